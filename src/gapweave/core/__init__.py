@@ -1,0 +1,1 @@
+"""The array type and the numerics that every layer above shares."""

@@ -1,0 +1,67 @@
+"""Where the gaps are: the observations on either side of each cell, and runs of cells."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gapweave.core.panel import Floats, Indices, Mask, Panel
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """For each (row, column), the nearest observed row of its group at or before it, and at or after it; or -1."""
+
+    before: Indices
+    after: Indices
+
+    @classmethod
+    def of(cls, panel: Panel) -> Self:
+        observed = panel.observed
+        row = np.arange(panel.rows, dtype=np.int32)[:, None]
+        before = np.maximum.accumulate(np.where(observed, row, -1))
+        after = np.minimum.accumulate(np.where(observed, row, panel.rows)[::-1])[::-1]
+        before[before < np.repeat(panel.offsets[:-1], panel.sizes)[:, None]] = -1
+        after[after >= np.repeat(panel.offsets[1:], panel.sizes)[:, None]] = -1
+        return cls(before, after)
+
+
+def values_at(values: Floats, rows: Indices) -> Floats:
+    """``values[rows[t, d], d]`` for every t and d, and NaN where the row is -1."""
+    return np.where(rows < 0, np.nan, np.take_along_axis(values, rows, axis=0))
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Stretches ``start <= row < stop`` of one column, ordered by column and then by row."""
+
+    column: Indices
+    start: Indices
+    stop: Indices
+
+    @classmethod
+    def of(cls, cells: Mask, offsets: Indices) -> Self:
+        """The longest runs of true cells that stay within a group."""
+        continues = np.zeros_like(cells)
+        continues[1:] = cells[1:] & cells[:-1]
+        continues[offsets[:-1]] = False
+        column, start = np.nonzero((cells & ~continues).T)
+        _, last = np.nonzero((cells & ~np.roll(continues, -1, axis=0)).T)
+        return cls(column, start, last + 1)
+
+    @property
+    def length(self) -> Indices:
+        return self.stop - self.start
+
+    def paint(self, amounts: Indices | Mask, shape: tuple[int, ...]) -> Indices:
+        """A (row, column) array in which each cell holds the sum of the amounts of the runs that cover it."""
+        steps = np.zeros((shape[0] + 1, shape[1]), dtype=np.int32)
+        np.add.at(steps, (self.start, self.column), amounts.astype(np.int32))
+        np.subtract.at(steps, (self.stop, self.column), amounts.astype(np.int32))
+        return np.cumsum(steps[:-1], axis=0, dtype=np.int32)
+
+
+def gap_lengths(panel: Panel) -> Indices:
+    """For each cell, the number of rows in the gap that it belongs to; 0 where it is observed."""
+    gaps = Runs.of(~panel.observed, panel.offsets)
+    return gaps.paint(gaps.length, panel.values.shape)

@@ -1,0 +1,93 @@
+"""The one array type that methods see."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.integer[Any]]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """Groups of rows, laid end to end, that share their columns. A single series is a panel of one group.
+
+    Attributes:
+        values: (row, column) float64, NaN where missing.
+        times: (row,) float64, in units of the usual step, strictly increasing within a group. They count from a
+            fixed origin, not from the first row, so a time has the same phase of a season in every panel.
+        offsets: (group + 1,) the first row of each group, then the number of rows.
+        calendar: The lengths, in steps, of the day, the week and the year, as far as each spans two steps or more.
+            Empty without timestamps.
+    """
+
+    values: Floats
+    times: Floats
+    offsets: Indices
+    calendar: tuple[float, ...] = ()
+
+    @classmethod
+    def of_series(cls, values: Floats, times: Floats | None = None, calendar: tuple[float, ...] = ()) -> Self:
+        """One group, from a (row,) or (row, column) array."""
+        rows = len(values)
+        times = np.arange(rows) if times is None else times
+        matrix = np.asarray(values, dtype=float).reshape(rows, -1)
+        return cls(matrix, np.asarray(times, dtype=float), np.array([0, rows]), calendar)
+
+    @classmethod
+    def joined(cls, panels: Sequence["Panel"]) -> Self:
+        """The groups of all the panels, in order."""
+        sizes = np.concatenate([panel.sizes for panel in panels])
+        values = np.concatenate([panel.values for panel in panels])
+        times = np.concatenate([panel.times for panel in panels])
+        return cls(values, times, np.append(0, np.cumsum(sizes)), panels[0].calendar)
+
+    @property
+    def rows(self) -> int:
+        return self.values.shape[0]
+
+    @property
+    def columns(self) -> int:
+        return self.values.shape[1]
+
+    @property
+    def observed(self) -> Mask:
+        return ~np.isnan(self.values)
+
+    @property
+    def sizes(self) -> Indices:
+        """The number of rows in each group."""
+        return np.diff(self.offsets)
+
+    @property
+    def group_of_row(self) -> Indices:
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @property
+    def regular(self) -> bool:
+        """Whether the rows of every group are exactly one step apart."""
+        unit_step = np.abs(np.diff(self.times) - 1) < 1e-6
+        unit_step[self.offsets[1:-1] - 1] = True
+        return bool(unit_step.all())
+
+    def spans(self) -> Iterator[slice]:
+        """The rows of each group."""
+        return (slice(start, stop) for start, stop in pairwise(self.offsets.tolist()))
+
+    def stretch(self, rows: slice) -> Self:
+        """Consecutive rows, still divided where their groups are."""
+        start, stop, _ = rows.indices(self.rows)
+        offsets = np.unique(np.clip(self.offsets, start, stop)) - start
+        return replace(self, values=self.values[rows], times=self.times[rows], offsets=offsets)
+
+    def with_values(self, values: Floats) -> Self:
+        """The same rows, holding other values or other columns."""
+        return replace(self, values=values)
+
+    def hiding(self, cells: Mask) -> Self:
+        return self.with_values(np.where(cells, np.nan, self.values))

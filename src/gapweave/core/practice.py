@@ -1,0 +1,94 @@
+"""Practice gaps: observed cells, hidden in shapes like those of the data's own gaps."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gapweave.core.geometry import Runs, gap_lengths
+from gapweave.core.panel import Floats, Indices, Mask, Panel
+
+_LADDER_SHARE = 0.1
+_LONGEST_RUNG = 64
+
+
+def practice_gaps(panel: Panel, rng: np.random.Generator, share: float = 0.12, like: Mask | None = None) -> Mask:
+    """Choose about ``share`` of the observed cells, in shapes drawn from ``like`` (by default the panel's gaps).
+
+    A standard ladder of lengths is mixed in, so that data with few gaps or none still meets every kind. Every
+    column keeps at least half of its observations.
+    """
+    observed = panel.observed
+    pattern = ~observed if like is None else like
+    ladder_share = share * _LADDER_SHARE if pattern.any() else share
+    hidden = _ladder(observed.shape, ladder_share, rng)
+    if pattern.any():
+        hidden |= _own_shapes(pattern, panel.offsets, (share - ladder_share) / pattern.mean(), rng)
+    hidden &= observed
+    return hidden & (np.cumsum(hidden, axis=0, dtype=np.int32) <= observed.sum(axis=0) // 2)
+
+
+def _own_shapes(pattern: Mask, offsets: Indices, copies: float, rng: np.random.Generator) -> Mask:
+    """Lay each of the pattern's shapes down ``copies`` times, on average, at random rows."""
+    rows = len(pattern)
+    # Rows in which far more is missing than usual are one event, an outage, and must move as one.
+    crowded = pattern.mean(axis=1, keepdims=True) >= (1 + pattern.mean()) / 2
+    hidden = np.zeros_like(pattern)
+    outages = Runs.of(crowded, offsets)
+    chosen = _repeated(len(outages.start), copies, rng)
+    placed = _placed(outages.column[chosen], outages.length[chosen], rows, rng)
+    for source, start, stop in zip(outages.start[chosen], placed.start, placed.stop, strict=True):
+        hidden[start:stop] |= pattern[source : source + stop - start]
+
+    # A gap that an outage interrupts keeps its whole length; one that is mostly outage is already counted.
+    gaps = Runs.of(pattern, offsets)
+    crowded_before = np.append(0, np.cumsum(crowded))
+    alone = np.flatnonzero(2 * (crowded_before[gaps.stop] - crowded_before[gaps.start]) < gaps.length)
+    chosen = alone[_repeated(len(alone), copies, rng)]
+    return hidden | _covered(_placed(gaps.column[chosen], gaps.length[chosen], rows, rng), pattern.shape)
+
+
+def _ladder(shape: tuple[int, ...], share: float, rng: np.random.Generator) -> Mask:
+    """Gaps of 1, 2, 4... rows, with as many cells at each length, a quarter of them across whole rows."""
+    rows, columns = shape
+    rungs = 2 ** np.arange(int(np.log2(np.clip(rows // 10, 1, _LONGEST_RUNG))) + 1)
+
+    def gaps(width: int, part: float) -> Mask:
+        lengths = np.repeat(rungs, rng.poisson(part * share * rows * width / len(rungs) / rungs))
+        return _covered(_placed(rng.integers(width, size=len(lengths)), lengths, rows, rng), (rows, width))
+
+    return gaps(columns, 0.75) | gaps(1, 0.25)
+
+
+def _repeated(count: int, copies: float, rng: np.random.Generator) -> Indices:
+    return np.repeat(np.arange(count), (copies + rng.random(count)).astype(int))
+
+
+def _placed(column: Indices, length: Indices, rows: int, rng: np.random.Generator) -> Runs:
+    length = np.minimum(length, max(rows // 3, 1))
+    start = rng.integers(rows - length + 1)
+    return Runs(column, start, start + length)
+
+
+def _covered(runs: Runs, shape: tuple[int, ...]) -> Mask:
+    return runs.paint(np.ones_like(runs.start), shape) > 0
+
+
+def gap_class(panel: Panel) -> Indices:
+    """A small number for each missing cell's kind of gap: twice its length's rung, plus 1 if its whole row is out."""
+    rung = np.ceil(np.log2(np.maximum(gap_lengths(panel), 1))).astype(np.int8)
+    return 2 * rung + ~panel.observed.any(axis=1, keepdims=True)
+
+
+@dataclass(frozen=True)
+class Practice:
+    """How a method did on hidden cells that its fit never saw. One entry a cell; errors are fill less truth."""
+
+    column: Indices
+    gap_class: Indices
+    error: Floats
+    linear_error: Floats
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        return cls(*(np.concatenate(field) for field in zip(*(vars(part).values() for part in parts), strict=True)))

@@ -1,0 +1,1 @@
+"""Measuring any method on the data that it is asked to fill."""

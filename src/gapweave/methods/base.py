@@ -1,0 +1,94 @@
+"""The one interface of all fill methods.
+
+A method is a frozen dataclass of settings, and a model is a frozen dataclass of what was learned. Both see clean
+arrays: the panel given to ``fit`` has no infinities, and every column has at least two distinct observed values.
+A group may be as short as one row, and may lack a column altogether.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gapweave.core.panel import Floats, Panel
+from gapweave.core.practice import Practice
+from gapweave.core.scaling import Scaler
+
+
+@dataclass(frozen=True)
+class Model(ABC):
+    """What a method learned. Its fields hold only JSON values, arrays, and dataclasses or containers of those.
+
+    Attributes:
+        notes: What the user should know about the fit, as whole sentences.
+        practice: The model's errors on cells that it never saw, if the fit measured them.
+    """
+
+    notes: tuple[str, ...] = field(default=(), kw_only=True)
+    practice: Practice | None = field(default=None, kw_only=True)
+
+    @abstractmethod
+    def fill(self, panel: Panel) -> Floats:
+        """A finite value for every missing cell of any panel with the fitted columns. Other cells are not read."""
+
+    def state(self) -> tuple[Any, dict[str, np.ndarray]]:
+        """The model as JSON, and the arrays that the JSON names."""
+        arrays: dict[str, np.ndarray] = {}
+
+        def describe(part: Any) -> Any:
+            if isinstance(part, np.ndarray):
+                arrays[name := str(len(arrays))] = part
+                return {"array": name}
+            if is_dataclass(part):
+                return {
+                    "type": type(part).__name__,
+                    "fields": describe({f.name: getattr(part, f.name) for f in fields(part)}),
+                }
+            if isinstance(part, dict):
+                return {key: describe(value) for key, value in part.items()}
+            if isinstance(part, list | tuple):
+                return [describe(value) for value in part]
+            return part.item() if isinstance(part, np.generic) else part
+
+        return describe(self), arrays
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method(ABC):
+    """A way of filling gaps, with its settings. The first line of its docstring describes it to users."""
+
+    takes_irregular_time: ClassVar[bool] = True
+    """False for a method that only counts rows, and so must be given a regular grid."""
+
+    @abstractmethod
+    def fit(self, panel: Panel, rng: np.random.Generator) -> Model:
+        """Learn from the observed cells. Every random draw comes from ``rng``."""
+
+
+@dataclass(frozen=True)
+class ScaledModel(Model):
+    """A model that works in the units of a scaler."""
+
+    scaler: Scaler
+    inner: Model
+
+    def fill(self, panel: Panel) -> Floats:
+        return self.scaler.undo(self.inner.fill(panel.with_values(self.scaler.apply(panel.values))))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScaledMethod(Method):
+    """A method whose mathematics wants scaled columns."""
+
+    def fit(self, panel: Panel, rng: np.random.Generator) -> ScaledModel:
+        scaler = self.scaler(panel.values)
+        inner = self.fit_scaled(panel.with_values(scaler.apply(panel.values)), rng)
+        return ScaledModel(scaler, inner, notes=inner.notes)
+
+    def scaler(self, values: Floats) -> Scaler:
+        return Scaler.standard(values)
+
+    @abstractmethod
+    def fit_scaled(self, panel: Panel, rng: np.random.Generator) -> Model:
+        """Learn from a panel that is already scaled."""

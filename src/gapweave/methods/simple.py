@@ -1,0 +1,63 @@
+"""The baselines that need no training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapweave.core import interpolation
+from gapweave.core.geometry import Neighbours, values_at
+from gapweave.core.panel import Floats, Panel
+from gapweave.methods.base import Method, Model
+
+
+@dataclass(frozen=True)
+class LinearModel(Model):
+    means: Floats
+
+    def fill(self, panel: Panel) -> Floats:
+        return interpolation.linear(panel, self.means)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Linear(Method):
+    """Straight lines in real time; the nearest value at the edges."""
+
+    def fit(self, panel: Panel, rng: np.random.Generator) -> LinearModel:
+        return LinearModel(np.nanmean(panel.values, axis=0))
+
+
+@dataclass(frozen=True)
+class LocfModel(Model):
+    means: Floats
+
+    def fill(self, panel: Panel) -> Floats:
+        near = Neighbours.of(panel)
+        source = np.where(near.before < 0, near.after, near.before)
+        return np.where(source < 0, self.means, values_at(panel.values, source))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Locf(Method):
+    """The last observation carried forward; the first one carried back to the start."""
+
+    def fit(self, panel: Panel, rng: np.random.Generator) -> LocfModel:
+        return LocfModel(np.nanmean(panel.values, axis=0))
+
+
+@dataclass(frozen=True)
+class MeanModel(Model):
+    means: Floats
+
+    def fill(self, panel: Panel) -> Floats:
+        observed = panel.observed
+        totals = np.add.reduceat(np.where(observed, panel.values, 0), panel.offsets[:-1])
+        counts = np.add.reduceat(observed, panel.offsets[:-1], dtype=np.int64)
+        return np.where(counts > 0, totals / np.maximum(counts, 1), self.means)[panel.group_of_row]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mean(Method):
+    """The mean of the column, within each group."""
+
+    def fit(self, panel: Panel, rng: np.random.Generator) -> MeanModel:
+        return MeanModel(np.nanmean(panel.values, axis=0))

@@ -1,0 +1,1 @@
+"""The default method: experts, blended and corrected on practice gaps."""
