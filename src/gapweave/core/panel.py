@@ -35,7 +35,7 @@ class Panel:
     def of_series(cls, values: Floats, times: Floats | None = None, calendar: tuple[float, ...] = ()) -> Self:
         """One group, from a (row,) or (row, column) array."""
         rows = len(values)
-        times = np.arange(rows) if times is None else times
+        times = np.arange(rows, dtype=float) if times is None else times
         matrix = np.asarray(values, dtype=float).reshape(rows, -1)
         return cls(matrix, np.asarray(times, dtype=float), np.array([0, rows]), calendar)
 

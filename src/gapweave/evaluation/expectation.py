@@ -59,7 +59,7 @@ def _reweighted(error: Floats, practice: Practice, kind: Indices, column: Indice
     """The mean practice error of each column, with each kind of gap weighted as often as it really occurs."""
     columns, kinds = len(cells), int(max(practice.gap_class.max(), kind.max(initial=0))) + 1
 
-    def table(of_column: Indices, of_kind: Indices, weights: Floats | None = None) -> Floats:
+    def table(of_column: Indices, of_kind: Indices, weights: Floats | None = None) -> np.ndarray:
         return np.bincount(of_column * kinds + of_kind, weights, columns * kinds).reshape(columns, kinds)
 
     count, total = table(practice.column, practice.gap_class), table(practice.column, practice.gap_class, error)
