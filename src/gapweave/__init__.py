@@ -1,1 +1,45 @@
-"""Fill the gaps in time series."""
+"""Fill the gaps in time series.
+
+Names load on first use, so that importing the package, and with it the command line, is quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gapweave import methods
+    from gapweave.api import fill, gaps, reconstruct
+    from gapweave.core.errors import DataError, GapweaveError, MissingExtraError, OptionError
+    from gapweave.result import Reconstruction
+
+__all__ = [
+    "DataError",
+    "GapweaveError",
+    "MissingExtraError",
+    "OptionError",
+    "Reconstruction",
+    "fill",
+    "gaps",
+    "methods",
+    "reconstruct",
+]
+
+_MODULE_OF = {
+    **dict.fromkeys(("fill", "gaps", "reconstruct"), "api"),
+    **dict.fromkeys(("DataError", "GapweaveError", "MissingExtraError", "OptionError"), "core.errors"),
+    "Reconstruction": "result",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "methods":
+        return import_module("gapweave.methods")
+    if name == "__version__":
+        return import_module("importlib.metadata").version("gapweave")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"gapweave has no {name!r}. It has: {', '.join(__all__)}.")
+    return getattr(import_module(f"gapweave.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
