@@ -14,6 +14,7 @@ FILL_METHODS = {
     "linear": "simple:Linear",
     "locf": "simple:Locf",
     "mean": "simple:Mean",
+    "mim-rbfnn": "rbf.method:MimRbfnn",
 }
 
 

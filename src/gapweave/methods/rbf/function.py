@@ -1,0 +1,34 @@
+"""The fitted continuous function of time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapweave.core.panel import Floats, Indices
+
+
+@dataclass(frozen=True)
+class GaussianSum:
+    """For each group, ``level + sum_k weights_k * exp(-((t - centre_k) / width_k) ** 2)``.
+
+    Attributes:
+        levels: (group, column) what the function tends to, far from every centre.
+        bases: (basis, 2 + column) a centre, a width and the weights; by group, and then in the order of fitting.
+        offsets: (group + 1,) the first basis of each group, then the number of bases.
+        stages: (basis,) the stage that added each, counting from 0.
+        converged: (group,) whether the fit met its tolerance.
+    """
+
+    levels: Floats
+    bases: Floats
+    offsets: Indices
+    stages: Indices
+    converged: np.ndarray
+
+    def at(self, times: Floats, offsets: Indices) -> Floats:
+        """(time, column) values. The times are sorted within each group, and ``offsets`` divides them as a panel's."""
+        from gapweave.methods.rbf.kernels import evaluate
+
+        total = np.repeat(self.levels, np.diff(offsets), axis=0)
+        evaluate(np.array(times, dtype=float), offsets.astype(np.int64), self.bases, self.offsets, total)
+        return total

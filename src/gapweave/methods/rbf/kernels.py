@@ -1,0 +1,186 @@
+"""The compiled loops. A basis is evaluated only near its centre, so no rows x bases matrix is ever formed.
+
+A set of bases is one (basis, 2 + column) array: each row holds a centre, a width and the weights. All the loops
+share this file because Numba's cache follows only the file that a kernel is defined in.
+"""
+
+import numpy as np
+from numba import njit
+
+from gapweave.core.panel import Floats, Indices, Mask
+
+CENTRE, WIDTH, WEIGHTS = 0, 1, 2
+NARROWEST = 0.05
+REACH = 6.0
+"""Beyond this many widths from its centre a basis is below 3e-16, and counts as zero."""
+TRAINING_REACH = 3.0
+"""Descent needs only a direction, and ignores what is below 1.3e-4 of a basis's height."""
+_PLATEAU_STEPS = 10
+
+_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+
+
+@_compiled
+def _rows_before(times: Floats, time: float) -> int:
+    low, high = 0, len(times)
+    while low < high:
+        middle = (low + high) // 2
+        if times[middle] < time:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@_compiled
+def _supports(times: Floats, bases: Floats, reach: float, supports: Indices) -> tuple[int, int]:
+    """Write each basis's first row and the row after its last; return the same for all of them together."""
+    first, last = len(times), 0
+    for k in range(len(bases)):
+        radius = reach * bases[k, WIDTH]
+        supports[k, 0] = _rows_before(times, bases[k, CENTRE] - radius)
+        supports[k, 1] = _rows_before(times, bases[k, CENTRE] + radius)
+        first, last = min(first, supports[k, 0]), max(last, supports[k, 1])
+    return first, last
+
+
+@_compiled
+def _add(times: Floats, bases: Floats, supports: Indices, total: Floats) -> None:
+    for k in range(len(bases)):
+        weights = bases[k, WEIGHTS:]
+        for row in range(supports[k, 0], supports[k, 1]):
+            height = np.exp(-(((times[row] - bases[k, CENTRE]) / bases[k, WIDTH]) ** 2))
+            cells = total[row]
+            for column in range(len(cells)):
+                cells[column] += height * weights[column]
+
+
+@_compiled
+def evaluate(times: Floats, row_offsets: Indices, bases: Floats, basis_offsets: Indices, total: Floats) -> None:
+    """Add each group's bases to ``total`` at the group's own sorted times."""
+    supports = np.empty((len(bases), 2), np.int64)
+    for group in range(len(row_offsets) - 1):
+        start, stop = row_offsets[group], row_offsets[group + 1]
+        own = bases[basis_offsets[group] : basis_offsets[group + 1]]
+        _supports(times[start:stop], own, REACH, supports)
+        _add(times[start:stop], own, supports, total[start:stop])
+
+
+@_compiled
+def misfit(
+    times: Floats, residual: Floats, observed: Mask, bases: Floats, reach: float, supports: Indices, error: Floats
+) -> tuple[float, float]:
+    """How much the bases change the residual's sum of squares and its sum of magnitudes.
+
+    Writes ``error``, the bases' sum less the residual on observed cells, in the rows that the bases reach.
+    """
+    first, last = _supports(times, bases, reach, supports)
+    cells, target, seen = error[first:last].ravel(), residual[first:last].ravel(), observed[first:last].ravel()
+    for cell in range(len(cells)):
+        cells[cell] = -target[cell]
+    _add(times, bases, supports, error)
+    squares = magnitudes = 0.0
+    for cell in range(len(cells)):
+        cells[cell] *= seen[cell]
+        squares += cells[cell] ** 2 - target[cell] ** 2
+        magnitudes += abs(cells[cell]) - abs(target[cell])
+    return squares, magnitudes
+
+
+@_compiled
+def gradient(times: Floats, bases: Floats, supports: Indices, error: Floats, slopes: Floats) -> None:
+    """Write the derivatives of the squared ``error`` that ``misfit`` left, laid out like the bases."""
+    for k in range(len(bases)):
+        weights, weight_slopes = bases[k, WEIGHTS:], slopes[k, WEIGHTS:]
+        for column in range(len(weights)):
+            weight_slopes[column] = 0.0
+        centre_slope = width_slope = 0.0
+        for row in range(supports[k, 0], supports[k, 1]):
+            u = (times[row] - bases[k, CENTRE]) / bases[k, WIDTH]
+            height = 2 * np.exp(-u * u)
+            cells = error[row]
+            pull = 0.0
+            for column in range(len(cells)):
+                pull += cells[column] * weights[column]
+                weight_slopes[column] += height * cells[column]
+            centre_slope += pull * height * u
+            width_slope += pull * height * u * u
+        slopes[k, CENTRE] = 2 * centre_slope / bases[k, WIDTH]
+        slopes[k, WIDTH] = 2 * width_slope / bases[k, WIDTH]
+
+
+@_compiled
+def _step(bases: Floats, slopes: Floats, rate: float, centre_share: float, moved: Floats) -> None:
+    for k in range(len(bases)):
+        for parameter in range(bases.shape[1]):
+            moved[k, parameter] = bases[k, parameter] - rate * slopes[k, parameter]
+        moved[k, CENTRE] = bases[k, CENTRE] - rate * centre_share * slopes[k, CENTRE]
+        moved[k, WIDTH] = max(abs(moved[k, WIDTH]), NARROWEST)
+
+
+@_compiled
+def _copy(source: Floats, target: Floats) -> None:
+    # Slice assignment would do, but takes seconds to compile.
+    for k in range(len(source)):
+        for parameter in range(source.shape[1]):
+            target[k, parameter] = source[k, parameter]
+
+
+@_compiled
+def descend(
+    times: Floats,
+    residual: Floats,
+    observed: Mask,
+    bases: Floats,
+    clusters: Indices,
+    rate: float,
+    steps: int,
+    plateau: float,
+    error: Floats,
+) -> None:
+    """Train each cluster of bases in place by gradient descent, keeping its iterate of least absolute error.
+
+    A row of ``clusters`` is the cluster's first basis and the one after its last, the same for its group's rows,
+    and the number of observed cells in the group. A step that would raise the loss is retried at half the rate.
+    """
+    for cluster in range(len(clusters)):
+        best = bases[clusters[cluster, 0] : clusters[cluster, 1]]
+        start, stop, centre_share = clusters[cluster, 2], clusters[cluster, 3], 1 / clusters[cluster, 4]
+        own_times, target, seen = times[start:stop], residual[start:stop], observed[start:stop]
+        current, trial, slopes = np.empty(best.shape), np.empty(best.shape), np.empty(best.shape)
+        supports = np.empty((len(best), 2), np.int64)
+        _copy(best, trial)
+        pace, loss, least, checked = rate, np.inf, np.inf, np.inf
+        for step in range(steps + 1):
+            squares, magnitudes = misfit(own_times, target, seen, trial, TRAINING_REACH, supports, error)
+            if squares <= loss:
+                current, trial, loss, pace = trial, current, squares, min(1.1 * pace, rate)
+                gradient(own_times, current, supports, error, slopes)
+                if magnitudes < least:
+                    least = magnitudes
+                    _copy(current, best)
+            else:
+                pace /= 2
+            if step % _PLATEAU_STEPS == 0:
+                if loss < 0 and checked - loss < -plateau * loss:
+                    break
+                checked = loss
+            _step(current, slopes, pace, centre_share, trial)
+
+
+@_compiled
+def subtract(
+    times: Floats, residual: Floats, observed: Mask, bases: Floats, clusters: Indices, error: Floats, kept: Mask
+) -> None:
+    """Take from the residual, in turn, each cluster that lowers its sum of magnitudes, and mark those in ``kept``."""
+    supports = np.empty((len(bases), 2), np.int64)
+    for cluster in range(len(clusters)):
+        own = bases[clusters[cluster, 0] : clusters[cluster, 1]]
+        start, stop = clusters[cluster, 2], clusters[cluster, 3]
+        own_times, target = times[start:stop], residual[start:stop]
+        kept[cluster] = misfit(own_times, target, observed[start:stop], own, REACH, supports, error)[1] < 0
+        if kept[cluster]:
+            first, last = _supports(own_times, own, REACH, supports)
+            for row in range(first, last):
+                for column in range(residual.shape[1]):
+                    target[row, column] = -error[row, column]

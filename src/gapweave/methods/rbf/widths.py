@@ -1,0 +1,40 @@
+"""The rules for a basis's starting width, given the row that it is centred on."""
+
+import numpy as np
+
+from gapweave.core.geometry import Neighbours
+from gapweave.core.panel import Floats, Panel
+
+
+def _surrounding_times(panel: Panel) -> tuple[Floats, Floats]:
+    """For each cell, when its column was last observed before its row, and is next after it; NaN if never."""
+    near = Neighbours.of(panel)
+    before, after = np.roll(near.before, 1, axis=0), np.roll(near.after, -1, axis=0)
+    before[panel.offsets[:-1]] = after[panel.offsets[1:] - 1] = -1
+    times = np.append(panel.times, np.nan)
+    return times[before], times[after]
+
+
+def time_since_observed(panel: Panel) -> Floats:
+    """Eq. 1: the time since the column's last earlier observation, or else since the start of the group."""
+    first = np.repeat(panel.times[panel.offsets[:-1]], panel.sizes)[:, None]
+    return panel.times[:, None] - np.fmax(_surrounding_times(panel)[0], first)
+
+
+def two_sided_gap(panel: Panel) -> Floats:
+    """Half the time between the observations on either side; a step beyond the end stands in for a missing one."""
+    before, after = _surrounding_times(panel)
+    times = panel.times[:, None]
+    first = np.repeat(times[panel.offsets[:-1]], panel.sizes, axis=0)
+    last = np.repeat(times[panel.offsets[1:] - 1], panel.sizes, axis=0)
+    return (np.fmin(after, last + (times < last)) - np.fmax(before, first - (times > first))) / 2
+
+
+def starting_widths(panel: Panel, rule: str, rng: np.random.Generator) -> Floats:
+    """(row,) widths. The gap rules average over the columns that the row's group has."""
+    if rule == "random":
+        return np.abs(rng.standard_normal(panel.rows))
+    gaps = two_sided_gap(panel) if rule == "two-sided" else time_since_observed(panel)
+    present = np.logical_or.reduceat(panel.observed, panel.offsets[:-1])[panel.group_of_row]
+    mean = (gaps * present).sum(axis=1) / np.maximum(present.sum(axis=1), 1)
+    return mean if rule == "two-sided" else np.maximum(mean, 1)
