@@ -15,6 +15,10 @@ FILL_METHODS = {
     "locf": "simple:Locf",
     "mean": "simple:Mean",
     "mim-rbfnn": "rbf.method:MimRbfnn",
+    "mirnn-cf": "neural.methods:MirnnCf",
+    "brits": "neural.methods:Brits",
+    "m-rnn": "neural.methods:MRnn",
+    "saits": "neural.methods:Saits",
 }
 
 
