@@ -1,0 +1,145 @@
+"""The settings, the fit and the model that all neural methods share. Importing this does not import torch."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gapweave.core import interpolation
+from gapweave.core.errors import MissingExtraError, OptionError
+from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.practice import Practice, gap_class, practice_gaps
+from gapweave.core.scaling import Scaler
+from gapweave.methods.base import Method, Model, ScaledModel
+from gapweave.methods.neural.windows import Exercise
+from gapweave.methods.rbf.method import RbfModel
+from gapweave.methods.registry import name_of
+
+if TYPE_CHECKING:
+    from gapweave.methods.neural.network import Network
+    from gapweave.methods.neural.training import Trained
+
+_VALIDATION_SHARE = 0.1
+_FEWEST_VALIDATION_CELLS = 20
+_MOST_VALIDATION_CELLS = 15_000
+
+
+@dataclass(frozen=True)
+class NeuralModel(Model):
+    trained: "Trained"
+    continuous: RbfModel | None
+
+    def fill(self, panel: Panel) -> Floats:
+        return self.trained.estimate(with_curve(Exercise.of(panel), self.continuous))
+
+
+def with_curve(exercise: Exercise, continuous: RbfModel | None) -> Exercise:
+    return exercise if continuous is None else replace(exercise, curve=continuous.curve(exercise.shown))
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeuralMethod(Method):
+    """A network trained on windows of the data.
+
+    Attributes:
+        window: The rows that the network reads at once.
+        hidden: The size of its state.
+        epochs: The most passes over the data.
+        max_updates: The most updates of the weights, whatever the size of the data; None for no such bound.
+        patience: Stop after this many checks, 50 updates apart, that find no lower error on validation cells. None
+            sets no cells aside and trains to the end.
+        batch: The windows in one update.
+        learning_rate: Adam's rate, at its peak if annealed.
+        anneal: Raise the rate over the first updates, then lower it steadily to zero.
+        device: Where torch computes, such as "cpu" or "cuda".
+    """
+
+    window: int = 36
+    hidden: int = 64
+    epochs: int = 300
+    max_updates: int | None = 2000
+    patience: int | None = 10
+    batch: int = 32
+    learning_rate: float = 0.005
+    anneal: bool = True
+    device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        self._require_whole("window", least=2)
+        self._require_whole("hidden", "epochs", "batch")
+        self._require_whole(*(name for name in ("max_updates", "patience") if getattr(self, name) is not None))
+        self._require("learning_rate", Real, "a number above 0 and at most 1", lambda rate: 0 < rate <= 1)
+        self._require("anneal", bool, "true or false")
+        self._require("device", str, 'a name such as "cpu" or "cuda"')
+
+    def fit(self, panel: Panel, rng: np.random.Generator) -> ScaledModel:
+        if find_spec("torch") is None:
+            raise MissingExtraError(
+                f"The method {name_of(self)!r} needs PyTorch, which is not installed. In a clone of gapweave, run: "
+                'pip install ".[neural]"'
+            )
+        from gapweave.methods.neural.training import require_device, train
+
+        require_device(self.device)
+        scaler = self.scaler(panel.values)
+        scaled = panel.with_values(scaler.apply(panel.values))
+        set_aside = self._validation_cells(scaled, rng)
+        validation = Exercise.of(scaled, set_aside)
+        continuous = self.continuous(validation.shown, rng)
+        validation = with_curve(validation, continuous)
+        exercises = [with_curve(part, continuous) for part in self.exercises(validation.shown, ~panel.observed, rng)]
+
+        window = max(min(self.window, int(panel.sizes.max())), 2)
+        trained = train(self.network(panel.columns, window), window, exercises, validation, self, rng)
+        practice = _practice(trained, validation, scaler) if set_aside.any() else None
+        model = NeuralModel(trained, continuous)
+        return ScaledModel(scaler, model, notes=self._notes(trained, practice), practice=practice)
+
+    @abstractmethod
+    def network(self, columns: int, window: int) -> "Network": ...
+
+    def scaler(self, values: Floats) -> Scaler:
+        return Scaler.standard(values)
+
+    def continuous(self, panel: Panel, rng: np.random.Generator) -> RbfModel | None:
+        """The source of the continuous function, for a network that reads one."""
+        return None
+
+    def exercises(self, panel: Panel, real_gaps: Mask, rng: np.random.Generator) -> list[Exercise]:
+        """What the network is trained on."""
+        return [Exercise.of(panel)]
+
+    def _validation_cells(self, panel: Panel, rng: np.random.Generator) -> Mask:
+        if self.patience is not None:
+            cells = practice_gaps(panel, rng, min(_VALIDATION_SHARE, _MOST_VALIDATION_CELLS / panel.observed.sum()))
+            if cells.sum() >= _FEWEST_VALIDATION_CELLS:
+                return cells
+        return np.zeros(panel.values.shape, dtype=bool)
+
+    def _notes(self, trained: "Trained", practice: Practice | None) -> tuple[str, ...]:
+        summary = f"The {name_of(self)} network was trained for {trained.updates:,} updates"
+        if trained.stopped_early:
+            return (f"{summary}, and stopped when its error on validation cells no longer fell.",)
+        if self.patience is not None and practice is None:
+            return (f"{summary}, with no early stopping: there are too few observations to set some aside.",)
+        return (f"{summary}, the most that its settings epochs and max_updates allow.",)
+
+    def _require_whole(self, *names: str, least: int = 1) -> None:
+        for name in names:
+            self._require(name, Integral, f"a whole number of at least {least}", lambda value: value >= least)
+
+    def _require(self, name: str, kind: type, wanted: str, allowed: Callable[[Any], bool] = lambda _: True) -> None:
+        value = getattr(self, name)
+        if not isinstance(value, kind) or (isinstance(value, bool) and kind is not bool) or not allowed(value):
+            raise OptionError(f"The setting {name} of {name_of(self)!r} must be {wanted}, not {value!r}.")
+
+
+def _practice(trained: "Trained", validation: Exercise, scaler: Scaler) -> Practice:
+    cells = ~np.isnan(validation.targets)
+    fills = trained.estimate(validation), interpolation.linear(validation.shown, np.nanmean(validation.shown.values, 0))
+    errors = (((fill - validation.targets) * scaler.scale)[cells] for fill in fills)
+    return Practice(np.nonzero(cells)[1], gap_class(validation.shown)[cells], *errors)

@@ -1,0 +1,70 @@
+"""What all networks have in common.
+
+A network is a frozen dataclass of sizes, and its weights are a dictionary passed to it. The layers of `torch.nn`
+are not used, since they draw their first weights from torch's global generator.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gapweave.core.panel import Floats
+from gapweave.methods.neural.windows import Batch
+
+Weights = dict[str, Tensor]
+Arrays = dict[str, Floats]
+
+
+@dataclass(frozen=True)
+class Network(ABC):
+    columns: int
+    hidden: int
+
+    @abstractmethod
+    def initial_weights(self, rng: np.random.Generator) -> Arrays: ...
+
+    @abstractmethod
+    def estimate(self, weights: Weights, batch: Batch) -> Tensor:
+        """(step, window, column) an estimate of every cell."""
+
+    @abstractmethod
+    def loss(self, weights: Weights, batch: Batch, rng: np.random.Generator) -> Tensor:
+        """The number that training lowers."""
+
+
+def linear_map(name: str, shape: tuple[int, ...], rng: np.random.Generator, fan_in: int | None = None) -> Arrays:
+    """A (..., input, output) matrix and its (..., 1, output) bias, uniform within one over the root of the inputs."""
+    *stack, inputs, outputs = shape
+    bound = (fan_in or inputs) ** -0.5
+    return {name: rng.uniform(-bound, bound, shape), f"{name}_bias": rng.uniform(-bound, bound, (*stack, 1, outputs))}
+
+
+def tensor(array: np.ndarray, weights: Weights) -> Tensor:
+    """The array, with the precision and on the device of the weights."""
+    return torch.from_numpy(array).to(next(iter(weights.values())))
+
+
+def values_and_mask(array: Floats, weights: Weights) -> tuple[Tensor, Tensor]:
+    """The array with 0 for NaN, and a mask that is 1 elsewhere."""
+    return tensor(array, weights).nan_to_num(), tensor(~np.isnan(array), weights)
+
+
+def without_diagonal(matrix: Tensor) -> Tensor:
+    return matrix * (1 - torch.eye(matrix.shape[-1], device=matrix.device))
+
+
+def both_directions(steps: Tensor) -> Tensor:
+    """(direction, step, ...) from (step, ...): as it is, and reversed."""
+    return torch.stack([steps, steps.flip(0)])
+
+
+def gru_step(from_input: Tensor, from_state: Tensor, state: Tensor, axis: int) -> Tensor:
+    """The next state of a GRU, given both linear maps with the reset, update and candidate parts along ``axis``."""
+    sizes = [2 * state.shape[axis], state.shape[axis]]
+    input_gates, input_candidate = from_input.split(sizes, axis)
+    state_gates, state_candidate = from_state.split(sizes, axis)
+    reset, update = (input_gates + state_gates).sigmoid_().chunk(2, axis)
+    return torch.lerp(torch.addcmul(input_candidate, reset, state_candidate).tanh_(), state, update)

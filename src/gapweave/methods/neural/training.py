@@ -1,0 +1,139 @@
+"""The one training loop, and the one way of running a trained network over a panel."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+
+from gapweave.core.errors import OptionError
+from gapweave.core.panel import Floats, Indices
+from gapweave.core.progress import track
+from gapweave.methods.neural.network import Arrays, Network, Weights
+from gapweave.methods.neural.windows import PADDING, Batch, Exercise, window_rows
+
+if TYPE_CHECKING:
+    from gapweave.methods.neural.base import NeuralMethod
+
+UPDATES_PER_CHECK = 50
+_CHECKED_WINDOWS = 256
+_WARM_UP_SHARE = 0.03
+_FILL_OVERLAP = 4
+_CELLS_PER_PASS = 200_000
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A network with its weights.
+
+    Attributes:
+        updates: How many updates were made.
+        stopped_early: Whether the error on the validation cells had stopped falling by then.
+    """
+
+    network: Network
+    weights: Arrays
+    window: int
+    device: str
+    updates: int
+    stopped_early: bool
+
+    def estimate(self, exercise: Exercise) -> Floats:
+        """Each cell's average over overlapping windows, in which those that have it near their middle count most."""
+        weights = _on_device(self.weights, self.device)
+        panel = exercise.shown
+        rows = window_rows(panel.offsets, self.window, max(self.window // _FILL_OVERLAP, 1))
+        step = np.arange(self.window)
+        taper = np.minimum(step + 1.0, self.window - step)[:, None]
+        totals, shares = np.zeros(panel.values.shape), np.zeros((panel.rows, 1))
+        for part in track("Filling", _passes(rows, self.network)):
+            estimates = _estimate(self.network, weights, exercise.batch(part))
+            for rows_at_step, estimate, share in zip(part, estimates, taper, strict=True):
+                real = rows_at_step != PADDING
+                totals[rows_at_step[real]] += share * estimate[real]
+                shares[rows_at_step[real]] += share
+        return totals / shares
+
+
+def require_device(name: str) -> None:
+    try:
+        torch.ones(1, device=name).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise OptionError(f'PyTorch cannot use the device {name!r} here. Try "cpu".') from error
+
+
+def train(
+    network: Network,
+    window: int,
+    exercises: Sequence[Exercise],
+    validation: Exercise,
+    settings: "NeuralMethod",
+    rng: np.random.Generator,
+) -> Trained:
+    """Lower the network's loss with Adam, taking the exercises in turn, one an epoch.
+
+    If ``validation`` asks for any cells, keep the weights that answer best, and stop when no better ones come.
+    """
+    weights = _on_device(network.initial_weights(rng), settings.device)
+    optimiser = torch.optim.Adam([weight.requires_grad_() for weight in weights.values()], fused=True)
+    windows = window_rows(exercises[0].shown.offsets, window, window).shape[1]
+    batches_per_epoch = -(-windows // settings.batch)
+    planned = settings.epochs * batches_per_epoch
+    planned = min(planned, settings.max_updates or planned)
+    batches = _shuffled_batches(exercises, window, settings.batch, batches_per_epoch, rng)
+    checks = _validation_batches(validation, network, window, rng)
+
+    best, least_error, stale, stopped_early = weights, np.inf, 0, False
+    for update in track("Training", range(1, planned + 1)):
+        if stopped_early:
+            continue
+        optimiser.param_groups[0]["lr"] = settings.learning_rate * (_annealed(update, planned) if settings.anneal else 1)
+        optimiser.zero_grad()
+        network.loss(weights, next(batches), rng).backward()
+        optimiser.step()
+        updates = update
+        if checks and (update % UPDATES_PER_CHECK == 0 or update == planned):
+            error = sum(np.nansum(np.abs(_estimate(network, weights, check) - check.targets)) for check in checks)
+            stale += 1
+            if error < least_error:
+                best, least_error, stale = {name: weight.detach().clone() for name, weight in weights.items()}, error, 0
+            stopped_early = stale == settings.patience
+    arrays = {name: weight.detach().cpu().numpy() for name, weight in best.items()}
+    return Trained(network, arrays, window, settings.device, updates, stopped_early)
+
+
+def _annealed(update: int, planned: int) -> float:
+    """The share of the learning rate: a short climb, then a straight fall."""
+    return min(update / (_WARM_UP_SHARE * planned), 1 - (update - 1) / planned)
+
+
+def _shuffled_batches(
+    exercises: Sequence[Exercise], window: int, batch: int, batches_per_epoch: int, rng: np.random.Generator
+) -> Iterator[Batch]:
+    for exercise in cycle(exercises):
+        rows = rng.permutation(window_rows(exercise.shown.offsets, window, window, rng), axis=1)
+        yield from map(exercise.batch, np.array_split(rows, batches_per_epoch, axis=1))
+
+
+def _validation_batches(validation: Exercise, network: Network, window: int, rng: np.random.Generator) -> list[Batch]:
+    rows = window_rows(validation.shown.offsets, window, window)
+    asked = ~np.isnan(validation.targets).all(axis=1)
+    rows = rows[:, (asked[rows] & (rows != PADDING)).any(axis=0)]
+    return [validation.batch(part) for part in _passes(rng.permutation(rows, axis=1)[:, :_CHECKED_WINDOWS], network)]
+
+
+def _passes(rows: Indices, network: Network) -> list[Indices]:
+    """The windows, in parts small enough to stay near the processor's cache."""
+    size = max(_CELLS_PER_PASS // (len(rows) * (network.columns + network.hidden)), 1)
+    return [rows[:, start : start + size] for start in range(0, rows.shape[1], size)]
+
+
+def _estimate(network: Network, weights: Weights, batch: Batch) -> Floats:
+    with torch.inference_mode():
+        return network.estimate(weights, batch).cpu().numpy()
+
+
+def _on_device(arrays: Arrays, device: str) -> Weights:
+    return {name: torch.tensor(array, dtype=torch.float32, device=device) for name, array in arrays.items()}
