@@ -15,6 +15,7 @@ FILL_METHODS = {
     "locf": "simple:Locf",
     "mean": "simple:Mean",
     "mim-rbfnn": "rbf.method:MimRbfnn",
+    "mis-rbfnn": "rbf.method:MisRbfnn",
     "mirnn-cf": "neural.methods:MirnnCf",
     "brits": "neural.methods:Brits",
     "m-rnn": "neural.methods:MRnn",

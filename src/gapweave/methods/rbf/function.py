@@ -1,10 +1,11 @@
 """The fitted continuous function of time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
-from gapweave.core.panel import Floats, Indices
+from gapweave.core.panel import Floats, Indices, Mask
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class GaussianSum:
         levels: (group, column) what the function tends to, far from every centre.
         bases: (basis, 2 + column) a centre, a width and the weights; by group, and then in the order of fitting.
         offsets: (group + 1,) the first basis of each group, then the number of bases.
-        stages: (basis,) the stage that added each, counting from 0.
+        stages: (basis,) the stage that added each, counting from 1.
         converged: (group,) whether the fit met its tolerance.
     """
 
@@ -23,12 +24,18 @@ class GaussianSum:
     bases: Floats
     offsets: Indices
     stages: Indices
-    converged: np.ndarray
+    converged: Mask
 
     def at(self, times: Floats, offsets: Indices) -> Floats:
         """(time, column) values. The times are sorted within each group, and ``offsets`` divides them as a panel's."""
         from gapweave.methods.rbf.kernels import evaluate
 
         total = np.repeat(self.levels, np.diff(offsets), axis=0)
-        evaluate(np.array(times, dtype=float), offsets.astype(np.int64), self.bases, self.offsets, total)
+        evaluate(times.astype(float), offsets.astype(np.int64), self.bases, self.offsets, total)
         return total
+
+    def after(self, stage: int) -> Self:
+        """The function as it stood when that stage ended."""
+        kept = self.stages <= stage
+        offsets = np.append(0, np.cumsum(kept))[self.offsets]
+        return replace(self, bases=self.bases[kept], offsets=offsets, stages=self.stages[kept])

@@ -15,7 +15,11 @@ REACH = 6.0
 """Beyond this many widths from its centre a basis is below 3e-16, and counts as zero."""
 TRAINING_REACH = 3.0
 """Descent needs only a direction, and ignores what is below 1.3e-4 of a basis's height."""
+_GROWING_REACH = 24.0
 _PLATEAU_STEPS = 10
+
+Scratch = tuple[Indices, Floats, Floats]
+"""Working space: (basis, 2) supports, (row,) heights of one basis, and (row, column) errors."""
 
 _compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
 
@@ -45,40 +49,50 @@ def _supports(times: Floats, bases: Floats, reach: float, supports: Indices) -> 
 
 
 @_compiled
-def _add(times: Floats, bases: Floats, supports: Indices, total: Floats) -> None:
+def _heights(times: Floats, centre: float, width: float, heights: Floats) -> None:
+    """exp(-u * u) within 1e-13, as the 256th power of a short series: unlike the library's exp, this vectorises."""
+    for row in range(len(times)):
+        x = -(((times[row] - centre) / width) ** 2) / 256
+        heights[row] = (1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720)))))) ** 256
+
+
+@_compiled
+def _add(times: Floats, bases: Floats, supports: Indices, heights: Floats, total: Floats) -> None:
     for k in range(len(bases)):
-        weights = bases[k, WEIGHTS:]
-        for row in range(supports[k, 0], supports[k, 1]):
-            height = np.exp(-(((times[row] - bases[k, CENTRE]) / bases[k, WIDTH]) ** 2))
-            cells = total[row]
-            for column in range(len(cells)):
-                cells[column] += height * weights[column]
+        start, stop = supports[k, 0], supports[k, 1]
+        _heights(times[start:stop], bases[k, CENTRE], bases[k, WIDTH], heights)
+        weights, cells = bases[k, WEIGHTS:], total[start:stop]
+        for row in range(len(cells)):
+            height = heights[row]
+            for column in range(len(weights)):
+                cells[row, column] += height * weights[column]
 
 
 @_compiled
 def evaluate(times: Floats, row_offsets: Indices, bases: Floats, basis_offsets: Indices, total: Floats) -> None:
     """Add each group's bases to ``total`` at the group's own sorted times."""
-    supports = np.empty((len(bases), 2), np.int64)
+    supports, heights = np.empty((len(bases), 2), np.int64), np.empty(len(times))
     for group in range(len(row_offsets) - 1):
         start, stop = row_offsets[group], row_offsets[group + 1]
         own = bases[basis_offsets[group] : basis_offsets[group + 1]]
         _supports(times[start:stop], own, REACH, supports)
-        _add(times[start:stop], own, supports, total[start:stop])
+        _add(times[start:stop], own, supports, heights, total[start:stop])
 
 
 @_compiled
 def misfit(
-    times: Floats, residual: Floats, observed: Mask, bases: Floats, reach: float, supports: Indices, error: Floats
+    times: Floats, residual: Floats, observed: Mask, bases: Floats, reach: float, scratch: Scratch
 ) -> tuple[float, float]:
     """How much the bases change the residual's sum of squares and its sum of magnitudes.
 
-    Writes ``error``, the bases' sum less the residual on observed cells, in the rows that the bases reach.
+    Leaves in the scratch their supports and, in the rows that they reach, their sum less the observed residual.
     """
+    supports, heights, error = scratch
     first, last = _supports(times, bases, reach, supports)
     cells, target, seen = error[first:last].ravel(), residual[first:last].ravel(), observed[first:last].ravel()
     for cell in range(len(cells)):
         cells[cell] = -target[cell]
-    _add(times, bases, supports, error)
+    _add(times, bases, supports, heights, error)
     squares = magnitudes = 0.0
     for cell in range(len(cells)):
         cells[cell] *= seen[cell]
@@ -88,25 +102,26 @@ def misfit(
 
 
 @_compiled
-def gradient(times: Floats, bases: Floats, supports: Indices, error: Floats, slopes: Floats) -> None:
-    """Write the derivatives of the squared ``error`` that ``misfit`` left, laid out like the bases."""
+def gradient(times: Floats, bases: Floats, scratch: Scratch, slopes: Floats) -> None:
+    """Write the derivatives of the squared error that ``misfit`` left, laid out like the bases."""
+    supports, heights, error = scratch
     for k in range(len(bases)):
+        centre, width = bases[k, CENTRE], bases[k, WIDTH]
+        near, cells = times[supports[k, 0] : supports[k, 1]], error[supports[k, 0] : supports[k, 1]]
         weights, weight_slopes = bases[k, WEIGHTS:], slopes[k, WEIGHTS:]
+        _heights(near, centre, width, heights)
         for column in range(len(weights)):
             weight_slopes[column] = 0.0
         centre_slope = width_slope = 0.0
-        for row in range(supports[k, 0], supports[k, 1]):
-            u = (times[row] - bases[k, CENTRE]) / bases[k, WIDTH]
-            height = 2 * np.exp(-u * u)
-            cells = error[row]
-            pull = 0.0
-            for column in range(len(cells)):
-                pull += cells[column] * weights[column]
-                weight_slopes[column] += height * cells[column]
+        for row in range(len(cells)):
+            u, height, pull = (near[row] - centre) / width, 2 * heights[row], 0.0
+            for column in range(len(weights)):
+                pull += cells[row, column] * weights[column]
+                weight_slopes[column] += height * cells[row, column]
             centre_slope += pull * height * u
             width_slope += pull * height * u * u
-        slopes[k, CENTRE] = 2 * centre_slope / bases[k, WIDTH]
-        slopes[k, WIDTH] = 2 * width_slope / bases[k, WIDTH]
+        slopes[k, CENTRE] = 2 * centre_slope / width
+        slopes[k, WIDTH] = 2 * width_slope / width
 
 
 @_compiled
@@ -127,6 +142,19 @@ def _copy(source: Floats, target: Floats) -> None:
 
 
 @_compiled
+def _surroundings(
+    times: Floats, residual: Floats, observed: Mask, bases: Floats, cluster: Indices
+) -> tuple[Floats, Floats, Mask, Floats, Scratch]:
+    """The rows of its group that a cluster could reach even after growing, its bases, and a scratch to match."""
+    own = bases[cluster[0] : cluster[1]]
+    supports = np.empty((len(own), 2), np.int64)
+    first, last = _supports(times[cluster[2] : cluster[3]], own, _GROWING_REACH, supports)
+    start, stop = cluster[2] + first, cluster[2] + last
+    scratch = supports, np.empty(stop - start), np.empty((stop - start, residual.shape[1]))
+    return times[start:stop], residual[start:stop], observed[start:stop], own, scratch
+
+
+@_compiled
 def descend(
     times: Floats,
     residual: Floats,
@@ -136,7 +164,6 @@ def descend(
     rate: float,
     steps: int,
     plateau: float,
-    error: Floats,
 ) -> None:
     """Train each cluster of bases in place by gradient descent, keeping its iterate of least absolute error.
 
@@ -144,43 +171,38 @@ def descend(
     and the number of observed cells in the group. A step that would raise the loss is retried at half the rate.
     """
     for cluster in range(len(clusters)):
-        best = bases[clusters[cluster, 0] : clusters[cluster, 1]]
-        start, stop, centre_share = clusters[cluster, 2], clusters[cluster, 3], 1 / clusters[cluster, 4]
-        own_times, target, seen = times[start:stop], residual[start:stop], observed[start:stop]
+        near, target, seen, best, scratch = _surroundings(times, residual, observed, bases, clusters[cluster])
         current, trial, slopes = np.empty(best.shape), np.empty(best.shape), np.empty(best.shape)
-        supports = np.empty((len(best), 2), np.int64)
         _copy(best, trial)
         pace, loss, least, checked = rate, np.inf, np.inf, np.inf
         for step in range(steps + 1):
-            squares, magnitudes = misfit(own_times, target, seen, trial, TRAINING_REACH, supports, error)
-            if squares <= loss:
+            squares, magnitudes = misfit(near, target, seen, trial, TRAINING_REACH, scratch)
+            if squares < loss:
                 current, trial, loss, pace = trial, current, squares, min(1.1 * pace, rate)
-                gradient(own_times, current, supports, error, slopes)
+                gradient(near, current, scratch, slopes)
                 if magnitudes < least:
                     least = magnitudes
                     _copy(current, best)
+            elif step == 0:
+                break
             else:
                 pace /= 2
             if step % _PLATEAU_STEPS == 0:
-                if loss < 0 and checked - loss < -plateau * loss:
+                if 0 < checked - loss < -plateau * loss:
                     break
                 checked = loss
-            _step(current, slopes, pace, centre_share, trial)
+            _step(current, slopes, pace, 1 / clusters[cluster, 4], trial)
 
 
 @_compiled
-def subtract(
-    times: Floats, residual: Floats, observed: Mask, bases: Floats, clusters: Indices, error: Floats, kept: Mask
-) -> None:
+def subtract(times: Floats, residual: Floats, observed: Mask, bases: Floats, clusters: Indices, kept: Mask) -> None:
     """Take from the residual, in turn, each cluster that lowers its sum of magnitudes, and mark those in ``kept``."""
-    supports = np.empty((len(bases), 2), np.int64)
     for cluster in range(len(clusters)):
-        own = bases[clusters[cluster, 0] : clusters[cluster, 1]]
-        start, stop = clusters[cluster, 2], clusters[cluster, 3]
-        own_times, target = times[start:stop], residual[start:stop]
-        kept[cluster] = misfit(own_times, target, observed[start:stop], own, REACH, supports, error)[1] < 0
+        near, target, seen, own, scratch = _surroundings(times, residual, observed, bases, clusters[cluster])
+        kept[cluster] = misfit(near, target, seen, own, REACH, scratch)[1] < 0
         if kept[cluster]:
-            first, last = _supports(own_times, own, REACH, supports)
+            supports, _, error = scratch
+            first, last = _supports(near, own, REACH, supports)
             for row in range(first, last):
                 for column in range(residual.shape[1]):
                     target[row, column] = -error[row, column]

@@ -1,70 +1,125 @@
 """The staged fit. All groups advance together, so many short groups cost what one long one does."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Literal
+from typing import Self
 
+import numba
 import numpy as np
 
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.progress import track
+from gapweave.methods.rbf import kernels
 from gapweave.methods.rbf.function import GaussianSum
+from gapweave.methods.rbf.settings import RbfSettings
 from gapweave.methods.rbf.widths import starting_widths
 
-_MOST_DISCARDS = 3
-X = dict(shrink=0.5, link=2.0, pad=2.0, plateau=1e-3, per_row=3, scale=1.0, power=1)
+_MOST_BASES_A_ROW = 5
+_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
-@dataclass(frozen=True, kw_only=True)
-class StageSettings:
-    widths: Literal["two-sided", "eq1", "random"] = "two-sided"
-    bases: int | None = None
-    steps: int = 150
-    rate: float = 0.02
-    tolerance: float = 0.05
-    standardise: bool = True
+@dataclass
+class Fit:
+    """A fit in progress.
+
+    Attributes:
+        residual: (row, column) what the bases so far leave unexplained, and 0 in missing cells.
+        widths: (row,) the starting width of the next basis centred there.
+        exhausted: (row,) whether a basis there failed, and the next would start no narrower.
+        cells: (group,) the number of observed cells.
+    """
+
+    panel: Panel
+    settings: RbfSettings
+    times: Floats
+    observed: Mask
+    residual: Floats
+    widths: Floats
+    exhausted: Mask
+    cells: Indices
+
+    @classmethod
+    def begin(cls, panel: Panel, settings: RbfSettings, rng: np.random.Generator) -> Self:
+        # Fresh C-ordered arrays keep every call on one compiled version of the kernels.
+        observed = np.ascontiguousarray(panel.observed)
+        residual = np.ascontiguousarray(np.where(observed, panel.values, 0.0))
+        widths = np.maximum(settings.spread * starting_widths(panel, settings.widths, rng), kernels.NARROWEST)
+        cells = np.add.reduceat(observed.sum(axis=1), panel.offsets[:-1])
+        exhausted = np.zeros(panel.rows, dtype=bool)
+        return cls(panel, settings, panel.times.astype(float), observed, residual, widths, exhausted, cells)
+
+    def worst_rows(self, scores: Floats, wanted: Indices) -> Indices:
+        """The ``wanted[g]`` rows of each group that score highest, in row order. Ties go to the earlier row."""
+        group = self.panel.group_of_row
+        rows = np.flatnonzero((scores > 0) & ~self.exhausted & (wanted > 0)[group])
+        group = group[rows]
+        rank = np.arange(len(rows)) - np.searchsorted(group, np.arange(len(wanted)))[group]
+        return np.sort(rows[np.lexsort((-scores[rows], group))[rank < wanted[group]]])
+
+    def starting_bases(self, rows: Indices) -> Floats:
+        bases = np.column_stack([self.times[rows], self.widths[rows], self.residual[rows]])
+        if self.settings.share_weights:
+            offsets = np.searchsorted(rows, self.panel.offsets)
+            unit_bases = np.column_stack([bases[:, : kernels.WEIGHTS], np.ones(len(rows))])
+            overlap = np.zeros((len(rows), 1))
+            kernels.evaluate(self.times[rows], offsets, unit_bases, offsets, overlap)
+            bases[:, kernels.WEIGHTS :] /= overlap
+        return bases
+
+    def clusters(self, rows: Indices) -> Indices:
+        """Runs of bases that overlap, as ``kernels.descend`` takes them. Each is a small problem of its own."""
+        offsets, radius = self.panel.offsets, self.widths[rows] + 1
+        group = np.searchsorted(offsets, rows, side="right") - 1
+        apart = (np.diff(self.times[rows]) > radius[1:] + radius[:-1]) | (np.diff(group) > 0)
+        edges = np.flatnonzero(np.r_[True, apart, True])
+        owner = group[edges[:-1]]
+        return np.column_stack([edges[:-1], edges[1:], offsets[owner], offsets[owner + 1], self.cells[owner]])
+
+    def train(self, bases: Floats, clusters: Indices, pool: Executor) -> None:
+        """Every cluster sees the same residual, so the result does not depend on the number of threads."""
+        settings = float(self.settings.rate), self.settings.steps, float(self.settings.plateau)
+
+        def descend(share: Indices) -> None:
+            kernels.descend(self.times, self.residual, self.observed, bases, share, *settings)
+
+        list(pool.map(descend, np.array_split(clusters, min(len(clusters), 2 * _THREADS))))
+
+    def add_stage(self, rows: Indices, pool: Executor) -> tuple[Indices, Floats]:
+        """Start a basis on each row, train them, and subtract those that help. Returns their rows, and them."""
+        bases, clusters = self.starting_bases(rows), self.clusters(rows)
+        self.train(bases, clusters, pool)
+        helped = np.empty(len(clusters), dtype=bool)
+        kernels.subtract(self.times, self.residual, self.observed, bases, clusters, helped)
+        kept = np.repeat(helped, clusters[:, 1] - clusters[:, 0])
+        # A row that is chosen again holds detail that its last basis was too wide for. Below a step there is none.
+        widths = self.widths[rows]
+        self.widths[rows] = np.maximum(widths * self.settings.narrowing, np.minimum(widths, 1))
+        self.exhausted[rows] = ~kept & (self.widths[rows] == widths)
+        return rows[kept], bases[kept]
 
 
-def fit_stages(panel: Panel, levels: Floats, settings: StageSettings, rng: np.random.Generator) -> GaussianSum:
-    from gapweave.methods.rbf import kernels
-
-    observed, group, starts = np.ascontiguousarray(panel.observed), panel.group_of_row, panel.offsets[:-1]
-    times = np.array(panel.times, dtype=float)
-    residual = np.ascontiguousarray(np.where(observed, panel.values - levels[group], 0.0))
-    widths = np.maximum(starting_widths(panel, settings.widths, rng), kernels.NARROWEST) * X["scale"]
-    per_stage = np.maximum(20, -(-panel.sizes // 50)) if settings.bases is None else np.full(len(starts), settings.bases)
-    limit = -(-X["per_row"] * panel.sizes // np.minimum(per_stage, panel.sizes))
-    cells = np.add.reduceat(observed.sum(axis=1), starts)
-    scores = np.abs(residual).sum(axis=1)
+def fit_stages(panel: Panel, settings: RbfSettings, rng: np.random.Generator) -> GaussianSum:
+    """Fit a function to each group, until it meets the tolerance or has been offered its most bases."""
+    starts = panel.offsets[:-1]
+    levels = np.zeros((len(starts), panel.columns))
+    if settings.standardise:
+        counts = np.add.reduceat(panel.observed, starts, dtype=np.int64)
+        levels = np.add.reduceat(np.nan_to_num(panel.values), starts) / np.maximum(counts, 1)
+    fit = Fit.begin(panel.with_values(panel.values - levels[panel.group_of_row]), settings, rng)
+    per_stage = np.minimum(settings.bases or np.maximum(20, -(-panel.sizes // 50)), panel.sizes)
+    most_stages = -(-_MOST_BASES_A_ROW * panel.sizes // per_stage)
+    scores = np.abs(fit.residual).sum(axis=1)
     goal = settings.tolerance * np.add.reduceat(scores, starts)
-    discards = np.zeros(len(starts), dtype=int)
-    rank = np.arange(panel.rows) - starts[group]
-    threads = os.cpu_count() or 1
-    errors = [np.empty((panel.sizes.max(), panel.columns)) for _ in range(threads)]
-    found = [(np.empty((0, 2 + panel.columns)), np.empty(0, int), np.empty(0, int))]
-    with ThreadPoolExecutor(threads) as pool:
-        for stage in track("Fitting bases", range(int(limit.max()))):
-            active = (np.add.reduceat(scores, starts) > goal) & (stage < limit) & (discards < _MOST_DISCARDS)
-            if not active.any():
-                break
-            rows = np.lexsort((-scores, group))[rank < (per_stage * active)[group]]
-            rows = np.sort(rows[scores[rows] > 0])
-            bases = np.column_stack([times[rows], widths[rows], residual[rows]])
-            radius = X["link"] * widths[rows] + X["pad"]
-            edges = np.flatnonzero(np.r_[True, (np.diff(times[rows]) > (radius[1:] + radius[:-1])/2) | (np.diff(group[rows]) > 0), True])
-            owner = group[rows[edges[:-1]]]
-            clusters = np.column_stack([edges[:-1], edges[1:], starts[owner], panel.offsets[owner + 1], cells[owner]])
-            list(pool.map(lambda i: kernels.descend(times, residual, observed, bases, clusters[i::threads].copy(), settings.rate, settings.steps, X["plateau"], errors[i]), range(threads)))
-            kept = np.empty(len(clusters), dtype=bool)
-            kernels.subtract(times, residual, observed, bases, clusters, errors[0], kept)
-            discards += 1
-            discards[owner[kept]] = 0
-            kept = np.repeat(kept, np.diff(edges))
-            found.append((bases[kept], group[rows[kept]], np.full(kept.sum(), stage)))
-            widths[rows] = np.maximum(widths[rows] * X["shrink"], np.minimum(widths[rows], 1))
-            scores = np.abs(residual).sum(axis=1)
-    bases, owner, stages = map(np.concatenate, zip(*found, strict=True))
-    order = np.argsort(owner, kind="stable")
-    offsets = np.searchsorted(owner[order], np.arange(len(starts) + 1))
+    added = [(np.empty(0, dtype=np.int64), np.empty((0, kernels.WEIGHTS + panel.columns)))]
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for stage in track("Fitting bases", range(most_stages.max())):
+            unfinished = (np.add.reduceat(scores, starts) > goal) & (stage < most_stages)
+            if len(rows := fit.worst_rows(scores, per_stage * unfinished)):
+                added.append(fit.add_stage(rows, pool))
+                scores = np.abs(fit.residual).sum(axis=1)
+    stages = np.repeat(np.arange(len(added)), [len(rows) for rows, _ in added])
+    rows, bases = map(np.concatenate, zip(*added, strict=True))
+    group = panel.group_of_row[rows]
+    order = np.argsort(group, kind="stable")
+    offsets = np.searchsorted(group[order], np.arange(len(starts) + 1))
     return GaussianSum(levels, bases[order], offsets, stages[order], np.add.reduceat(scores, starts) <= goal)
