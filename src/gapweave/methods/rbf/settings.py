@@ -3,9 +3,18 @@
 from dataclasses import dataclass
 from typing import Any, Literal, Self
 
-from gapweave.core.errors import OptionError
+from gapweave.core.settings import require, require_between, require_whole
 
 _WIDTH_RULES = ("two-sided", "eq1", "random")
+REFERENCE: dict[str, Any] = {
+    "spread": 1.0,
+    "narrowing": 1.0,
+    "share_weights": False,
+    "bases": 20,
+    "steps": 3000,
+    "rate": 1e-3,
+    "standardise": False,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,21 +47,18 @@ class RbfSettings:
     standardise: bool = True
 
     def __post_init__(self) -> None:
-        for name, valid, allowed in (
-            ("widths", self.widths in _WIDTH_RULES, f"one of {', '.join(_WIDTH_RULES)}"),
-            ("spread", 0 < self.spread <= 1000, "above 0 and at most 1000"),
-            ("narrowing", 0 < self.narrowing <= 1, "above 0 and at most 1"),
-            ("bases", self.bases is None or self.bases >= 1, "at least 1"),
-            ("steps", self.steps >= 0, "at least 0"),
-            ("rate", 0 < self.rate <= 1, "above 0 and at most 1"),
-            ("plateau", self.plateau >= 0, "at least 0"),
-            ("tolerance", self.tolerance >= 0, "at least 0"),
-        ):
-            if not valid:
-                raise OptionError(f"The setting {name} must be {allowed}, not {getattr(self, name)!r}.")
+        require(self, "widths", str, f"one of {', '.join(_WIDTH_RULES)}", _WIDTH_RULES.__contains__)
+        require_whole(self, "steps")
+        if self.bases is not None:
+            require_whole(self, "bases")
+        require_between(self, "spread", 0.01, 1000)
+        require_between(self, "rate", 1e-12, 1)
+        for share in "narrowing", "plateau", "tolerance":
+            require_between(self, share, 0, 1)
+        for switch in "share_weights", "standardise":
+            require(self, switch, bool, "true or false")
 
     @classmethod
     def reference(cls, **changes: Any) -> Self:
-        """The method as its authors ran it: raw values, their starting bases, and 20 bases a stage for 3000 steps."""
-        published = {"spread": 1.0, "narrowing": 1.0, "share_weights": False, "standardise": False}
-        return cls(**(published | {"bases": 20, "steps": 3000, "rate": 1e-3} | changes))
+        """The method as its authors ran it."""
+        return cls(**(REFERENCE | changes))

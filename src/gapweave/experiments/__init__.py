@@ -1,0 +1,1 @@
+"""The RBF paper's data sets, experiments, tables and figures."""

@@ -1,0 +1,65 @@
+"""The paper's tables, as Markdown, with its figures beside ours."""
+
+from dataclasses import dataclass
+
+from gapweave.core.metrics import mae, mre
+from gapweave.experiments import entries as row
+from gapweave.experiments.cases import CASES
+from gapweave.experiments.cells import Cells
+from gapweave.experiments.entries import Entry
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    cases: tuple[str, ...]
+    entries: tuple[Entry, ...]
+
+    @property
+    def rows(self) -> tuple[Entry, ...]:
+        return *self.entries, row.LINEAR, row.WEAVE
+
+    def markdown(self, cells: Cells) -> str:
+        """Each cell is "MAE (MRE)". Ours with the lowest MAE in a column is bold."""
+        columns = [["Method", *(entry.label for entry in self.rows)]]
+        for name in self.cases:
+            title, caveat = CASES[name][0], cells.case(name).caveat
+            columns.append([f"{title} ({caveat})" if caveat else title, *_scores(self.rows, name, cells)])
+            if any(published := [entry.published(name) for entry in self.rows]):
+                columns.append(["Paper", *published])
+        header, *body = (f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
+        return "\n".join([f"### {self.title}", "", header, "|---" * len(columns) + "|", *body])
+
+
+def _scores(entries: tuple[Entry, ...], case: str, cells: Cells) -> list[str]:
+    truth = cells.case(case).truth
+    all_fills = (cells.fills(entry, case) for entry in entries)
+    errors = [None if fills is None else (mae(fills, truth), mre(fills, truth)) for fills in all_fills]
+    best = min(filter(None, errors), default=None)
+    return ["not run" if error is None else _score(*error, bold=error == best) for error in errors]
+
+
+def _score(absolute: float, relative: float, bold: bool) -> str:
+    text = f"{absolute:.{2 if absolute >= 5 else 3}f} ({relative:.3f})"
+    return f"**{text}**" if bold else text
+
+
+_ACTIVITY = ("activity-30", "activity-50", "activity-80")
+_HOURLY = ("air-quality", "ett-random", "ett-long")
+_BASELINES = (row.MEAN, row.KNN, row.MF, row.MICE, row.M_RNN, row.SAITS, row.BRITS)
+_PROPOSED = (row.MIM, row.MIRNN_PUBLISHED, row.MIRNN)
+_WIDTHS = (row.MIM, row.MIM_EQ1, row.MIM_RANDOM, row.MIM_REFERENCE, row.MIM_REFERENCE_RANDOM)
+_SHARING = (row.MIM, row.MIS)
+_BOTH = (row.MIM, row.MIM_RANDOM, row.MIS, row.MIS_RANDOM)
+
+TABLES = {
+    "table1": Table("Table 1: all methods", ("air-quality", *_ACTIVITY), (*_BASELINES, *_PROPOSED)),
+    "table2": Table("Table 2: starting widths, air quality and ETT", _HOURLY, _WIDTHS),
+    "table3": Table("Table 3: starting widths, human activity", _ACTIVITY, _WIDTHS),
+    "table4": Table("Table 4: shared or separate bases, air quality and ETT", _HOURLY, _SHARING),
+    "table5": Table("Table 5: shared or separate bases, human activity", _ACTIVITY, _SHARING),
+    "table6": Table("Table 6: widths and sharing, air quality and ETT", _HOURLY, _BOTH),
+    "table7": Table("Table 7: widths and sharing, human activity", _ACTIVITY, _BOTH),
+    "ett": Table("The ETT ablation: short and long gaps", ("ett-random", "ett-long", "ett-uniform"), _PROPOSED),
+    "lorenz96": Table("Lorenz-96", ("lorenz96",), _WIDTHS),
+}

@@ -1,0 +1,1 @@
+"""Baselines that treat rows as independent samples, and so ignore time and groups."""

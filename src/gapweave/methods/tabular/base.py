@@ -1,0 +1,54 @@
+"""What the row-by-row baselines share: a bounded sample to learn from, and filling in blocks."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gapweave.core.blocks import fill_in_blocks
+from gapweave.core.panel import Floats, Panel
+from gapweave.core.settings import require_whole
+from gapweave.methods.base import Model, ScaledMethod
+
+_BLOCK_ROWS = 10_000
+_FEWEST_OF_A_COLUMN = 200
+
+
+@dataclass(frozen=True)
+class RowModel(Model):
+    def fill(self, panel: Panel) -> Floats:
+        return fill_in_blocks(panel, lambda block: self.fill_rows(block.values), _BLOCK_ROWS, context=0)
+
+    @abstractmethod
+    def fill_rows(self, values: Floats) -> Floats:
+        """Fill each standardised row from its own observed cells."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowMethod(ScaledMethod):
+    """A method that learns how the columns of a row go together.
+
+    Attributes:
+        sample: Learn from this many random rows, and from more only where a column would be left with too few.
+    """
+
+    sample: int = 10_000
+
+    def __post_init__(self) -> None:
+        require_whole(self, "sample")
+
+    def fit_scaled(self, panel: Panel, rng: np.random.Generator) -> RowModel:
+        observed = panel.observed
+        rows = np.flatnonzero(observed.any(axis=1))
+        empty = panel.rows - len(rows)
+        if len(rows) > self.sample:
+            rows = rng.permutation(rows)
+            needed = observed[rows] & (np.cumsum(observed[rows], axis=0, dtype=np.int32) <= _FEWEST_OF_A_COLUMN)
+            rows = np.union1d(rows[: self.sample], rows[needed.any(axis=1)])
+        model = self.fit_rows(panel.values[rows], rng)
+        note = f"This method reads only a cell's own row, so rows with no value ({empty:,}) got the column means."
+        return replace(model, notes=(*model.notes, note)) if empty else model
+
+    @abstractmethod
+    def fit_rows(self, values: Floats, rng: np.random.Generator) -> RowModel:
+        """Learn from standardised rows."""

@@ -1,0 +1,103 @@
+"""Multiple imputation by chained equations."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from scipy.linalg import cho_solve, cholesky, solve_triangular
+
+from gapweave.core.panel import Floats
+from gapweave.core.progress import track
+from gapweave.core.settings import require_between, require_whole
+from gapweave.methods.tabular.base import RowMethod, RowModel
+
+
+def chain(values: Floats, ridge: float, rng: np.random.Generator | None) -> Iterator[Floats]:
+    """After each sweep, the completed rows with a last column of ones. Without ``rng``, fills get no noise."""
+    missing = np.isnan(values)
+    counts = missing.sum(axis=0)
+    gaps = [(column, np.flatnonzero(missing[:, column])) for column in np.argsort(counts, kind="stable")]
+    completed = np.column_stack([np.where(missing, np.nanmean(values, axis=0), values), np.ones(len(values))])
+    while True:
+        gram = completed.T @ completed
+        for column, rows in gaps[np.sum(counts == 0) :]:
+            # The observed rows' Gram matrix is the whole one less that of the few rows to be filled.
+            block = completed[rows]
+            gram -= block.T @ block
+            completed[rows, column] = block[:, column] = _redraw(gram, block, column, ridge, rng)
+            gram += block.T @ block
+        yield completed.copy()
+
+
+def _redraw(gram: Floats, block: Floats, column: int, ridge: float, rng: np.random.Generator | None) -> Floats:
+    others = np.arange(len(gram)) != column
+    inputs, input_gram, products = block[:, others], gram[others][:, others], gram[others, column]
+    factor = cholesky(input_gram + np.diag(np.append(np.full(len(products) - 1, ridge), 0)), lower=True)
+    slopes = cho_solve((factor, True), products)
+    if rng is None:
+        return inputs @ slopes
+    observed = gram[-1, -1]
+    variance = max(gram[column, column] - 2 * slopes @ products + slopes @ input_gram @ slopes, 0) / observed
+    leverage = np.sum(solve_triangular(factor, inputs.T, lower=True, check_finite=False) ** 2, axis=0)
+    return rng.normal(inputs @ slopes, np.sqrt(variance * (1 + leverage)))
+
+
+@dataclass(frozen=True)
+class MiceModel(RowModel):
+    """The means and the inverse covariance of the completed rows, which imply every one of the regressions."""
+
+    means: Floats
+    precision: Floats
+
+    def fill_rows(self, values: Floats) -> Floats:
+        """The values at which a row's regressions all agree, by conjugate gradients on all rows at once."""
+        missing, filled = np.isnan(values), np.nan_to_num(values - self.means)
+        direction = residual = -(filled @ self.precision) * missing
+        size = _row_products(residual, residual)
+        settled = 1e-20 * size
+        for _ in range(3 * missing.sum(axis=1).max()):
+            if not (moving := size > settled).any():
+                break
+            pushed = (direction @ self.precision) * missing
+            step = np.divide(size, _row_products(direction, pushed), out=np.zeros_like(size), where=moving)
+            filled += step * direction
+            residual = residual - step * pushed
+            size, previous = _row_products(residual, residual), size
+            direction = residual + np.divide(size, previous, out=np.zeros_like(size), where=moving) * direction
+        return filled + self.means
+
+
+def _row_products(left: Floats, right: Floats) -> Floats:
+    return np.vecdot(left, right)[:, None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mice(RowMethod):
+    """Each column regressed in turn on the others, averaged over many random completions.
+
+    Attributes:
+        burn_in: The sweeps to discard.
+        sweeps: The sweeps to average after those.
+        ridge: The penalty on the squared slopes.
+    """
+
+    burn_in: int = 10
+    sweeps: int = 100
+    ridge: float = 1e-3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_whole(self, "burn_in", least=0)
+        require_whole(self, "sweeps")
+        require_between(self, "ridge", 1e-6, 1e9)
+
+    def fit_rows(self, values: Floats, rng: np.random.Generator) -> MiceModel:
+        completions = islice(chain(values, self.ridge, rng), self.burn_in, None)
+        gram = np.zeros((values.shape[1] + 1,) * 2)
+        for _ in track("Drawing", range(self.sweeps)):
+            completed = next(completions)
+            gram += completed.T @ completed / self.sweeps
+        means = gram[-1, :-1] / len(values)
+        scatter = gram[:-1, :-1] - len(values) * np.outer(means, means)
+        return MiceModel(means, np.linalg.inv(scatter + self.ridge * np.eye(len(means))))
