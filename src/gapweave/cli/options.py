@@ -1,0 +1,165 @@
+"""The groups of options that commands share, and their meaning as keywords of the library."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from gapweave.core.errors import OptionError
+from gapweave.files.options import ReadOptions
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+_DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
+
+Text = str | None
+Texts = list[str] | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableOptions:
+    """What the columns mean."""
+
+    time: Annotated[Texts, Option(metavar="COLUMNS", help="The column or columns that tell the time.")] = None
+    time_format: Annotated[Text, Option(metavar="FORMAT", help="Such as '%d/%m/%Y %H:%M'.")] = None
+    timezone: Annotated[Text, Option(metavar="ZONE", help="The zone of local times, such as Europe/Paris.")] = None
+    by: Annotated[Texts, Option(metavar="COLUMNS", help="Columns that tell stations or other groups apart.")] = None
+    columns: Annotated[Texts, Option(metavar="COLUMNS", help="Only these; the others still inform a fill.")] = None
+    ignore: Annotated[Texts, Option(metavar="COLUMNS", help="Columns not to use at all.")] = None
+    na: Annotated[
+        Texts, Option(metavar="[COLUMN=]VALUES", help="Codes for missing, such as --na=-200; 'none' if there are none.")
+    ] = None
+    mask: Annotated[
+        Texts, Option(metavar="COLUMN=FLAG:VALUES", help="Treat COLUMN as missing where column FLAG has these values.")
+    ] = None
+
+    def keywords(self, frame: "pd.DataFrame") -> dict[str, Any]:
+        lists = {name: _names(getattr(self, name), frame) for name in ("time", "by", "columns", "ignore")}
+        rest = {"na": self._codes(frame), "mask": self._mask(frame)}
+        return {**lists, **rest, "time_format": self.time_format, "timezone": self.timezone}
+
+    def _codes(self, frame: "pd.DataFrame") -> Any:
+        if self.na is None or self.na == ["none"]:
+            return self.na and "none"
+        codes: dict[str, list[str]] = {}
+        for option in self.na:
+            column, _, values = option.rpartition("=")
+            codes.setdefault(column, []).extend(values.split(","))
+        overall = codes.pop("", [])
+        return (
+            {**dict.fromkeys(frame.columns if overall else (), overall), **{c: v + overall for c, v in codes.items()}}
+            if codes
+            else overall
+        )
+
+    def _mask(self, frame: "pd.DataFrame") -> "pd.DataFrame | None":
+        if self.mask is None:
+            return None
+        mask = frame.isna() & False
+        for option in self.mask:
+            column, _, condition = option.partition("=")
+            flag, _, values = condition.rpartition(":")
+            if column not in frame or flag not in frame:
+                raise OptionError(
+                    f"--mask {option} does not name two columns, as in flow=quality:bad,suspect. "
+                    f"The columns are: {', '.join(frame.columns)}."
+                )
+            mask[column] |= frame[flag].astype("string").isin(values.split(","))
+        return mask
+
+
+@dataclass(frozen=True, kw_only=True)
+class FillOptions:
+    """How to fill."""
+
+    method: Annotated[str, Option(metavar="NAME", help="One of those that 'gapweave methods' lists.")] = "weave"
+    settings: Annotated[Texts, Option("--set", metavar="NAME=VALUE", help="A setting of the method.")] = None
+    max_gap: Annotated[Text, Option(metavar="LENGTH", help="Leave longer gaps empty: rows, or such as 6h.")] = None
+    edges: Annotated[bool, Option(help="Fill before the first and after the last observation.")] = True
+    keep_rows: Annotated[bool, Option("--keep-rows", help="Do not insert the rows that the time grid lacks.")] = False
+    bounds: Annotated[Texts, Option(metavar="[COLUMN=]LOW:HIGH", help="Limits of fills; either may be empty.")] = None
+    circular: Annotated[
+        Texts, Option(metavar="COLUMNS[=PERIOD]", help="Columns that wrap round, such as wind direction; or 'none'.")
+    ] = None
+    cumulative: Annotated[Texts, Option(metavar="COLUMNS", help="Meter registers and accumulators; or 'none'.")] = None
+    groups: Annotated[Text, Option(metavar="HOW", help="With --by: linked, pooled or separate.")] = None
+    seed: Annotated[int, Option(min=0, metavar="N", help="Every random draw comes from it.")] = 0
+
+    def keywords(self, frame: "pd.DataFrame") -> dict[str, Any]:
+        return {
+            "max_gap": self.max_gap,
+            "edges": self.edges,
+            "insert_rows": not self.keep_rows,
+            "bounds": self._bounds(frame),
+            "circular": self._periods(frame),
+            "cumulative": "none" if self.cumulative == ["none"] else _names(self.cumulative, frame),
+            "groups": self.groups,
+            "seed": self.seed,
+        }
+
+    def _bounds(self, frame: "pd.DataFrame") -> Any:
+        bounds = {}
+        for option in self.bounds or ():
+            column, _, limits = option.rpartition("=")
+            try:
+                low, high = (float(limit) if limit else None for limit in limits.replace(",", ":").split(":"))
+            except ValueError:
+                raise OptionError(f"--bounds {option} is not like 0:100, 0: or humidity=0:100.") from None
+            bounds[column] = (low, high)
+        overall = bounds.pop("", None)
+        if not bounds:
+            return overall
+        return {**dict.fromkeys(frame.select_dtypes("number") if overall else (), overall), **bounds}
+
+    def _periods(self, frame: "pd.DataFrame") -> Any:
+        if self.circular is None or self.circular == ["none"]:
+            return self.circular and "none"
+        if not any("=" in option for option in self.circular):
+            return _names(self.circular, frame)
+        periods = {}
+        for option in self.circular:
+            columns, _, period = option.partition("=")
+            try:
+                periods |= dict.fromkeys(_names([columns], frame) or (), float(period or 360))
+            except ValueError:
+                raise OptionError(f"--circular {option} is not like direction or phase=6.283.") from None
+        return periods
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    """How the file is written."""
+
+    separator: Annotated[Text, Option("--separator", "--sep", metavar="CHAR", help="Or 'tab' or 'space'.")] = None
+    decimal: Annotated[Text, Option(metavar="MARK", help="The decimal mark: point or comma.")] = None
+    encoding: Annotated[Text, Option(metavar="NAME", help="Such as utf-8 or cp1250.")] = None
+    header: Annotated[int | None, Option(min=0, metavar="LINE", help="The line of column names; 0 for none.")] = None
+    data_from: Annotated[int | None, Option(min=1, metavar="LINE", help="The first line of data.")] = None
+    sheet: Annotated[Text, Option(metavar="NAME", help="A workbook's sheet; else the one with most numbers.")] = None
+
+    def for_reading(self, table: TableOptions) -> ReadOptions:
+        separator = _SEPARATORS.get(self.separator or "", self.separator)
+        if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
+            raise OptionError(f"--separator takes one ASCII character, 'tab' or 'space', not {separator!r}.")
+        if self.decimal is not None and self.decimal not in _DECIMAL_MARKS:
+            raise OptionError(f"--decimal takes point or comma, not {self.decimal!r}.")
+        return ReadOptions(
+            encoding=self.encoding,
+            separator=separator,
+            decimal=_DECIMAL_MARKS.get(self.decimal or ""),
+            header=self.header,
+            data_from=self.data_from,
+            sheet=self.sheet,
+            text_columns=tuple(name for option in table.by or () for name in (option, *_split(option))),
+        )
+
+
+def _split(option: str) -> list[str]:
+    return [name.strip() for name in option.split(",")]
+
+
+def _names(options: Texts, frame: "pd.DataFrame") -> Texts:
+    """Column names from repeated options, each a list with commas or one name that holds a comma itself."""
+    return options and [name for option in options for name in ([option] if option in frame else _split(option))]

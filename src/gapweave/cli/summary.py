@@ -1,0 +1,77 @@
+"""What a command says when it is done."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from gapweave.cli.terminal import tabulate
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gapweave.files.completion import Source
+    from gapweave.result import Reconstruction
+
+_MOST_COLUMNS_LISTED = 15
+
+
+def reading(source: "Source") -> str:
+    rows, columns = source.frame.shape
+    return f"Read {_count(rows, 'row')} and {_count(columns, 'column')} ({source.description})"
+
+
+def filling(result: "Reconstruction", method: str, notes: Sequence[str]) -> Iterator[str]:
+    """The lines of the summary, one by one, since the expected errors at its end may take another fit."""
+    per_column = result.was_filled.sum()
+    filled, inserted = int(per_column.sum()), int((result.source_rows < 0).sum())
+    if inserted:
+        yield f"Inserted {_count(inserted, 'absent row')}, making {len(result.source_rows):,}."
+    if filled:
+        yield f"Filled {_count(filled, 'cell')} in {_count(int((per_column > 0).sum()), 'column')} with {method}."
+    else:
+        yield "Filled no cells." if any(result.left.values()) else "Nothing to fill."
+    for reason, cells in result.left.items():
+        yield f"Left {_count(cells, 'cell')} empty: {reason}."
+    yield from (f"Note: {note}" for note in notes)
+    if not filled:
+        return
+    if math.isnan(result.expected_mae):
+        yield "There is too little data to estimate the error."
+        return
+    yield (
+        f"Expected mean absolute error: {_figure(result.expected_mae)}, "
+        f"against {_figure(result.linear_mae)} for linear interpolation."
+    )
+    columns = result.by_column[result.by_column["filled"] > 0]
+    if 1 < len(columns) <= _MOST_COLUMNS_LISTED:
+        rows = [
+            (f"  {row.Index}", f"{row.filled:,}", _figure(row.expected_mae), _figure(row.linear_mae))
+            for row in columns.itertuples()
+        ]
+        yield tabulate([("  column", "filled", "error", "linear"), *rows])
+
+
+def gap_table(gaps: "pd.DataFrame") -> str:
+    rows = [[str(value) for value in row] for row in gaps.itertuples(index=False)]
+    return tabulate([list(gaps.columns), *rows], text_columns=len(gaps.columns) - 2) if rows else ""
+
+
+def gap_counts(gaps: "pd.DataFrame", notes: Sequence[str]) -> Iterator[str]:
+    yield from (f"Note: {note}" for note in notes)
+    if gaps.empty:
+        yield "No gaps."
+    else:
+        yield (
+            f"{_count(len(gaps), 'gap')} in {_count(gaps['column'].nunique(), 'column')}: "
+            f"{_count(gaps['length'].sum(), 'cell')} in all, {gaps['length'].max():,} in the longest."
+        )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _figure(error: float) -> str:
+    if math.isnan(error):
+        return "unknown"
+    return f"{error:,.0f}" if error >= 100 else f"{error:.3g}"

@@ -1,0 +1,74 @@
+"""Messages and progress, on standard error."""
+
+import re
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from gapweave.core.progress import listening
+
+_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_QUIET_SECONDS = 1.0
+_SECONDS_BETWEEN_LOG_LINES = 10.0
+_BAR_WIDTH = 24
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelled out, so that a file cannot drive the terminal."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def tabulate(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
+    """Aligned columns: the first ones to the left, numbers to the right."""
+    cells = [[printable(cell).replace("\n", " ") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    aligns = ["<" if at < text_columns else ">" for at in range(len(widths))]
+    lines = ("  ".join(map("{:{}{}}".format, row, aligns, widths)).rstrip() for row in cells)
+    return "\n".join(lines)
+
+
+class _Progress:
+    """One line that is redrawn in a terminal; now and then a plain line in a log."""
+
+    def __init__(self) -> None:
+        self.drawn = 0
+        self.due = 0.0
+
+    def start(self) -> None:
+        self.due = time.monotonic() + (_QUIET_SECONDS if sys.stderr.isatty() else _SECONDS_BETWEEN_LOG_LINES)
+
+    def show(self, stage: str, done: int, total: int) -> None:
+        if done >= total:
+            self.clear()
+        elif time.monotonic() >= self.due:
+            if sys.stderr.isatty():
+                line = f"{printable(stage)} [{'#' * (_BAR_WIDTH * done // total):{_BAR_WIDTH}}] {done}/{total}"
+                print(f"\r{line:{self.drawn}}", end="", file=sys.stderr, flush=True)
+                self.drawn = len(line)
+            else:
+                say(f"{stage}: {done} of {total}")
+                self.start()
+
+    def clear(self) -> None:
+        if self.drawn:
+            print(f"\r{'':{self.drawn}}\r", end="", file=sys.stderr, flush=True)
+            self.drawn = 0
+
+
+_progress = _Progress()
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    _progress.start()
+    try:
+        with listening(_progress.show):
+            yield
+    finally:
+        _progress.clear()
+
+
+def say(message: str) -> None:
+    _progress.clear()
+    print(printable(message), file=sys.stderr)

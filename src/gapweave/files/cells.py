@@ -1,0 +1,139 @@
+"""Rows of text cells, which may differ in length."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gapweave.core.errors import DataError
+from gapweave.core.panel import Indices, Mask
+from gapweave.files.storage import refuse_if_too_large
+
+_LF, _CR, _SPACE = b"\n\r "
+_PADDING = " \t\0\xa0\ufeff\x1a"
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Cells as they are written, quotes and padding included.
+
+    Attributes:
+        pieces: Each cell, then the separator or line end after it. Joined, they are the file.
+        offsets: Where each row starts, counted in cells, and where the last one ends.
+        lines: The number by which a user finds each row.
+        quote: The mark that may enclose a cell, if any.
+    """
+
+    pieces: pa.StringArray
+    offsets: Indices
+    lines: Indices
+    quote: str = ""
+
+    @classmethod
+    def of_rows(cls, rows: list[list[str]]) -> "Cells":
+        pieces = pa.array([piece for row in rows for cell in row for piece in (cell, "")], pa.string())
+        return cls(pieces, np.cumsum([0, *map(len, rows)]), np.arange(1, len(rows) + 1))
+
+    @classmethod
+    def split(cls, text: bytes, separator: str, quote: str, *, aligned: bool = False) -> "Cells":
+        """Find the cells of UTF-8 text without copying it. With ``aligned``, a run of spaces is one separator.
+
+        CSV readers drop the quotes, padding, line ends and odd rows that we must write back, hence this function.
+        """
+        refuse_if_too_large(len(text))
+        octets = np.frombuffer(text, np.uint8)
+        ends = np.flatnonzero((octets == ord(separator)) | (octets == _LF) | (octets == _CR)).astype(np.int32)
+        before = np.where(ends > 0, octets[ends - 1], _LF)
+        ends_a_cell = (octets[ends] != _LF) | (before != _CR)
+        if aligned:
+            ends_a_cell &= (octets[ends] != _SPACE) | ~np.isin(before, (_SPACE, _LF, _CR))
+        ends = ends[ends_a_cell]
+        line_ends = ends[octets[ends] != ord(separator)]
+        ends_line = octets[ends] != ord(separator)
+        if not text.endswith((b"\n", b"\r")):
+            ends, ends_line = np.append(ends, np.int32(len(text))), np.append(ends_line, True)
+        if quote.encode() in text:
+            outside = _outside_quotes(text, ends, quote.encode(), line_ends)
+            ends, ends_line = ends[outside], ends_line[outside]
+
+        bounds = np.zeros(2 * len(ends) + 1, np.int32)
+        bounds[1::2] = ends
+        bounds[2::2] = (
+            ends + 1 + ((octets.take(ends, mode="clip") == _CR) & (octets.take(ends + 1, mode="clip") == _LF))
+        )
+        bounds[-1] = len(text)
+        pieces = pa.StringArray.from_buffers(len(bounds) - 1, pa.py_buffer(bounds), pa.py_buffer(text))
+        offsets = np.append(0, np.flatnonzero(ends_line) + 1)
+        return cls(pieces, offsets, np.searchsorted(line_ends, bounds[2 * offsets[:-1]]) + 1, quote)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @cached_property
+    def widths(self) -> Indices:
+        return np.diff(self.offsets)
+
+    def raw(self, rows: Indices, column: int) -> pa.StringArray:
+        """A column as it is written; null where a row is too short to have it."""
+        return self.pieces.take(pa.array(2 * (self.offsets[rows] + column), mask=self.widths[rows] <= column))
+
+    def text(self, rows: Indices, column: int) -> pa.StringArray:
+        """What the cells of a column say; empty where a row is too short."""
+        return self._content(self.raw(rows, column).fill_null(""))
+
+    def raw_row(self, row: int) -> list[str]:
+        return self._pieces_of(row)[::2].to_pylist()
+
+    def text_row(self, row: int) -> list[str]:
+        return self._content(self._pieces_of(row)[::2]).to_pylist()
+
+    def line_ends(self, rows: Indices) -> pa.StringArray:
+        return self.pieces.take(2 * self.offsets[rows + 1] - 1)
+
+    @cached_property
+    def whole_rows(self) -> pa.StringArray:
+        """Each row as it is written, with its line end."""
+        _, bounds, text = self.pieces.buffers()
+        starts = np.frombuffer(bounds, np.int32)[2 * self.offsets]
+        return pa.StringArray.from_buffers(len(self), pa.py_buffer(starts), text)
+
+    def is_blank(self, rows: Indices, from_column: int = 0) -> Mask:
+        """Which rows have nothing in that column or after it."""
+        blank = np.ones(len(rows), bool)
+        column = from_column
+        while len(undecided := np.flatnonzero(blank & (self.widths[rows] > column))):
+            blank[undecided] = np.asarray(pc.equal(self.text(rows[undecided], column), ""))
+            column += 1
+        return blank
+
+    def _pieces_of(self, row: int) -> pa.StringArray:
+        return self.pieces[2 * self.offsets[row] : 2 * self.offsets[row + 1]]
+
+    def _content(self, cells: pa.StringArray) -> pa.StringArray:
+        cells = pc.utf8_trim(cells, _PADDING)
+        if not self.quote or not pc.any(opened := pc.starts_with(cells, self.quote)).as_py():
+            return cells
+        inner = pc.replace_substring(pc.utf8_slice_codeunits(cells, 1, -1), 2 * self.quote, self.quote)
+        return pc.if_else(pc.and_(opened, pc.ends_with(cells, self.quote)), pc.utf8_trim(inner, _PADDING), cells)
+
+
+def _outside_quotes(text: bytes, ends: np.ndarray, quote: bytes, line_ends: np.ndarray) -> Mask:
+    """Which separators and line ends are not inside a quoted cell. A quote opens one only at the cell's start."""
+    quotes = np.flatnonzero(np.frombuffer(text, np.uint8) == quote[0]).astype(np.int32)
+    stretches, counts = np.unique(np.searchsorted(ends, quotes), return_counts=True)
+    unbalanced = iter(stretches[counts % 2 == 1].tolist())
+    outside = np.ones(len(ends), bool)
+    for first in unbalanced:
+        start = ends[first - 1] + 1 if first else 0
+        if not text[start : ends[first]].lstrip().startswith(quote):
+            continue
+        last = next(unbalanced, None)
+        if last is None or not text[ends[last - 1] : ends[last]].rstrip().endswith(quote):
+            raise DataError(
+                f"A quote opens on line {np.searchsorted(line_ends, start) + 1} and never closes. "
+                "If the file is truncated, copy it again or delete that line; otherwise close the quote."
+            )
+        outside[first:last] = False
+    return outside

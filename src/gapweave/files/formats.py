@@ -1,0 +1,73 @@
+"""Choosing a format: for input by its first bytes, for output by its extension. Each loads only when it is used."""
+
+import gzip
+from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from gapweave.core.errors import DataError, OptionError
+from gapweave.files.options import ReadOptions
+from gapweave.files.storage import read_bytes
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gapweave.files.completion import Completion, Source
+
+_MODULE_OF_EXTENSION = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "workbook"}
+_UNSUPPORTED = {".xls", ".xlsm", ".xlsb", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".nc", ".h5", ".pkl", ".npy"}
+_UNSUPPORTED |= {".zip", ".bz2", ".xz", ".zst"}
+
+
+def read(path: Path, options: ReadOptions) -> "Source":
+    content = read_bytes(path)
+    if not content:
+        raise DataError("The file is empty.")
+    if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:100]):
+        from gapweave.files.parquet import ParquetFile
+
+        return ParquetFile(content)
+    if content.startswith(b"PK\x03\x04"):
+        from gapweave.files.workbook import WorkbookFile
+
+        return WorkbookFile(content, options)
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise DataError("The file is an old (.xls) or password-protected workbook. Save it as plain xlsx or as CSV.")
+    from gapweave.files.delimited import DelimitedFile
+
+    return DelimitedFile(content, options)
+
+
+def extension_of(path: Path) -> str:
+    """The extension that tells the output's format."""
+    extension = Path(path.name.lower().removesuffix(".gz")).suffix
+    if extension in _UNSUPPORTED:
+        raise OptionError(f"Cannot write {extension} files. End the output's name in .csv, .csv.gz, .parquet or .xlsx.")
+    return extension
+
+
+def write(source: "Source", completion: "Completion", path: Path, stream: BinaryIO) -> tuple[str, ...]:
+    """Write to the stream in the format that the path names, and return notes for the user."""
+    if type(source).__module__ != _module_for(path):
+        write_table(completion.table(), path, stream)
+        return ()
+    with _compressing(path, stream) as target:
+        return source.write(completion, target)
+
+
+def write_table(table: "pd.DataFrame", path: Path, stream: BinaryIO) -> None:
+    """Write a plain table, with one row of names."""
+    dialect = {"separator": "\t"} if extension_of(path) == ".tsv" else {}
+    with _compressing(path, stream) as target:
+        import_module(_module_for(path)).write_table(table, target, **dialect)
+
+
+def _module_for(path: Path) -> str:
+    return f"gapweave.files.{_MODULE_OF_EXTENSION.get(extension_of(path), 'delimited')}"
+
+
+def _compressing(path: Path, stream: BinaryIO) -> AbstractContextManager[Any]:
+    if path.suffix.lower() != ".gz":
+        return nullcontext(stream)
+    return gzip.GzipFile("", "wb", compresslevel=4, fileobj=stream, mtime=0)

@@ -1,0 +1,22 @@
+"""What a user can say about a file, in place of our guesses."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """None means a guess.
+
+    Attributes:
+        header: The line with the column names, counted from 1; 0 if there is none.
+        data_from: The first line of data.
+        text_columns: Columns to read as text whatever they hold, such as those that name groups.
+    """
+
+    encoding: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    header: int | None = None
+    data_from: int | None = None
+    sheet: str | None = None
+    text_columns: tuple[str, ...] = ()

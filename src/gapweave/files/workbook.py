@@ -1,0 +1,201 @@
+"""Workbooks in the xlsx format."""
+
+import datetime as dt
+import io
+import math
+import warnings
+import zipfile
+from contextlib import suppress
+from copy import copy
+from typing import Any, BinaryIO
+
+import numpy as np
+import openpyxl
+import pandas as pd
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, Cell, MergedCell
+from openpyxl.worksheet.worksheet import Worksheet
+
+from gapweave.core.errors import DataError, OptionError
+from gapweave.files.cells import Cells
+from gapweave.files.columns import read_columns
+from gapweave.files.completion import Completion, Source
+from gapweave.files.layout import find_layout
+from gapweave.files.options import ReadOptions
+from gapweave.files.references import move_cells
+
+_MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
+MOST_UNPACKED_BYTES = 1_000_000_000
+
+
+class WorkbookFile(Source):
+    def __init__(self, content: bytes, options: ReadOptions) -> None:
+        self.book = _load(content, data_only=False)
+        self.sheet = _choose_sheet(self.book, options.sheet)
+        self.formulas = [cell for cell in _cells_of(self.sheet) if cell.data_type == "f"]
+        shown = _load(content, data_only=True)[self.sheet.title] if self.formulas else self.sheet
+        self.values = _values_of(shown)
+        if not self.values:
+            raise DataError(f"The sheet {self.sheet.title!r} is empty.")
+        cells = Cells.of_rows([[_text(value) for value in row] for row in self.values])
+        self.layout = find_layout(cells, options)
+        body = [self.values[row] for row in self.layout.rows]
+        stored = np.array([[value if _is_number(value) else np.nan for value in row] for row in body], float)
+        columns = read_columns(cells, self.layout, options, stored=stored)
+        self.frame, self.positions = columns.frame, columns.positions
+        for name, position in self.positions.items():
+            if {type(row[position]) for row in body} - {type(None)} == {dt.datetime}:
+                self.frame[name] = pd.to_datetime([row[position] for row in body])
+        self.description = ", ".join([f"sheet {self.sheet.title!r}", *columns.description])
+
+    def write(self, completion: Completion, stream: BinaryIO) -> tuple[str, ...]:
+        notes = self._freeze_formulas()
+        file_rows, table_rows = self.layout.arrange(len(self.values), completion.source_rows)
+        added = np.zeros(len(self.values[0]), np.int64)
+        for name, columns in completion.beside.items():
+            added[self.positions[name]] = len(columns)
+        _refuse_if_too_large(len(file_rows), len(added) + added.sum())
+        new_rows = np.zeros(len(self.values), np.int64)
+        new_rows[file_rows[file_rows >= 0]] = np.flatnonzero(file_rows >= 0) + 1
+        new_columns = np.arange(1, len(added) + 1) + np.cumsum(added) - added
+        move_cells(self.sheet, new_rows.tolist(), new_columns.tolist())
+
+        sheet_rows = np.flatnonzero(table_rows >= 0) + 1
+        for name, change in completion.changes.items():
+            position, column = self.positions[name], int(new_columns[self.positions[name]])
+            example = self.layout.rows[self.frame[name].notna().to_numpy().argmax()]
+            model = self.sheet.cell(int(new_rows[example]), column)
+            for row, value, twin in zip(sheet_rows[change.rows].tolist(), change.values, change.twins, strict=True):
+                cell = self._open_cell(row, column)
+                if cell.number_format == "General":
+                    cell._style = copy(model._style)
+                _put(cell, self.values[self.layout.rows[twin]][position] if twin >= 0 else _like(value, model.value))
+        for name, columns in completion.beside.items():
+            for column, values in enumerate(columns, int(new_columns[self.positions[name]]) + 1):
+                if self.layout.header is not None:
+                    _put(self._open_cell(int(new_rows[self.layout.header]), column), values.name)
+                for row, value in zip(sheet_rows.tolist(), values.tolist(), strict=True):
+                    _put(self._open_cell(row, column), value)
+        _save(self.book, stream)
+        return notes
+
+    def _freeze_formulas(self) -> tuple[str, ...]:
+        """Formulas in the table become their values, or observed cells would change with the fills around them."""
+        rows = set(self.layout.rows.tolist())
+        frozen = 0
+        for cell in self.formulas:
+            is_in_table = cell.row - 1 in rows and cell.column <= len(self.values[0])
+            if is_in_table and (value := self.values[cell.row - 1][cell.column - 1]) is not None:
+                _put(cell, value)
+                frozen += 1
+        return (f"Formulas in the table's rows ({frozen:,}) were written as their values.",) if frozen else ()
+
+    def _open_cell(self, row: int, column: int) -> Cell:
+        if isinstance(cell := self.sheet.cell(row, column), MergedCell):
+            self.sheet.unmerge_cells(next(area.coord for area in self.sheet.merged_cells if cell.coordinate in area))
+        return self.sheet.cell(row, column)
+
+
+def write_table(table: pd.DataFrame, stream: BinaryIO) -> None:
+    """Write a table that did not come from a workbook."""
+    _refuse_if_too_large(len(table) + 1, len(table.columns))
+    book = openpyxl.Workbook()
+    for column, name in enumerate(table.columns, 1):
+        values = table[name].astype(object).where(table[name].notna(), None)
+        for row, value in enumerate([name, *values], 1):
+            _put(book.active.cell(row, column), value)
+    _save(book, stream)
+
+
+def _load(content: bytes, *, data_only: bool) -> openpyxl.Workbook:
+    try:
+        unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
+        if unpacked <= MOST_UNPACKED_BYTES:
+            with warnings.catch_warnings(action="ignore"):
+                return openpyxl.load_workbook(io.BytesIO(content), data_only=data_only)
+    except Exception as error:  # openpyxl lets the errors of every zip and XML reader through.
+        raise DataError(
+            f"The file is a damaged or truncated workbook, or a zip archive of another kind ({error}). "
+            "Unpack it, or save it again as xlsx or CSV."
+        ) from error
+    raise DataError(f"The workbook unpacks to more than {MOST_UNPACKED_BYTES / 1e9:g} GB. Save the sheet as CSV.")
+
+
+def _save(book: openpyxl.Workbook, stream: BinaryIO) -> None:
+    # openpyxl writes 16 digits, and a float may need 17. It writes a number that is given as text unchanged.
+    for sheet in book.worksheets:
+        for cell in _cells_of(sheet):
+            if type(cell.value) is float:
+                cell.value = repr(cell.value).removesuffix(".0")
+                cell.data_type = "n"
+    packed = io.BytesIO()
+    book.save(packed)
+    stream.write(packed.getbuffer())
+
+
+def _refuse_if_too_large(rows: int, columns: int) -> None:
+    if rows > _MOST_ROWS or columns > _MOST_COLUMNS:
+        raise DataError(
+            f"The output has {rows:,} rows and {columns:,} columns, and a sheet holds at most {_MOST_ROWS:,} and "
+            f"{_MOST_COLUMNS:,}. Write to a .csv or .parquet file."
+        )
+
+
+def _cells_of(sheet: Worksheet) -> list[Cell]:
+    """The cells that exist. ``iter_rows`` would create all the others, a million rows for one stray format."""
+    return list(sheet._cells.values())
+
+
+def _choose_sheet(book: openpyxl.Workbook, title: str | None) -> Worksheet:
+    if title is None:
+        return max(book.worksheets, key=lambda sheet: (sheet.sheet_state == "visible", *_size(sheet)))
+    if title not in (titles := [sheet.title for sheet in book.worksheets]):
+        raise OptionError(f"There is no sheet {title!r}. The sheets are: {', '.join(map(repr, titles))}.")
+    return book[title]
+
+
+def _size(sheet: Worksheet) -> tuple[int, int]:
+    """How many cells hold numbers or dates, and how many hold any digit."""
+    values = [cell.value for cell in _cells_of(sheet)]
+    typed = sum(any(map(str.isdigit, value[:2])) for value in values if isinstance(value, str))
+    return typed + sum(_is_number(value) or isinstance(value, dt.date) for value in values), len(values)
+
+
+def _values_of(sheet: Worksheet) -> list[list[Any]]:
+    cells = [cell for cell in _cells_of(sheet) if cell.value is not None]
+    width = max((cell.column for cell in cells), default=0)
+    values: list[list[Any]] = [[None] * width for _ in range(max((cell.row for cell in cells), default=0))]
+    for cell in cells:
+        values[cell.row - 1][cell.column - 1] = cell.value
+    return values
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float)
+
+
+def _text(value: Any) -> str:
+    return "" if value is None else str(value)
+
+
+def _like(value: Any, model: Any) -> Any:
+    """A time that we read as text, in the type that its column has in the workbook."""
+    if isinstance(value, str) and isinstance(model, dt.time | dt.datetime):
+        with suppress(ValueError):
+            return type(model).fromisoformat(value)
+    return value
+
+
+def _put(cell: Cell, value: Any) -> None:
+    """Set a cell. Text stays text, and so does what a sheet cannot hold: zoned times, infinities, long integers."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if _is_number(value):
+        fits = math.isfinite(value) if isinstance(value, float) else abs(value) <= 2**53
+    else:
+        fits = value is None or (
+            isinstance(value, bool | dt.date | dt.time | dt.timedelta) and not getattr(value, "tzinfo", None)
+        )
+    if fits:
+        cell.value = value
+    else:
+        cell.value = ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value))
+        cell.data_type = "s"
