@@ -13,8 +13,8 @@ CENTRE, WIDTH, WEIGHTS = 0, 1, 2
 NARROWEST = 0.05
 REACH = 6.0
 """Beyond this many widths from its centre a basis is below 3e-16, and counts as zero."""
-TRAINING_REACH = 3.0
-"""Descent needs only a direction, and ignores what is below 1.3e-4 of a basis's height."""
+TRAINING_REACH = 2.5
+"""Descent needs only a direction, and ignores what is below 0.2% of a basis's height."""
 _GROWING_REACH = 24.0
 _PLATEAU_STEPS = 10
 
@@ -81,11 +81,12 @@ def evaluate(times: Floats, row_offsets: Indices, bases: Floats, basis_offsets: 
 
 @_compiled
 def misfit(
-    times: Floats, residual: Floats, observed: Mask, bases: Floats, reach: float, scratch: Scratch
+    times: Floats, residual: Floats, observed: Mask, bases: Floats, reach: float, damping: float, scratch: Scratch
 ) -> tuple[float, float]:
-    """How much the bases change the residual's sum of squares and its sum of magnitudes.
+    """How much the bases change the loss, and the sum of the observed residual's magnitudes.
 
-    Leaves in the scratch their supports and, in the rows that they reach, their sum less the observed residual.
+    In the loss, a missing cell is a residual of 0 that counts ``damping`` times as much as an observed one. The
+    scratch is left holding the supports and, in the rows that they reach, the errors so weighted.
     """
     supports, heights, error = scratch
     first, last = _supports(times, bases, reach, supports)
@@ -95,15 +96,16 @@ def misfit(
     _add(times, bases, supports, heights, error)
     squares = magnitudes = 0.0
     for cell in range(len(cells)):
-        cells[cell] *= seen[cell]
-        squares += cells[cell] ** 2 - target[cell] ** 2
-        magnitudes += abs(cells[cell]) - abs(target[cell])
+        weight = damping + (1 - damping) * seen[cell]
+        squares += weight * cells[cell] ** 2 - target[cell] ** 2
+        magnitudes += seen[cell] * abs(cells[cell]) - abs(target[cell])
+        cells[cell] *= weight
     return squares, magnitudes
 
 
 @_compiled
 def gradient(times: Floats, bases: Floats, scratch: Scratch, slopes: Floats) -> None:
-    """Write the derivatives of the squared error that ``misfit`` left, laid out like the bases."""
+    """Write the derivatives of the loss that ``misfit`` left, laid out like the bases."""
     supports, heights, error = scratch
     for k in range(len(bases)):
         centre, width = bases[k, CENTRE], bases[k, WIDTH]
@@ -164,6 +166,7 @@ def descend(
     rate: float,
     steps: int,
     plateau: float,
+    damping: float,
 ) -> None:
     """Train each cluster of bases in place by gradient descent, keeping its iterate of least absolute error.
 
@@ -176,7 +179,7 @@ def descend(
         _copy(best, trial)
         pace, loss, least, checked = rate, np.inf, np.inf, np.inf
         for step in range(steps + 1):
-            squares, magnitudes = misfit(near, target, seen, trial, TRAINING_REACH, scratch)
+            squares, magnitudes = misfit(near, target, seen, trial, TRAINING_REACH, damping, scratch)
             if squares < loss:
                 current, trial, loss, pace = trial, current, squares, min(1.1 * pace, rate)
                 gradient(near, current, scratch, slopes)
@@ -199,7 +202,7 @@ def subtract(times: Floats, residual: Floats, observed: Mask, bases: Floats, clu
     """Take from the residual, in turn, each cluster that lowers its sum of magnitudes, and mark those in ``kept``."""
     for cluster in range(len(clusters)):
         near, target, seen, own, scratch = _surroundings(times, residual, observed, bases, clusters[cluster])
-        kept[cluster] = misfit(near, target, seen, own, REACH, scratch)[1] < 0
+        kept[cluster] = misfit(near, target, seen, own, REACH, 0.0, scratch)[1] < 0
         if kept[cluster]:
             supports, _, error = scratch
             first, last = _supports(near, own, REACH, supports)

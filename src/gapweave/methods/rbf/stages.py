@@ -15,7 +15,7 @@ from gapweave.methods.rbf.settings import RbfSettings
 from gapweave.methods.rbf.widths import starting_widths
 
 _MOST_BASES_A_ROW = 5
-_THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 @dataclass
@@ -77,12 +77,13 @@ class Fit:
 
     def train(self, bases: Floats, clusters: Indices, pool: Executor) -> None:
         """Every cluster sees the same residual, so the result does not depend on the number of threads."""
-        settings = float(self.settings.rate), self.settings.steps, float(self.settings.plateau)
+        settings = self.settings
+        rules = float(settings.rate), int(settings.steps), float(settings.plateau), float(settings.damping)
 
         def descend(share: Indices) -> None:
-            kernels.descend(self.times, self.residual, self.observed, bases, share, *settings)
+            kernels.descend(self.times, self.residual, self.observed, bases, share, *rules)
 
-        list(pool.map(descend, np.array_split(clusters, min(len(clusters), 2 * _THREADS))))
+        list(pool.map(descend, np.array_split(clusters, min(len(clusters), 2 * THREADS))))
 
     def add_stage(self, rows: Indices, pool: Executor) -> tuple[Indices, Floats]:
         """Start a basis on each row, train them, and subtract those that help. Returns their rows, and them."""
@@ -106,12 +107,12 @@ def fit_stages(panel: Panel, settings: RbfSettings, rng: np.random.Generator) ->
         counts = np.add.reduceat(panel.observed, starts, dtype=np.int64)
         levels = np.add.reduceat(np.nan_to_num(panel.values), starts) / np.maximum(counts, 1)
     fit = Fit.begin(panel.with_values(panel.values - levels[panel.group_of_row]), settings, rng)
-    per_stage = np.minimum(settings.bases or np.maximum(20, -(-panel.sizes // 50)), panel.sizes)
+    per_stage = settings.bases_a_stage(panel.sizes)
     most_stages = -(-_MOST_BASES_A_ROW * panel.sizes // per_stage)
     scores = np.abs(fit.residual).sum(axis=1)
     goal = settings.tolerance * np.add.reduceat(scores, starts)
     added = [(np.empty(0, dtype=np.int64), np.empty((0, kernels.WEIGHTS + panel.columns)))]
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         for stage in track("Fitting bases", range(most_stages.max())):
             unfinished = (np.add.reduceat(scores, starts) > goal) & (stage < most_stages)
             if len(rows := fit.worst_rows(scores, per_stage * unfinished)):
