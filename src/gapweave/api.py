@@ -1,23 +1,34 @@
 """The public functions."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from inspect import signature
+from typing import Any, ParamSpec
 
 import numpy as np
 import pandas as pd
 
-from gapweave.core.geometry import Runs
-from gapweave.core.panel import Panel
+from gapweave import account
+from gapweave.filling import fill_panel
+from gapweave.frames import writing
+from gapweave.frames.kinds import learn_kinds
+from gapweave.frames.options import Options
+from gapweave.frames.reading import read
+from gapweave.frames.wanted import gap_table, wanted_cells
+from gapweave.methods.base import Method
 from gapweave.methods.registry import resolve
 from gapweave.result import Reconstruction
+
+Arguments = ParamSpec("Arguments")
 
 
 def reconstruct(
     data: Any,
-    method: Any = "weave",
+    method: str | Method = "weave",
     *,
     time: Any = None,
     time_format: str | None = None,
-    timezone: str | None = None,
+    timezone: Any = None,
     by: Any = None,
     groups: str | None = None,
     columns: Any = None,
@@ -32,27 +43,100 @@ def reconstruct(
     insert_rows: bool = False,
     seed: int = 0,
 ) -> Reconstruction:
-    """Fill the gaps, and say what was done."""
-    frame = pd.DataFrame(data).copy()
-    names = [name for name in frame.select_dtypes("number") if frame[name].nunique() > 1]
-    panel = Panel.of_series(frame[names].to_numpy(float, na_value=np.nan))
-    fills = resolve(method).fit(panel, np.random.default_rng(seed)).fill(panel)
-    was_filled = pd.DataFrame(False, frame.index, frame.columns)
-    for name, fill_, gap in zip(names, fills.T, ~panel.observed.T, strict=True):
-        frame.loc[gap, name] = fill_[gap] if frame[name].dtype.kind == "f" else fill_[gap].round()
-        was_filled[name] = gap
-    by_column = pd.DataFrame({"filled": was_filled[names].sum(), "left": 0, "expected_mae": np.nan, "linear_mae": np.nan})
-    return Reconstruction(frame, was_filled, [], np.nan, np.nan, by_column, {}, np.arange(len(frame)), "row order")
+    """Fill the gaps, and give an account of the fill.
+
+    Args:
+        data: A pandas or polars DataFrame or Series, or a NumPy array of shape (time), (time, column) or
+            (group, time, column). It is not modified.
+        method: A name, or a configured object from ``gapweave.methods``.
+        time: The column or columns that hold the time, an array of times, or ``"none"`` for row order. By default a
+            time index, else the first orderly date-time column, else row order.
+        time_format: How times are written, such as ``"%d/%m/%Y %H:%M"``.
+        timezone: The zone whose wall clock the times follow, such as ``"Europe/Berlin"``.
+        by: The columns that tell groups apart: stations, patients, the variable in a long table.
+        groups: ``"linked"``, ``"pooled"`` or ``"separate"``. By default chosen from the data, and noted.
+        columns: Which to fill. The other numeric columns still inform the fill.
+        ignore: Which columns not to use at all.
+        na: Values that stand for a missing reading, overall or by column. ``"none"``: every number is a reading.
+        mask: True for the cells, or the rows, to treat as missing.
+        circular: Columns that wrap round at 360, or a mapping to their periods. ``"none"``: there are none.
+        cumulative: Registers that only rise, apart from resets. ``"none"``: there are none.
+        max_gap: A number of rows, or a duration such as ``"6h"``. A longer gap is left wholly empty.
+        edges: Whether to fill before the first and after the last reading too.
+        bounds: ``(lower, upper)``, for all columns or by column, with None for no limit.
+        insert_rows: Whether to add the rows that a regular time grid lacks. They count as gaps either way.
+        seed: Every random draw comes from it.
+
+    Raises:
+        DataError: If the data cannot be used as it is.
+        OptionError: If an option is not valid.
+    """
+    options = Options(**{name: value for name, value in locals().items() if name not in ("data", "method")})
+    method = resolve(method)
+    reading = read(data, options)
+    kinds, kind_notes = learn_kinds(reading, options)
+    wanted, spared = wanted_cells(reading, options)
+    rows = writing.Rows.of(reading, insert_rows)
+    shown = np.zeros(reading.panel.rows + 1, dtype=bool)
+    shown[rows.place] = True
+    wanted &= shown[:-1, None]
+
+    filling = fill_panel(reading, kinds, wanted, method, groups, seed)
+    wanted &= ~np.isnan(filling.values)
+    filled, was_filled = writing.written(reading, rows, filling.values, wanted)
+    counts, left, left_notes = account.tally(reading, rows, was_filled, spared)
+    notes = [
+        *reading.notes,
+        *account.row_notes(reading, insert_rows),
+        *kind_notes,
+        *filling.notes,
+        *left_notes,
+        *account.invention_notes(reading, wanted),
+        *account.unchecked_notes(reading, kinds, filling.fits),
+    ]
+    return Reconstruction(
+        filled,
+        writing.as_mask(reading, filled, rows, was_filled),
+        notes,
+        left,
+        rows.source,
+        reading.time_axis,
+        _counts=counts,
+        _measure_errors=partial(account.expected_errors, method, filling.fits, kinds, reading.asked, seed),
+    )
 
 
-def fill(data: Any, method: Any = "weave", **options: Any) -> Any:
-    """The data with its gaps filled."""
-    return reconstruct(data, method, **options).data
+def _data_of(function: Callable[Arguments, Reconstruction]) -> Callable[Arguments, Any]:
+    """Keep the arguments in one place, while help() and type checkers still see them on ``fill``."""
+
+    def fill(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Any:
+        """Fill the gaps, and return the same type, rows and columns. See ``reconstruct`` for the arguments."""
+        return function(*args, **kwargs).data
+
+    fill.__qualname__ = "fill"
+    fill.__signature__ = signature(function).replace(return_annotation=Any)  # type: ignore[attr-defined]
+    return fill
 
 
-def gaps(data: Any, **options: Any) -> pd.DataFrame:
-    """One row a gap: the `by` columns, then column, start, end, length, absent_rows."""
-    frame = pd.DataFrame(data).select_dtypes("number")
-    runs = Runs.of(frame.isna().to_numpy(), np.array([0, len(frame)]))
-    ends = {"start": frame.index[runs.start], "end": frame.index[runs.stop - 1]}
-    return pd.DataFrame({"column": frame.columns[runs.column], **ends, "length": runs.length, "absent_rows": 0})
+fill = _data_of(reconstruct)
+
+
+def gaps(
+    data: Any,
+    *,
+    time: Any = None,
+    time_format: str | None = None,
+    timezone: Any = None,
+    by: Any = None,
+    columns: Any = None,
+    ignore: Any = None,
+    na: Any = None,
+    mask: Any = None,
+) -> pd.DataFrame:
+    """List the gaps, one a row. The arguments are those of ``reconstruct``.
+
+    Returns:
+        The ``by`` columns, then the ``column``, the times of the gap's first and last rows (``start``, ``end``), its
+        ``length`` in rows, and how many of those are ``absent_rows``.
+    """
+    return gap_table(read(data, Options(**{name: value for name, value in locals().items() if name != "data"})))

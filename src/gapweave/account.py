@@ -1,0 +1,117 @@
+"""The account of a fill: what was filled and left, what to be wary of, and the error to expect."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.geometry import Runs
+from gapweave.core.panel import Floats, Mask
+from gapweave.evaluation.expectation import expect
+from gapweave.filling import Fit
+from gapweave.frames import grouping, kinds
+from gapweave.frames.kinds import Kind
+from gapweave.frames.reading import Reading
+from gapweave.frames.wording import counted, listed
+from gapweave.frames.writing import Rows
+from gapweave.methods.base import Method
+
+EMPTY_COLUMN = "in a column with no readings"
+EMPTY_IN_GROUP = "in a group with no readings of the column"
+NO_TIME = "in a row with no time"
+_MOSTLY = 0.5
+
+
+def tally(
+    reading: Reading, rows: Rows, was_filled: Sequence[Mask], spared: Mapping[str, Mask]
+) -> tuple[pd.DataFrame, dict[str, int], list[str]]:
+    """The cells filled and left by column, the cells left by reason, and notes on those."""
+    left: dict[str, dict[int, int]] = {}
+    for column in np.flatnonzero(reading.asked):
+        measure = reading.measures[column]
+        lacking = np.isnan(measure.values) if measure.kept is None else np.isnan(measure.values) & ~measure.kept
+        place = rows.place[np.append(lacking, True)[rows.source] & ~was_filled[column]]
+        reasons = {
+            EMPTY_COLUMN: np.full(len(place), np.isnan(measure.values).all()),
+            NO_TIME: place < 0,
+            **{reason: cells[place, column] for reason, cells in spared.items()},
+            EMPTY_IN_GROUP: np.ones(len(place), dtype=bool),
+        }
+        for reason, count in zip(reasons, np.bincount(np.argmax(list(reasons.values()), axis=0)), strict=False):
+            if count:
+                left.setdefault(reason, {})[column] = int(count)
+    counts = [
+        (int(was_filled[column].sum()), sum(by_column.get(column, 0) for by_column in left.values()))
+        for column in np.flatnonzero(reading.asked)
+    ]
+    names = pd.Index([reading.table.name(measure.position) for measure in reading.measures], tupleize_cols=False)
+    totals = {reason: sum(by_column.values()) for reason, by_column in left.items()}
+    notes = [
+        f"Left empty, {reason}: {counted(totals[reason], 'cell')} of {listed(map(reading.label, by_column))}."
+        for reason, by_column in left.items()
+    ]
+    return pd.DataFrame(counts, names[reading.asked], ["filled", "left"]), totals, notes
+
+
+def row_notes(reading: Reading, inserted: bool) -> list[str]:
+    absent = int(((reading.timeline.source < 0) & reading.timeline.expected).sum())
+    outcome = "now inserted" if inserted else "counted as gaps but not inserted; insert_rows=True adds them"
+    return [f"The time grid has {counted(absent, 'absent row')}, {outcome}."] if absent else []
+
+
+def invention_notes(reading: Reading, filled: Mask) -> list[str]:
+    """Name the columns that are mostly fills, and the groups in which other columns are."""
+    panel = reading.panel
+    made, seen = np.add.reduceat(filled, panel.offsets[:-1], dtype=np.int64), grouping.observations(panel)
+    overall = made.sum(axis=0) / np.maximum((made + seen).sum(axis=0), 1)
+    share = np.where(overall > _MOSTLY, 0, made / np.maximum(made + seen, 1))
+    if len(panel.sizes) > 1 and panel.columns == 1:
+        # In a long table the groups are the series, and the column as a whole says little.
+        overall, share = np.zeros(1), made / np.maximum(made + seen, 1)
+    phrases = [
+        f"{reading.label(column)} is {overall[column]:.0%} invented"
+        for column in np.argsort(-overall, kind="stable")[: (overall > _MOSTLY).sum()]
+    ]
+    group, column = np.nonzero(share > _MOSTLY)
+    worst = np.argsort(-share[group, column], kind="stable")
+    in_groups = (
+        f"{reading.label(column[at])} of {reading.group_label(group[at])} is {share[group[at], column[at]]:.0%} invented"
+        for at in worst
+    )
+    texts = (listed(phrases), listed(in_groups, len(worst)))
+    return [f"More fills than readings: {text}." for text in texts if text]
+
+
+def unchecked_notes(reading: Reading, column_kinds: Sequence[Kind], fits: Sequence[Fit]) -> list[str]:
+    """Name the columns with a gap that is longer than any practice gap."""
+    longest: dict[int, int] = {}
+    origins = np.array(kinds.origins(column_kinds))
+    for fit in fits:
+        practice = fit.model.practice
+        # Without practice of the model's own, the limit is that of the practice gaps themselves.
+        checked = 2 ** int(practice.gap_class.max(initial=0) // 2) if practice else fit.panel.rows
+        gaps = Runs.of(fit.wanted, fit.panel.offsets)
+        beyond = gaps.length > max(min(checked, fit.panel.rows // 3), 2)
+        lengths = pd.Series(gaps.length[beyond]).groupby(origins[fit.origin[gaps.column[beyond]]]).max()
+        longest |= {column: max(length, longest.get(column, 0)) for column, length in lengths.items()}
+    named = listed(f"{reading.label(column)} ({length:,} rows)" for column, length in sorted(longest.items()))
+    return [f"Some gaps are too long to check, so their error may be more than expected: {named}."] if named else []
+
+
+def expected_errors(
+    method: Method, fits: Sequence[Fit], column_kinds: Sequence[Kind], asked: Mask, seed: int
+) -> Floats:
+    """(2, column): the mean absolute error to expect of the method and of straight lines, in the columns' units."""
+    rng, origins = np.random.default_rng([seed, 1]), kinds.origins(column_kinds)
+    totals, cells = np.zeros((2, len(origins))), np.zeros(len(origins))
+    for fit in fits:
+        expected = expect(method, fit.model, fit.panel, fit.wanted, rng)
+        known = np.isfinite(expected.mae)
+        cells += np.bincount(fit.origin[known], expected.cells[known], len(origins))
+        for total, error in zip(totals, (expected.mae, expected.linear_mae), strict=True):
+            total += np.bincount(fit.origin[known], (error * expected.cells)[known], len(origins))
+    errors = np.divide(totals, cells, out=np.full_like(totals, np.nan), where=cells > 0)
+    for cosine, column in list(enumerate(origins))[len(column_kinds) :]:
+        # A small error of the angle moves sine and cosine by 4 / pi times as much in all, averaged round the circle.
+        errors[:, column] = (errors[:, column] + errors[:, cosine]) * column_kinds[column].period / 8
+    return errors[:, : len(column_kinds)][:, asked]

@@ -1,0 +1,132 @@
+"""Run a method on a table's panel. All that every method would otherwise have to settle is settled here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from gapweave.core import interpolation
+from gapweave.core.errors import DataError
+from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.core.progress import track
+from gapweave.frames import grouping, kinds
+from gapweave.frames.kinds import Kind
+from gapweave.frames.reading import Reading
+from gapweave.frames.wording import spelled
+from gapweave.methods.base import Method, Model
+from gapweave.methods.registry import name_of
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A model, and what it was used for.
+
+    Attributes:
+        wanted: The cells of ``panel`` whose fills go to the user.
+        origin: For each column of ``panel``, the encoded column that it comes from.
+    """
+
+    model: Model
+    panel: Panel
+    wanted: Mask
+    origin: Indices
+
+
+@dataclass
+class Filling:
+    """The values of a table's panel, NaN only where nothing can be known, and how they came about."""
+
+    values: Floats
+    fits: list[Fit] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def fill_panel(
+    reading: Reading, column_kinds: Sequence[Kind], wanted: Mask, method: Method, groups: str | None, seed: int
+) -> Filling:
+    timeline = reading.timeline
+    if timeline.grid is None and not method.takes_irregular_time:
+        raise DataError(
+            f"The method {name_of(method)} counts rows and needs a regular grid, but the times in "
+            f"{reading.clock.source} are irregular. Use weave or linear, which go by real time, or take the rows as "
+            f"evenly spaced with {spelled('time', 'none')}."
+        )
+    whole = kinds.encoded(reading.panel, column_kinds)
+    panel, stretches, wanted = whole, timeline.stretches, wanted[:, kinds.origins(column_kinds)]
+    on_grid = timeline.on_grid
+    if not on_grid.all():
+        count = np.append(0, np.cumsum(on_grid))
+        panel = Panel(whole.values[on_grid], whole.times[on_grid], np.unique(count[whole.offsets]), whole.calendar)
+        stretches = np.unique(count[stretches])
+        # A gap off the grid is read from its neighbours on it, and shares their error.
+        wanted = (wanted | (np.isnan(whole.values) & wanted[~on_grid].any(axis=0)))[on_grid]
+
+    job = _Job(method, np.random.default_rng(seed), stretches, Filling(np.empty(0)))
+    filling = job.fill_groups(panel, wanted, groups, dated=reading.clock.kind == "date")
+    if not on_grid.all():
+        values = whole.values.copy()
+        values[on_grid] = np.where(panel.observed, panel.values, filling.values)
+        filling.values = interpolation.linear(whole.with_values(values), np.nan)
+    filling.values = kinds.decoded(filling.values, reading.panel, column_kinds)
+    return filling
+
+
+@dataclass(frozen=True)
+class _Job:
+    method: Method
+    rng: np.random.Generator
+    stretches: Indices
+    filling: Filling
+
+    def fill_groups(self, panel: Panel, wanted: Mask, stated: str | None, dated: bool) -> Filling:
+        filling, groups = self.filling, len(panel.sizes)
+        if groups == 1:
+            filling.values = self._fill_parts(panel, wanted, "pooled")
+            return filling
+        chosen = stated or grouping.choose_grouping(panel, dated)
+        if stated is None and wanted.any():
+            filling.notes.append(f"The {groups:,} groups are {grouping.EXPLANATIONS[chosen]}. See {spelled('groups')}.")
+
+        least = grouping.extremes(panel)[0]
+        known = grouping.static_columns(panel) & ~np.isnan(least)
+        wanted = wanted & ~known[panel.group_of_row] if known.any() else wanted
+        filling.values = self._fill_parts(panel, wanted, chosen)
+        for column in np.flatnonzero(known.any(axis=0)):
+            rows = known[panel.group_of_row, column]
+            filling.values[rows, column] = least[panel.group_of_row[rows], column]
+
+        lacking = np.isnan(least) & ~np.isnan(least).all(axis=0)
+        if chosen == "linked" and (rest := wanted & lacking[panel.group_of_row]).any():
+            filling.values[rest] = self._fill_parts(panel, rest, "pooled")[rest]
+            filling.notes.append("Where a group lacks a column altogether, a model pooled over all groups filled it.")
+        return filling
+
+    def _fill_parts(self, panel: Panel, wanted: Mask, chosen: str) -> Floats:
+        parts = grouping.parts_of(panel, self.stretches, chosen)
+        fills = []
+        for part in track("Filling groups", parts) if len(parts) > 1 else parts:
+            arranged = replace(panel, values=part.arranged(panel.values), times=part.times, offsets=part.offsets)
+            values = self._fill_columns(arranged, part.arranged(wanted), panel.columns)
+            fills.append(part.restored(values, panel.columns))
+        return fills[0] if len(fills) == 1 else np.concatenate(fills)
+
+    def _fill_columns(self, panel: Panel, wanted: Mask, origins: int) -> Floats:
+        """Constant columns get their constant, empty ones stay empty, and the method sees only the others."""
+        least, greatest = np.fmin.reduce(panel.values), np.fmax.reduce(panel.values)
+        varies = greatest > least
+        if not wanted[:, varies].any():
+            return np.where(panel.observed | varies, panel.values, least)
+        seen = panel if varies.all() else panel.with_values(np.ascontiguousarray(panel.values[:, varies]))
+        model = self.method.fit(seen, self.rng)
+        fills = np.where(seen.observed, seen.values, model.fill(seen))
+        if not np.isfinite(fills[wanted[:, varies]]).all():
+            raise DataError(
+                f"The method {name_of(self.method)} found no finite fill for this data. Try another method."
+            )
+        self.filling.fits.append(Fit(model, seen, wanted[:, varies], np.flatnonzero(varies) % origins))
+        self.filling.notes.extend(note for note in model.notes if note not in self.filling.notes)
+        if varies.all():
+            return fills
+        values = np.tile(least, (panel.rows, 1))
+        values[:, varies] = fills
+        return values

@@ -1,0 +1,185 @@
+"""From a user's data to a panel: which columns are what, and where each row belongs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.errors import DataError, OptionError
+from gapweave.core.panel import Indices, Mask, Panel
+from gapweave.frames import measures, repeats
+from gapweave.frames.measures import Measure
+from gapweave.frames.options import Options, says_none
+from gapweave.frames.roles import Role, roles_of
+from gapweave.frames.table import Table, is_number, is_text, spread_sample, table_of
+from gapweave.frames.time.finding import find_clock, may_hold_time
+from gapweave.frames.time.grid import Grid
+from gapweave.frames.time.ticks import Clock
+from gapweave.frames.timeline import Timeline, timeline_of
+from gapweave.frames.wording import counted, spelled
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A table, understood.
+
+    Attributes:
+        by: The columns that tell groups apart.
+        group: The group of each of the table's rows.
+        roles: Of the columns that are no measurements, although they may hold numbers.
+        measures: The columns of the panel.
+        asked: For each of them, whether it is to be filled.
+        place: For each of the table's rows, its row in the timeline; -1 if it has no time.
+        panel: The readings, with a row for each of the timeline's.
+    """
+
+    table: Table
+    by: list[int]
+    group: Indices
+    clock: Clock
+    roles: dict[int, Role]
+    measures: list[Measure]
+    asked: Mask
+    timeline: Timeline
+    place: Indices
+    panel: Panel
+    notes: list[str]
+
+    @property
+    def time_axis(self) -> str:
+        grid, timed = self.timeline.grid, self.clock.kind != "number"
+        if self.clock.kind == "row" or (np.diff(self.timeline.offsets) == 1).all():
+            return self.clock.source
+        return f"{self.clock.source}, {f'every {grid.text(timed)}' if grid else 'irregular'}"
+
+    @property
+    def first_rows(self) -> Indices:
+        """For each group of the timeline, a row of the table that belongs to it."""
+        return self.timeline.source[self.timeline.offsets[:-1]]
+
+    def label(self, column: int) -> str:
+        """How messages refer to a column of the panel."""
+        return self.table.label(self.measures[column].position)
+
+    def group_label(self, group: int) -> str:
+        row = self.timeline.source[self.timeline.offsets[group]]
+        return "/".join(str(self.table.columns[at].iloc[row]) for at in self.by)
+
+
+def read(data: Any, options: Options) -> Reading:
+    table = table_of(data)
+    if isinstance(options.time, np.ndarray | pd.Index | pd.Series):
+        options = replace(options, time=table.add_times(options.time))
+    ignored = table.find(options.ignore, "ignore")
+    by, group = _groups(table, options)
+    free = [at for at in range(len(table.columns)) if at not in {*by, *ignored}]
+    listed = table.find(options.columns, "columns")
+    clock = find_clock(
+        table, [at for at in free if at not in listed or not is_number(table.columns[at])], group, options
+    )
+    if options.columns is not None and (clash := [at for at in listed if at not in free or at in clock.writers]):
+        raise OptionError(f"{spelled('columns')} names {table.labels(clash)}, which is the time, a group or ignored.")
+
+    others = [at for at in free if at < table.width and at not in clock.writers]
+    declared = {*listed, *(at for option in ("circular", "cumulative") for at in _declared(table, options, option))}
+    roles = roles_of(table, [at for at in others if at not in declared], group, min(clock.writers, default=None))
+    found, notes = _measures(table, [at for at in others if at not in roles], listed, roles)
+    found, code_notes = measures.cleaned(table, found, group, options.na, options.mask)
+    asked = np.array([options.columns is None or measure.position in listed for measure in found])
+
+    blank = np.ones(table.rows, dtype=bool)
+    for measure in found:
+        blank &= np.isnan(measure.values)
+    rows, twin = repeats.distinct_rows(table, clock, by, group, found, blank)
+    timeline = timeline_of(clock, rows, group[rows], blank[rows], len(found), options.insert_rows)
+    place = np.full(table.rows + 1, -1)
+    place[timeline.source[timeline.source >= 0]] = np.flatnonzero(timeline.source >= 0)
+
+    if repeated := int((twin >= 0).sum()) - len(rows):
+        notes.append(f"Duplicate rows, {repeated:,} in all, were counted once and filled alike.")
+    if untimed := int((twin < 0).sum()):
+        notes.append(
+            f"No time is given for {counted(untimed, 'row')}, first row {twin.argmin() + 1:,}; these stay as is."
+        )
+    notes = [*clock.notes, *timeline.notes, *notes, *code_notes]
+    panel = _panel(found, timeline, clock)
+    return Reading(table, by, group, clock, roles, found, asked, timeline, place[twin], panel, notes)
+
+
+def _declared(table: Table, options: Options, option: str) -> list[int]:
+    names = getattr(options, option)
+    return [] if says_none(names) else table.find(names, option)
+
+
+def _groups(table: Table, options: Options) -> tuple[list[int], Indices]:
+    """The columns that tell groups apart: those named, or else the levels of the index that are not the time."""
+    if options.by is not None:
+        by = table.find(options.by, "by")
+        return by, _numbered(table, by)
+    levels = list(table.levels)
+    if len(levels) > 1:
+        named = [] if says_none(options.time) else table.find(options.time, "time")
+        by = [at for at in levels if at not in named and not may_hold_time(table, at)]
+        # With no time in sight, the innermost level counts the steps.
+        for keys in [by, by[:-1]] if len(by) == len(levels) else [by]:
+            group = _numbered(table, keys)
+            if group.max() < 0.8 * table.rows - 1:
+                return keys, group
+    return [], _numbered(table, [])
+
+
+def _numbered(table: Table, by: Sequence[int]) -> Indices:
+    """Groups numbered in the order of their labels, so that the order of the rows changes no fill."""
+    group = np.zeros(table.rows, dtype=np.int64)
+    for at in by:
+        labels, distinct = pd.factorize(table.columns[at], sort=True)
+        group = pd.factorize(group * (len(distinct) + 1) + labels + 1, sort=True)[0]
+    return group
+
+
+def _measures(
+    table: Table, positions: Sequence[int], listed: Sequence[int], roles: dict[int, Role]
+) -> tuple[list[Measure], list[str]]:
+    candidates = {at: measures.measure_of(table.columns[at], at, at in listed) for at in positions}
+    if text := [at for at in listed if candidates.get(at) is None]:
+        raise OptionError(f"{spelled('columns')} names {table.labels(text)}, which holds no numbers to fill.")
+    found = [measure for measure in candidates.values() if measure]
+    to_fill = f"To fill such a column, name it in {spelled('columns')}."
+    notes = [
+        f"Taken for {role.value} and not filled: {table.labels(numeric)}."
+        + (f" {to_fill}" if any(table.columns[at].hasnans for at in numeric) else "")
+        for role in Role
+        if (numeric := [at for at in roles if roles[at] is role and is_number(table.columns[at])])
+    ]
+    if mixed := [at for at, measure in candidates.items() if not measure and _partly_numbers(table.columns[at])]:
+        notes.append(f"Taken for text and not filled, in spite of some numbers: {table.labels(mixed)}. {to_fill}")
+    for measure in found:
+        if measure.kept is not None:
+            example = table.columns[measure.position].iloc[measure.kept.argmax()]
+            notes.append(
+                f"In {table.label(measure.position)}, text such as {example!r} "
+                f"({counted(measure.kept.sum(), 'cell')}) was kept as it is and not used."
+            )
+    if not found:
+        own = table.labels(range(table.width))
+        raise DataError(" ".join([f"There is no numeric column to fill. The columns are: {own}.", *notes]))
+    return found, notes
+
+
+def _partly_numbers(column: pd.Series) -> bool:
+    if not (is_text(column) or isinstance(column.dtype, pd.CategoricalDtype)):
+        return False
+    sample = spread_sample(column).astype(str)
+    begins_as_number = sample.str.fullmatch(r"[-+<>$€£]? ?(0|[1-9][\d,. ]*|0[.,]\d+) ?[^\d\s]{0,5}")
+    return bool(len(sample)) and begins_as_number.mean() > 0.2 and (column.hasnans or not begins_as_number.all())
+
+
+def _panel(found: Sequence[Measure], timeline: Timeline, clock: Clock) -> Panel:
+    values = np.empty((len(timeline.source), len(found)))
+    for column, measure in enumerate(found):
+        values[:, column] = measure.values[timeline.source]
+    values[timeline.source < 0] = np.nan
+    calendar = (timeline.grid or Grid(timeline.step)).calendar if clock.kind in ("date", "duration") else ()
+    return Panel(values, timeline.times, timeline.offsets, calendar)

@@ -1,0 +1,82 @@
+"""Meter registers and accumulators: columns that only rise, apart from resets."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.geometry import Neighbours
+from gapweave.core.panel import Floats, Indices, Panel
+
+_REGISTER_WORDS = {"total", "tot", "cum", "cumul", "cumulative", "accum", "accumulated", "acc", "meter", "register"}
+_REGISTER_WORDS |= {"counter", "odometer", "mileage", "kwh", "mwh", "wh", "totaliser", "totalizer"}
+
+
+def _steps(panel: Panel, column: int) -> tuple[Indices, Indices]:
+    """The rows of each two successive observations in a group."""
+    rows = np.flatnonzero(~np.isnan(panel.values[:, column]))
+    within = np.diff(np.searchsorted(panel.offsets, rows, side="right")) == 0
+    return rows[:-1][within], rows[1:][within]
+
+
+def is_register(panel: Panel, column: int, name: Sequence[str]) -> bool:
+    """Whether the column rises too steadily for chance, and falls only by starting again."""
+    values = panel.values[:, column]
+    earlier, later = _steps(panel, column)
+    change = values[later] - values[earlier]
+    rises, falls = (change > 0).sum(), change < 0
+    named = bool(_REGISTER_WORDS & set(name))
+    if rises < (2 if named else 5 if len(change) >= 30 else 10) or rises < (3 if named else 5) * falls.sum():
+        return False
+    if falls.any():
+        # Across a gap, a register may have come a long way since its reset.
+        reset = values[later[falls]] <= 0.25 * values[earlier[falls]]
+        seen = later[falls] - earlier[falls] == 1
+        return bool(np.nanmin(values) >= 0 and falls.mean() <= 0.1 and reset[seen].all() and reset.mean() >= 0.5)
+    return named or not _contradicted(panel, earlier, later, change)
+
+
+def _contradicted(panel: Panel, earlier: Indices, later: Indices, change: Floats) -> bool:
+    """Whether another column moves in step with this one wherever both are seen, and yet turns back in a gap."""
+    sample = slice(None, None, len(change) // 2000 + 1)
+    moves = panel.values[later[sample]] - panel.values[earlier[sample]]
+    known = np.isfinite(moves).mean(axis=0) > 0.5
+    for direction in (1, -1):
+        follows = known & ~(direction * moves < 0).any(axis=0) & ((direction * moves > 0).sum(axis=0) >= 5)
+        for other in np.flatnonzero(follows & ~np.isnan(panel.values[later[later - earlier > 1] - 1]).all(axis=0)):
+            before, after = _steps(panel, other)
+            if (direction * (panel.values[after, other] - panel.values[before, other]) < 0).any():
+                return True
+    return False
+
+
+def lost_in_resets(panel: Panel, column: int) -> Floats:
+    """For each row, what to add so that the register runs on through its resets at its usual rate."""
+    values, group = panel.values[:, column], panel.group_of_row
+    earlier, later = _steps(panel, column)
+    change, elapsed = values[later] - values[earlier], panel.times[later] - panel.times[earlier]
+    risen, spent = (np.bincount(group[later], (change >= 0) * part, len(panel.sizes)) for part in (change, elapsed))
+    rate = np.divide(risen, spent, out=np.zeros(len(risen)), where=spent > 0)[group[later]]
+    lost = np.zeros(panel.rows)
+    lost[later] = np.where(change < 0, rate * elapsed - change, 0)
+    return pd.Series(lost).groupby(group).cumsum().to_numpy()
+
+
+def rising(fills: Floats, panel: Panel, column: int) -> Floats:
+    """The fills of a register without resets, made to rise from one observation to the next and given its resets."""
+    values, lost = panel.values[:, column], lost_in_resets(panel, column)
+    near = Neighbours.of(panel.with_values(panel.values[:, [column]]))
+    gaps = np.flatnonzero(np.isnan(values))
+    before, after = near.before[gaps, 0], near.after[gaps, 0]
+    first, last = np.where(before < 0, -np.inf, values[before]), np.where(after < 0, np.inf, values[after])
+    lost_before, lost_after = lost[gaps], np.where(after < 0, lost[gaps], lost[after])
+    path = pd.Series(np.clip(fills[gaps], first + lost_before, last + lost_after))
+    gap = np.maximum(before, panel.offsets[panel.group_of_row[gaps]]) * 2 + (before >= 0)
+    path = ((path.groupby(gap).cummax() + path[::-1].groupby(gap[::-1]).cummin()) / 2).to_numpy()
+
+    # The reset came when the register, counted back from its next reading, stood at zero.
+    was_reset = (lost_after > lost_before) & (path >= lost_after)
+    risen = np.where(was_reset, np.minimum(path - lost_after, last), np.maximum(path - lost_before, first))
+    result = fills.copy()
+    result[gaps] = np.where(last >= first, np.clip(risen, first, np.maximum(first, last)), risen)
+    return result

@@ -1,0 +1,90 @@
+"""Which columns are record numbers, identifiers and quality flags, and so not measurements.
+
+A name alone never decides: "NO" is a gas as well as a number of a row. The values must agree.
+"""
+
+from collections.abc import Sequence
+from enum import Enum
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.panel import Indices
+from gapweave.frames.table import Table, floats, is_number
+from gapweave.frames.time.columns import is_time_name
+from gapweave.frames.wording import words
+
+_RECORD_NAMES = {"#", "no", "nr", "num", "number", "record", "rec", "recno", "row", "index", "idx", "seq", "sequence"}
+_RECORD_NAMES |= {"id", "line", "scan", "sample", "obs", "rowid", "unnamed"}
+_IDENTIFIER_ENDS = {"id", "uid", "uuid", "serial", "sn", "zip", "postcode", "fips"}
+_IDENTIFIED = {"site", "station", "sensor", "device", "logger", "patient", "subject", "serial", "meter", "zip", "stn"}
+_QUALITY_WORDS = {"qc", "qa", "qf", "qaqc", "fqc", "qn", "qflag", "qcflag", "qualifier", "qualifiers"}
+_FLAG_WORDS = {"flag", "flags", "flg", "status", "quality", "qual", "approval", "valid", "validity"}
+_FLAG_SUFFIXES = _FLAG_WORDS | {"cd", "code", "filled", "attributes"}
+_MOST_FLAG_VALUES = 32
+
+
+class Role(Enum):
+    RECORD = "record numbers"
+    IDENTIFIER = "identifiers"
+    FLAG = "quality flags"
+
+
+def roles_of(table: Table, positions: Sequence[int], group: Indices, time_at: int | None) -> dict[int, Role]:
+    """The role of each of these columns that has one. ``time_at`` is where the table's time stands."""
+    names = {tuple(words(column.name)) for column in table.columns}
+    roles = {}
+    for at in positions:
+        column, name = table.columns[at], words(table.name(at))
+        leading = at == 0 and time_at is not None and time_at < table.width and len(positions) > 1
+        if _is_record(column, name, group, leading):
+            roles[at] = Role.RECORD
+        elif _is_flag(column, name, tuple(name[:-1]) in names and len(name) > 1):
+            roles[at] = Role.FLAG
+        elif _is_identifier(column, name):
+            roles[at] = Role.IDENTIFIER
+    return roles
+
+
+def _whole(column: pd.Series) -> bool:
+    values = floats(column)
+    return bool((values == values.round())[~np.isnan(values)].all())
+
+
+def _is_record(column: pd.Series, name: list[str], group: Indices, leading: bool) -> bool:
+    """A complete count that goes up or down by one, under a telling name or in front of the time."""
+    named = bool(name) and set(name) - {"0"} <= _RECORD_NAMES and name != ["0"]
+    if not (named or leading) or not is_number(column) or column.hasnans or not _whole(column):
+        return False
+    if len(column) < (2 if named else 10):
+        return False
+    values = pd.Series(floats(column))
+    for steps in (values.diff().dropna(), values.groupby(group).diff().dropna()):
+        if max((steps == 1).mean(), (steps == -1).mean()) >= 0.9 or (named and len(steps) and (steps > 0).all()):
+            return True
+    # Shuffled rows still hold each number once.
+    return named and values.is_unique and np.ptp(values) < 1.5 * len(values)
+
+
+def _is_flag(column: pd.Series, name: list[str], of_other_column: bool) -> bool:
+    certain = bool(_QUALITY_WORDS & set(name)) or (of_other_column and name[-1] in _FLAG_SUFFIXES)
+    if not is_number(column):
+        return certain or bool(_FLAG_WORDS & set(name) and column.dtype.kind != "b")
+    likely = bool(name) and (set(name) <= _FLAG_WORDS | {"code", "data"} or name[-1] in ("flag", "flags"))
+    if not (certain or likely) or not _whole(column) or column.nunique() > _MOST_FLAG_VALUES:
+        return False
+    # A "flag" or "status" with gaps of its own is more likely a switch that someone wants filled.
+    return certain or "quality" in name or not column.hasnans
+
+
+def _is_identifier(column: pd.Series, name: list[str]) -> bool:
+    if not name:
+        return False
+    numbered = name[0] in _IDENTIFIED and len(name) == 2 and name[1] in ("no", "nr", "num", "number", "code")
+    if name[-1] in _IDENTIFIER_ENDS or numbered:
+        return not is_number(column) or (_whole(column) and (name[-1] == "id" or numbered or column.nunique() < 2))
+    if not is_number(column) or not _whole(column):
+        return False
+    # A second time, in numbers, is no more a measurement than the first.
+    is_time = is_time_name(column.name) and not column.hasnans and floats(column).min() > 1e7
+    return is_time or (len(name) == 1 and name[0] in _IDENTIFIED and column.nunique() == 1 and not column.hasnans)

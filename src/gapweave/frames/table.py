@@ -1,0 +1,235 @@
+"""Any supported container as a list of columns, and the same kind of container back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.errors import DataError, OptionError
+from gapweave.core.panel import Mask
+from gapweave.frames.options import as_list
+from gapweave.frames.wording import listed, quoted, spelled
+
+
+class Table(ABC):
+    """The columns of a user's data, known by position since names may repeat.
+
+    Attributes:
+        columns: The data's own columns, then the levels of its index. Each has the default index.
+        width: How many are the data's own.
+        levels: The positions of the index's levels.
+    """
+
+    def __init__(self, original: Any, own: list[pd.Series], levels: Sequence[pd.Series] = ()) -> None:
+        if not own or not len(own[0]):
+            raise DataError(f"The data has no {'rows' if own else 'columns'}, so there is nothing to fill.")
+        self.original = original
+        self.columns = [*own, *levels]
+        self.width = len(own)
+        self.rows = len(own[0])
+        self.levels = range(self.width, len(self.columns))
+
+    @abstractmethod
+    def rebuilt(self, changed: Mapping[int, pd.Series]) -> Any:
+        """The original kind of container with these columns replaced. To add rows, replace them all."""
+
+    @abstractmethod
+    def marks_like(self, data: Any, marks: Mask) -> Any:
+        """A (row, column) mask in the shape and with the labels of rebuilt ``data``."""
+
+    def add_times(self, times: Any) -> str:
+        """Take in times that were given beside the data, as a last column, and return its name."""
+        if np.shape(times) != (self.rows,):
+            raise OptionError(f"time= has the shape {np.shape(times)}, but the data has {self.rows:,} rows.")
+        self.columns.append(pd.Series(times, name=(name := "the given times")).reset_index(drop=True))
+        return name
+
+    def name(self, position: int) -> Hashable:
+        return self.columns[position].name
+
+    def label(self, position: int) -> str:
+        """How messages refer to a column."""
+        if self.name(position) is None:
+            return "the series" if position < self.width else "the index"
+        return quoted(self.name(position))
+
+    def labels(self, positions: Sequence[int]) -> str:
+        return listed(map(self.label, positions))
+
+    def find(self, names: Any, option: str) -> list[int]:
+        """The positions of one name or of several. The first part of a tuple's name stands for all under it."""
+        known = [column.name for column in self.columns]
+        found: list[int] = []
+        for name in [names] if isinstance(names, tuple) and names in known else as_list(names):
+            if not isinstance(name, Hashable):
+                raise OptionError(f"{spelled(option)} takes the names of columns, not a {type(name).__name__}.")
+            matches = [at for at, other in enumerate(known) if other == name]
+            found += matches or [at for at, other in enumerate(known) if _begins(other, name)] or self._no(name, option)
+        return list(dict.fromkeys(found))
+
+    def by_column(self, setting: Any, option: str) -> dict[int, Any]:
+        """A setting that is given once for all columns or as a mapping from names, by position."""
+        if isinstance(setting, Mapping):
+            return {at: value for name, value in setting.items() for at in self.find([name], option)}
+        return {} if setting is None else dict.fromkeys(range(self.width), setting)
+
+    def _no(self, name: Hashable, option: str) -> list[int]:
+        names = [str(column.name) for column in self.columns if column.name is not None]
+        close = get_close_matches(str(name), names, n=1) or [
+            other for other in names if other.lower() == str(name).lower()
+        ]
+        hint = f" Did you mean {close[0]!r}?" if close else ""
+        raise OptionError(
+            f"{spelled(option)} names {name!r}, but there is no such column.{hint} "
+            f"The columns are: {listed(map(quoted, names)) or 'unnamed'}."
+        )
+
+
+def _begins(name: Hashable, start: Hashable) -> bool:
+    return (isinstance(name, tuple) and name[0] == start) or (name is not None and str(name) == str(start))
+
+
+class PandasTable(Table):
+    """A pandas DataFrame or Series."""
+
+    def __init__(self, data: pd.DataFrame | pd.Series) -> None:
+        own = [data] if isinstance(data, pd.Series) else [column for _, column in data.items()]
+        levels = [pd.Series(data.index.get_level_values(level)) for level in range(data.index.nlevels)]
+        super().__init__(data, [column.reset_index(drop=True) for column in own], levels)
+
+    def rebuilt(self, changed: Mapping[int, pd.Series]) -> pd.DataFrame | pd.Series:
+        own = {at: changed[at] if at in changed else self.columns[at].copy() for at in range(self.width)}
+        if isinstance(self.original, pd.Series):
+            data = own[0].rename(None)
+            data.name = self.original.name
+        else:
+            data = pd.DataFrame(own, copy=False).set_axis(self.original.columns, axis=1)
+        data.index = self.original.index if len(data) == self.rows else self._longer_index(changed)
+        data.attrs = dict(self.original.attrs)
+        return data
+
+    def marks_like(self, data: Any, marks: Mask) -> pd.DataFrame | pd.Series:
+        if isinstance(data, pd.Series):
+            return pd.Series(marks[:, 0], data.index, name=data.name)
+        return pd.DataFrame(marks, data.index, data.columns)
+
+    def _longer_index(self, changed: Mapping[int, pd.Series]) -> pd.Index:
+        levels, names = [changed[at] for at in self.levels], self.original.index.names
+        if len(levels) > 1:
+            return pd.MultiIndex.from_arrays(levels, names=names)
+        if self.original.index.dtype.kind in "iu" and levels[0].hasnans:
+            return pd.RangeIndex(len(levels[0]), name=names[0])
+        return pd.Index(levels[0]).rename(names[0])
+
+
+class ArrayTable(Table):
+    """A NumPy array of shape (time), (time, column) or (group, time, column), or lists in its place."""
+
+    def __init__(self, data: Any) -> None:
+        try:
+            array = np.asarray(data, dtype=None if isinstance(data, np.ndarray) else float)
+        except (ValueError, TypeError) as error:
+            raise DataError(f"The {type(data).__name__} is not a block of numbers. Make it a DataFrame.") from error
+        if not 1 <= array.ndim <= 3 or array.dtype.names:
+            raise DataError(
+                "An array must hold plain numbers in the shape (time), (time, column) or (group, time, column). "
+                f"This one has the shape {array.shape} and the type {array.dtype}."
+            )
+        flat = array.reshape(-1, array.shape[-1] if array.ndim > 1 else 1) if array.size else np.empty((0, 1))
+        own = [pd.Series(column, name=at, copy=False) for at, column in enumerate(flat.T)]
+        levels = []
+        if array.ndim == 3 and array.size:
+            group, step = np.divmod(np.arange(len(flat)), array.shape[1])
+            levels = [pd.Series(group, name="group"), pd.Series(step, name="step")]
+        super().__init__(array, own, levels)
+
+    def rebuilt(self, changed: Mapping[int, pd.Series]) -> np.ndarray:
+        own = [changed.get(at, self.columns[at]) for at in range(self.width)]
+        flat = np.column_stack(
+            [column.to_numpy(None if isinstance(column.dtype, np.dtype) else float) for column in own]
+        )
+        if len(flat) == self.rows:
+            return flat.reshape(self.original.shape)
+        if self.original.ndim == 3:
+            raise OptionError("Rows cannot be inserted into a 3-D array. Leave insert_rows off, or use a DataFrame.")
+        return flat.reshape(-1, *self.original.shape[1:])
+
+    def marks_like(self, data: Any, marks: Mask) -> Mask:
+        return marks.reshape(data.shape)
+
+
+class ArrowTable(Table):
+    """A polars DataFrame or Series, or an Arrow table."""
+
+    def __init__(self, data: Any) -> None:
+        import narwhals.stable.v2 as nw
+        import pyarrow as pa
+
+        native = nw.from_native(data, eager_only=True, allow_series=True)
+        self.is_series = isinstance(native, nw.Series)
+        frame = native.to_frame() if self.is_series else native
+
+        def nullable(kind: pa.DataType) -> pd.ArrowDtype | None:
+            exact = pa.types.is_integer(kind) or pa.types.is_boolean(kind) or pa.types.is_decimal(kind)
+            return pd.ArrowDtype(kind) if exact or pa.types.is_nested(kind) else None
+
+        converted = frame.to_arrow().to_pandas(types_mapper=nullable, ignore_metadata=True)
+        super().__init__(frame, [column for _, column in converted.items()])
+
+    def rebuilt(self, changed: Mapping[int, pd.Series]) -> Any:
+        import narwhals.stable.v2 as nw
+        import pyarrow as pa
+
+        frame = self.original
+        changed = {at: changed[at] for at in sorted(changed) if at < self.width}
+        names = [frame.columns[at] for at in changed]
+        arrays = pa.table([pa.array(column, from_pandas=True) for column in changed.values()], names=names)
+        new = nw.from_arrow(arrays, backend=frame.implementation)
+        columns = [new[name].cast(frame.schema[name]) for name in names]
+        return self._native((frame if len(new) in (0, self.rows) else new).with_columns(columns))
+
+    def marks_like(self, data: Any, marks: Mask) -> Any:
+        import narwhals.stable.v2 as nw
+
+        return self._native(nw.from_numpy(marks, self.original.columns, backend=self.original.implementation))
+
+    def _native(self, frame: Any) -> Any:
+        return (frame[frame.columns[0]] if self.is_series else frame).to_native()
+
+
+def table_of(data: Any) -> Table:
+    if isinstance(data, pd.DataFrame | pd.Series):
+        return PandasTable(data)
+    if isinstance(data, np.ma.MaskedArray):
+        return ArrayTable(data.astype(data.dtype if data.dtype.kind == "f" else float).filled(np.nan))
+    if isinstance(data, np.ndarray | list | tuple):
+        return ArrayTable(data)
+    library, kind = type(data).__module__.split(".")[0], type(data).__name__
+    if (library, kind) in {("polars", "DataFrame"), ("polars", "Series"), ("pyarrow", "Table")}:
+        return ArrowTable(data)
+    hint = " Call .collect() on it first." if kind == "LazyFrame" else ""
+    hint = " To fill a file, run: gapweave fill IN -o OUT" if isinstance(data, str) or library == "pathlib" else hint
+    raise DataError(f"The data must be a pandas or polars DataFrame or Series, or a NumPy array, not a {kind}.{hint}")
+
+
+def is_text(column: pd.Series) -> bool:
+    """Whether the column holds strings or other Python objects."""
+    return pd.api.types.is_string_dtype(column.dtype)
+
+
+def is_number(column: pd.Series) -> bool:
+    return column.dtype.kind in "iuf"
+
+
+def floats(column: pd.Series) -> np.ndarray:
+    """A numeric column as float64, with NaN for every kind of missing."""
+    return column.to_numpy(float, na_value=np.nan)
+
+
+def spread_sample(column: pd.Series, size: int = 300) -> pd.Series:
+    """Some cells that are not empty, from all over the column."""
+    present = column.dropna()
+    return present.iloc[np.unique(np.linspace(0, len(present) - 1, min(size, len(present))).astype(int))]

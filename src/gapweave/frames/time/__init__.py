@@ -1,0 +1,1 @@
+"""Finding the time of each row, and the grid that the rows lie on."""

@@ -1,0 +1,129 @@
+"""The clock of one column, whatever type it has."""
+
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.panel import Floats, Indices
+from gapweave.frames.table import Table, floats, is_number, is_text, spread_sample
+from gapweave.frames.time.text import text_clock
+from gapweave.frames.time.ticks import DAY, SECOND, Clock, Moments, datetimes, ticks_of
+from gapweave.frames.wording import words
+
+_TIME_WORDS = {"time", "timestamp", "datetime", "date", "epoch", "unix", "unixtime", "datum", "zeit", "fecha"}
+_TIME_NAMES = {"t", "ts", "dt", "ds", "yyyymmdd", "yyyymm", "period", "step", "timestep", "elapsed", "seconds", "secs"}
+_TIME_QUALIFIERS = {"s", "ms", "us", "ns", "sec", "seconds", "min", "h", "hours", "days", "utc", "local", "stamp"}
+_TIME_QUALIFIERS |= {"start", "end", "elapsed", "mess", "idx", "index", "step", "key"}
+# Counts since 1970 are taken for dates from 1990 to 2100.
+_UNIX_SECONDS = (6.3e8, 4.1e9)
+
+
+def is_time_name(name: object) -> bool:
+    """Whether a column of numbers with this name is a time, as "time_s" is and "response_time" is not."""
+    parts = set(words(name))
+    # A capital T is a temperature.
+    if name == "T":
+        return False
+    return "".join(words(name)) in _TIME_NAMES or bool(parts & _TIME_WORDS and parts <= _TIME_WORDS | _TIME_QUALIFIERS)
+
+
+def date_clock(table: Table, position: int, group: Indices, time_format: str | None = None) -> Clock | None:
+    """The clock of a column of dates or date-times. Numbers count only if their name or the format says so."""
+    column, label = _plain(table.columns[position]), table.label(position)
+    if isinstance(column.dtype, pd.PeriodDtype):
+        periods = {position: lambda new: datetimes(new.wall).to_period(column.array.freq)}
+        return Clock(ticks_of(column.dt.start_time), "date", label, periods)
+    if column.dtype.kind == "M" or _holds(column, date):
+        return _typed_clock(column, position, label)
+    if is_text(column):
+        return text_clock(column, position, label, group, time_format)
+    if is_number(column) and (time_format or is_time_name(column.name)):
+        return numbered_date_clock(table, position, group, time_format)
+    return None
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    return pd.Series(np.asarray(column)) if isinstance(column.dtype, pd.CategoricalDtype) else column
+
+
+def _holds(column: pd.Series, kind: type) -> bool:
+    sample = [] if is_number(column) else spread_sample(column, 20)
+    return len(sample) > 0 and all(isinstance(cell, kind) for cell in sample)
+
+
+def _typed_clock(column: pd.Series, position: int, label: str) -> Clock:
+    first = next(iter(spread_sample(column, 1)), None)
+    zone = getattr(first, "tzinfo", None)
+    stamps = pd.DatetimeIndex(pd.to_datetime(_from_arrow(column), utc=zone is not None, errors="coerce"))
+    if zone is None:
+        whole_days = not isinstance(first, datetime)
+        writer = {position: lambda new: datetimes(new.shown).date if whole_days else datetimes(new.shown)}
+        return Clock(ticks_of(stamps), "date", label, writer)
+
+    def write(new: Moments) -> pd.DatetimeIndex:
+        return datetimes(new.wall - new.offset).tz_localize("UTC").tz_convert(zone)
+
+    wall = ticks_of(stamps.tz_convert(zone).tz_localize(None))
+    return Clock(wall, "date", f"{label} in {zone}", {position: write}, wall - ticks_of(stamps.tz_convert(None)), zone)
+
+
+def _from_arrow(column: pd.Series) -> pd.Series:
+    if isinstance(column.dtype, pd.ArrowDtype):
+        return column.array.__arrow_array__().to_pandas(date_as_object=False)
+    return column
+
+
+def numbered_date_clock(table: Table, position: int, group: Indices, time_format: str | None) -> Clock | None:
+    """Dates that are written as numbers: 202401311200, or seconds and their thousandths since 1970."""
+    values, label = floats(table.columns[position]), table.label(position)
+    present = values[np.isfinite(values)]
+    if not len(present) or np.isinf(values).any():
+        return None
+    if (present % 1 == 0).all() and present.min() >= 1e5 and present.max() < 1e14:
+        digits = pd.Series(values).astype("Int64").astype("string[pyarrow]")
+        if time_format or _all_could_be_dates(present):
+            clock = text_clock(digits, position, label, group, time_format)
+            if clock:
+                write = clock.writers[position]
+                return replace(clock, writers={position: lambda new: write(new).astype("int64")})
+    for unit, size in {"seconds": SECOND, "milliseconds": 1e3, "microseconds": 1.0, "nanoseconds": 1e-3}.items():
+        if _UNIX_SECONDS[0] <= present.min() * size / SECOND and present.max() * size / SECOND <= _UNIX_SECONDS[1]:
+            writer = {position: lambda new, size=size: (new.wall - new.offset) / size}
+            return Clock((values * size).round(), "date", f"{label} ({unit} since 1970)", writer, np.zeros_like(values))
+    return None
+
+
+def _all_could_be_dates(numbers: Floats) -> bool:
+    """Whether every number begins with a year and a month, which counts of seconds seldom keep up."""
+    digits = len(str(int(numbers.max())))
+    year, month = np.divmod(numbers // 10 ** (digits - 6), 100)
+    day, hour = np.divmod(numbers * 10.0 ** (10 - digits) // 1 % 10_000, 100)
+    possible = (year >= 1750) & (year < 2200) & (month >= 1) & (month <= 12) & (day <= 31) & (hour <= 24)
+    return digits % 2 == 0 and bool(possible.all())
+
+
+def time_of_day_clock(table: Table, position: int, group: Indices, time_format: str | None = None) -> Clock | None:
+    """The clock of a column of times of day, as durations since midnight."""
+    column, label = _plain(table.columns[position]), table.label(position)
+    if column.dtype.kind == "m" or _holds(column, timedelta):
+        writer = {position: lambda new: pd.to_timedelta(new.wall, unit="us")}
+        return Clock(ticks_of(pd.to_timedelta(_from_arrow(column))), "duration", label, writer)
+    if _holds(column, time):
+        ticks = ticks_of(pd.to_timedelta(column.astype(object).map(str, na_action="ignore"), errors="coerce"))
+        return Clock(ticks, "duration", label, {position: lambda new: datetimes(new.wall).time})
+    if column.dtype.kind == "M":
+        # Spreadsheets give a bare time of day a date from before their calendar starts.
+        ticks = _typed_clock(column, position, label).wall
+        base = np.nanmin(ticks, initial=0) // DAY * DAY
+        if np.nanmax(ticks, initial=-np.inf) <= base + DAY < ticks_of(np.datetime64("1905")):
+            return Clock(ticks - base, "duration", label, {position: lambda new: datetimes(base + new.wall % DAY)})
+    clock = text_clock(column, position, label, group, time_format, dated=False) if is_text(column) else None
+    return clock and replace(clock, wall=clock.wall - ticks_of(np.datetime64("1900")), kind="duration")
+
+
+def number_clock(table: Table, position: int) -> Clock:
+    values = floats(table.columns[position])
+    writer = {position: lambda new: np.array([float(f"{value:.14g}") for value in new.wall])}
+    return Clock(np.where(np.isinf(values), np.nan, values), "number", table.label(position), writer)

@@ -1,0 +1,221 @@
+"""Which columns hold the time."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.errors import DataError, OptionError
+from gapweave.core.panel import Floats, Indices
+from gapweave.frames.options import Options, says_none
+from gapweave.frames.table import Table, is_number
+from gapweave.frames.time import columns, parts, zones
+from gapweave.frames.time.ticks import DAY, Clock, Moments
+from gapweave.frames.wording import spelled, words
+
+_ZONE_NAMES = {"tz", "tzcd", "tzcode", "tzname", "timezone", "zone", "utcoffset", "gmtoffset", "tzoffset"}
+
+
+def find_clock(table: Table, free: Sequence[int], group: Indices, options: Options) -> Clock:
+    """The time of each row, from the columns that the options name or else from the ``free`` ones."""
+    zone = None if options.timezone is None else zones.zone_named(options.timezone)
+    if says_none(options.time):
+        clock = None
+    elif options.time is not None:
+        clock = _named_clock(table, table.find(options.time, "time"), group, options.time_format)
+    else:
+        clock = _evident_clock(table, free, group, options.time_format)
+    if clock is None:
+        if options.time_format:
+            raise OptionError(
+                f"No column holds times in the format {options.time_format!r} of {spelled('time_format')}."
+            )
+        return Clock(pd.Series(group).groupby(group).cumcount().to_numpy(float), "row", "row order")
+    if np.isnan(clock.wall).all():
+        raise DataError(f"{clock.source} holds no times. Name another column with {spelled('time')}.")
+    others = [at for at in free if at not in clock.writers]
+    if clock.kind == "date":
+        clock = _with_zone_column(table, others, group, clock) if clock.offset is None else clock
+        clock = zones.zoned(clock, group, zone)
+        for at in others:
+            clock = parts.restated_part(table, at, clock)
+            if at not in clock.writers and (options.insert_rows or is_number(table.columns[at])):
+                clock = _restated_time(table, at, group, clock)
+    return clock
+
+
+def may_hold_time(table: Table, position: int) -> bool:
+    """Whether a level of an index is the time or a part of it, rather than the label of a group."""
+    column = table.columns[position]
+    if column.dtype.kind == "m" or parts.is_part_name(table, position) or columns.is_time_name(column.name):
+        return True
+    return columns.date_clock(table, position, np.zeros(table.rows, dtype=int)) is not None
+
+
+def _named_clock(table: Table, positions: list[int], group: Indices, time_format: str | None) -> Clock | None:
+    if not positions:
+        return None
+    first, *rest = positions
+    if rest:
+        formats = re.split(r"[ T]*(?=%[HI])", time_format, maxsplit=1) if time_format else []
+        date_format, hour_format = [*formats, None, None][:2]
+        for at in positions:
+            if dates := columns.date_clock(table, at, group, date_format):
+                rest = [other for other in positions if other != at]
+                hours = columns.time_of_day_clock(table, rest[0], group, hour_format)
+                if hours is None:
+                    return parts.parts_clock(table, parts.ordered_parts(table, rest, "day"), dates)
+                return _joined(dates, hours)
+        return parts.parts_clock(table, parts.ordered_parts(table, positions))
+    if is_number(table.columns[first]):
+        return columns.numbered_date_clock(table, first, group, time_format) or columns.number_clock(table, first)
+    if not time_format or re.search("%[YyGdj]", time_format):
+        clock = columns.date_clock(table, first, group, time_format)
+        if clock:
+            return clock
+    if hours := columns.time_of_day_clock(table, first, group, time_format):
+        return _past_midnight(hours, group)
+    example = next(iter(table.columns[first].dropna()), "")
+    raise DataError(
+        f"{table.label(first)} holds {str(example)!r}, which does not read as a time"
+        f"{f' in the format {time_format!r}' if time_format else ''}. Give its format with {spelled('time_format')}, "
+        f"or name another column with {spelled('time')}."
+    )
+
+
+def _evident_clock(table: Table, free: Sequence[int], group: Indices, time_format: str | None) -> Clock | None:
+    """The first clock that tells the rows apart; failing that the best one, so that its repeats get reported."""
+    positions = sorted(free, key=lambda at: at < table.width)
+    best, best_share = None, 0.0
+    for clock in _dated_clocks(table, positions, group, time_format):
+        share = _distinct_share(clock.wall, group)
+        if share > 0.9:
+            return clock
+        if share > best_share and np.nanmax(clock.wall) > np.nanmin(clock.wall) and _mostly_present(clock.wall):
+            best, best_share = clock, share
+    return best or next(_undated_clocks(table, positions, group), None)
+
+
+def _dated_clocks(table: Table, positions: list[int], group: Indices, time_format: str | None) -> Iterator[Clock]:
+    date_format, hour_format = [*re.split(r"[ T]*(?=%[HI])", time_format or "", maxsplit=1), None][:2]
+    for at in positions:
+        numeric = is_number(table.columns[at])
+        if numeric and not columns.is_time_name(table.name(at)):
+            continue
+        dates = columns.date_clock(table, at, group, time_format)
+        dates = dates or (columns.date_clock(table, at, group, date_format) if hour_format and date_format else None)
+        if dates is None:
+            continue
+        # Whole days may have their time of day in another column.
+        if not (dates.wall % DAY > 0).any():
+            others = sorted((other for other in positions if other != at), key=lambda other: abs(other - at - 0.1))
+            repeats = _distinct_share(dates.wall, group) < 1
+            for other in others if repeats else [other for other in others if columns.is_time_name(table.name(other))]:
+                if hours := columns.time_of_day_clock(table, other, group, hour_format):
+                    yield _joined(dates, hours)
+            if repeats and (found := parts.named_parts(table, others, "day", at)):
+                yield parts.parts_clock(table, found, dates)
+        yield dates
+    found = parts.named_parts(table, positions)
+    if len(found) > 1:
+        yield parts.parts_clock(table, found)
+
+
+def _undated_clocks(table: Table, positions: list[int], group: Indices) -> Iterator[Clock]:
+    """Durations and plain numbers, which are taken for the time only if they run one way."""
+    for at in positions:
+        column, in_index = table.columns[at], at >= table.width
+        counts_time = "".join(words(column.name)) in ("year", "day", "hour", "minute", "week", "month", "doy")
+        named = columns.is_time_name(column.name) or counts_time
+        if is_number(column):
+            nested = in_index and len(table.levels) > 1
+            clock = (
+                columns.number_clock(table, at) if named or nested or (in_index and column.dtype.kind == "f") else None
+            )
+        else:
+            hours = columns.time_of_day_clock(table, at, group) if named or in_index else None
+            clock = hours and _past_midnight(hours, group)
+        if clock and np.isfinite(clock.wall).all():
+            steps = pd.Series(clock.wall).groupby(group).diff().dropna()
+            labels_rows = in_index and (named or clock.kind == "duration") and _distinct_share(clock.wall, group) == 1
+            if labels_rows or (steps > 0).all() or (steps < 0).all():
+                yield clock
+
+
+def _mostly_present(wall: Floats) -> bool:
+    return bool(np.isfinite(wall).mean() > 0.5)
+
+
+def _distinct_share(wall: Floats, group: Indices) -> float:
+    if (np.diff(wall) > 0).all():
+        return 1.0
+    return float((~pd.DataFrame({"group": group, "wall": wall}).duplicated() & np.isfinite(wall)).mean())
+
+
+def _joined(dates: Clock, hours: Clock) -> Clock:
+    (day_at, write_day), (hour_at, write_hour) = *dates.writers.items(), *hours.writers.items()
+    writers = {
+        day_at: lambda new: write_day(Moments(new.shown // DAY * DAY, new.offset, np.zeros_like(new.late))),
+        hour_at: lambda new: write_hour(replace(new, wall=new.shown % DAY + DAY * new.late)),
+    }
+    wall, source = dates.wall // DAY * DAY + hours.wall, f"{dates.source}, {hours.source}"
+    return Clock(wall, "date", source, writers, hours.offset, closes_day=hours.closes_day)
+
+
+def _past_midnight(hours: Clock, group: Indices) -> Clock:
+    """Times of day with no date run on into the next day wherever they fall back by most of one."""
+    if np.nanmax(hours.wall, initial=0) > DAY:
+        return hours
+    falls = pd.Series(hours.wall).groupby(group).diff() < -DAY / 2
+    return replace(hours, wall=hours.wall + DAY * falls.groupby(group).cumsum().to_numpy())
+
+
+def _with_zone_column(table: Table, positions: Sequence[int], group: Indices, clock: Clock) -> Clock:
+    for at in positions:
+        column, name = table.columns[at], "".join(words(table.name(at)))
+        # A "zone" that holds numbers is a place.
+        if name not in _ZONE_NAMES or column.isna().all() or (name == "zone" and is_number(column)):
+            continue
+        labels = column.dropna().unique()
+        if (all(np.isfinite(zones.offset_of(label)) for label in labels) and "offset" in name) or _all_named(labels):
+            offset, write = zones.labelled(column, table.label(at))
+            source = f"{clock.source} in the zone of {table.label(at)}"
+            return replace(clock, offset=offset, writers={**clock.writers, at: write}, source=source)
+        if len(labels) == 1 and "/" in str(labels[0]):
+            with suppress(OptionError):
+                return zones.zoned(clock, group, zones.zone_named(labels[0]))
+    return clock
+
+
+def _all_named(labels: Sequence[object]) -> bool:
+    return all(isinstance(label, str) and np.isfinite(zones.offset_of(label)) for label in labels)
+
+
+def _restated_time(table: Table, position: int, group: Indices, clock: Clock) -> Clock:
+    """The clock, also writing this column if it holds each row's date, or its time moved by a fixed amount."""
+    try:
+        other = columns.date_clock(table, position, group) or columns.time_of_day_clock(table, position, group)
+    except DataError:
+        return clock
+    if other is None:
+        return clock
+    write = other.writers[position]
+    absolute = other.offset is None and np.ptp(other.wall - clock.wall) > 0
+    restatements = [
+        lambda wall, offset: wall // DAY * DAY,
+        lambda wall, offset: wall % DAY,
+        lambda wall, offset: wall - offset * absolute,
+    ]
+    offset = clock.wall - clock.ticks
+    for restate in restatements:
+        shift = other.wall - restate(clock.wall, offset)
+        if np.ptp(shift) == 0 and np.ptp(other.wall) > 0:
+
+            def writer(new: Moments, restate=restate, shift=shift[0]) -> object:  # type: ignore[no-untyped-def]
+                return write(other.moments(restate(new.wall, new.offset) + shift, new.offset))
+
+            return replace(clock, writers={**clock.writers, position: writer})
+    return clock

@@ -1,0 +1,265 @@
+"""The regular grid that the rows lie on, if there is one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.frames.time.ticks import (
+    DAY,
+    HOUR,
+    MINUTE,
+    MONTH,
+    SECOND,
+    WEEK,
+    YEAR,
+    duration_text,
+    month_of,
+    month_start,
+)
+from gapweave.frames.wording import counted
+
+_JITTER = 0.3
+_EXACT = 1e-5
+_FEWEST_JITTERED = 10
+_MOST_OFF_GRID = 0.05
+# 1 January 1970 was a Thursday.
+_SATURDAY, _SUNDAY = 2, 3
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Numbered slots of time, counted from 1970.
+
+    Attributes:
+        step: Their distance: in months if ``monthly``, else in the clock's own units.
+        on_wall: Whether they follow the wall clock when it changes, as days do.
+        open_slots: Which slots of a week exist, from Thursday on, if weekends or nights do not.
+    """
+
+    step: float
+    monthly: bool = False
+    on_wall: bool = False
+    open_slots: tuple[int, ...] = ()
+
+    @property
+    def duration(self) -> float:
+        return self.step * MONTH if self.monthly else self.step
+
+    @property
+    def calendar(self) -> tuple[float, ...]:
+        """The day, the week and the year, in steps."""
+        day, week = DAY / self.duration, WEEK / self.duration
+        if self.open_slots:
+            week = len(self.open_slots)
+            day = week / len({slot * self.step // DAY for slot in self.open_slots})
+        return tuple(float(steps) for steps in (day, week, round(week * YEAR / WEEK, 9)) if steps >= 2)
+
+    def text(self, timed: bool) -> str:
+        if self.monthly:
+            return counted(self.step / 12, "year") if self.step % 12 == 0 else counted(self.step, "month")
+        closed = " on working days" if self.step == DAY else " in working hours"
+        return duration_text(self.step) + (closed if self.open_slots else "") if timed else f"{self.step:g}"
+
+    def numbered(self, slots: Indices) -> tuple[Indices, Mask]:
+        """Count only the open slots: the new number of each slot, and whether it is open."""
+        if not self.open_slots:
+            return slots, np.ones(len(slots), dtype=bool)
+        week, within = np.divmod(slots, round(WEEK / self.step))
+        return week * len(self.open_slots) + np.searchsorted(self.open_slots, within), np.isin(within, self.open_slots)
+
+    def times(self, numbers: Indices, phase: Floats) -> Floats:
+        """The times of open slots. A month's phase counts from its start, or if negative from its end."""
+        if self.monthly:
+            months = (numbers * self.step + phase // YEAR).astype(np.int64)
+            within, end = phase % YEAR, month_start(months + 1)
+            from_start = np.minimum(month_start(months) + within, end - DAY + within % DAY)
+            return np.where(within > YEAR / 2, end + within - YEAR, from_start)
+        if self.open_slots:
+            week, within = np.divmod(numbers, len(self.open_slots))
+            numbers = week * round(WEEK / self.step) + np.take(self.open_slots, within)
+        return numbers * self.step + phase
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Rows on a grid.
+
+    Attributes:
+        number: Each row's slot.
+        on_grid: False for a row between slots.
+        phase: For each row, how far the slots around it lie from whole steps.
+        exact: Whether the rows on the grid are exactly on it.
+    """
+
+    grid: Grid
+    number: Indices
+    on_grid: Mask
+    phase: Floats
+    exact: bool
+
+
+def find_grid(ticks: Floats, wall: Floats, group: Indices, blank: Mask, kind: str) -> Placement | None:
+    """The grid of rows that are sorted by group and time. ``blank`` rows hold no reading, and may lie off it."""
+    within = np.diff(group) == 0
+    if kind == "row" or not within.any():
+        return Placement(Grid(1.0), ticks.round().astype(np.int64), np.ones_like(blank), np.zeros_like(ticks), True)
+    timed = kind != "number"
+    if kind == "date" and (months := _monthly(wall, group, blank)):
+        return months
+    placed = _fixed(ticks, group, blank, timed)
+    if ticks is not wall and np.median(np.diff(ticks)[within]) > HOUR * 1.5 and (np.diff(wall)[within] > 0).all():
+        local = _fixed(wall, group, blank, timed)
+        if local and (placed is None or _quality(local) >= _quality(placed)):
+            placed, ticks = replace(local, grid=replace(local.grid, on_wall=True)), wall
+    if placed and kind == "date":
+        return _without_closed_slots(placed, wall - ticks, group)
+    return placed
+
+
+def _quality(placed: Placement) -> tuple[float, bool, int]:
+    return placed.grid.step, placed.exact, int(placed.on_grid.sum())
+
+
+def _monthly(wall: Floats, group: Indices, blank: Mask) -> Placement | None:
+    """Rows a whole number of months apart, near the same day of each or near its end."""
+    within = np.diff(group) == 0
+    steps = np.diff(wall)[within]
+    if steps.min() < 25 * DAY:
+        return None
+    months = month_of(wall)
+    from_start, from_end = wall - month_start(months), wall - month_start(months + 1)
+    spreads = [pd.Series(day).groupby(group).diff().abs().max() for day in (from_start, from_end)]
+    # Every 28 or 30 days also creeps through the month only slowly.
+    if min(spreads) > 4 * DAY or (min(spreads) > 0 and np.ptp(steps) == 0):
+        return None
+    placed = _fixed(months.astype(float), group, blank, timed=False, jitter=False)
+    if placed is None or not placed.on_grid.all() or not np.diff(months)[within].all():
+        return None
+    # The phase holds the month within the step, in years, and the time within that month.
+    day = from_start if spreads[0] <= spreads[1] else from_end + YEAR
+    return replace(placed, grid=Grid(placed.grid.step, True, True), phase=placed.phase * YEAR + day)
+
+
+def _fixed(times: Floats, group: Indices, blank: Mask, timed: bool, jitter: bool = True) -> Placement | None:
+    within = np.diff(group) == 0
+    steps = np.diff(times)[within]
+    for step in _likely_steps(steps, timed):
+        for placed in _placements(times, group, step, jitter and len(steps) >= _FEWEST_JITTERED):
+            on = placed.on_grid
+            apart = np.diff(placed.number[on])[np.diff(group[on]) == 0]
+            # Any times at all lie on the grid of the unit that they are rounded to, so that grid needs more proof.
+            rounding = step in (1e3, SECOND, MINUTE, DAY) or step <= 1 or not placed.exact
+            if (
+                on.mean() >= 0.5
+                and (~on & ~blank).mean() <= _MOST_OFF_GRID
+                and len(apart)
+                and (apart == 1).mean() >= (0.3 if rounding else 0.05)
+            ):
+                return placed
+    return None
+
+
+def _likely_steps(steps: Floats, timed: bool) -> list[float]:
+    """The commonest step, round numbers near the thickest cluster of steps, and the shortest common step."""
+    sample = np.sort(steps[:: len(steps) // 50_000 + 1])
+
+    def commonest(width: float) -> tuple[Floats, Indices]:
+        stop = np.searchsorted(sample, sample * (1 + width), side="right")
+        counts = stop - np.arange(len(sample))
+        return sample[counts.argmax() : stop[counts.argmax()]], counts
+
+    equal, counts = commonest(_EXACT)
+    exact = float(f"{equal.mean():.9g}") if not timed else float(np.median(equal).round())
+    centre = float(np.mean(commonest(2 * _JITTER)[0]))
+    unit = next((unit for unit in (DAY, HOUR, MINUTE) if timed and centre > 0.9 * unit), 1.0)
+    rounded = [unit * float(f"{centre / unit:.{digits}g}") for digits in (1, 2, 3)]
+    near = [step for step in rounded if abs(step / centre - 1) < 0.05]
+    shortest = sample[counts >= max(len(sample) / 50, 2)][:1].tolist()
+    return list(dict.fromkeys([exact, *near, *shortest] if 4 * len(equal) > len(sample) else [*near, exact, *shortest]))
+
+
+def _placements(times: Floats, group: Indices, step: float, jitter: bool) -> Iterator[Placement]:
+    """The rows on slots with one phase a group; then, for a clock that drifts or restarts, a step from the last."""
+    grid, starts = Grid(step), np.flatnonzero(np.diff(group, prepend=-1))
+    turns = times / step
+    first = turns[starts][group]
+    if np.abs(turns - first - np.round(turns - first)).max() < _EXACT * 100:
+        number = np.floor(first + 0.25) + np.round(turns - first)
+        if (np.diff(number) + np.diff(group) * 1e18 > 0).all():
+            phase = (times - number * step)[starts][group]
+            yield Placement(grid, number.astype(np.int64), np.ones(len(times), dtype=bool), phase, True)
+            return
+
+    phase = _phases(times, group, step)
+    number = np.round((times - phase) / step)
+    miss = np.abs((times - phase) / step - number)
+    on_grid = _nearest(number, miss, group) & (miss < (_JITTER if jitter else _EXACT))
+    yield Placement(grid, number.astype(np.int64), on_grid, phase, bool(miss[on_grid].max(initial=0) < _EXACT))
+
+    apart = np.diff(turns, prepend=turns[0])
+    apart[starts] = 1
+    if jitter and (np.abs(apart - apart.round()) < _JITTER / 2).mean() >= 0.9:
+        count = np.cumsum(apart.round())
+        number = count - count[starts][group] + np.floor(first + 0.25)
+        yield Placement(grid, number.astype(np.int64), apart.round() > 0, times - number * step, False)
+
+
+def _phases(times: Floats, group: Indices, step: float) -> Floats:
+    """For each row, where within a step the rows of its group gather."""
+    angle = 2 * np.pi * (times % step) / step
+    mean = np.arctan2(np.bincount(group, np.sin(angle)), np.bincount(group, np.cos(angle))) / (2 * np.pi)
+    centre = ((mean + 0.25) % 1 - 0.25)[group] * step
+    around = pd.Series((times - centre + step / 2) % step - step / 2 + centre)
+    phase = around.groupby(group).quantile(0.5, interpolation="lower").to_numpy()[group]
+    scatter = (around - phase).abs().groupby(group).transform("median").to_numpy()
+    # A logger that aims at the full hour and is a little late still has its slots on the full hour.
+    return np.where(np.abs(phase) <= np.minimum(3 * scatter, step / 10), 0.0, phase)
+
+
+def _nearest(number: Floats, miss: Floats, group: Indices) -> Mask:
+    """Of the rows around each slot, the one that is nearest to it."""
+    opens = (np.diff(number, prepend=np.nan) != 0) | (np.diff(group, prepend=-1) != 0)
+    nearest = np.zeros(len(number), dtype=bool)
+    nearest[np.lexsort((miss, np.cumsum(opens)))[opens]] = True
+    return nearest
+
+
+def _without_closed_slots(placed: Placement, offset: Floats, group: Indices) -> Placement:
+    """Leave out the days of the week and the times of day at which there never are rows."""
+    step = placed.grid.step
+    if DAY % step or step < SECOND or (offset % step).any():
+        return placed
+    per_day = round(DAY / step)
+    # The date must be the row's own, also for a slot late in the day.
+    carry = np.floor(placed.phase / step + 0.01).astype(np.int64) if per_day == 1 else 0
+    slots = placed.number + carry + (offset // step).astype(np.int64)
+    day, time_of_day = np.divmod(slots[placed.on_grid], per_day)
+    new_day = (np.diff(day, prepend=day[0] - 1) != 0) | (np.diff(group[placed.on_grid], prepend=-1) != 0)
+    weekdays = _open_weekdays(day[new_day], per_day)
+    seen = np.bincount(time_of_day, minlength=per_day)
+    habitual = np.ptp(day) >= 3 and new_day.sum() >= 4 and seen[seen > 0].mean() >= max(0.6 * new_day.sum(), 4)
+    hours = seen > 0 if habitual and (seen == 0).mean() > 0.1 else np.ones(per_day, dtype=bool)
+    if weekdays.all() and hours.all():
+        return placed
+    grid = replace(placed.grid, on_wall=True, open_slots=tuple(np.flatnonzero(np.outer(weekdays, hours)).tolist()))
+    number, is_open = grid.numbered(slots)
+    on_grid = placed.on_grid & is_open
+    if (np.diff(number[on_grid])[np.diff(group[on_grid]) == 0] <= 0).any():
+        return placed
+    return Placement(grid, number, on_grid, placed.phase - carry * step, placed.exact)
+
+
+def _open_weekdays(days: Indices, per_day: int) -> Mask:
+    """Which days of the week have rows, from Thursday on. Other days than the weekend need weeks of proof."""
+    counts = np.bincount(days % 7, minlength=7)
+    is_open = counts > 0.05 * counts.max()
+    if np.ptp(days) >= 27 and counts[is_open].mean() >= 4:
+        return is_open
+    weekend = np.isin(np.arange(7), (_SATURDAY, _SUNDAY))
+    # A logger that is down for one weekend is likelier than one that keeps office days, unless its rows are daily.
+    passed = (days.max() - _SATURDAY) // 7 - (days.min() - _SATURDAY) // 7
+    closed = not counts[weekend].any() and passed >= (1 if per_day == 1 else 2) and is_open.sum() >= 3
+    return ~weekend if closed else np.ones(7, dtype=bool)

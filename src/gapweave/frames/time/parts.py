@@ -1,0 +1,173 @@
+"""Time that is spread over columns of years, months, days, hours and so on."""
+
+import calendar
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.errors import DataError
+from gapweave.core.panel import Floats
+from gapweave.frames.table import Table, floats, is_number, is_text
+from gapweave.frames.time.ticks import DAY, HOUR, MINUTE, SECOND, Clock, Moments, datetimes, month_start
+from gapweave.frames.wording import words
+
+# Each part's names and range, from the coarsest to the finest.
+_PARTS = {
+    "year": ("year yr yyyy yy jahr annee année ano año anno jaar", 0, 9999),
+    "quarter": ("quarter qtr", 1, 4),
+    "month": ("month mon mo mm mnth monat mois mes mese maand", 1, 12),
+    "doy": ("doy dayofyear jday julianday julian yday jd day", 0, 367),
+    "day": ("day dy dd da dom dayofmonth tag jour dia día giorno dag", 1, 31),
+    "hour": ("hour hr hh hrs hourofday hourending he stunde heure hora ora uur time", 0, 24),
+    "hhmm": ("hhmm hourminute hrmn hrmin hour time", 0, 2400),
+    "minute": ("minute minutes min mn mi mm minuto", 0, 59),
+    "second": ("second seconds sec ss", 0, 60),
+}
+# Which parts may come after each one.
+_NEXT = {
+    "": ("year", "month", "doy"),
+    "year": ("month", "doy", "quarter"),
+    "month": ("day",),
+    "doy": ("hour", "hhmm"),
+    "day": ("hour", "hhmm"),
+    "hour": ("minute",),
+    "hhmm": ("second",),
+    "minute": ("second",),
+}
+# These names are also those of measurements, and count only next to the part before.
+_WEAK_NAMES = {"min", "mm", "mn", "mi", "ss", "sec", "dd", "he", "time", "tag"}
+_FRACTIONAL = ("doy", "hour", "second")
+_LEAP_YEAR, _COMMON_YEAR = 2000, 2001
+_MONTH_NAMES = (list(calendar.month_abbr), list(calendar.month_name))
+
+
+def _plain_name(table: Table, position: int) -> str:
+    return "".join(word for word in words(table.name(position)) if word not in ("#", "utc", "local", "lst"))
+
+
+def is_part_name(table: Table, position: int) -> bool:
+    return any(_plain_name(table, position) in names.split() for names, _, _ in _PARTS.values())
+
+
+def _numbers(column: pd.Series) -> Floats:
+    if is_number(column):
+        return floats(column)
+    codes, distinct = pd.factorize(column)
+    months = {name.lower(): number for names in _MONTH_NAMES for number, name in enumerate(names) if name}
+    cells = pd.Series([months.get(str(cell).lower(), str(cell)) for cell in distinct], dtype=object)
+    return np.append(floats(pd.to_numeric(cells, errors="coerce")), np.nan)[codes]
+
+
+def _fits(values: Floats, part: str) -> bool:
+    _, lowest, highest = _PARTS[part]
+    present = values[np.isfinite(values)]
+    if len(present) <= 0.9 * len(values) or present.min() < lowest or present.max() > highest:
+        return False
+    if part == "hhmm" and (present % 100 >= 60).any():
+        return False
+    return part in _FRACTIONAL or bool((present % 1 == 0).all())
+
+
+def named_parts(table: Table, positions: Sequence[int], after: str = "", beside: int | None = None) -> dict[str, int]:
+    """The columns whose names and values make a chain of ever finer parts."""
+    for part in _NEXT.get(after, ()):
+        for at in positions:
+            name = _plain_name(table, at)
+            placed = name not in _WEAK_NAMES or at - 1 == beside
+            if name in _PARTS[part][0].split() and placed and _fits(_numbers(table.columns[at]), part):
+                return {part: at, **named_parts(table, [other for other in positions if other != at], part, at)}
+    return {}
+
+
+def ordered_parts(table: Table, positions: Sequence[int], after: str = "") -> dict[str, int]:
+    """The parts of columns that the user listed: by their names, or else from the coarsest to the finest."""
+    if len(parts := named_parts(table, positions, after)) == len(positions):
+        return parts
+    parts = {}
+    for at in positions:
+        after = next((part for part in _NEXT.get(after, ()) if _fits(_numbers(table.columns[at]), part)), "")
+        if not after:
+            raise DataError(
+                f"{table.label(at)} does not hold the next part of a time. List a date and a time of day, or numbers "
+                "in the order year, month, day (or day of the year), hour, minute, second."
+            )
+        parts[after] = at
+    return parts
+
+
+def parts_clock(table: Table, parts: Mapping[str, int], dates: Clock | None = None) -> Clock:
+    """The clock that the parts make, alone or as the time of day on the given dates."""
+    value = {part: _numbers(table.columns[at]) for part, at in parts.items()}
+    hhmm = value.get("hhmm", np.zeros(1))
+    hours = value.get("hour", hhmm // 100) * HOUR + value.get("minute", hhmm % 100) * MINUTE
+    time_of_day = hours + value.get("second", 0) * SECOND
+    # Decimal hours and days are rounded when they are written: 0.17 stands for ten past.
+    grain = MINUTE if "second" not in value else 1.0
+    wall = np.round(((dates.wall if dates else _days(table, parts, value)) + time_of_day) / grain) * grain
+    writers = {at: partial(_write, table.columns[at], part, set(parts)) for part, at in parts.items()}
+    closes_day = bool(np.nanmax(time_of_day) == DAY and np.nanmin(time_of_day) > 0)
+    source = table.labels(list(parts.values()))
+    if dates:
+        writers, source = {**dates.writers, **writers}, f"{dates.source}, {source}"
+    return replace(dates or Clock(wall, "date", ""), wall=wall, source=source, writers=writers, closes_day=closes_day)
+
+
+def _days(table: Table, parts: Mapping[str, int], value: Mapping[str, Floats]) -> Floats:
+    month = value.get("month", 3 * value.get("quarter", np.ones(table.rows)) - 2)
+    day = value.get("day", value.get("doy", np.ones(table.rows)))
+    if "year" in value:
+        year = value["year"]
+        year = np.where(year < 69, year + 2000, year + 1900) if np.nanmax(year) < 100 else year
+    else:
+        # Without a column of years, a year turns wherever the date falls back by most of one.
+        turns = np.cumsum(np.diff(month * 30.5 + day, prepend=np.nan) < -300)
+        year = turns + float(_LEAP_YEAR if ((month == 2) & (day == 29)).any() else _COMMON_YEAR)
+    months = 12 * (year - 1970) + month - 1
+    whole = np.nan_to_num(months).astype(np.int64)
+    days = np.where(np.isnan(months), np.nan, month_start(whole) + (day - 1) * DAY)
+    if "day" in parts and (beyond := days >= month_start(whole + 1)).any():
+        row = int(beyond.argmax())
+        raise DataError(f"Row {row + 1:,} has day {day[row]:g} of month {month[row]:g}, which is no date. Correct it.")
+    return days
+
+
+def part_values(part: str, new: Moments, whole: bool = True) -> Floats:
+    shown = datetimes(new.shown)
+    time_of_day = new.shown % DAY + DAY * new.late
+    if part == "hhmm":
+        return time_of_day // HOUR * 100 + time_of_day % HOUR // MINUTE
+    if part == "hour":
+        return time_of_day // HOUR if whole else (time_of_day / HOUR).round(4)
+    if part == "second":
+        return time_of_day % MINUTE / SECOND
+    if part == "doy":
+        return shown.dayofyear.to_numpy(float) + (0 if whole else (time_of_day / DAY).round(5))
+    return getattr(shown, part).to_numpy(float)
+
+
+def _write(column: pd.Series, part: str, together: set[str], new: Moments) -> pd.Series:
+    known = _numbers(column)
+    values = part_values(part, new, whole=bool(together & set(_NEXT.get(part, ()))) or np.nanmax(known % 1) == 0)
+    values = values % 100 if part == "year" and np.nanmax(known) < 100 else values
+    if is_number(column):
+        return pd.Series(values)
+    cells = [str(cell) for cell in column.dropna().unique()]
+    for names in _MONTH_NAMES:
+        if set(map(str.title, cells)) <= set(names):
+            return pd.Series(np.take(names, values.astype(int)))
+    return pd.Series(values).map("{:g}".format).str.zfill(min(map(len, cells)))
+
+
+def restated_part(table: Table, position: int, clock: Clock) -> Clock:
+    """The clock, also writing this column if it only repeats a part of the time, as an hour beside a timestamp does."""
+    column = table.columns[position]
+    if is_part_name(table, position) and (is_number(column) or is_text(column)):
+        now = clock.moments(clock.wall, clock.wall - clock.ticks)
+        for part, (names, _, _) in _PARTS.items():
+            named = _plain_name(table, position) in names.split()
+            if named and np.array_equal(_numbers(column) // 1, part_values(part, now) // 1):
+                return replace(clock, writers={**clock.writers, position: partial(_write, column, part, set())})
+    return clock

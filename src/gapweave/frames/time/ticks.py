@@ -1,0 +1,112 @@
+"""Times as numbers. A tick is a microsecond, counted from 1970 in float64, with NaN for no time."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import tzinfo
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.frames.wording import counted
+
+SECOND = 1e6
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+WEEK = 7 * DAY
+YEAR = 365.25 * DAY
+MONTH = YEAR / 12
+
+_UNITS = {"week": WEEK, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": SECOND, "millisecond": 1e3}
+
+
+def ticks_of(times: Any) -> Floats:
+    """The ticks of date-times without a zone, or of durations."""
+    array = np.asarray(times)
+    array = array.astype("m8[us]" if array.dtype.kind == "m" else "M8[us]")
+    return np.where(np.isnat(array), np.nan, array.view(np.int64))
+
+
+def datetimes(ticks: Floats) -> pd.DatetimeIndex:
+    whole = np.nan_to_num(ticks).round().astype(np.int64).view("M8[us]")
+    return pd.DatetimeIndex(np.where(np.isnan(ticks), np.datetime64("NaT", "us"), whole))
+
+
+def month_of(ticks: Floats) -> Indices:
+    """Months since January 1970."""
+    return ticks.astype(np.int64).view("M8[us]").astype("M8[M]").astype(np.int64)
+
+
+def month_start(months: Indices) -> Floats:
+    return ticks_of(months.astype("M8[M]"))
+
+
+def duration_text(ticks: float) -> str:
+    """In the largest unit that divides it, or else in the largest that fits."""
+    fitting = [unit for unit, size in _UNITS.items() if size <= ticks] or ["millisecond"]
+    unit = next((unit for unit in fitting if ticks % _UNITS[unit] == 0 and ticks < 1000 * _UNITS[unit]), fitting[0])
+    return counted(float(f"{ticks / _UNITS[unit]:.4g}"), unit)
+
+
+@dataclass(frozen=True)
+class Moments:
+    """Times to write into new rows.
+
+    Attributes:
+        wall: As a clock on the wall shows them.
+        offset: How far that clock is ahead of UTC.
+        late: Midnights that the table writes as hour 24 of the day before.
+    """
+
+    wall: Floats
+    offset: Floats
+    late: Mask
+
+    @property
+    def shown(self) -> Floats:
+        """The wall times, with late midnights moved to the day that they are written under."""
+        return self.wall - DAY * self.late
+
+
+Writer = Callable[[Moments], Any]
+
+
+@dataclass(frozen=True)
+class Clock:
+    """The time of each row, and how to write other times in the same way.
+
+    Attributes:
+        wall: Ticks as the table shows them, or its plain numbers.
+        kind: What they count. Only dates have a calendar.
+        source: The columns and the format, as a phrase.
+        writers: By position, for each column that holds the time or a part of it.
+        offset: How far each row's clock is ahead of UTC, where that is known.
+        zone: The rules that give those offsets, where they are known.
+        closes_day: Whether midnight is written as hour 24.
+    """
+
+    wall: Floats
+    kind: Literal["date", "duration", "number", "row"]
+    source: str
+    writers: Mapping[int, Writer] = field(default_factory=dict)
+    offset: Floats | None = None
+    zone: tzinfo | None = None
+    closes_day: bool = False
+    notes: tuple[str, ...] = ()
+
+    @property
+    def ticks(self) -> Floats:
+        """Times that run on evenly when the clocks change."""
+        return self.wall if self.offset is None else self.wall - self.offset
+
+    def moments(self, wall: Floats, offset: Floats) -> Moments:
+        return Moments(wall, offset, (wall % DAY == 0) & self.closes_day)
+
+    def text(self, row: int) -> str:
+        """A row's time, for a message."""
+        wall = self.wall[[row]]
+        if self.kind == "date":
+            return str(datetimes(wall)[0]).removesuffix(" 00:00:00")
+        return str(pd.Timedelta(microseconds=wall[0])) if self.kind == "duration" else f"{wall[0]:.15g}"

@@ -1,0 +1,168 @@
+"""The rows of a table in order of group and time, with the rows that a regular grid lacks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.errors import DataError
+from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.frames.time import zones
+from gapweave.frames.time.grid import Grid, Placement, find_grid
+from gapweave.frames.time.ticks import Clock, Moments, duration_text
+from gapweave.frames.wording import counted, listed
+
+MOST_ABSENT_ROWS = 10_000_000
+MOST_ABSENT_CELLS = 50_000_000
+_HUGE_SPAN = 50_000
+_FEWEST_STRIDES = 6
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """One entry a row, whether the table has it or not.
+
+    Attributes:
+        source: Its position in the table, or -1 if it is absent.
+        times: In steps since 1970, or since zero.
+        offsets: The first row of each group, then the number of rows.
+        stretches: The same, also split at empty spans too long to model.
+        on_grid: False for a row between the slots of the grid.
+        expected: False for an absent row that only groups with a shorter step have.
+        absent_times: The time of each absent row.
+        grid: None if the rows are irregular.
+        step: In the clock's own units; the usual one if the rows are irregular.
+    """
+
+    source: Indices
+    times: Floats
+    offsets: Indices
+    stretches: Indices
+    on_grid: Mask
+    expected: Mask
+    absent_times: Moments
+    grid: Grid | None
+    step: float
+    notes: tuple[str, ...] = ()
+
+    @property
+    def group(self) -> Indices:
+        return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+
+def timeline_of(clock: Clock, rows: Indices, group: Indices, blank: Mask, columns: int, insert: bool) -> Timeline:
+    """Lay out ``rows``, which are sorted by group and time. ``group`` and ``blank`` are in that order too."""
+    wall = clock.wall[rows]
+    ticks = wall if clock.offset is None else clock.ticks[rows]
+    starts = np.diff(group, prepend=-1) != 0
+    group = np.cumsum(starts) - 1
+    placed = find_grid(ticks, wall, group, blank, clock.kind)
+    if placed is not None:
+        return _on_grid(clock, placed, rows, group, columns, insert)
+    step = float(np.median(np.diff(ticks)[~starts[1:]]))
+    usual = f"{step:.4g}" if clock.kind == "number" else duration_text(step)
+    note = (
+        f"The times are irregular, usually {usual} apart, so the fill uses their real distances"
+        f"{' and no rows were inserted' if insert else ''}."
+    )
+    offsets, every = np.append(np.flatnonzero(starts), len(rows)), np.ones(len(rows), dtype=bool)
+    none = clock.moments(np.empty(0), np.empty(0))
+    return Timeline(rows, ticks / step, offsets, offsets, every, every, none, None, step, (note,))
+
+
+def _on_grid(clock: Clock, placed: Placement, rows: Indices, group: Indices, columns: int, insert: bool) -> Timeline:
+    grid, on = placed.grid, np.flatnonzero(placed.on_grid)
+    continues = np.append(np.diff(group[on]) == 0, False)
+    jump = np.where(continues, np.diff(placed.number[on], append=0), 1)
+    split = _split_spans(jump, group[on], columns, insert)
+    lacking = np.where(split, 0, jump - 1)
+    before = np.repeat(on, lacking)
+    ahead = np.arange(len(before)) - np.repeat(np.cumsum(lacking) - lacking, lacking) + 1
+    number = placed.number[before] + ahead
+    absent_times = _moments(clock, grid, grid.times(number, placed.phase[before]), rows[before])
+    expected = (ahead % np.repeat(_strides(jump, continues, group[on]), lacking) == 0) & np.isfinite(
+        absent_times.offset
+    )
+
+    times = np.concatenate([_times_in_steps(clock, placed, rows, group), number])
+    groups = np.concatenate([group, group[before]])
+    order = np.lexsort((times, groups)) if len(before) else np.arange(len(rows))
+    offsets = np.searchsorted(groups[order], np.arange(group[-1] + 2))
+    source = np.concatenate([rows, np.full(len(before), -1)])[order]
+    resumes = on[np.flatnonzero(split) + 1]
+    stretches = np.union1d(offsets, np.flatnonzero(source >= 0)[resumes])
+    on_grid = np.concatenate([placed.on_grid, np.ones(len(before), dtype=bool)])[order]
+    expected = np.concatenate([np.ones(len(rows), dtype=bool), expected])[order]
+
+    notes = []
+    if split.any():
+        ends = zip(rows[on[split]], rows[resumes], strict=True)
+        spans = listed(f"{clock.text(last)} to {clock.text(first)}" for last, first in ends)
+        notes.append(
+            f"The data was split at {counted(split.sum(), 'empty span')} too long to fill, and no rows were inserted "
+            f"there: {spans}. A mistyped date looks like this."
+        )
+    if off := int((~placed.on_grid).sum()):
+        notes.append(
+            f"The grid has no slot for {counted(off, 'row')}, the first at {clock.text(rows[placed.on_grid.argmin()])}."
+            " Gaps in such rows are interpolated from the filled rows on either side."
+        )
+    return Timeline(
+        source, times[order], offsets, stretches, on_grid, expected, absent_times, grid, grid.duration, tuple(notes)
+    )
+
+
+def _split_spans(jump: Indices, group: Indices, columns: int, insert: bool) -> Mask:
+    """The jumps, in steps, that are too long to lay out as absent rows."""
+    sizes = np.bincount(group)
+    rows_before = np.arange(1, len(group) + 1) - (np.cumsum(sizes) - sizes)[group]
+    size = sizes[group]
+    smaller_side = np.minimum(rows_before, size - rows_before)
+    stray = (smaller_side <= 3) & (jump > np.maximum(size, 300)) & (size > 10)
+    split = stray | (jump > np.maximum(_HUGE_SPAN, 5 * size))
+    absent = np.where(split, 0, jump - 1)
+    most = min(MOST_ABSENT_ROWS, MOST_ABSENT_CELLS // columns)
+    if absent.sum() <= most:
+        return split
+    if insert:
+        raise DataError(
+            f"The time grid lacks {absent.sum():,} rows, and at most {most:,} can be inserted. Check the times, or "
+            "keep the rows as they are with insert_rows=False (--keep-rows)."
+        )
+    lengths = np.sort(absent)
+    return split | (absent >= lengths[np.searchsorted(np.cumsum(lengths), most, side="right")])
+
+
+def _strides(jump: Indices, continues: Mask, group: Indices) -> Indices:
+    """For each row, how many steps apart its group's rows are: 24 in a daily series among hourly ones."""
+    _, starts, sizes = np.unique(group, return_index=True, return_counts=True)
+    common = np.gcd.reduceat(np.where(continues, jump, 0), starts)
+    return np.repeat(np.where(sizes > _FEWEST_STRIDES, common, 1), sizes)
+
+
+def _times_in_steps(clock: Clock, placed: Placement, rows: Indices, group: Indices) -> Floats:
+    """Whole numbers on the grid. A row off it is placed by its distance from the grid's rows around it."""
+    times = placed.number.astype(float)
+    if placed.on_grid.all():
+        return times
+    ticks = clock.ticks[rows]
+    anchors = pd.DataFrame({"tick": ticks, "time": times}).where(pd.Series(placed.on_grid), axis=0).groupby(group)
+    (last_tick, last), (next_tick, following) = anchors.ffill().to_numpy().T, anchors.bfill().to_numpy().T
+    off, step = ~placed.on_grid, placed.grid.duration
+    guesses = [
+        last[off] + (following - last)[off] * (ticks - last_tick)[off] / (next_tick - last_tick)[off],
+        (last + (ticks - last_tick) / step)[off],
+        (following - (next_tick - ticks) / step)[off],
+        ticks[off] / step,
+    ]
+    times[off] = pd.DataFrame(guesses).bfill().to_numpy()[0]
+    return times
+
+
+def _moments(clock: Clock, grid: Grid, times: Floats, row_before: Indices) -> Moments:
+    """Times on the grid, with their zone's offset, which is NaN in an hour that the wall clock skipped."""
+    if clock.zone is not None:
+        offset = zones.offsets_on_wall(times, clock.zone) if grid.on_wall else zones.offsets_at(times, clock.zone)
+    else:
+        offset = np.zeros_like(times) if clock.offset is None else clock.offset[row_before]
+    return clock.moments(times if grid.on_wall else times + offset, offset)

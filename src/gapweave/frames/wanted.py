@@ -1,0 +1,110 @@
+"""The gaps of a table, and which of them are to be filled."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.errors import OptionError
+from gapweave.core.geometry import Runs
+from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.frames.options import GapLimit, Options, gap_limit
+from gapweave.frames.reading import Reading
+from gapweave.frames.time.ticks import DAY, datetimes
+from gapweave.frames.wording import spelled
+
+TOO_LONG = "in a gap longer than max_gap"
+AT_EDGE = "before the first or after the last reading"
+
+
+def gaps_of(reading: Reading) -> tuple[Runs, Mask]:
+    """The gaps of the columns that were asked for, among the rows that are expected, and those rows."""
+    rows = reading.timeline.expected
+    missing = np.isnan(reading.panel.values)[rows] & reading.asked
+    for column, measure in enumerate(reading.measures):
+        if measure.kept is not None:
+            missing[:, column] &= ~np.append(measure.kept, False)[reading.timeline.source[rows]]
+    runs = Runs.of(missing, np.append(0, np.cumsum(rows))[reading.timeline.offsets])
+    position = np.flatnonzero(rows)
+    return Runs(runs.column, position[runs.start], position[runs.stop - 1] + 1), rows
+
+
+def wanted_cells(reading: Reading, options: Options) -> tuple[Mask, dict[str, Mask]]:
+    """The cells of the panel to fill, and by reason the gaps to leave."""
+    gaps, expected = gaps_of(reading)
+    shape, offsets = reading.panel.values.shape, reading.timeline.offsets
+    leading, trailing = np.isin(gaps.start, offsets), np.isin(gaps.stop, offsets)
+    left = {}
+    if not options.edges:
+        left[AT_EDGE] = leading | trailing
+    if limit := gap_limit(options.max_gap):
+        left[TOO_LONG] = (_sizes(reading, gaps, leading, trailing, limit) > limit.size * (1 + 1e-9)) & ~left.get(
+            AT_EDGE, np.False_
+        )
+
+    def cells(chosen: Mask) -> Mask:
+        return (gaps.paint(chosen, shape) > 0) & expected[:, None]
+
+    filled = ~np.any([np.zeros_like(leading), *left.values()], axis=0)
+    return cells(filled), {reason: cells(chosen) for reason, chosen in left.items()}
+
+
+def _sizes(reading: Reading, gaps: Runs, leading: Mask, trailing: Mask, limit: GapLimit) -> Floats:
+    """Each gap in the units of the limit: its rows, or the time that they stand for."""
+    timeline = reading.timeline
+    if limit.is_duration and reading.clock.kind not in ("date", "duration"):
+        raise OptionError(
+            f"{spelled('max_gap')} is a duration, but the data goes by {reading.clock.source} and has no dates. "
+            f"Give a number of rows, or name a column of dates with {spelled('time')}."
+        )
+    before, after = gaps.start - ~leading, gaps.stop - trailing
+    between = timeline.times[after] - timeline.times[before]
+    if timeline.grid is None:
+        return between * timeline.step if limit.is_duration else gaps.length.astype(float)
+    steps = between - 1 + leading + trailing
+    if limit.is_duration:
+        # Three months pass for 90 days, as they do in speech.
+        return steps * (30 * DAY * timeline.grid.step if timeline.grid.monthly else timeline.step)
+    unexpected = np.append(0, np.cumsum(~timeline.expected))
+    return np.ceil(steps - (unexpected[after] - unexpected[before]) - 1e-9)
+
+
+def gap_table(reading: Reading) -> pd.DataFrame:
+    """One row a gap, ordered by group, column and time."""
+    gaps, expected = gaps_of(reading)
+    table, timeline = reading.table, reading.timeline
+    group = timeline.group[gaps.start]
+    rows, absent = (np.append(0, np.cumsum(counts)) for counts in (expected, expected & (timeline.source < 0)))
+    names = pd.Series([table.name(measure.position) for measure in reading.measures])
+    own = {
+        "column": names.array.take(gaps.column),
+        "start": _times_at(reading, gaps.start),
+        "end": _times_at(reading, gaps.stop - 1),
+        "length": rows[gaps.stop] - rows[gaps.start],
+        "absent_rows": absent[gaps.stop] - absent[gaps.start],
+    }
+    keys = {
+        f"{name} (group)" if (name := table.name(at)) in own else name or f"level {at - table.width}": (
+            table.columns[at].array.take(reading.first_rows[group])
+        )
+        for at in reading.by
+    }
+    return pd.DataFrame(keys | own).iloc[np.argsort(group, kind="stable")].reset_index(drop=True)
+
+
+def _times_at(reading: Reading, rows: Indices) -> Any:
+    """The times of rows of the timeline; for data without times, the labels or positions of the rows."""
+    clock, timeline, table = reading.clock, reading.timeline, reading.table
+    source = timeline.source[rows]
+    if clock.kind == "row":
+        return table.columns[table.levels[-1]].array.take(source) if table.levels else source
+    wall, offset = clock.wall[source], (clock.wall - clock.ticks)[source]
+    absent = (np.cumsum(timeline.source < 0) - 1)[rows[source < 0]]
+    wall[source < 0], offset[source < 0] = timeline.absent_times.wall[absent], timeline.absent_times.offset[absent]
+    if clock.kind == "number":
+        return wall.astype(np.int64) if (clock.wall % 1 == 0).all() else wall
+    if clock.kind == "duration":
+        return pd.to_timedelta(wall, unit="us")
+    if clock.zone and any(isinstance(table.columns[at].dtype, pd.DatetimeTZDtype) for at in clock.writers):
+        return datetimes(wall - offset).tz_localize("UTC").tz_convert(clock.zone)
+    return datetimes(wall)

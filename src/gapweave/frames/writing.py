@@ -1,0 +1,154 @@
+"""From a filled panel back to the user's own kind of table."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.frames.measures import Measure
+from gapweave.frames.reading import Reading
+from gapweave.frames.roles import Role
+from gapweave.frames.table import is_number, spread_sample
+from gapweave.frames.time.ticks import Moments
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The rows of the output.
+
+    Attributes:
+        source: Where each stands in the input, or -1 if it is inserted.
+        place: Where each stands in the timeline, or -1 if it has no time.
+    """
+
+    source: Indices
+    place: Indices
+
+    @classmethod
+    def of(cls, reading: Reading, insert: bool) -> Self:
+        """The input's rows in their own order, with each inserted row where a reader would look for it."""
+        timeline, own = reading.timeline, np.arange(reading.table.rows)
+        new = np.flatnonzero((timeline.source < 0) & timeline.expected & insert)
+        if not len(new):
+            return cls(own, reading.place)
+        present = np.flatnonzero(timeline.source >= 0)
+        earlier, later = (present[np.searchsorted(present, new) - side] for side in (1, 0))
+        times = np.where(reading.place < 0, np.nan, timeline.times[reading.place])
+        steps = np.diff(times)
+        if len(timeline.offsets) > 2 and ((steps >= 0).all() or (steps <= 0).all()):
+            # The groups are interleaved by time, and stay so.
+            direction = np.full(len(new), 1 if (steps >= 0).all() else -1)
+            follows = np.searchsorted(direction[0] * times, direction * timeline.times[new], side="right") - 1
+        else:
+            last_copy = np.zeros(len(timeline.source) + 1, dtype=np.int64)
+            np.maximum.at(last_copy, reading.place, own)
+            direction = np.where(last_copy[earlier] < last_copy[later], 1, -1)
+            follows = np.minimum(last_copy[earlier], last_copy[later])
+        within = np.append(np.full(len(own), -np.inf), direction * timeline.times[new])
+        order = np.lexsort((within, np.append(own, follows)))
+        return cls(np.append(own, np.full(len(new), -1))[order], np.append(reading.place, new)[order])
+
+
+def written(reading: Reading, rows: Rows, values: Floats, gaps: Mask) -> tuple[Any, list[Mask]]:
+    """The data with the panel's ``values`` in its ``gaps``, and for each measure the output rows that were filled."""
+    table = reading.table
+    changed = _with_inserted_rows(reading, rows) if len(rows.source) > table.rows else {}
+    was_filled = []
+    for column, measure in enumerate(reading.measures):
+        at = measure.position
+        fills = np.where(rows.place < 0, np.nan, values[rows.place, column])
+        lacking = np.append(np.isnan(measure.values), True)[rows.source] & reading.asked[column]
+        # A blank duplicate takes the reading of its twin, which is no gap in the panel.
+        filled = lacking & ~np.isnan(fills) & (gaps[:, column] | ~np.isnan(reading.panel.values[:, column]))[rows.place]
+        was_filled.append(filled)
+        cells = changed.get(at, table.columns[at])
+        if cells.dtype.kind == "f" or (is_number(cells) and not isinstance(cells.dtype, np.dtype)):
+            # A code that stays unfilled must not go on passing for a reading.
+            if (codes := lacking & ~filled & cells.notna().to_numpy()).any():
+                changed[at] = cells = cells.mask(codes)
+        if filled.any():
+            changed[at] = _put(cells, filled, _in_own_form(fills[filled], table.columns[at], measure))
+    for at, cells in changed.items():
+        own = table.columns[at].dtype
+        changed[at] = cells.astype(own) if own.kind in "iub" and cells.dtype != own and not cells.hasnans else cells
+    return table.rebuilt(changed), was_filled
+
+
+def as_mask(reading: Reading, data: Any, rows: Rows, was_filled: list[Mask]) -> Any:
+    """The filled cells, in the same kind of container as the filled ``data``."""
+    cells = np.zeros((reading.table.width, len(rows.source)), dtype=bool)
+    cells[[measure.position for measure in reading.measures]] = was_filled
+    return reading.table.marks_like(data, cells.T)
+
+
+def _put(column: pd.Series, where: Mask, values: Any) -> pd.Series:
+    cells = column.array.copy() if not isinstance(column.dtype, np.dtype) else column.to_numpy(copy=True)
+    new = pd.Series(values)
+    if column.dtype.kind in "iu" and new.dtype.kind == "f":
+        limits = np.iinfo(getattr(column.dtype, "numpy_dtype", column.dtype))
+        new = new.round().clip(limits.min, np.nextafter(limits.max + 1.0, 0) // 1)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        cells = cells.add_categories(pd.Index(new.dropna().unique()).difference(cells.categories))
+    new = new.astype(cells.dtype)
+    cells[where] = new.to_numpy() if isinstance(cells, np.ndarray) else new.array
+    return pd.Series(cells, name=column.name, dtype=cells.dtype, copy=False)
+
+
+def _in_own_form(fills: Floats, column: pd.Series, measure: Measure) -> Any:
+    """Numbers as the column holds them, which may be as truth values, decimals or text."""
+    if is_number(column):
+        return fills
+    if column.dtype.kind == "b":
+        return fills.astype(bool)
+    sample = spread_sample(column[~np.isnan(measure.values)], 1000)
+    example, text = sample.iloc[0], sample.astype(object).map(str).str.strip()
+    if str(example) in ("True", "False"):
+        return fills.astype(bool).astype(str if isinstance(example, str) else bool)
+    if not isinstance(example, str | Decimal):
+        return fills.astype(np.int64) if measure.whole else fills
+    if text.str.contains("[eE]").any():
+        cells = [f"{value:.6g}" for value in fills]
+    else:
+        digits = text.str.extract(rf"\{measure.decimal_mark}(\d+)$", expand=False).str.len().fillna(0).max()
+        cells = [f"{round(value, int(digits)) + 0.0:.{int(digits)}f}" for value in fills]
+    return [type(example)(cell.replace(".", measure.decimal_mark)) for cell in cells]
+
+
+def _with_inserted_rows(reading: Reading, rows: Rows) -> dict[int, pd.Series]:
+    """Every column at its new length. Times are derived, labels of a group are copied, and all else is empty."""
+    table, timeline = reading.table, reading.timeline
+    inserted = rows.source < 0
+    absent = (np.cumsum(timeline.source < 0) - 1)[rows.place[inserted]]
+    moments = Moments(*(part[absent] for part in vars(timeline.absent_times).values()))
+    group = reading.group[reading.first_rows][timeline.group[rows.place[inserted]]]
+    to_fill = {measure.position for measure, asked in zip(reading.measures, reading.asked, strict=True) if asked}
+    longer = {}
+    for at, column in enumerate(table.columns):
+        source = rows.source.copy()
+        if at in reading.clock.writers:
+            cells = pd.Series(column.array.take(source.clip(0)), name=column.name, dtype=column.dtype)
+            longer[at] = _put(cells, inserted, reading.clock.writers[at](moments))
+            continue
+        if at not in to_fill and reading.roles.get(at) not in (Role.FLAG, Role.RECORD):
+            source[inserted] = _constant_rows(column, reading.group)[group]
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iub":
+            column = column.convert_dtypes()
+        longer[at] = pd.Series(column.array.take(source, allow_fill=True), name=column.name, dtype=column.dtype)
+    return longer
+
+
+def _constant_rows(column: pd.Series, group: Indices) -> Indices:
+    """For each group, a row that holds the one value that nearly all its rows have; or -1."""
+    try:
+        labels = pd.factorize(column)[0]
+    except (TypeError, NotImplementedError):
+        # Lists and the like cannot be compared in bulk.
+        return np.full(group.max() + 1, -1)
+    frame = pd.DataFrame({"label": labels, "row": np.arange(len(labels))})[labels >= 0]
+    found = frame.groupby(group[labels >= 0]).agg(least=("label", "min"), most=("label", "max"), row=("row", "first"))
+    found = found.reindex(range(group.max() + 1))
+    nearly_all = np.bincount(group, labels >= 0) >= 0.9 * np.bincount(group)
+    return np.where((found.least == found.most) & nearly_all, found.row, -1).astype(np.int64)
