@@ -1,19 +1,19 @@
 """The settings, the fit and the model that all neural methods share. Importing this does not import torch."""
 
 from abc import abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
-from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any
+from numbers import Real
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from gapweave.core import interpolation
-from gapweave.core.errors import MissingExtraError, OptionError
+from gapweave.core.errors import MissingExtraError
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.practice import Practice, gap_class, practice_gaps
 from gapweave.core.scaling import Scaler
+from gapweave.core.settings import require, require_whole
 from gapweave.methods.base import Method, Model, ScaledModel
 from gapweave.methods.neural.windows import Exercise
 from gapweave.methods.rbf.method import RbfModel
@@ -61,7 +61,7 @@ class NeuralMethod(Method):
     window: int = 36
     hidden: int = 64
     epochs: int = 300
-    max_updates: int | None = 2000
+    max_updates: int | None = 1500
     patience: int | None = 10
     batch: int = 32
     learning_rate: float = 0.005
@@ -69,12 +69,12 @@ class NeuralMethod(Method):
     device: str = "cpu"
 
     def __post_init__(self) -> None:
-        self._require_whole("window", least=2)
-        self._require_whole("hidden", "epochs", "batch")
-        self._require_whole(*(name for name in ("max_updates", "patience") if getattr(self, name) is not None))
-        self._require("learning_rate", Real, "a number above 0 and at most 1", lambda rate: 0 < rate <= 1)
-        self._require("anneal", bool, "true or false")
-        self._require("device", str, 'a name such as "cpu" or "cuda"')
+        require_whole(self, "window", least=2)
+        require_whole(self, "hidden", "epochs", "batch")
+        require_whole(self, *(name for name in ("max_updates", "patience") if getattr(self, name) is not None))
+        require(self, "learning_rate", Real, "a number above 0 and at most 1", lambda rate: 0 < rate <= 1)
+        require(self, "anneal", bool, "true or false")
+        require(self, "device", str, 'a name such as "cpu" or "cuda"')
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> ScaledModel:
         if find_spec("torch") is None:
@@ -127,15 +127,6 @@ class NeuralMethod(Method):
         if self.patience is not None and practice is None:
             return (f"{summary}, with no early stopping: there are too few observations to set some aside.",)
         return (f"{summary}, the most that its settings epochs and max_updates allow.",)
-
-    def _require_whole(self, *names: str, least: int = 1) -> None:
-        for name in names:
-            self._require(name, Integral, f"a whole number of at least {least}", lambda value: value >= least)
-
-    def _require(self, name: str, kind: type, wanted: str, allowed: Callable[[Any], bool] = lambda _: True) -> None:
-        value = getattr(self, name)
-        if not isinstance(value, kind) or (isinstance(value, bool) and kind is not bool) or not allowed(value):
-            raise OptionError(f"The setting {name} of {name_of(self)!r} must be {wanted}, not {value!r}.")
 
 
 def _practice(trained: "Trained", validation: Exercise, scaler: Scaler) -> Practice:

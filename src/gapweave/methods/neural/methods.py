@@ -1,5 +1,6 @@
 """The four neural methods, as settings. Each network is imported, and torch with it, only when it is trained."""
 
+import math
 from dataclasses import dataclass, field
 from numbers import Real
 from typing import TYPE_CHECKING, ClassVar
@@ -9,6 +10,7 @@ import numpy as np
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.practice import practice_gaps
 from gapweave.core.scaling import Scaler
+from gapweave.core.settings import require, require_whole
 from gapweave.methods.neural.base import NeuralMethod
 from gapweave.methods.neural.windows import Exercise
 from gapweave.methods.rbf.method import MimRbfnn, RbfModel
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 _VARIANTS = ("held-out", "published")
 _HELD_OUT_SHARE = 0.2
+_ENOUGH_HELD_OUT_CELLS = 120_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +28,7 @@ class Brits(NeuralMethod):
     """A forward and a backward LSTM that estimate each cell from history and from the rest of its row."""
 
     def network(self, columns: int, window: int) -> "Network":
-        from gapweave.methods.neural.recurrent import BritsNetwork
+        from gapweave.methods.neural.brits import BritsNetwork
 
         return BritsNetwork(columns, self.hidden)
 
@@ -35,26 +38,26 @@ class MirnnCf(NeuralMethod):
     """A forward and a backward GRU that also read the continuous function of mim-rbfnn.
 
     Attributes:
-        variant: "published" learns from the cells that it sees. "held-out" learns from cells that are hidden from
+        variant: "published" learns from the cells that it sees. "held-out" also learns from cells hidden from
             the network and from the continuous function alike.
-        rounds: How many sets of cells the held-out variant hides. Each costs one fit of the continuous function.
+        rounds: The most sets of cells that the held-out variant hides. Each costs one fit of the continuous function.
         rbf: The settings of the continuous function.
     """
 
     variant: str = "held-out"
-    rounds: int = 6
+    rounds: int = 4
     rbf: MimRbfnn = field(default_factory=MimRbfnn)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require("variant", str, " or ".join(map(repr, _VARIANTS)), _VARIANTS.__contains__)
-        self._require_whole("rounds")
-        self._require("rbf", MimRbfnn, "a MimRbfnn object")
+        require(self, "variant", str, " or ".join(map(repr, _VARIANTS)), _VARIANTS.__contains__)
+        require_whole(self, "rounds")
+        require(self, "rbf", MimRbfnn, "a MimRbfnn object")
 
     def network(self, columns: int, window: int) -> "Network":
-        from gapweave.methods.neural.recurrent import MirnnNetwork
+        from gapweave.methods.neural.mirnn import HeldOutMirnn, PublishedMirnn
 
-        return MirnnNetwork(columns, self.hidden, held_out=self.variant == "held-out")
+        return (PublishedMirnn if self.variant == "published" else HeldOutMirnn)(columns, self.hidden)
 
     def continuous(self, panel: Panel, rng: np.random.Generator) -> RbfModel:
         return self.rbf.fit(panel, rng)
@@ -62,7 +65,8 @@ class MirnnCf(NeuralMethod):
     def exercises(self, panel: Panel, real_gaps: Mask, rng: np.random.Generator) -> list[Exercise]:
         if self.variant == "published":
             return super().exercises(panel, real_gaps, rng)
-        return [Exercise.of(panel, practice_gaps(panel, rng, _HELD_OUT_SHARE, real_gaps)) for _ in range(self.rounds)]
+        rounds = min(self.rounds, math.ceil(_ENOUGH_HELD_OUT_CELLS / (_HELD_OUT_SHARE * panel.observed.sum())))
+        return [Exercise.of(panel, practice_gaps(panel, rng, _HELD_OUT_SHARE, real_gaps)) for _ in range(rounds)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,9 +108,9 @@ class Saits(NeuralMethod):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._require_whole("layers", "heads", "feed_forward")
-        self._require("hidden", object, f"a multiple of heads ({self.heads})", lambda size: size % self.heads == 0)
-        self._require("dropout", Real, "a number from 0 to below 1", lambda share: 0 <= share < 1)
+        require_whole(self, "layers", "heads", "feed_forward")
+        require(self, "hidden", object, f"a multiple of heads ({self.heads})", lambda size: size % self.heads == 0)
+        require(self, "dropout", Real, "a number from 0 to below 1", lambda share: 0 <= share < 1)
 
     def network(self, columns: int, window: int) -> "Network":
         from gapweave.methods.neural.saits import SaitsNetwork

@@ -13,6 +13,7 @@ from gapweave.methods.neural.network import (
     both_directions,
     gru_step,
     tensor,
+    uniform,
     values_and_mask,
     without_diagonal,
 )
@@ -32,7 +33,7 @@ class MrnnNetwork(Network):
             "within": (grus, 1, hidden),
         }
         return {
-            **{name: rng.uniform(-1, 1, shape) / hidden**0.5 for name, shape in recurrent.items()},
+            **{name: uniform(shape, hidden, rng) for name, shape in recurrent.items()},
             "within_bias": np.zeros(columns),
             # The second stage starts by roughly passing the first one through. From random weights, its two
             # sigmoids in a row need many times the updates.
@@ -67,7 +68,7 @@ class MrnnNetwork(Network):
 
     def estimates(self, weights: Weights, batch: Batch) -> tuple[Tensor, Tensor]:
         values, mask = values_and_mask(batch.values, weights)
-        within = self.within_columns(weights, values, mask, tensor(batch.time_gaps(), weights))
+        within = self.within_columns(weights, values, mask, tensor(batch.time_gaps, weights))
         # Detached, each stage learns from its own error alone, as when they are trained in turn.
         return within, self.across_columns(weights, values, mask, within.detach())
 

@@ -35,11 +35,16 @@ class Network(ABC):
         """The number that training lowers."""
 
 
+def uniform(shape: tuple[int, ...], fan_in: int, rng: np.random.Generator) -> Floats:
+    """First weights, within one over the root of the number of inputs."""
+    return rng.uniform(-1, 1, shape) / fan_in**0.5
+
+
 def linear_map(name: str, shape: tuple[int, ...], rng: np.random.Generator, fan_in: int | None = None) -> Arrays:
-    """A (..., input, output) matrix and its (..., 1, output) bias, uniform within one over the root of the inputs."""
+    """A (..., input, output) matrix and its (..., 1, output) bias."""
     *stack, inputs, outputs = shape
-    bound = (fan_in or inputs) ** -0.5
-    return {name: rng.uniform(-bound, bound, shape), f"{name}_bias": rng.uniform(-bound, bound, (*stack, 1, outputs))}
+    shapes = {name: shape, f"{name}_bias": (*stack, 1, outputs)}
+    return {part: uniform(size, fan_in or inputs, rng) for part, size in shapes.items()}
 
 
 def tensor(array: np.ndarray, weights: Weights) -> Tensor:
@@ -50,6 +55,10 @@ def tensor(array: np.ndarray, weights: Weights) -> Tensor:
 def values_and_mask(array: Floats, weights: Weights) -> tuple[Tensor, Tensor]:
     """The array with 0 for NaN, and a mask that is 1 elsewhere."""
     return tensor(array, weights).nan_to_num(), tensor(~np.isnan(array), weights)
+
+
+def masked_mean(errors: Tensor, mask: Tensor) -> Tensor:
+    return (errors * mask).sum() / (mask.sum() + 1e-5)
 
 
 def without_diagonal(matrix: Tensor) -> Tensor:

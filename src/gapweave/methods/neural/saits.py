@@ -1,4 +1,4 @@
-"""SAITS: two blocks of self-attention in which no row attends to itself. Tensors are (window, step, channel)."""
+"""SAITS: two blocks of self-attention in which no row attends to itself. Tensors are (step, window, channel)."""
 
 from dataclasses import dataclass
 
@@ -7,7 +7,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gapweave.methods.neural.network import Arrays, Network, Weights, linear_map, tensor, values_and_mask
+from gapweave.methods.neural.network import (
+    Arrays,
+    Network,
+    Weights,
+    linear_map,
+    masked_mean,
+    tensor,
+    uniform,
+    values_and_mask,
+)
 from gapweave.methods.neural.windows import Batch
 
 _HIDDEN_SHARE = 0.2
@@ -32,8 +41,8 @@ class SaitsNetwork(Network):
             **linear_map("share", (columns + self.window, columns), rng),
         }
         for layer in [*self._layer_names("first"), *self._layer_names("second")]:
-            weights[f"{layer}.project"] = rng.uniform(-1, 1, (hidden, 3 * hidden)) / hidden**0.5
-            weights[f"{layer}.merge"] = rng.uniform(-1, 1, (hidden, hidden)) / hidden**0.5
+            for part in ("query", "key", "value", "merge"):
+                weights[f"{layer}.{part}"] = uniform((hidden, hidden), hidden, rng)
             weights |= linear_map(f"{layer}.expand", (hidden, self.feed_forward), rng)
             weights |= linear_map(f"{layer}.contract", (self.feed_forward, hidden), rng)
             for norm in (f"{layer}.attention_norm", f"{layer}.feed_norm"):
@@ -44,7 +53,7 @@ class SaitsNetwork(Network):
         self, weights: Weights, values: Tensor, mask: Tensor, rng: np.random.Generator | None = None
     ) -> list[Tensor]:
         """The estimates of both blocks, and their blend. Dropout applies if ``rng`` is given."""
-        position = tensor(position_code(self.window, self.hidden), weights)
+        position = tensor(position_code(self.window, self.hidden), weights)[:, None]
         embedded = _map(weights, "first.embed", torch.cat([values, mask], -1)) + position
         encoded, _ = self._encode(weights, "first", self._dropped(embedded, rng), rng)
         first = _map(weights, "first.out", encoded)
@@ -53,26 +62,29 @@ class SaitsNetwork(Network):
         encoded, attention = self._encode(weights, "second", embedded, rng)
         second = _map(weights, "second.out", _map(weights, "second.reduce", encoded).relu())
 
-        share = _map(weights, "share", torch.cat([mask, attention.mean(1)], -1)).sigmoid()
+        share = _map(weights, "share", torch.cat([mask, attention.mean(1).transpose(0, 1)], -1)).sigmoid()
         return [first, second, torch.lerp(second, first, share)]
 
     def estimate(self, weights: Weights, batch: Batch) -> Tensor:
-        return self.estimates(weights, *values_and_mask(batch.values.swapaxes(0, 1), weights))[-1].transpose(0, 1)
+        return self.estimates(weights, *values_and_mask(batch.values, weights))[-1]
 
     def loss(self, weights: Weights, batch: Batch, rng: np.random.Generator) -> Tensor:
-        values, observed = values_and_mask(np.ascontiguousarray(batch.values.swapaxes(0, 1)), weights)
+        values, observed = values_and_mask(batch.values, weights)
         hidden = observed * tensor(rng.random(values.shape, dtype=np.float32) < _HIDDEN_SHARE, weights)
         shown = observed - hidden
         errors = (torch.stack(self.estimates(weights, values * shown, shown, rng)) - values).abs()
-        return _masked_mean(errors.mean(0), shown) + _masked_mean(errors[-1], hidden)
+        return masked_mean(errors.mean(0), shown) + masked_mean(errors[-1], hidden)
 
     def attend(self, weights: Weights, layer: str, rows: Tensor) -> tuple[Tensor, Tensor]:
         """The attention layer's output, and its (window, head, step, step) shares."""
-        projected = (rows @ weights[f"{layer}.project"]).unflatten(-1, (3, self.heads, -1))
-        query, key, value = (part.transpose(1, 2).flatten(0, 1) for part in projected.unbind(2))
+        # With steps first, each window's heads are a view, and need no copy.
+        query, key, value = (
+            (rows @ weights[f"{layer}.{part}"]).view(self.window, -1, self.hidden // self.heads).transpose(0, 1)
+            for part in ("query", "key", "value")
+        )
         not_itself = -1e9 * torch.eye(self.window, dtype=rows.dtype, device=rows.device)
         shares = torch.baddbmm(not_itself, query, key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1)
-        mixed = torch.bmm(shares, value).unflatten(0, (-1, self.heads)).transpose(1, 2).flatten(2)
+        mixed = torch.bmm(shares, value).transpose(0, 1).reshape(rows.shape)
         return mixed @ weights[f"{layer}.merge"], shares.unflatten(0, (-1, self.heads))
 
     def _encode(
@@ -110,7 +122,3 @@ def _map(weights: Weights, name: str, rows: Tensor) -> Tensor:
 
 def _normalised(weights: Weights, name: str, rows: Tensor) -> Tensor:
     return functional.layer_norm(rows, rows.shape[-1:], weights[name], weights[f"{name}_bias"], eps=1e-6)
-
-
-def _masked_mean(errors: Tensor, mask: Tensor) -> Tensor:
-    return (errors * mask).sum() / (mask.sum() + 1e-5)

@@ -89,7 +89,9 @@ def train(
     for update in track("Training", range(1, planned + 1)):
         if stopped_early:
             continue
-        optimiser.param_groups[0]["lr"] = settings.learning_rate * (_annealed(update, planned) if settings.anneal else 1)
+        optimiser.param_groups[0]["lr"] = settings.learning_rate * (
+            _annealed(update, planned) if settings.anneal else 1
+        )
         optimiser.zero_grad()
         network.loss(weights, next(batches), rng).backward()
         optimiser.step()

@@ -1,11 +1,12 @@
 """Cutting a panel into the windows that networks read."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from gapweave.core.panel import Floats, Indices, Panel
+from gapweave.core.panel import Floats, Indices, Mask, Panel
 
 PADDING = -1
 
@@ -41,6 +42,7 @@ class Batch:
     targets: Floats
     curve: Floats | None = None
 
+    @cached_property
     def time_gaps(self) -> Floats:
         """(direction, step, window, column) the time since the last observation, reading forward and backward."""
         observed = ~np.isnan(self.values)
@@ -48,7 +50,7 @@ class Batch:
         return np.stack([forward, _time_since_observed(observed[::-1], self.times[-1] - self.times[::-1])])
 
 
-def _time_since_observed(observed: np.ndarray, times: Floats) -> Floats:
+def _time_since_observed(observed: Mask, times: Floats) -> Floats:
     times = times.astype(np.float32)[..., None]
     latest = np.zeros(observed.shape, dtype=np.float32)
     latest[1:] = (observed * times)[:-1]
@@ -73,7 +75,7 @@ class Exercise:
     curve: Floats | None = None
 
     @classmethod
-    def of(cls, panel: Panel, hidden: np.ndarray | None = None) -> Self:
+    def of(cls, panel: Panel, hidden: Mask | None = None) -> Self:
         """Ask for the hidden cells; or, with none given, for the very cells that are shown."""
         if hidden is None:
             return cls(panel, panel.values)
