@@ -36,9 +36,7 @@ def _program(
 def _register(command: Callable[..., None]) -> None:
     """Add a command. A parameter whose type is a dataclass stands for that group of options."""
     parameters = inspect.signature(command, eval_str=True).parameters
-    groups = {
-        name: parameter.annotation for name, parameter in parameters.items() if is_dataclass(parameter.annotation)
-    }
+    groups: dict[str, Any] = {name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)}
 
     @wraps(command)
     def run(**options: Any) -> None:

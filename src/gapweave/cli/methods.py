@@ -3,7 +3,7 @@
 import inspect
 import textwrap
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, is_dataclass, replace
 from difflib import get_close_matches
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin, get_type_hints
@@ -24,15 +24,14 @@ def methods() -> None:
     for name in FILL_METHODS:
         method = method_class(name)()
         print(f"{name:{len(indent)}}{(inspect.getdoc(method) or '').splitlines()[0]}")
-        settings = " ".join(f"{field.name}={_spell(getattr(method, field.name))}" for field in fields(method))
+        settings = " ".join(f"{key}={_spell(value)}" for key, (value, _) in _settings(method).items())
         for line in textwrap.wrap(settings, 100, break_on_hyphens=False):
             print(f"{indent}  {line}")
 
 
 def configure(name: str, settings: list[str]) -> "Method":
-    cls = method_class(name)
-    hints = get_type_hints(cls)
-    known = [field.name for field in fields(cls)]
+    method = method_class(name)()
+    known = _settings(method)
     values = {}
     for setting in settings:
         key, equals, text = (part.strip() for part in setting.partition("="))
@@ -43,11 +42,30 @@ def configure(name: str, settings: list[str]) -> "Method":
             hint = "".join(f"Did you mean {close!r}? " for close in get_close_matches(key, known, n=1))
             offer = f"Its settings are: {', '.join(known)}." if known else "It has no settings."
             raise OptionError(f"The method {name!r} has no setting {key!r}. {hint}{offer}")
+        _, kind = known[key]
         try:
-            values[key] = _convert(text, hints[key])
+            values[key] = _convert(text, kind)
         except ValueError:
-            raise OptionError(f"The setting {key!r} takes {_describe(hints[key])}, not {text!r}.") from None
-    return cls(**values)
+            raise OptionError(f"The setting {key!r} takes {_describe(kind)}, not {text!r}.") from None
+    return _with(method, values)
+
+
+def _settings(method: Any, prefix: str = "") -> dict[str, tuple[Any, Any]]:
+    """The value and type of each setting. Those of a method inside this one are named ``outer.inner``."""
+    kinds = get_type_hints(type(method))
+    found = {}
+    for field in fields(method):
+        key, value = prefix + field.name, getattr(method, field.name)
+        found.update(_settings(value, f"{key}.") if is_dataclass(value) else {key: (value, kinds[field.name])})
+    return found
+
+
+def _with(method: Any, values: dict[str, Any], prefix: str = "") -> Any:
+    changes = {}
+    for field in fields(method):
+        key, value = prefix + field.name, getattr(method, field.name)
+        changes[field.name] = _with(value, values, f"{key}.") if is_dataclass(value) else values.get(key, value)
+    return replace(method, **changes)
 
 
 def _convert(text: str, kind: Any) -> Any:

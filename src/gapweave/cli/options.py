@@ -118,7 +118,7 @@ class FillOptions:
             return self.circular and "none"
         if not any("=" in option for option in self.circular):
             return _names(self.circular, frame)
-        periods = {}
+        periods: dict[str, float] = {}
         for option in self.circular:
             columns, _, period = option.partition("=")
             try:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from gapweave.cli.terminal import tabulate
+from gapweave.frames.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,7 +18,7 @@ _MOST_COLUMNS_LISTED = 15
 
 def reading(source: "Source") -> str:
     rows, columns = source.frame.shape
-    return f"Read {_count(rows, 'row')} and {_count(columns, 'column')} ({source.description})"
+    return f"Read {counted(rows, 'row')} and {counted(columns, 'column')} ({source.description})"
 
 
 def filling(result: "Reconstruction", method: str, notes: Sequence[str]) -> Iterator[str]:
@@ -25,13 +26,13 @@ def filling(result: "Reconstruction", method: str, notes: Sequence[str]) -> Iter
     per_column = result.was_filled.sum()
     filled, inserted = int(per_column.sum()), int((result.source_rows < 0).sum())
     if inserted:
-        yield f"Inserted {_count(inserted, 'absent row')}, making {len(result.source_rows):,}."
+        yield f"Inserted {counted(inserted, 'absent row')}, making {len(result.source_rows):,}."
     if filled:
-        yield f"Filled {_count(filled, 'cell')} in {_count(int((per_column > 0).sum()), 'column')} with {method}."
+        yield f"Filled {counted(filled, 'cell')} in {counted(int((per_column > 0).sum()), 'column')} with {method}."
     else:
         yield "Filled no cells." if any(result.left.values()) else "Nothing to fill."
     for reason, cells in result.left.items():
-        yield f"Left {_count(cells, 'cell')} empty: {reason}."
+        yield f"Left {counted(cells, 'cell')} empty: {reason}."
     yield from (f"Note: {note}" for note in notes)
     if not filled:
         return
@@ -62,13 +63,9 @@ def gap_counts(gaps: "pd.DataFrame", notes: Sequence[str]) -> Iterator[str]:
         yield "No gaps."
     else:
         yield (
-            f"{_count(len(gaps), 'gap')} in {_count(gaps['column'].nunique(), 'column')}: "
-            f"{_count(gaps['length'].sum(), 'cell')} in all, {gaps['length'].max():,} in the longest."
+            f"{counted(len(gaps), 'gap')} in {counted(gaps['column'].nunique(), 'column')}: "
+            f"{counted(gaps['length'].sum(), 'cell')} in all, {gaps['length'].max():,} in the longest."
         )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _figure(error: float) -> str:

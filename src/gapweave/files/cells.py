@@ -45,27 +45,26 @@ class Cells:
         refuse_if_too_large(len(text))
         octets = np.frombuffer(text, np.uint8)
         ends = np.flatnonzero((octets == ord(separator)) | (octets == _LF) | (octets == _CR)).astype(np.int32)
-        before = np.where(ends > 0, octets[ends - 1], _LF)
-        ends_a_cell = (octets[ends] != _LF) | (before != _CR)
+        marks, before = octets[ends], np.where(ends > 0, octets[ends - 1], _LF)
+        is_cut = (marks != _LF) | (before != _CR)
         if aligned:
-            ends_a_cell &= (octets[ends] != _SPACE) | ~np.isin(before, (_SPACE, _LF, _CR))
-        ends = ends[ends_a_cell]
-        line_ends = ends[octets[ends] != ord(separator)]
-        ends_line = octets[ends] != ord(separator)
+            is_cut &= (marks != _SPACE) | ~np.isin(before, (_SPACE, _LF, _CR))
+        ends, marks = ends[is_cut], marks[is_cut]
+        line_ends = ends[marks != ord(separator)]
         if not text.endswith((b"\n", b"\r")):
-            ends, ends_line = np.append(ends, np.int32(len(text))), np.append(ends_line, True)
+            ends, marks = np.append(ends, np.int32(len(text))), np.append(marks, np.uint8(_LF))
         if quote.encode() in text:
             outside = _outside_quotes(text, ends, quote.encode(), line_ends)
-            ends, ends_line = ends[outside], ends_line[outside]
+            ends, marks = ends[outside], marks[outside]
 
         bounds = np.zeros(2 * len(ends) + 1, np.int32)
         bounds[1::2] = ends
-        bounds[2::2] = (
-            ends + 1 + ((octets.take(ends, mode="clip") == _CR) & (octets.take(ends + 1, mode="clip") == _LF))
-        )
+        bounds[2::2] = ends + 1
+        returns = np.flatnonzero(marks == _CR)
+        bounds[2 * returns + 2] += octets.take(ends[returns] + 1, mode="clip") == _LF
         bounds[-1] = len(text)
         pieces = pa.StringArray.from_buffers(len(bounds) - 1, pa.py_buffer(bounds), pa.py_buffer(text))
-        offsets = np.append(0, np.flatnonzero(ends_line) + 1)
+        offsets = np.append(0, np.flatnonzero(marks != ord(separator)) + 1)
         return cls(pieces, offsets, np.searchsorted(line_ends, bounds[2 * offsets[:-1]]) + 1, quote)
 
     def __len__(self) -> int:

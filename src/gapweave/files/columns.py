@@ -12,12 +12,11 @@ from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices
 from gapweave.files.cells import Cells
 from gapweave.files.layout import Layout
-from gapweave.files.numbers import MISSING, SAMPLE_CELLS, Readings, is_number
+from gapweave.files.numbers import LARGEST_EXACT, MISSING, SAMPLE_CELLS, Readings, is_number
 from gapweave.files.options import ReadOptions
 
 _LONGEST_PADDED_READING = 4
 _MOST_PADDED_LABELS = 31
-_LARGEST_EXACT = 2**53
 
 
 @dataclass(frozen=True)
@@ -145,7 +144,7 @@ def _as_numbers(values: Floats, column: Readings, text: pa.StringArray) -> pd.Se
         return _as_text(text)
     if words.any():
         return pc.if_else(words, text, pc.cast(pa.array(values, from_pandas=True), pa.string())).to_pandas()
-    if whole and len(numbers) and np.abs(numbers).max() < _LARGEST_EXACT:
+    if whole and len(numbers) and np.abs(numbers).max() < LARGEST_EXACT:
         return pd.Series(pd.arrays.IntegerArray(np.nan_to_num(values).astype(np.int64), column.missing.copy()))
     return pd.Series(values)
 

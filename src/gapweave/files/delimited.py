@@ -18,7 +18,7 @@ from gapweave.files.cells import Cells
 from gapweave.files.columns import read_columns
 from gapweave.files.completion import Change, Completion, Source
 from gapweave.files.layout import Layout, find_layout
-from gapweave.files.numbers import SAMPLE_CELLS, write_numbers
+from gapweave.files.numbers import write_numbers
 from gapweave.files.options import ReadOptions
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces"}
@@ -26,6 +26,7 @@ _ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1
 """A table has too few letters to tell more encodings apart than those that spreadsheets commonly write."""
 _DIALECT_LINES = 30
 _DIALECT_BYTES = 50_000
+_EXAMPLE_CELLS = 100
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -107,19 +108,17 @@ class DelimitedFile(Source):
     def _new_cells(self, name: str, change: Change) -> pa.StringArray:
         """The changed cells of a column as they are to be written, quoted and padded like its others."""
         position = self.columns.positions[name]
-        examples = self.layout.rows[self.frame[name].notna().to_numpy()][:SAMPLE_CELLS]
+        examples = self.layout.rows[self.frame[name].notna().to_numpy()][:_EXAMPLE_CELLS]
         like = self.cells.text(examples, position).to_pylist()
-        codes, distinct = pd.factorize(change.values)
-        if pd.api.types.is_float_dtype(distinct):
-            texts = write_numbers(distinct.to_numpy(), change.decimals, self.columns.marks.get(name, "."), like)
+        if pd.api.types.is_float_dtype(change.values):
+            texts = write_numbers(change.values.to_numpy(), change.decimals, self.columns.marks.get(name, "."), like)
         else:
-            texts = [str(value) for value in distinct.tolist()]
-        model = self.cells.raw(examples[-1:], position).to_pylist() or [""]
-        written = self._dress(texts, model[0]).take(codes)
+            texts = pa.array(map(str, change.values), pa.string())
+        written = self._dress(texts, self.cells.raw_row(examples[-1])[position] if len(examples) else "")
         return pc.if_else(change.twins < 0, written, self.cells.raw(self.layout.rows[change.twins], position))
 
-    def _dress(self, texts: list[str], model: str) -> pa.StringArray:
-        cells = _quoted(pa.array(texts, pa.string()), self.separator, self.quote, model.lstrip().startswith(self.quote))
+    def _dress(self, texts: pa.StringArray, model: str) -> pa.StringArray:
+        cells = _quoted(texts, self.separator, self.quote, model.lstrip().startswith(self.quote))
         if not model.startswith(" "):
             return cells
         is_aligned = self.separator == " " or model.startswith("  ")
@@ -160,7 +159,7 @@ class DelimitedFile(Source):
             for name, added in reversed(completion.beside.items()):
                 at = self.columns.positions[name] - unnamed
                 labels = [str(column.name) if is_header else "-" * (self.separator == " ") for column in added]
-                cells[at + 1 : at + 1] = self._dress(labels, cells[at]).to_pylist()
+                cells[at + 1 : at + 1] = self._dress(pa.array(labels), cells[at]).to_pylist()
         return self.separator.join(cells) + self.cells.line_ends(np.array([row]))[0].as_py()
 
 

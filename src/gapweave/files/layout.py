@@ -78,7 +78,7 @@ class _Profile:
         tallies = [Counter(_kind(row, column) for row in rows) for column in range(max(map(len, rows)))]
         numbers = [at for at, tally in enumerate(tallies) if 2 * tally[_Kind.NUMBER] >= max(tally[_Kind.WORD], 1)]
         date = max(range(len(tallies)), key=lambda column: tallies[column][_Kind.DATE])
-        is_dated = 3 * tallies[date][_Kind.DATE] >= len(rows)
+        is_dated = tallies[date][_Kind.DATE] >= max(len(rows) / 3, 2 * tallies[date][_Kind.EMPTY])
         valued = [len(row) for row in rows if any(_kind(row, column) is _Kind.NUMBER for column in numbers)]
         width = int(np.sort(valued or [len(rows[-1])])[len(valued) // 2])
         return cls(width, [at for at in numbers if not is_dated or at != date], date if is_dated else None)
@@ -97,6 +97,10 @@ class _Profile:
         # pandas names columns 0, 1, 2... when it has no names for them.
         labels = row[1:] if row[0] == "" else row
         return len(row) < 3 or labels != [str(number) for number in range(len(labels))]
+
+    def is_outage(self, row: list[str]) -> bool:
+        """Whether a row above the first reading has missing values, and not names or units. A dash is "no unit"."""
+        return not self.count(row, _Kind.WORD) and "-" not in row
 
     def is_remark(self, row: list[str]) -> bool:
         """Whether a row holds neither a time nor a reading."""
@@ -175,7 +179,7 @@ def _first_data_row(cells: Cells, used: Indices, profile: _Profile, *, may_have_
         pairs = enumerate(zip(used, np.append(used[1:], used[-1]), strict=True))
         start = next((at for at, pair in pairs if profile.starts_data(*map(cells.text_row, pair))), start)
     if profile.date is None:
-        while start > may_have_header and not profile.count(cells.text_row(used[start - 1]), _Kind.WORD):
+        while start > may_have_header and profile.is_outage(cells.text_row(used[start - 1])):
             start -= 1
     return int(used[start]) if start < len(used) else len(cells)
 
@@ -192,9 +196,9 @@ def _header_row(cells: Cells, above: Indices, comment: Mask, profile: _Profile) 
         named = [label for column in valued if (label := _cell(labels, column))]
         fits = len(labels) == profile.width or not comment[row]
         if fits and not is_file_signature and 2 * len(named) >= len(valued) and (len(labels) > 1 or profile.width == 1):
-            names_time = bool(_TIME_NAME.search(_cell(labels, profile.date or 0)))
+            names_time = not comment[row] and bool(_TIME_NAME.search(_cell(labels, profile.date or 0)))
             overhang = any(labels[profile.width :])
-            merits[row] = (not comment[row], not overhang, names_time + len(set(named)), names_time, paragraph, -row)
+            merits[row] = (not overhang, names_time + len(set(named) - MISSING), not comment[row], paragraph, -row)
     return max(merits, key=merits.__getitem__, default=None)
 
 
@@ -210,7 +214,7 @@ def _without_remarks(cells: Cells, rows: Indices, above: Indices, profile: _Prof
     if profile.date is not None:
         suspect = suspect | ~np.asarray(pc.match_substring_regex(key_cells, rf"(?i)^(\d|{_DATE_WORD})"))
     keep = np.ones(len(rows), bool)
-    for at in np.flatnonzero(suspect):
+    for at in np.flatnonzero(suspect).tolist():
         row = cells.text_row(rows[at])
         keep[at] = row not in header_rows and not profile.is_remark(row)
     for at in reversed(range(len(rows))):

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ MISSING = frozenset(
     | {"#n/a", "#na", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#nv", "#wert!"}
 )
 SAMPLE_CELLS = 500
+LARGEST_EXACT = 2**53
 _MOST_DECIMALS = 12
 
 _CURRENCY = r"[$€£¥] ?"
@@ -39,7 +41,7 @@ _LOOSE = re.compile(
 
 def is_number(text: str) -> bool:
     """Whether one cell is a number under any convention."""
-    return len(text) < 40 and bool(_LOOSE.fullmatch(text)) and any(map(str.isdigit, text))
+    return len(text) < 40 and any(map(str.isdigit, text)) and bool(_LOOSE.fullmatch(normalize("NFKC", text)))
 
 
 @dataclass(frozen=True)
@@ -111,8 +113,9 @@ def _read_both_ways(cells: pa.StringArray) -> tuple[Floats, Floats]:
 
 
 def _read(cells: pa.StringArray, decimal: str, thousands: str) -> Floats:
-    whole = rf"(\d+|[1-9]\d{{0,2}}([{thousands}]\d{{3}})+)"
-    pattern = rf"(?i)^-?(({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[-+]?\d+)?|inf|infinity)$"
+    fraction = rf"([{decimal}]\d*)?"
+    grouped = rf"[1-9]\d{{0,2}}([{thousands}]\d{{3}})+{fraction}"
+    pattern = rf"(?i)^-?({grouped}|(\d+{fraction}|[{decimal}]\d+)(e[-+]?\d+)?|inf|infinity)$"
     numbers = pc.if_else(pc.match_substring_regex(cells, pattern), cells, None)
     return _floats(pc.replace_substring(pc.replace_substring(numbers, thousands, ""), decimal, "."))
 
@@ -120,7 +123,7 @@ def _read(cells: pa.StringArray, decimal: str, thousands: str) -> Floats:
 def decimals_needed(values: np.ndarray) -> int | None:
     """The fewest decimals that hold all the values, rounding noise aside; None if they need full precision."""
     tolerance = 2 * np.finfo(values.dtype).eps
-    values = values[np.abs(values) < 2**53].astype(float)
+    values = values[np.abs(values) < LARGEST_EXACT].astype(float)
     decimals = 0
     for part in values[:SAMPLE_CELLS], values:
         while len(part := part[np.abs(part.round(decimals) - part) > tolerance * np.abs(part)]):
@@ -130,7 +133,7 @@ def decimals_needed(values: np.ndarray) -> int | None:
     return decimals
 
 
-def write_numbers(values: Floats, decimals: int | None, mark: str, like: list[str]) -> list[str]:
+def write_numbers(values: Floats, decimals: int | None, mark: str, like: list[str]) -> pa.StringArray:
     """The values as text, with the unit and the trailing zeros that all the cells in ``like`` have."""
     shapes = [shape for cell in like if (shape := _SHAPE.fullmatch(cell)) and re.search("[1-9]", cell)]
     prefixes, fractions, suffixes = ({shape[part] or "" for shape in shapes} for part in (1, 2, 3))
@@ -138,5 +141,10 @@ def write_numbers(values: Floats, decimals: int | None, mark: str, like: list[st
     lengths = {len(fraction) - 1 for fraction in fractions if fraction[:1] in (mark, "")}
     if decimals is not None and len(lengths) == 1:
         decimals = max(decimals, *lengths)
-    form = "z" if decimals is None else f"z.{decimals}f"
-    return [f"{prefix}{format(value, form).replace('.', mark)}{suffix}" for value in values.tolist()]
+    if decimals is None or np.abs(values).max() * 10.0**decimals >= LARGEST_EXACT:
+        digits = pc.replace_substring(pa.array(np.abs(values)).cast(pa.string()), ".", mark)
+    else:
+        scaled = np.rint(np.abs(values) * 10.0**decimals).astype(np.int64)
+        digits = pc.ascii_lpad(pa.array(scaled).cast(pa.string()), decimals + 1, "0")
+        digits = pc.binary_replace_slice(digits, -decimals, -decimals, mark) if decimals else digits
+    return pc.binary_join_element_wise(pc.if_else(values < 0, "-", ""), prefix, digits, suffix, "")

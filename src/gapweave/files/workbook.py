@@ -20,6 +20,7 @@ from gapweave.files.cells import Cells
 from gapweave.files.columns import read_columns
 from gapweave.files.completion import Completion, Source
 from gapweave.files.layout import find_layout
+from gapweave.files.numbers import LARGEST_EXACT
 from gapweave.files.options import ReadOptions
 from gapweave.files.references import move_cells
 
@@ -189,7 +190,7 @@ def _put(cell: Cell, value: Any) -> None:
     """Set a cell. Text stays text, and so does what a sheet cannot hold: zoned times, infinities, long integers."""
     value = value.item() if isinstance(value, np.generic) else value
     if _is_number(value):
-        fits = math.isfinite(value) if isinstance(value, float) else abs(value) <= 2**53
+        fits = math.isfinite(value) if isinstance(value, float) else abs(value) <= LARGEST_EXACT
     else:
         fits = value is None or (
             isinstance(value, bool | dt.date | dt.time | dt.timedelta) and not getattr(value, "tzinfo", None)
