@@ -85,7 +85,7 @@ class NeuralMethod(Method):
         from gapweave.methods.neural.training import require_device, train
 
         require_device(self.device)
-        scaler = self.scaler(panel.values)
+        scaler = Scaler.standard(panel.values)
         scaled = panel.with_values(scaler.apply(panel.values))
         set_aside = self._validation_cells(scaled, rng)
         validation = Exercise.of(scaled, set_aside)
@@ -94,16 +94,13 @@ class NeuralMethod(Method):
         exercises = [with_curve(part, continuous) for part in self.exercises(validation.shown, ~panel.observed, rng)]
 
         window = max(min(self.window, int(panel.sizes.max())), 2)
-        trained = train(self.network(panel.columns, window), window, exercises, validation, self, rng)
+        trained = train(self.network(scaled, window), window, exercises, validation, self, rng)
         practice = _practice(trained, validation, scaler) if set_aside.any() else None
         model = NeuralModel(trained, continuous)
         return ScaledModel(scaler, model, notes=self._notes(trained, practice), practice=practice)
 
     @abstractmethod
-    def network(self, columns: int, window: int) -> "Network": ...
-
-    def scaler(self, values: Floats) -> Scaler:
-        return Scaler.standard(values)
+    def network(self, panel: Panel, window: int) -> "Network": ...
 
     def continuous(self, panel: Panel, rng: np.random.Generator) -> RbfModel | None:
         """The source of the continuous function, for a network that reads one."""

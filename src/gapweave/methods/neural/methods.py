@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.panel import Mask, Panel
 from gapweave.core.practice import practice_gaps
-from gapweave.core.scaling import Scaler
 from gapweave.core.settings import require, require_whole
 from gapweave.methods.neural.base import NeuralMethod
 from gapweave.methods.neural.windows import Exercise
@@ -27,10 +26,10 @@ _ENOUGH_HELD_OUT_CELLS = 120_000
 class Brits(NeuralMethod):
     """A forward and a backward LSTM that estimate each cell from history and from the rest of its row."""
 
-    def network(self, columns: int, window: int) -> "Network":
+    def network(self, panel: Panel, window: int) -> "Network":
         from gapweave.methods.neural.brits import BritsNetwork
 
-        return BritsNetwork(columns, self.hidden)
+        return BritsNetwork(panel.columns, self.hidden)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,10 +53,10 @@ class MirnnCf(NeuralMethod):
         require_whole(self, "rounds")
         require(self, "rbf", MimRbfnn, "a MimRbfnn object")
 
-    def network(self, columns: int, window: int) -> "Network":
+    def network(self, panel: Panel, window: int) -> "Network":
         from gapweave.methods.neural.mirnn import HeldOutMirnn, PublishedMirnn
 
-        return (PublishedMirnn if self.variant == "published" else HeldOutMirnn)(columns, self.hidden)
+        return (PublishedMirnn if self.variant == "published" else HeldOutMirnn)(panel.columns, self.hidden)
 
     def continuous(self, panel: Panel, rng: np.random.Generator) -> RbfModel:
         return self.rbf.fit(panel, rng)
@@ -74,17 +73,14 @@ class MRnn(NeuralMethod):
     """Small GRUs that interpolate within each column, then a regression across the columns."""
 
     hidden: int = 10
-    learning_rate: float = 0.03
+    learning_rate: float = 0.02
     max_updates: int | None = 1000
 
-    def network(self, columns: int, window: int) -> "Network":
+    def network(self, panel: Panel, window: int) -> "Network":
         from gapweave.methods.neural.mrnn import MrnnNetwork
 
-        return MrnnNetwork(columns, self.hidden)
-
-    def scaler(self, values: Floats) -> Scaler:
-        lowest = np.nanmin(values, axis=0)
-        return Scaler(lowest, np.nanmax(values, axis=0) - lowest)
+        lowest, highest = np.nanmin(panel.values, axis=0), np.nanmax(panel.values, axis=0)
+        return MrnnNetwork(panel.columns, self.hidden, lowest, highest - lowest)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,7 +108,9 @@ class Saits(NeuralMethod):
         require(self, "hidden", object, f"a multiple of heads ({self.heads})", lambda size: size % self.heads == 0)
         require(self, "dropout", Real, "a number from 0 to below 1", lambda share: 0 <= share < 1)
 
-    def network(self, columns: int, window: int) -> "Network":
+    def network(self, panel: Panel, window: int) -> "Network":
         from gapweave.methods.neural.saits import SaitsNetwork
 
-        return SaitsNetwork(columns, self.hidden, window, self.layers, self.heads, self.feed_forward, self.dropout)
+        return SaitsNetwork(
+            panel.columns, self.hidden, window, self.layers, self.heads, self.feed_forward, self.dropout
+        )

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from gapweave.core.panel import Floats
 from gapweave.methods.neural.network import (
     Arrays,
     Network,
@@ -19,10 +20,23 @@ from gapweave.methods.neural.network import (
 )
 from gapweave.methods.neural.windows import Batch
 
+_OUTPUT_GAIN = 2.5
+
 
 @dataclass(frozen=True)
 class MrnnNetwork(Network):
-    """Works on values between 0 and 1. The GRUs of all columns and both directions run as one batch."""
+    """The GRUs of all columns and both directions run as one batch.
+
+    The paper maps each column's range to [0, 1]. Here the inputs stay standardised and the sigmoids are stretched
+    over that range, which gives the same functions and trains in far fewer updates.
+
+    Attributes:
+        lowest: (column,) the least observed value, which is at most 0.
+        span: (column,) from there to the greatest.
+    """
+
+    lowest: Floats
+    span: Floats
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         columns, hidden, grus = self.columns, self.hidden, 2 * self.columns
@@ -34,48 +48,53 @@ class MrnnNetwork(Network):
         }
         return {
             **{name: uniform(shape, hidden, rng) for name, shape in recurrent.items()},
-            "within_bias": np.zeros(columns),
-            # The second stage starts by roughly passing the first one through. From random weights, its two
-            # sigmoids in a row need many times the updates.
-            "across_values": np.zeros((columns, columns)),
-            "across_within": 4 * np.eye(columns),
-            "across_mask": np.zeros((columns, columns)),
-            "across_bias": np.full(columns, -2.0),
-            "output": np.full(columns, 8.0),
-            "output_bias": np.full(columns, -4.0),
+            **{name: np.zeros(columns) for name in ("within_bias", "across_bias", "output_bias")},
+            **{f"across_{name}": np.zeros((columns, columns)) for name in ("values", "within", "mask")},
+            "own": np.ones(columns),
+            "output": np.full(columns, _OUTPUT_GAIN),
         }
 
-    def within_columns(self, weights: Weights, values: Tensor, mask: Tensor, gaps: Tensor) -> Tensor:
-        steps, windows, columns = values.shape
-        # A constant input carries the bias. Windows go last, where there are enough of them to vectorise over.
-        inputs = torch.stack([both_directions(values), both_directions(mask), gaps, torch.ones_like(gaps)])
-        inputs = inputs.permute(2, 1, 4, 0, 3).reshape(steps, 2 * columns, 4, windows)
-        state = values.new_zeros(2 * columns, self.hidden, windows)
-        # Each step reads the row before its own, so the first reads nothing.
-        nothing = torch.cat([torch.zeros_like(inputs[0, :, :3]), inputs[0, :, 3:]], 1)
-        outputs = []
-        for row in [nothing, *inputs[:-1]]:
-            from_state = torch.baddbmm(weights["cell_state_bias"], weights["cell_state"], state)
-            state = gru_step(torch.bmm(weights["cell_input"], row), from_state, state, axis=1)
-            outputs.append(torch.bmm(weights["within"], state))
-        forward, backward = torch.stack(outputs).view(steps, 2, columns, windows).unbind(1)
-        return torch.sigmoid((forward + backward.flip(0)).mT + weights["within_bias"])
-
-    def across_columns(self, weights: Weights, values: Tensor, mask: Tensor, within: Tensor) -> Tensor:
-        mixed = values @ without_diagonal(weights["across_values"]) + within @ weights["across_within"]
-        mixed = torch.sigmoid(mixed + mask @ weights["across_mask"] + weights["across_bias"])
-        return torch.sigmoid(mixed * weights["output"] + weights["output_bias"])
-
-    def estimates(self, weights: Weights, batch: Batch) -> tuple[Tensor, Tensor]:
+    def estimates(self, weights: Weights, batch: Batch) -> Tensor:
+        """(stage, step, window, column)."""
         values, mask = values_and_mask(batch.values, weights)
-        within = self.within_columns(weights, values, mask, tensor(batch.time_gaps, weights))
+        lowest, span = tensor(self.lowest, weights), tensor(self.span, weights)
+        gaps = tensor(batch.time_gaps, weights) / len(values)
+        mean = (-lowest / span).clamp(1e-4, 1 - 1e-4)
+        at_mean, slope = torch.logit(mean), mean * (1 - mean)
+        within = lowest + span * torch.sigmoid(at_mean + self._within_columns(weights, values, mask, gaps))
+
         # Detached, each stage learns from its own error alone, as when they are trained in turn.
-        return within, self.across_columns(weights, values, mask, within.detach())
+        own = within.detach()
+        across = torch.lerp(own, values, mask) @ without_diagonal(weights["across_values"])
+        across = across + own @ weights["across_within"] + (1 - mask) @ weights["across_mask"]
+        # Adam moves every weight alike, so a sum over many columns must be damped or it saturates the sigmoids.
+        across = own * weights["own"] + across / self.columns**0.5 + weights["across_bias"]
+        # These constants make the two sigmoids start by undoing each other's bend, however skewed the column.
+        mixed = (torch.sigmoid(across / (_OUTPUT_GAIN * slope * span) - at_mean) - (1 - mean)) / slope
+        final = torch.sigmoid(at_mean + mixed * weights["output"] + weights["output_bias"])
+        return torch.stack([within, lowest + span * final])
 
     def estimate(self, weights: Weights, batch: Batch) -> Tensor:
         return self.estimates(weights, batch)[1]
 
     def loss(self, weights: Weights, batch: Batch, rng: np.random.Generator) -> Tensor:
         targets, asked = values_and_mask(batch.targets, weights)
-        errors = (torch.stack(self.estimates(weights, batch)) - targets) * asked
+        errors = (self.estimates(weights, batch) - targets) * asked
         return torch.linalg.vector_norm(errors.flatten(1), dim=1).sum() / (asked.sum() + 1e-5).sqrt()
+
+    def _within_columns(self, weights: Weights, values: Tensor, mask: Tensor, gaps: Tensor) -> Tensor:
+        steps, windows, columns = values.shape
+        triples = torch.stack([both_directions(values), both_directions(mask), gaps])
+        # Each step reads the row before its own, and a constant that carries the bias. Windows go last, where there
+        # are enough of them to vectorise over.
+        inputs = values.new_zeros(steps, 2 * columns, 4, windows)
+        inputs[1:, :, :3] = triples.permute(2, 1, 4, 0, 3).flatten(1, 2)[:-1]
+        inputs[:, :, 3] = 1
+        state = values.new_zeros(2 * columns, self.hidden, windows)
+        outputs = []
+        for row in inputs:
+            from_state = torch.baddbmm(weights["cell_state_bias"], weights["cell_state"], state)
+            state = gru_step(torch.bmm(weights["cell_input"], row), from_state, state, axis=1)
+            outputs.append(torch.bmm(weights["within"], state))
+        forward, backward = torch.stack(outputs).view(steps, 2, columns, windows).unbind(1)
+        return (forward + backward.flip(0)).mT + weights["within_bias"]

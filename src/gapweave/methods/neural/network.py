@@ -62,7 +62,7 @@ def masked_mean(errors: Tensor, mask: Tensor) -> Tensor:
 
 
 def without_diagonal(matrix: Tensor) -> Tensor:
-    return matrix * (1 - torch.eye(matrix.shape[-1], device=matrix.device))
+    return matrix * (1 - torch.eye(matrix.shape[-1], dtype=matrix.dtype, device=matrix.device))
 
 
 def both_directions(steps: Tensor) -> Tensor:

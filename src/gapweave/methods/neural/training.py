@@ -17,7 +17,7 @@ from gapweave.methods.neural.windows import PADDING, Batch, Exercise, window_row
 if TYPE_CHECKING:
     from gapweave.methods.neural.base import NeuralMethod
 
-UPDATES_PER_CHECK = 50
+_UPDATES_PER_CHECK = 50
 _CHECKED_WINDOWS = 256
 _WARM_UP_SHARE = 0.03
 _FILL_OVERLAP = 4
@@ -64,6 +64,7 @@ def require_device(name: str) -> None:
         raise OptionError(f'PyTorch cannot use the device {name!r} here. Try "cpu".') from error
 
 
+@torch.enable_grad()
 def train(
     network: Network,
     window: int,
@@ -85,25 +86,24 @@ def train(
     batches = _shuffled_batches(exercises, window, settings.batch, batches_per_epoch, rng)
     checks = _validation_batches(validation, network, window, rng)
 
-    best, least_error, stale, stopped_early = weights, np.inf, 0, False
+    best, least_error, stale = weights, np.inf, 0
     for update in track("Training", range(1, planned + 1)):
-        if stopped_early:
-            continue
-        optimiser.param_groups[0]["lr"] = settings.learning_rate * (
-            _annealed(update, planned) if settings.anneal else 1
-        )
+        share = _annealed(update, planned) if settings.anneal else 1
+        optimiser.param_groups[0]["lr"] = share * settings.learning_rate
         optimiser.zero_grad()
         network.loss(weights, next(batches), rng).backward()
         optimiser.step()
-        updates = update
-        if checks and (update % UPDATES_PER_CHECK == 0 or update == planned):
-            error = sum(np.nansum(np.abs(_estimate(network, weights, check) - check.targets)) for check in checks)
+        if checks and (update % _UPDATES_PER_CHECK == 0 or update == planned):
+            error = sum(_total_error(network, weights, check) for check in checks)
             stale += 1
             if error < least_error:
                 best, least_error, stale = {name: weight.detach().clone() for name, weight in weights.items()}, error, 0
-            stopped_early = stale == settings.patience
+            if stale == settings.patience:
+                break
     arrays = {name: weight.detach().cpu().numpy() for name, weight in best.items()}
-    return Trained(network, arrays, window, settings.device, updates, stopped_early)
+    if not all(np.isfinite(array).all() for array in arrays.values()):
+        raise OptionError(f"Training diverged with a learning_rate of {settings.learning_rate:g}. Try a lower one.")
+    return Trained(network, arrays, window, settings.device, update, stopped_early=update < planned)
 
 
 def _annealed(update: int, planned: int) -> float:
@@ -124,6 +124,10 @@ def _validation_batches(validation: Exercise, network: Network, window: int, rng
     asked = ~np.isnan(validation.targets).all(axis=1)
     rows = rows[:, (asked[rows] & (rows != PADDING)).any(axis=0)]
     return [validation.batch(part) for part in _passes(rng.permutation(rows, axis=1)[:, :_CHECKED_WINDOWS], network)]
+
+
+def _total_error(network: Network, weights: Weights, batch: Batch) -> float:
+    return float(np.abs(_estimate(network, weights, batch) - batch.targets)[~np.isnan(batch.targets)].sum())
 
 
 def _passes(rows: Indices, network: Network) -> list[Indices]:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -55,7 +56,7 @@ def _time_since_observed(observed: Mask, times: Floats) -> Floats:
     latest = np.zeros(observed.shape, dtype=np.float32)
     latest[1:] = (observed * times)[:-1]
     # A loop over whole rows is several times as fast as `np.maximum.accumulate` along the first axis.
-    for previous, current in zip(latest, latest[1:], strict=False):
+    for previous, current in pairwise(latest):
         np.maximum(previous, current, out=current)
     return times - latest
 
