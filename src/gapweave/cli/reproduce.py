@@ -1,10 +1,11 @@
 """``gapweave reproduce``."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from gapweave.cli.terminal import say
 
 
 def reproduce(
@@ -27,6 +28,6 @@ def reproduce(
     from gapweave.experiments import reproduction
     from gapweave.experiments.cells import Cells
 
-    cells = Cells(results, data, method or (), full, again, tell=partial(typer.echo, err=True))
+    cells = Cells(results, data, method or (), full, again, tell=say)
     for markdown in reproduction.reproduce(experiments or (), cells):
         typer.echo(f"{markdown}\n")

@@ -48,13 +48,13 @@ def long_and_short_gaps(cells: Cells) -> Figure:
 
 
 def learning(cells: Cells) -> Figure:
-    """Figure 5: the function after its first stage, its third and its last, from each kind of starting width."""
+    """Figure 5: the function after two stages, five and all, from each kind of starting width."""
     figure, axes = _canvas("Figure 5: learning Lorenz-96, by the starting widths", 3, 2)
     case = cells.case("lorenz96")
     for side, entry, title in (0, entries.MIM, "Widths from the gaps"), (1, entries.MIM_RANDOM, "Random widths"):
         model = _fit(entry, case)
         last = int(model.function.stages.max())
-        for ax, stage in zip(axes[:, side], (last // 8, last // 3, last), strict=True):
+        for ax, stage in zip(axes[:, side], (2, 5, last), strict=True):
             _draw(ax, case, replace(model, function=model.function.after(stage)), 0, slice(0, case.panel.rows))
             ax.set(title=f"{title}: stage {stage} of {last}", ylabel="First variable")
     return _with_legend(figure)

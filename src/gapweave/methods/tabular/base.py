@@ -5,19 +5,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gapweave.core.blocks import fill_in_blocks
 from gapweave.core.panel import Floats, Panel
+from gapweave.core.progress import track
 from gapweave.core.settings import require_whole
 from gapweave.methods.base import Model, ScaledMethod
 
-_BLOCK_ROWS = 10_000
+_BLOCK_ROWS = 4096
 _FEWEST_OF_A_COLUMN = 200
 
 
 @dataclass(frozen=True)
 class RowModel(Model):
     def fill(self, panel: Panel) -> Floats:
-        return fill_in_blocks(panel, lambda block: self.fill_rows(block.values), _BLOCK_ROWS, context=0)
+        filled, incomplete = panel.values.copy(), np.flatnonzero(~panel.observed.all(axis=1))
+        for start in track("Filling", range(0, len(incomplete), _BLOCK_ROWS)):
+            rows = incomplete[start : start + _BLOCK_ROWS]
+            filled[rows] = self.fill_rows(filled[rows])
+        return filled
 
     @abstractmethod
     def fill_rows(self, values: Floats) -> Floats:

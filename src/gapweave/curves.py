@@ -1,0 +1,135 @@
+"""A table as a continuous function of time, to be read between its rows as well as at them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.errors import OptionError
+from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.frames import kinds
+from gapweave.frames.options import Options
+from gapweave.frames.reading import Reading, read
+from gapweave.frames.time.ticks import Clock, ticks_of
+from gapweave.methods.base import Method
+from gapweave.methods.rbf.method import MimRbfnn, RbfModel
+from gapweave.methods.registry import name_of, resolve
+
+
+@dataclass(frozen=True, repr=False)
+class ContinuousFunction:
+    """Call it with any times. See :func:`gapweave.continuous`.
+
+    Attributes:
+        notes: What was guessed about the table, and how the fit went.
+    """
+
+    notes: list[str]
+    _reading: Reading
+    _kinds: list[kinds.Kind]
+    _constants: Floats
+    _varies: Mask
+    _model: RbfModel | None
+
+    def __call__(self, times: Any) -> pd.DataFrame:
+        """The numeric columns at one time or many, in the order given. With groups, every group at every time.
+
+        Times are of the table's own kind: timestamps or ISO 8601 text, durations, numbers, or row numbers from 0.
+        """
+        reading = self._reading
+        index, ticks = _understood(times, reading.clock)
+        order = np.argsort(ticks)
+        groups = len(reading.panel.sizes)
+        steps = np.concatenate([_steps(ticks[order], reading, rows) for rows in reading.panel.spans()])
+        blank = Panel(np.full((len(steps), len(self._kinds)), np.nan), steps, np.arange(groups + 1) * len(ticks))
+        values = np.tile(self._constants, (len(steps), 1))
+        if self._model:
+            values[:, self._varies] = self._model.at(steps, blank.offsets)
+        values = kinds.decoded(values, blank, self._kinds)[(blank.offsets[:-1, None] + np.argsort(order)).ravel()]
+        if reading.by:
+            keys = [reading.table.columns[at].iloc[reading.first_rows].repeat(len(index)) for at in reading.by]
+            index = pd.MultiIndex.from_arrays([*keys, index[np.tile(np.arange(len(index)), groups)]])
+        return pd.DataFrame(values, index, [reading.table.name(measure.position) for measure in reading.measures])
+
+
+def continuous(
+    data: Any,
+    method: str | Method = "mim-rbfnn",
+    *,
+    time: Any = None,
+    time_format: str | None = None,
+    timezone: Any = None,
+    by: Any = None,
+    ignore: Any = None,
+    na: Any = None,
+    mask: Any = None,
+    circular: Any = None,
+    bounds: Any = None,
+    seed: int = 0,
+) -> ContinuousFunction:
+    """Fit a smooth function of time to each numeric column, for resampling or for reading between irregular rows.
+
+    The function passes near the readings, not exactly through them, and far from any it tends to the column's mean.
+    ``method`` is ``"mim-rbfnn"``, ``"mis-rbfnn"``, or one of those configured. The other arguments are those of
+    ``reconstruct``.
+    """
+    stated = {name: value for name, value in locals().items() if name not in ("data", "method")}
+    options, method = Options(**stated, cumulative="none"), resolve(method)
+    if not isinstance(method, MimRbfnn):
+        raise OptionError(f"The method {name_of(method)} fits no function of time. Use mim-rbfnn or mis-rbfnn.")
+    reading = read(data, options)
+    column_kinds, kind_notes = kinds.learn_kinds(reading, options)
+    panel = kinds.encoded(reading.panel, column_kinds)
+    least = np.fmin.reduce(panel.values)
+    varies = np.fmax.reduce(panel.values) > least
+    rng = np.random.default_rng(seed)
+    model = method.fit(panel.with_values(panel.values[:, varies]), rng) if varies.any() else None
+    notes = [*reading.notes, *kind_notes, *(model.notes if model else ())]
+    unrounded = [replace(kind, whole=False) for kind in column_kinds]
+    return ContinuousFunction(notes, reading, unrounded, least, varies, model)
+
+
+def _understood(times: Any, clock: Clock) -> tuple[pd.Index, Floats]:
+    """The times as an index for the result, and as ticks of the clock."""
+    wanted = {"date": "timestamps or ISO 8601 text", "duration": "durations"}.get(clock.kind, "numbers")
+    advice = f"The table's time is {clock.source}, so give {wanted}."
+    try:
+        index = pd.Index([times] if np.ndim(times) == 0 else times)
+        if len(index) and (index.dtype.kind in "iuf") != (wanted == "numbers"):
+            raise TypeError(f"they are of type {index.dtype}")
+        if clock.kind == "date":
+            index = pd.to_datetime(index, format="ISO8601")
+            ticks = _date_ticks(index, clock)
+        elif clock.kind == "duration":
+            ticks = ticks_of(index := pd.to_timedelta(index))
+        else:
+            ticks = index.to_numpy(float)
+    except (ValueError, TypeError) as error:
+        raise OptionError(f"The times cannot be used: {str(error).splitlines()[0].split('. ')[0]}. {advice}") from error
+    if not np.isfinite(ticks).all():
+        raise OptionError(f"Time number {np.isfinite(ticks).argmin() + 1:,} is missing or infinite. {advice}")
+    return index, ticks
+
+
+def _date_ticks(stamps: pd.DatetimeIndex, clock: Clock) -> Floats:
+    """Times without a zone are read on the table's own wall clock."""
+    if stamps.tz is None and clock.zone is not None:
+        stamps = stamps.tz_localize(clock.zone)
+    if stamps.tz is not None:
+        if clock.offset is None:
+            raise ValueError("they have a time zone and the table has none")
+        return ticks_of(stamps.tz_convert(None))
+    offsets = np.zeros(1) if clock.offset is None else np.unique(clock.offset[np.isfinite(clock.wall)])
+    if len(offsets) > 1:
+        raise ValueError("they have no time zone and the table's offset changes")
+    return ticks_of(stamps) - offsets[0]
+
+
+def _steps(ticks: Floats, reading: Reading, rows: slice) -> Floats:
+    """The model's times. Months and working days are uneven, so they are placed between the group's own rows."""
+    source = reading.timeline.source[rows]
+    clock, known = reading.clock, source[source >= 0]
+    known_ticks = clock.wall[known] - (0 if clock.offset is None else clock.offset[known])
+    beyond = ticks - np.clip(ticks, known_ticks[0], known_ticks[-1])
+    return np.interp(ticks, known_ticks, reading.panel.times[rows][source >= 0]) + beyond / reading.timeline.step
