@@ -69,7 +69,7 @@ class PublishedMirnn(_Mirnn):
 
 @dataclass(frozen=True)
 class HeldOutMirnn(_Mirnn):
-    """The curve enters only at missing cells, so it never hands a cell's own value to that cell's estimate."""
+    """The curve enters only at missing cells. At the others it has all but copied the value to be estimated."""
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         weights = super().initial_weights(rng)

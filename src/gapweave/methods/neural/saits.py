@@ -55,7 +55,7 @@ class SaitsNetwork(Network):
         """The estimates of both blocks, and their blend. Dropout applies if ``rng`` is given."""
         position = tensor(position_code(self.window, self.hidden), weights)[:, None]
         embedded = _map(weights, "first.embed", torch.cat([values, mask], -1)) + position
-        encoded, _ = self._encode(weights, "first", self._dropped(embedded, rng), rng)
+        encoded, _ = self._encode(weights, "first", self.dropped(embedded, rng), rng)
         first = _map(weights, "first.out", encoded)
 
         embedded = _map(weights, "second.embed", torch.cat([torch.lerp(first, values, mask), mask], -1)) + position
@@ -92,12 +92,12 @@ class SaitsNetwork(Network):
     ) -> tuple[Tensor, Tensor]:
         for layer in self._layer_names(block):
             attended, attention = self.attend(weights, layer, _normalised(weights, f"{layer}.attention_norm", rows))
-            rows = rows + self._dropped(attended, rng)
+            rows = rows + self.dropped(attended, rng)
             expanded = _map(weights, f"{layer}.expand", _normalised(weights, f"{layer}.feed_norm", rows))
-            rows = rows + self._dropped(_map(weights, f"{layer}.contract", expanded.relu()), rng)
+            rows = rows + self.dropped(_map(weights, f"{layer}.contract", expanded.relu()), rng)
         return rows, attention
 
-    def _dropped(self, rows: Tensor, rng: np.random.Generator | None) -> Tensor:
+    def dropped(self, rows: Tensor, rng: np.random.Generator | None) -> Tensor:
         if rng is None or not self.dropout:
             return rows
         # Each raw draw decides four cells, which is several times as fast as drawing floats.
