@@ -22,8 +22,9 @@ def test_help_imports_nothing_heavy():
 def test_the_summary_counts_what_was_read_inserted_filled_and_left():
     said = run("fill", "-", "--method", "linear", stdin=HOURS).stderr
     assert said.startswith("Read 5 rows and 2 columns (ascii, commas, names on line 1, data on lines 2 to 6)")
-    assert "Inserted 2 absent rows, making 7.\nFilled 3 cells in 1 column with linear." in said
-    assert "Left 2 cells empty" in run("fill", "-", "--method", "linear", "--max-gap", "1h", stdin=HOURS).stderr
+    assert "Filled 3 cells in 1 column with linear, left 0 empty, and wrote 7 rows." in said
+    assert "2 absent rows" in said
+    assert "left 2 empty" in run("fill", "-", "--method", "linear", "--max-gap", "1h", stdin=HOURS).stderr
     assert "Nothing to fill." in run("fill", "-", stdin=filled(HOURS)).stderr
 
 

@@ -40,6 +40,12 @@ EXAMPLES = {
     "all quoted": '"t","v","note"\n"1","1,5","a ""b"",\nc"\n"2",«""→"2,0"»,""\n"3","2,5","d"\n',
     "aligned": "  t      v\n  1   9.25\n  2 «   NaN→ 10.00»\n  3  10.75\n",
     "single spaces": "a b c\n1.5 1 7\n2.5 «→3» 2\n0.5 5 4\n",
+    "spaces and decimal commas": "a b c\n1,5 1,5 7,5\n2,5 «NA→3,5» 2,5\n0,5 5,5 4,5\n",
+    "spaces in times": "01/13/24 10:00 AM;1\n01/13/24 11:00 AM;«→3»\n01/13/24 12:00 PM;5\n",
+    "commas in times": "Jan 13, 2024\t1\nJan 14, 2024\t«→3»\nJan 15, 2024\t5\n",
+    "semicolons in text": "v,tags\n1.5,a;b\n«→2.0»,a;c\n2.5,b;c\n",
+    "numbers in the preamble": "Station,Roof\nLatitude,52.1\n\nsite,v\nA,1.5\nA,«→2.0»\nA,2.5\nA,0.5\n",
+    "one column, with prose": "Air temp\n1.5\n«→2.0»\n2.5\nEnd of data\n",
     "one column": "v\n1.5\n«→2.0»\n2.5\n",
     "outage in row order": "a,b\n1,9\n«,→3,7»\n5,5\n4,8\n",
     "first values missing": "a,b\n«NA,NA→1,9»\n1,9\n5,5\n4,8\n",
@@ -56,7 +62,8 @@ EXAMPLES = {
     "a short line": "t,a,b\n1,1,10\n2,7«→,20»\n3,2,30\n",
     "absent row": 'site,time,v,flag\n"007",2024-01-13 00:00,1.5,A\n«→"007",2024-01-13 01:00,2.0,\n»'
     '"007",2024-01-13 02:00,2.5,B\n"007",2024-01-13 03:00,2.5,A\n"007",2024-01-13 04:00,1.5,A',
-    "absent row, newest first": "date;v\r\n17.01.2024;4\r\n16.01.2024;1\r\n«→15.01.2024;2\r\n»14.01.2024;3\r\n13.01.2024;1\r\n",
+    "absent row, newest first": "date;v\r\n17.01.2024;4\r\n16.01.2024;1\r\n"
+    "«→15.01.2024;2\r\n»14.01.2024;3\r\n13.01.2024;1\r\n",
 }
 
 

@@ -94,7 +94,7 @@ def test_numbers_typed_as_text_beside_real_ones(round_trip):
 
 
 def test_text_never_becomes_a_formula(tmp_path):
-    (tmp_path / "in.csv").write_text("=name(),note\n1,=1+1\n,#REF!\n3,a\x07\n")
+    (tmp_path / "in.csv").write_text("=name(),note\n1,=1+1\n,#REF!\n3,a\x07" + 100 * "b")
     fill(tmp_path / "in.csv", tmp_path / "out.xlsx", "--flags")
     fill(tmp_path / "out.xlsx", tmp_path / "again.xlsx")
     sheet = openpyxl.load_workbook(tmp_path / "again.xlsx").active

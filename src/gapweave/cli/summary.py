@@ -24,25 +24,22 @@ def reading(source: "Source") -> str:
 def filling(result: "Reconstruction", method: str, notes: Sequence[str]) -> Iterator[str]:
     """The lines of the summary, one by one, since the expected errors at its end may take another fit."""
     per_column = result.was_filled.sum()
-    filled, inserted = int(per_column.sum()), int((result.source_rows < 0).sum())
-    if inserted:
-        yield f"Inserted {counted(inserted, 'absent row')}, making {len(result.source_rows):,}."
+    filled, left = int(per_column.sum()), sum(result.left.values())
     if filled:
-        yield f"Filled {counted(filled, 'cell')} in {counted(int((per_column > 0).sum()), 'column')} with {method}."
+        yield (
+            f"Filled {counted(filled, 'cell')} in {counted(int((per_column > 0).sum()), 'column')} with {method}, "
+            f"left {left:,} empty, and wrote {counted(len(result.source_rows), 'row')}."
+        )
     else:
-        yield "Filled no cells." if any(result.left.values()) else "Nothing to fill."
-    for reason, cells in result.left.items():
-        yield f"Left {counted(cells, 'cell')} empty: {reason}."
+        yield f"Filled no cells, and left {left:,} empty." if left else "Nothing to fill."
     yield from (f"Note: {note}" for note in notes)
     if not filled:
         return
     if math.isnan(result.expected_mae):
         yield "There is too little data to estimate the error."
         return
-    yield (
-        f"Expected mean absolute error: {_figure(result.expected_mae)}, "
-        f"against {_figure(result.linear_mae)} for linear interpolation."
-    )
+    beside = "" if method == "linear" else f", against {_figure(result.linear_mae)} for linear interpolation"
+    yield f"Expected mean absolute error: {_figure(result.expected_mae)}{beside}."
     columns = result.by_column[result.by_column["filled"] > 0]
     if 1 < len(columns) <= _MOST_COLUMNS_LISTED:
         rows = [

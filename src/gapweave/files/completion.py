@@ -97,7 +97,7 @@ def _change(before: pd.Series, after: pd.Series, changed: Mask, filled: Mask) ->
     if len(copied := np.flatnonzero(~filled[rows])):
         firsts = before.dropna().drop_duplicates()
         twins[copied] = np.append(firsts.index, -1)[pd.Index(firsts).get_indexer(values.iloc[copied])]
-    if not filled.any() and not pd.api.types.is_numeric_dtype(after):
+    if not filled.any() and not pd.api.types.is_float_dtype(after):
         return Change(rows, values, twins, None)
     numbers = _numbers(after)
     decimals = decimals_needed(numbers[~filled])

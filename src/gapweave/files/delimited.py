@@ -4,36 +4,30 @@ import codecs
 from dataclasses import replace
 from typing import BinaryIO
 
-import chardet
-import clevercsv
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gapweave.core.errors import DataError, OptionError
+from gapweave.core.errors import DataError
 from gapweave.core.panel import Indices
 from gapweave.core.progress import track
 from gapweave.files.cells import Cells
 from gapweave.files.columns import read_columns
 from gapweave.files.completion import Change, Completion, Source
+from gapweave.files.dialect import SEPARATORS, decode, find_dialect
 from gapweave.files.layout import Layout, find_layout
 from gapweave.files.numbers import write_numbers
 from gapweave.files.options import ReadOptions
 
-SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces"}
-_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 gb18030 cp932 cp949".split()  # noqa: SIM905
-"""A table has too few letters to tell more encodings apart than those that spreadsheets commonly write."""
-_DIALECT_LINES = 30
-_DIALECT_BYTES = 50_000
 _EXAMPLE_CELLS = 100
 _CELLS_AT_ONCE = 2_000_000
 
 
 class DelimitedFile(Source):
     def __init__(self, content: bytes, options: ReadOptions) -> None:
-        self.encoding, text = _decode(content, options.encoding)
-        separator, self.quote = _dialect(text)
+        self.encoding, text = decode(content, options.encoding)
+        separator, self.quote = find_dialect(text)
         self.separator = options.separator or separator
         self.cells, layout = self._split(text, options)
         self.layout = self._check_widths(layout)
@@ -172,24 +166,3 @@ def _quoted(cells: pa.StringArray, separator: str, quote: str, always: bool) -> 
     enclosed = pc.binary_join_element_wise(quote, pc.replace_substring(cells, quote, 2 * quote), quote, "")
     needed = pc.match_substring_regex(cells, rf"[\x{ord(separator):02x}{quote}\r\n]")
     return enclosed if always else pc.if_else(needed, enclosed, cells)
-
-
-def _decode(content: bytes, encoding: str | None) -> tuple[str, bytes]:
-    """The file's encoding, and its text as UTF-8."""
-    encoding = encoding or chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise DataError("The file is binary, not delimited text, Parquet or xlsx. If it is text, give --encoding.")
-    try:
-        return codecs.lookup(encoding).name, content.decode(encoding).encode()
-    except LookupError:
-        raise OptionError(f"There is no encoding {encoding!r}. Examples are utf-8, cp1252 and utf-16.") from None
-    except UnicodeError as error:
-        raise DataError(f"The file is damaged or is not {encoding} text ({error}). Give another --encoding.") from error
-
-
-def _dialect(text: bytes) -> tuple[str, str]:
-    """The separator and the quote, judged by the last lines, since titles and comments come first."""
-    lines = text[-_DIALECT_BYTES:].decode(errors="ignore").replace("\0", "").splitlines()
-    sample = [line for line in lines if line.strip() and not line.startswith("#")][-_DIALECT_LINES:]
-    dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=list(SEPARATORS))
-    return (dialect and dialect.delimiter) or ",", "'" if dialect and dialect.quotechar == "'" else '"'

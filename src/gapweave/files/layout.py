@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -104,9 +105,12 @@ class _Profile:
 
     def is_remark(self, row: list[str]) -> bool:
         """Whether a row holds neither a time nor a reading."""
+        if self.count(row, _Kind.NUMBER):
+            return False
         if self.date is not None:
-            return _kind(row, self.date) is not _Kind.DATE and not self.count(row, _Kind.NUMBER)
-        return len(row) < self.width and _kind(row, 0) is _Kind.WORD and not self.count(row, _Kind.NUMBER)
+            return _kind(row, self.date) is not _Kind.DATE
+        is_prose = 0 in self.numbers and " " in row[0]
+        return _kind(row, 0) is _Kind.WORD and (is_prose or len(row) < self.width)
 
     def is_footer(self, row: list[str]) -> bool:
         if self.date is not None and _cell(row, self.date)[:1].isdigit():
@@ -176,12 +180,23 @@ def _row_on_line(cells: Cells, line: int, option: str) -> int:
 def _first_data_row(cells: Cells, used: Indices, profile: _Profile, *, may_have_header: bool) -> int:
     start = int(may_have_header)
     if profile.numbers or profile.date is not None:
-        pairs = enumerate(zip(used, np.append(used[1:], used[-1]), strict=True))
+        skipped = _rows_of_metadata(cells, used, profile) if profile.date is None else 0
+        pairs = enumerate(pairwise(np.append(used[skipped:], used[-1])), skipped)
         start = next((at for at, pair in pairs if profile.starts_data(*map(cells.text_row, pair))), start)
     if profile.date is None:
         while start > may_have_header and profile.is_outage(cells.text_row(used[start - 1])):
             start -= 1
     return int(used[start]) if start < len(used) else len(cells)
+
+
+def _rows_of_metadata(cells: Cells, used: Indices, profile: _Profile) -> int:
+    """How many rows come before a paragraph that opens with names. "Latitude,52.1" is no reading if one follows."""
+    head = [cells.text_row(row) for row in used[:_MOST_HEADER_ROWS]]
+    for at in range(1, len(head) - 1):
+        opens_paragraph = used[at] > used[at - 1] + 1 and head[at] not in head[:at]
+        if opens_paragraph and profile.count(head[at], _Kind.WORD) == len(profile.numbers) and profile.width > 1:
+            return at
+    return 0
 
 
 def _header_row(cells: Cells, above: Indices, comment: Mask, profile: _Profile) -> int | None:

@@ -34,14 +34,14 @@ _RESPELLINGS = (
 _PLAIN = r"^-?[\d.,]+$"
 _SHAPE = re.compile(rf"({_CURRENCY})?[-+]?[\d.,]*?([.,]\d+)?({_UNIT})?")
 _LOOSE = re.compile(
-    rf"[-+\u2212\u2013(]?(?:{_CURRENCY})?(?:\d{{1,3}}(?:[.,'\u2019\s]\d{{3}})+|\d*)[.,]?\d*(?:e[-+]?\d+)?[-)]?(?:{_UNIT})?",
+    rf"[-+\u2212\u2013(]?(?:{_CURRENCY})?(?:\d{{1,3}}(?:[.,'\u2019\s]\d{{3}})+|\d+|(?=[.,]\d))(?:[.,]\d*)?(?:e[-+]?\d+)?[-)]?(?:{_UNIT})?",
     re.I,
 )
 
 
 def is_number(text: str) -> bool:
     """Whether one cell is a number under any convention."""
-    return len(text) < 40 and any(map(str.isdigit, text)) and bool(_LOOSE.fullmatch(normalize("NFKC", text)))
+    return len(text) < 40 and bool(_LOOSE.fullmatch(normalize("NFKC", text)))
 
 
 @dataclass(frozen=True)

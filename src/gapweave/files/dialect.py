@@ -1,0 +1,49 @@
+"""The encoding and the dialect of delimited text."""
+
+import codecs
+import re
+
+import chardet
+import clevercsv
+
+from gapweave.core.errors import DataError, OptionError
+
+SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces"}
+_ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 gb18030 cp932 cp949".split()  # noqa: SIM905
+"""A table has too few letters to tell more encodings apart than those that spreadsheets commonly write."""
+_DIALECT_LINES = 30
+_DIALECT_BYTES = 50_000
+
+
+def decode(content: bytes, encoding: str | None) -> tuple[str, bytes]:
+    """The file's encoding, and its text as UTF-8."""
+    encoding = encoding or chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
+        raise DataError("The file is binary, not delimited text, Parquet or xlsx. If it is text, give --encoding.")
+    try:
+        return codecs.lookup(encoding).name, content.decode(encoding).encode()
+    except LookupError:
+        raise OptionError(f"There is no encoding {encoding!r}. Examples are utf-8, cp1252 and utf-16.") from None
+    except UnicodeError as error:
+        raise DataError(f"The file is damaged or is not {encoding} text ({error}). Give another --encoding.") from error
+
+
+def find_dialect(text: bytes) -> tuple[str, str]:
+    """The separator and the quote, judged by the last lines of data, since titles and comments mislead."""
+    head, tail = (_lines(part) for part in (text[:_DIALECT_BYTES], text[-_DIALECT_BYTES:]))
+    sample = ([line for line in tail if re.search(r"\d", line)] or tail)[-_DIALECT_LINES:]
+    offered = [mark for mark in SEPARATORS if 2 * sum(mark in line for line in sample) > len(sample)]
+    # Values hold spaces and commas, as in "13 Jan 2024;1,5", and the library often takes those for the separator.
+    in_head = {mark: sum(mark in line for line in head[:_DIALECT_LINES]) for mark in offered}
+    if any(in_head[mark] >= in_head.get(",", 0) for mark in offered if mark not in ", "):
+        offered = [mark for mark in offered if mark not in ", "]
+    elif "," in offered:
+        is_decimal = any(re.search(r" -?\d+,\d+ +-?\d+,\d", line) for line in sample)
+        offered = [mark for mark in offered if mark != ("," if is_decimal else " ")]
+    dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=offered or list(",;\t|"))
+    return (dialect and dialect.delimiter) or ",", "'" if dialect and dialect.quotechar == "'" else '"'
+
+
+def _lines(text: bytes) -> list[str]:
+    lines = text.decode(errors="ignore").replace("\0", "").splitlines()
+    return [line for line in lines if line.strip() and not line.startswith("#")]
