@@ -75,7 +75,7 @@ def test_every_group_has_its_own_function():
 def test_values_are_possible_ones():
     rows = np.arange(100)
     table = pd.DataFrame({"rain": 5.0 * (rows % 10 == 0), "wind_dir": 3.0 * (rows - 50) % 360, "k": 2.5, "no": np.nan})
-    values = continuous(table, ignore=[])(np.arange(0, 99, 0.5))
+    values = continuous(table)(np.arange(0, 99, 0.5))
     assert values["rain"].min() >= 0
     assert abs((values.loc[49.5, "wind_dir"] + 180) % 360 - 180) < 10
     assert (values["k"] == 2.5).all()

@@ -218,3 +218,11 @@ def test_the_model_is_plain_data():
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(OptionError, match=next(iter(setting))):
         MimRbfnn(**setting)
+
+
+def test_a_long_outage_of_one_column_does_not_blur_the_others():
+    truth, panel = waves(3000)
+    panel.values[:2500, 2] = np.nan
+    model = fit(MimRbfnn(), panel)
+    assert model.function.bases[:, 1].max() < 500
+    assert np.abs(model.fill(panel) - truth)[~panel.observed[:, 0], 0].mean() < 0.1

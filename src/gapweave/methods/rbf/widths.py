@@ -5,6 +5,8 @@ import numpy as np
 from gapweave.core.geometry import Neighbours
 from gapweave.core.panel import Floats, Panel
 
+_MOST_TIMES_SHORTEST_GAP = 8
+
 
 def _surrounding_times(panel: Panel) -> tuple[Floats, Floats]:
     """For each cell, when its column was last observed before its row, and is next after it; NaN if never."""
@@ -34,7 +36,10 @@ def starting_widths(panel: Panel, rule: str, rng: np.random.Generator) -> Floats
     """(row,) widths. The gap rules average over the columns that the row's group has."""
     if rule == "random":
         return np.abs(rng.standard_normal(panel.rows))
-    gaps = two_sided_gap(panel) if rule == "two-sided" else time_since_observed(panel)
+    around = two_sided_gap(panel)
+    gaps = around if rule == "two-sided" else time_since_observed(panel)
     present = np.logical_or.reduceat(panel.observed, panel.offsets[:-1])[panel.group_of_row]
     mean = (gaps * present).sum(axis=1) / np.maximum(present.sum(axis=1), 1)
+    # One column that is out for months would make every basis span the series: a blurred fit, at quadratic cost.
+    mean = np.minimum(mean, _MOST_TIMES_SHORTEST_GAP * around.min(axis=1))
     return mean if rule == "two-sided" else np.maximum(mean, 1)
