@@ -10,14 +10,17 @@ if TYPE_CHECKING:
     from gapweave import methods
     from gapweave.api import fill, gaps, reconstruct
     from gapweave.core.errors import DataError, GapweaveError, MissingExtraError, OptionError
+    from gapweave.curves import ContinuousFunction, continuous
     from gapweave.result import Reconstruction
 
 __all__ = [
+    "ContinuousFunction",
     "DataError",
     "GapweaveError",
     "MissingExtraError",
     "OptionError",
     "Reconstruction",
+    "continuous",
     "fill",
     "gaps",
     "methods",
@@ -27,6 +30,7 @@ __all__ = [
 _MODULE_OF = {
     **dict.fromkeys(("fill", "gaps", "reconstruct"), "api"),
     **dict.fromkeys(("DataError", "GapweaveError", "MissingExtraError", "OptionError"), "core.errors"),
+    **dict.fromkeys(("continuous", "ContinuousFunction"), "curves"),
     "Reconstruction": "result",
 }
 

@@ -27,7 +27,8 @@ def tally(
 ) -> tuple[pd.DataFrame, dict[str, int], list[str]]:
     """The cells filled and left by column, the cells left by reason, and notes on those."""
     left: dict[str, dict[int, int]] = {}
-    for column in np.flatnonzero(reading.asked):
+    asked = np.flatnonzero(reading.asked).tolist()
+    for column in asked:
         measure = reading.measures[column]
         lacking = np.isnan(measure.values) if measure.kept is None else np.isnan(measure.values) & ~measure.kept
         place = rows.place[np.append(lacking, True)[rows.source] & ~was_filled[column]]
@@ -42,7 +43,7 @@ def tally(
                 left.setdefault(reason, {})[column] = int(count)
     counts = [
         (int(was_filled[column].sum()), sum(by_column.get(column, 0) for by_column in left.values()))
-        for column in np.flatnonzero(reading.asked)
+        for column in asked
     ]
     names = pd.Index([reading.table.name(measure.position) for measure in reading.measures], tupleize_cols=False)
     totals = {reason: sum(by_column.values()) for reason, by_column in left.items()}
@@ -55,7 +56,7 @@ def tally(
 
 def row_notes(reading: Reading, inserted: bool) -> list[str]:
     absent = int(((reading.timeline.source < 0) & reading.timeline.expected).sum())
-    outcome = "now inserted" if inserted else "counted as gaps but not inserted; insert_rows=True adds them"
+    outcome = "now inserted" if inserted else "counted as gaps but not inserted, since insert_rows is off"
     return [f"The time grid has {counted(absent, 'absent row')}, {outcome}."] if absent else []
 
 
@@ -72,11 +73,10 @@ def invention_notes(reading: Reading, filled: Mask) -> list[str]:
         f"{reading.label(column)} is {overall[column]:.0%} invented"
         for column in np.argsort(-overall, kind="stable")[: (overall > _MOSTLY).sum()]
     ]
-    group, column = np.nonzero(share > _MOSTLY)
-    worst = np.argsort(-share[group, column], kind="stable")
+    worst = np.argwhere(share > _MOSTLY)[np.argsort(-share[share > _MOSTLY], kind="stable")]
     in_groups = (
-        f"{reading.label(column[at])} of {reading.group_label(group[at])} is {share[group[at], column[at]]:.0%} invented"
-        for at in worst
+        f"{reading.label(column)} of {reading.group_label(group)} is {share[group, column]:.0%} invented"
+        for group, column in worst
     )
     texts = (listed(phrases), listed(in_groups, len(worst)))
     return [f"More fills than readings: {text}." for text in texts if text]

@@ -32,13 +32,13 @@ class Fit:
     origin: Indices
 
 
-@dataclass
+@dataclass(frozen=True)
 class Filling:
-    """The values of a table's panel, NaN only where nothing can be known, and how they came about."""
+    """The values of a table's panel, with a fill in every wanted cell that can have one, and how they came about."""
 
     values: Floats
-    fits: list[Fit] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    fits: list[Fit]
+    notes: list[str]
 
 
 def fill_panel(
@@ -61,14 +61,13 @@ def fill_panel(
         # A gap off the grid is read from its neighbours on it, and shares their error.
         wanted = (wanted | (np.isnan(whole.values) & wanted[~on_grid].any(axis=0)))[on_grid]
 
-    job = _Job(method, np.random.default_rng(seed), stretches, Filling(np.empty(0)))
-    filling = job.fill_groups(panel, wanted, groups, dated=reading.clock.kind == "date")
+    job = _Job(method, np.random.default_rng(seed), stretches)
+    values = job.fill_groups(panel, wanted, groups, dated=reading.clock.kind == "date")
     if not on_grid.all():
-        values = whole.values.copy()
-        values[on_grid] = np.where(panel.observed, panel.values, filling.values)
-        filling.values = interpolation.linear(whole.with_values(values), np.nan)
-    filling.values = kinds.decoded(filling.values, reading.panel, column_kinds)
-    return filling
+        with_events = whole.values.copy()
+        with_events[on_grid] = values
+        values = interpolation.linear(whole.with_values(with_events), np.nan)
+    return Filling(kinds.decoded(values, reading.panel, column_kinds), job.fits, job.notes)
 
 
 @dataclass(frozen=True)
@@ -76,30 +75,28 @@ class _Job:
     method: Method
     rng: np.random.Generator
     stretches: Indices
-    filling: Filling
+    fits: list[Fit] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
-    def fill_groups(self, panel: Panel, wanted: Mask, stated: str | None, dated: bool) -> Filling:
-        filling, groups = self.filling, len(panel.sizes)
-        if groups == 1:
-            filling.values = self._fill_parts(panel, wanted, "pooled")
-            return filling
+    def fill_groups(self, panel: Panel, wanted: Mask, stated: str | None, dated: bool) -> Floats:
+        if (groups := len(panel.sizes)) == 1:
+            return self._fill_parts(panel, wanted, "pooled")
         chosen = stated or grouping.choose_grouping(panel, dated)
         if stated is None and wanted.any():
-            filling.notes.append(f"The {groups:,} groups are {grouping.EXPLANATIONS[chosen]}. See {spelled('groups')}.")
+            self.notes.append(f"The {groups:,} groups are {grouping.EXPLANATIONS[chosen]}. See {spelled('groups')}.")
 
-        least = grouping.extremes(panel)[0]
+        group, least = panel.group_of_row, grouping.extremes(panel)[0]
         known = grouping.static_columns(panel) & ~np.isnan(least)
-        wanted = wanted & ~known[panel.group_of_row] if known.any() else wanted
-        filling.values = self._fill_parts(panel, wanted, chosen)
+        wanted = wanted & ~known[group]
+        values = self._fill_parts(panel, wanted, chosen)
         for column in np.flatnonzero(known.any(axis=0)):
-            rows = known[panel.group_of_row, column]
-            filling.values[rows, column] = least[panel.group_of_row[rows], column]
+            values[:, column] = np.where(known[group, column], least[group, column], values[:, column])
 
         lacking = np.isnan(least) & ~np.isnan(least).all(axis=0)
-        if chosen == "linked" and (rest := wanted & lacking[panel.group_of_row]).any():
-            filling.values[rest] = self._fill_parts(panel, rest, "pooled")[rest]
-            filling.notes.append("Where a group lacks a column altogether, a model pooled over all groups filled it.")
-        return filling
+        if chosen == "linked" and (rest := wanted & lacking[group]).any():
+            values[rest] = self._fill_parts(panel, rest, "pooled")[rest]
+            self.notes.append("Where a group lacks a column altogether, a model pooled over all groups filled it.")
+        return values
 
     def _fill_parts(self, panel: Panel, wanted: Mask, chosen: str) -> Floats:
         parts = grouping.parts_of(panel, self.stretches, chosen)
@@ -123,8 +120,8 @@ class _Job:
             raise DataError(
                 f"The method {name_of(self.method)} found no finite fill for this data. Try another method."
             )
-        self.filling.fits.append(Fit(model, seen, wanted[:, varies], np.flatnonzero(varies) % origins))
-        self.filling.notes.extend(note for note in model.notes if note not in self.filling.notes)
+        self.fits.append(Fit(model, seen, wanted[:, varies], np.flatnonzero(varies) % origins))
+        self.notes.extend(note for note in model.notes if note not in self.notes)
         if varies.all():
             return fills
         values = np.tile(least, (panel.rows, 1))

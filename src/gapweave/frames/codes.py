@@ -87,4 +87,6 @@ def _stands_apart(value: float, count: int, rest: Floats, rest_counts: Indices) 
     if len(rest) < 5:
         # Few distinct values may be the settings of a switch.
         return bool(value < 0 and beyond > 10 * spread and beyond > 3 * np.abs(rest).max())
-    return bool(beyond > (1.5 if count >= 4 and len(rest) >= 20 else 10) * spread)
+    # The less evidence there is, the farther the value must be.
+    factor = (0.7 if count >= 10 else 2 if count >= 4 else 3) * (1 if len(rest) >= 20 else 3)
+    return bool(beyond > factor * spread)

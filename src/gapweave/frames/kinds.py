@@ -44,7 +44,7 @@ def learn_kinds(reading: Reading, options: Options) -> tuple[list[Kind], list[st
     )
     kinds, angles, rising = [], [], []
     for column, measure in enumerate(reading.measures):
-        at, series = measure.position, panel.with_values(np.ascontiguousarray(panel.values[:, [column]]))
+        at, series = measure.position, panel.with_values(panel.values[:, column : column + 1].copy())
         seen, name = series.values[series.observed], words(table.name(at))
         if not len(seen):
             kinds.append(Kind())

@@ -1,6 +1,7 @@
 """A column of measurements as numbers, with every kind of missing value settled into NaN."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -154,10 +155,13 @@ def cleaned(
     return clean, [finding.format(table.labels(positions)) for finding, positions in found.items()]
 
 
-def _stated_codes(stated: Sequence[Any]) -> Floats:
+def _stated_codes(stated: Sequence[Any]) -> list[float]:
     """The numbers among what ``na=`` lists. Words are missing in any case."""
-    numbers = pd.to_numeric(pd.Series([str(code).replace(",", ".") for code in stated], dtype=object), errors="coerce")
-    return floats(numbers.dropna())
+    numbers = []
+    for code in stated:
+        with suppress(ValueError):
+            numbers.append(float(str(code).replace(",", ".")))
+    return numbers
 
 
 def _refuse_infinities(table: Table, measure: Measure, missing: Mask) -> None:

@@ -100,9 +100,7 @@ def read(data: Any, options: Options) -> Reading:
     if repeated := int((twin >= 0).sum()) - len(rows):
         notes.append(f"Duplicate rows, {repeated:,} in all, were counted once and filled alike.")
     if untimed := int((twin < 0).sum()):
-        notes.append(
-            f"No time is given for {counted(untimed, 'row')}, first row {twin.argmin() + 1:,}; these stay as is."
-        )
+        notes.append(f"Left as they are, having no time: {counted(untimed, 'row')}, first row {twin.argmin() + 1:,}.")
     notes = [*clock.notes, *timeline.notes, *notes, *code_notes]
     panel = _panel(found, timeline, clock)
     return Reading(table, by, group, clock, roles, found, asked, timeline, place[twin], panel, notes)
@@ -122,11 +120,14 @@ def _groups(table: Table, options: Options) -> tuple[list[int], Indices]:
     if len(levels) > 1:
         named = [] if says_none(options.time) else table.find(options.time, "time")
         by = [at for at in levels if at not in named and not may_hold_time(table, at)]
-        # With no time in sight, the innermost level counts the steps.
-        for keys in [by, by[:-1]] if len(by) == len(levels) else [by]:
-            group = _numbered(table, keys)
-            if group.max() < 0.8 * table.rows - 1:
-                return keys, group
+        if len(by) < len(levels):
+            # Times that never repeat need no groups, whatever else the index holds.
+            times = _numbered(table, [at for at in levels if at not in by])
+            by = by if times.max() < table.rows - 1 or _numbered(table, by).max() < table.rows / 2 else []
+        elif _numbered(table, by).max() == table.rows - 1:
+            # With no time in sight, the innermost level counts the steps.
+            by = by[:-1]
+        return by, _numbered(table, by)
     return [], _numbered(table, [])
 
 
@@ -146,15 +147,7 @@ def _measures(
     if text := [at for at in listed if candidates.get(at) is None]:
         raise OptionError(f"{spelled('columns')} names {table.labels(text)}, which holds no numbers to fill.")
     found = [measure for measure in candidates.values() if measure]
-    to_fill = f"To fill such a column, name it in {spelled('columns')}."
-    notes = [
-        f"Taken for {role.value} and not filled: {table.labels(numeric)}."
-        + (f" {to_fill}" if any(table.columns[at].hasnans for at in numeric) else "")
-        for role in Role
-        if (numeric := [at for at in roles if roles[at] is role and is_number(table.columns[at])])
-    ]
-    if mixed := [at for at, measure in candidates.items() if not measure and _partly_numbers(table.columns[at])]:
-        notes.append(f"Taken for text and not filled, in spite of some numbers: {table.labels(mixed)}. {to_fill}")
+    notes = _passed_over(table, roles, [at for at, measure in candidates.items() if not measure])
     for measure in found:
         if measure.kept is not None:
             example = table.columns[measure.position].iloc[measure.kept.argmax()]
@@ -166,6 +159,23 @@ def _measures(
         own = table.labels(range(table.width))
         raise DataError(" ".join([f"There is no numeric column to fill. The columns are: {own}.", *notes]))
     return found, notes
+
+
+def _passed_over(table: Table, roles: dict[int, Role], text: Sequence[int]) -> list[str]:
+    """Notes on the columns that someone might expect to be filled, and that are not."""
+    to_fill = f" To fill such a column, name it in {spelled('columns')}."
+    notes = []
+    for role in Role:
+        if numeric := [at for at in roles if roles[at] is role and is_number(table.columns[at])]:
+            hint = to_fill if any(table.columns[at].hasnans for at in numeric) else ""
+            if role is Role.IDENTIFIER and any(1 < table.columns[at].nunique() <= table.rows / 2 for at in numeric):
+                hint += f" If one tells series apart, name it in {spelled('by')}."
+            notes.append(f"Taken for {role.value} and not filled: {table.labels(numeric)}.{hint}")
+    if mixed := [at for at in text if _partly_numbers(table.columns[at])]:
+        notes.append(f"Taken for text and not filled, although some cells hold numbers: {table.labels(mixed)}.")
+    if gappy := [at for at in text if at not in mixed and 0 < table.columns[at].isna().mean() <= 0.5]:
+        notes.append(f"Only numbers are filled, so the gaps stay in {table.labels(gappy)}.")
+    return notes
 
 
 def _partly_numbers(column: pd.Series) -> bool:

@@ -22,6 +22,10 @@ def _steps(panel: Panel, column: int) -> tuple[Indices, Indices]:
 def is_register(panel: Panel, column: int, name: Sequence[str]) -> bool:
     """Whether the column rises too steadily for chance, and falls only by starting again."""
     values = panel.values[:, column]
+    # Nearly every column shows within its first rows that it is none.
+    head = values[:1000]
+    if ((head[1:] < head[:-1]) & ~np.isin(np.arange(1, len(head)), panel.offsets)).sum() > 200:
+        return False
     earlier, later = _steps(panel, column)
     change = values[later] - values[earlier]
     rises, falls = (change > 0).sum(), change < 0
@@ -43,7 +47,9 @@ def _contradicted(panel: Panel, earlier: Indices, later: Indices, change: Floats
     known = np.isfinite(moves).mean(axis=0) > 0.5
     for direction in (1, -1):
         follows = known & ~(direction * moves < 0).any(axis=0) & ((direction * moves > 0).sum(axis=0) >= 5)
-        for other in np.flatnonzero(follows & ~np.isnan(panel.values[later[later - earlier > 1] - 1]).all(axis=0)):
+        for other in np.flatnonzero(
+            follows & ~np.isnan(panel.values[later[later - earlier > 1] - 1]).all(axis=0)
+        ).tolist():
             before, after = _steps(panel, other)
             if (direction * (panel.values[after, other] - panel.values[before, other]) < 0).any():
                 return True

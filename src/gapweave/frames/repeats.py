@@ -71,7 +71,7 @@ def _telling_columns(table: Table, clock: Clock, by: Sequence[int], group: Indic
             keys[at] = labels
     # Text is likelier to name a series than whole numbers are.
     candidates = sorted(keys, key=lambda at: (is_number(table.columns[at]), -keys[at].max(), -at))[:6]
-    frame = pd.DataFrame({"group": group[rows], "time": clock.ticks[rows], **keys})
+    frame = pd.DataFrame(keys).assign(group=group[rows], time=clock.ticks[rows])
     choices = [*combinations(candidates, 1), *combinations(candidates, 2)]
     choices.sort(key=lambda choice: any(is_number(table.columns[at]) for at in choice))
     return next((tuple(sorted(c)) for c in choices if not frame.duplicated(["group", "time", *c]).any()), ())

@@ -1,6 +1,6 @@
 """Which columns are record numbers, identifiers and quality flags, and so not measurements.
 
-A name alone never decides: "NO" is a gas as well as a number of a row. The values must agree.
+A name alone never decides, since an "index" or a "status" may well be measured. The values must agree.
 """
 
 from collections.abc import Sequence
@@ -54,16 +54,18 @@ def _whole(column: pd.Series) -> bool:
 def _is_record(column: pd.Series, name: list[str], group: Indices, leading: bool) -> bool:
     """A complete count that goes up or down by one, under a telling name or in front of the time."""
     named = bool(name) and set(name) - {"0"} <= _RECORD_NAMES and name != ["0"]
+    # In capitals it is nitric oxide.
+    named &= column.name != "NO"
     if not (named or leading) or not is_number(column) or column.hasnans or not _whole(column):
         return False
     if len(column) < (2 if named else 10):
         return False
     values = pd.Series(floats(column))
     for steps in (values.diff().dropna(), values.groupby(group).diff().dropna()):
-        if max((steps == 1).mean(), (steps == -1).mean()) >= 0.9 or (named and len(steps) and (steps > 0).all()):
+        if max((steps == 1).mean(), (steps == -1).mean()) >= 0.9 or (named and len(steps) >= 10 and (steps > 0).all()):
             return True
     # Shuffled rows still hold each number once.
-    return named and values.is_unique and np.ptp(values) < 1.5 * len(values)
+    return named and len(values) >= 10 and values.is_unique and np.ptp(values) < 1.5 * len(values)
 
 
 def _is_flag(column: pd.Series, name: list[str], of_other_column: bool) -> bool:

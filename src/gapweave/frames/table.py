@@ -42,6 +42,8 @@ class Table(ABC):
 
     def add_times(self, times: Any) -> str:
         """Take in times that were given beside the data, as a last column, and return its name."""
+        if isinstance(self.original, np.ndarray) and self.original.shape[1:-1] == np.shape(times):
+            times = pd.concat([pd.Series(times)] * len(self.original))
         if np.shape(times) != (self.rows,):
             raise OptionError(f"time= has the shape {np.shape(times)}, but the data has {self.rows:,} rows.")
         self.columns.append(pd.Series(times, name=(name := "the given times")).reset_index(drop=True))
@@ -204,7 +206,7 @@ def table_of(data: Any) -> Table:
     if isinstance(data, pd.DataFrame | pd.Series):
         return PandasTable(data)
     if isinstance(data, np.ma.MaskedArray):
-        return ArrayTable(data.astype(data.dtype if data.dtype.kind == "f" else float).filled(np.nan))
+        return ArrayTable(np.where(np.ma.getmaskarray(data), np.nan, data.data))
     if isinstance(data, np.ndarray | list | tuple):
         return ArrayTable(data)
     library, kind = type(data).__module__.split(".")[0], type(data).__name__

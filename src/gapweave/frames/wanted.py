@@ -11,42 +11,40 @@ from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.frames.options import GapLimit, Options, gap_limit
 from gapweave.frames.reading import Reading
 from gapweave.frames.time.ticks import DAY, datetimes
+from gapweave.frames.timeline import Timeline
 from gapweave.frames.wording import spelled
 
 TOO_LONG = "in a gap longer than max_gap"
 AT_EDGE = "before the first or after the last reading"
 
 
-def gaps_of(reading: Reading) -> tuple[Runs, Mask]:
-    """The gaps of the columns that were asked for, among the rows that are expected, and those rows."""
-    rows = reading.timeline.expected
-    missing = np.isnan(reading.panel.values)[rows] & reading.asked
+def _missing(reading: Reading) -> Mask:
+    """The empty cells of the columns that were asked for, in the rows that are expected."""
+    missing = np.isnan(reading.panel.values) & reading.asked & reading.timeline.expected[:, None]
     for column, measure in enumerate(reading.measures):
         if measure.kept is not None:
-            missing[:, column] &= ~np.append(measure.kept, False)[reading.timeline.source[rows]]
-    runs = Runs.of(missing, np.append(0, np.cumsum(rows))[reading.timeline.offsets])
-    position = np.flatnonzero(rows)
-    return Runs(runs.column, position[runs.start], position[runs.stop - 1] + 1), rows
+            missing[:, column] &= ~np.append(measure.kept, False)[reading.timeline.source]
+    return missing
+
+
+def _gaps(missing: Mask, timeline: Timeline) -> Runs:
+    runs = Runs.of(missing[timeline.expected], np.append(0, np.cumsum(timeline.expected))[timeline.offsets])
+    row = np.flatnonzero(timeline.expected)
+    return Runs(runs.column, row[runs.start], row[runs.stop - 1] + 1)
 
 
 def wanted_cells(reading: Reading, options: Options) -> tuple[Mask, dict[str, Mask]]:
-    """The cells of the panel to fill, and by reason the gaps to leave."""
-    gaps, expected = gaps_of(reading)
-    shape, offsets = reading.panel.values.shape, reading.timeline.offsets
+    """The cells of the panel to fill, and by reason those to leave."""
+    wanted, limit = _missing(reading), gap_limit(options.max_gap)
+    if options.edges and limit is None:
+        return wanted, {}
+    gaps, offsets = _gaps(wanted, reading.timeline), reading.timeline.offsets
     leading, trailing = np.isin(gaps.start, offsets), np.isin(gaps.stop, offsets)
-    left = {}
-    if not options.edges:
-        left[AT_EDGE] = leading | trailing
-    if limit := gap_limit(options.max_gap):
-        left[TOO_LONG] = (_sizes(reading, gaps, leading, trailing, limit) > limit.size * (1 + 1e-9)) & ~left.get(
-            AT_EDGE, np.False_
-        )
-
-    def cells(chosen: Mask) -> Mask:
-        return (gaps.paint(chosen, shape) > 0) & expected[:, None]
-
-    filled = ~np.any([np.zeros_like(leading), *left.values()], axis=0)
-    return cells(filled), {reason: cells(chosen) for reason, chosen in left.items()}
+    spared = {} if options.edges else {AT_EDGE: leading | trailing}
+    if limit:
+        spared[TOO_LONG] = _sizes(reading, gaps, leading, trailing, limit) > limit.size * (1 + 1e-9)
+    left = {reason: gaps.paint(chosen, wanted.shape) > 0 for reason, chosen in spared.items()}
+    return wanted & ~np.any(list(left.values()), axis=0), left
 
 
 def _sizes(reading: Reading, gaps: Runs, leading: Mask, trailing: Mask, limit: GapLimit) -> Floats:
@@ -71,8 +69,8 @@ def _sizes(reading: Reading, gaps: Runs, leading: Mask, trailing: Mask, limit: G
 
 def gap_table(reading: Reading) -> pd.DataFrame:
     """One row a gap, ordered by group, column and time."""
-    gaps, expected = gaps_of(reading)
     table, timeline = reading.table, reading.timeline
+    gaps, expected = _gaps(_missing(reading), timeline), timeline.expected
     group = timeline.group[gaps.start]
     rows, absent = (np.append(0, np.cumsum(counts)) for counts in (expected, expected & (timeline.source < 0)))
     names = pd.Series([table.name(measure.position) for measure in reading.measures])

@@ -59,18 +59,20 @@ def written(reading: Reading, rows: Rows, values: Floats, gaps: Mask) -> tuple[A
     was_filled = []
     for column, measure in enumerate(reading.measures):
         at = measure.position
-        fills = np.where(rows.place < 0, np.nan, values[rows.place, column])
         lacking = np.append(np.isnan(measure.values), True)[rows.source] & reading.asked[column]
+        filled = lacking & (rows.place >= 0)
+        place = rows.place[filled]
         # A blank duplicate takes the reading of its twin, which is no gap in the panel.
-        filled = lacking & ~np.isnan(fills) & (gaps[:, column] | ~np.isnan(reading.panel.values[:, column]))[rows.place]
+        filled[filled] = gaps[place, column] | ~np.isnan(reading.panel.values[place, column])
         was_filled.append(filled)
         cells = changed.get(at, table.columns[at])
-        if cells.dtype.kind == "f" or (is_number(cells) and not isinstance(cells.dtype, np.dtype)):
-            # A code that stays unfilled must not go on passing for a reading.
-            if (codes := lacking & ~filled & cells.notna().to_numpy()).any():
-                changed[at] = cells = cells.mask(codes)
+        # A code that stays unfilled must not go on passing for a reading.
+        if is_number(cells) and (codes := lacking & ~filled & cells.notna().to_numpy()).any():
+            changed[at] = cells = _nullable(cells).mask(codes)
         if filled.any():
-            changed[at] = _put(cells, filled, _in_own_form(fills[filled], table.columns[at], measure))
+            changed[at] = _put(
+                cells, filled, _in_own_form(values[rows.place[filled], column], table.columns[at], measure)
+            )
     for at, cells in changed.items():
         own = table.columns[at].dtype
         changed[at] = cells.astype(own) if own.kind in "iub" and cells.dtype != own and not cells.hasnans else cells
@@ -85,16 +87,20 @@ def as_mask(reading: Reading, data: Any, rows: Rows, was_filled: list[Mask]) -> 
 
 
 def _put(column: pd.Series, where: Mask, values: Any) -> pd.Series:
+    if isinstance(column.dtype, pd.SparseDtype):
+        return _put(column.sparse.to_dense(), where, values).astype(column.dtype)
     cells = column.array.copy() if not isinstance(column.dtype, np.dtype) else column.to_numpy(copy=True)
-    new = pd.Series(values)
-    if column.dtype.kind in "iu" and new.dtype.kind == "f":
-        limits = np.iinfo(getattr(column.dtype, "numpy_dtype", column.dtype))
-        new = new.round().clip(limits.min, np.nextafter(limits.max + 1.0, 0) // 1)
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        cells = cells.add_categories(pd.Index(new.dropna().unique()).difference(cells.categories))
-    new = new.astype(cells.dtype)
-    cells[where] = new.to_numpy() if isinstance(cells, np.ndarray) else new.array
+    if cells.dtype.kind in "iu" and np.asarray(values).dtype.kind == "f":
+        limits = np.iinfo(getattr(cells.dtype, "numpy_dtype", cells.dtype))
+        values = np.round(values).clip(limits.min, np.nextafter(limits.max + 1.0, 0) // 1)
+    if isinstance(cells, pd.Categorical):
+        cells = cells.add_categories(pd.Index(values).unique().difference(cells.categories))
+    cells[where] = values if isinstance(cells, np.ndarray) else pd.Series(values).astype(cells.dtype).array
     return pd.Series(cells, name=column.name, dtype=cells.dtype, copy=False)
+
+
+def _nullable(column: pd.Series) -> pd.Series:
+    return column.convert_dtypes() if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iub" else column
 
 
 def _in_own_form(fills: Floats, column: pd.Series, measure: Measure) -> Any:
@@ -134,8 +140,7 @@ def _with_inserted_rows(reading: Reading, rows: Rows) -> dict[int, pd.Series]:
             continue
         if at not in to_fill and reading.roles.get(at) not in (Role.FLAG, Role.RECORD):
             source[inserted] = _constant_rows(column, reading.group)[group]
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iub":
-            column = column.convert_dtypes()
+        column = _nullable(column)
         longer[at] = pd.Series(column.array.take(source, allow_fill=True), name=column.name, dtype=column.dtype)
     return longer
 

@@ -1,9 +1,10 @@
 """Which columns hold the time."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,13 @@ from gapweave.frames.time.ticks import DAY, Clock, Moments
 from gapweave.frames.wording import spelled, words
 
 _ZONE_NAMES = {"tz", "tzcd", "tzcode", "tzname", "timezone", "zone", "utcoffset", "gmtoffset", "tzoffset"}
+# What a second column of times may repeat: the date, the time of day, or the whole time, local or in UTC.
+_RESTATEMENTS: tuple[Callable[[Moments], Floats], ...] = (
+    lambda new: new.wall // DAY * DAY,
+    lambda new: new.wall % DAY,
+    lambda new: new.wall,
+    lambda new: new.wall - new.offset,
+)
 
 
 def find_clock(table: Table, free: Sequence[int], group: Indices, options: Options) -> Clock:
@@ -33,7 +41,7 @@ def find_clock(table: Table, free: Sequence[int], group: Indices, options: Optio
             raise OptionError(
                 f"No column holds times in the format {options.time_format!r} of {spelled('time_format')}."
             )
-        return Clock(pd.Series(group).groupby(group).cumcount().to_numpy(float), "row", "row order")
+        return _row_clock(table, [] if says_none(options.time) else free, group)
     if np.isnan(clock.wall).all():
         raise DataError(f"{clock.source} holds no times. Name another column with {spelled('time')}.")
     others = [at for at in free if at not in clock.writers]
@@ -53,6 +61,16 @@ def may_hold_time(table: Table, position: int) -> bool:
     if column.dtype.kind == "m" or parts.is_part_name(table, position) or columns.is_time_name(column.name):
         return True
     return columns.date_clock(table, position, np.zeros(table.rows, dtype=int)) is not None
+
+
+def _row_clock(table: Table, passed_over: Sequence[int], group: Indices) -> Clock:
+    rows = pd.Series(group).groupby(group).cumcount().to_numpy(float)
+    unread = [at for at in passed_over if at < table.width and columns.is_time_name(table.name(at))]
+    note = (
+        f"The rows were taken as evenly spaced, in their own order: {table.labels(unread)} gave no orderly times. "
+        f"See {spelled('time')} and {spelled('time_format')}."
+    )
+    return Clock(rows, "row", "row order", notes=(note,) if unread else ())
 
 
 def _named_clock(table: Table, positions: list[int], group: Indices, time_format: str | None) -> Clock | None:
@@ -176,11 +194,12 @@ def _past_midnight(hours: Clock, group: Indices) -> Clock:
 def _with_zone_column(table: Table, positions: Sequence[int], group: Indices, clock: Clock) -> Clock:
     for at in positions:
         column, name = table.columns[at], "".join(words(table.name(at)))
-        # A "zone" that holds numbers is a place.
-        if name not in _ZONE_NAMES or column.isna().all() or (name == "zone" and is_number(column)):
+        if name not in _ZONE_NAMES or column.isna().all():
             continue
         labels = column.dropna().unique()
-        if (all(np.isfinite(zones.offset_of(label)) for label in labels) and "offset" in name) or _all_named(labels):
+        offsets = all(np.isfinite(zones.offset_of(label)) for label in labels)
+        # Bare numbers count hours only under the name of an offset: a "zone" may be a place.
+        if offsets and ("offset" in name or any(re.search("[-+A-Za-z]", str(label)) for label in labels)):
             offset, write = zones.labelled(column, table.label(at))
             source = f"{clock.source} in the zone of {table.label(at)}"
             return replace(clock, offset=offset, writers={**clock.writers, at: write}, source=source)
@@ -188,10 +207,6 @@ def _with_zone_column(table: Table, positions: Sequence[int], group: Indices, cl
             with suppress(OptionError):
                 return zones.zoned(clock, group, zones.zone_named(labels[0]))
     return clock
-
-
-def _all_named(labels: Sequence[object]) -> bool:
-    return all(isinstance(label, str) and np.isfinite(zones.offset_of(label)) for label in labels)
 
 
 def _restated_time(table: Table, position: int, group: Indices, clock: Clock) -> Clock:
@@ -202,20 +217,17 @@ def _restated_time(table: Table, position: int, group: Indices, clock: Clock) ->
         return clock
     if other is None:
         return clock
-    write = other.writers[position]
-    absolute = other.offset is None and np.ptp(other.wall - clock.wall) > 0
-    restatements = [
-        lambda wall, offset: wall // DAY * DAY,
-        lambda wall, offset: wall % DAY,
-        lambda wall, offset: wall - offset * absolute,
-    ]
-    offset = clock.wall - clock.ticks
-    for restate in restatements:
-        shift = other.wall - restate(clock.wall, offset)
+    now = clock.moments(clock.wall, clock.wall - clock.ticks)
+    for restate in _RESTATEMENTS:
+        shift = other.wall - restate(now)
         if np.ptp(shift) == 0 and np.ptp(other.wall) > 0:
-
-            def writer(new: Moments, restate=restate, shift=shift[0]) -> object:  # type: ignore[no-untyped-def]
-                return write(other.moments(restate(new.wall, new.offset) + shift, new.offset))
-
-            return replace(clock, writers={**clock.writers, position: writer})
+            return replace(clock, writers={**clock.writers, position: partial(_restated, other, restate, shift[0])})
     return clock
+
+
+def _restated(other: Clock, restate: Callable[[Moments], Floats], shift: float, new: Moments) -> object:
+    (write,) = other.writers.values()
+    wall = restate(new) + shift
+    # A column with a zone of its own either keeps one offset or shares the main clock's.
+    fixed = other.offset is not None and np.ptp(other.offset) == 0
+    return write(other.moments(wall, np.full_like(wall, (other.wall - other.ticks)[0]) if fixed else new.offset))

@@ -37,12 +37,14 @@ class Grid:
         step: Their distance: in months if ``monthly``, else in the clock's own units.
         on_wall: Whether they follow the wall clock when it changes, as days do.
         open_slots: Which slots of a week exist, from Thursday on, if weekends or nights do not.
+        weekdays_only: Whether a monthly slot moves off a weekend, into its month.
     """
 
     step: float
     monthly: bool = False
     on_wall: bool = False
     open_slots: tuple[int, ...] = ()
+    weekdays_only: bool = False
 
     @property
     def duration(self) -> float:
@@ -76,10 +78,13 @@ class Grid:
             months = (numbers * self.step + phase // YEAR).astype(np.int64)
             within, end = phase % YEAR, month_start(months + 1)
             from_start = np.minimum(month_start(months) + within, end - DAY + within % DAY)
-            return np.where(within > YEAR / 2, end + within - YEAR, from_start)
+            times = np.where(within > YEAR / 2, end + within - YEAR, from_start)
+            into_weekend = (times // DAY - _SATURDAY) % 7
+            moved = np.where(within > YEAR / 2, -1 - into_weekend, 2 - into_weekend)
+            return times + DAY * moved * (self.weekdays_only & (into_weekend < 2))
         if self.open_slots:
             week, within = np.divmod(numbers, len(self.open_slots))
-            numbers = week * round(WEEK / self.step) + np.take(self.open_slots, within)
+            numbers = week * round(WEEK / self.step) + np.array(self.open_slots)[within.astype(int)]
         return numbers * self.step + phase
 
 
@@ -135,19 +140,25 @@ def _monthly(wall: Floats, group: Indices, blank: Mask) -> Placement | None:
     # Every 28 or 30 days also creeps through the month only slowly.
     if min(spreads) > 4 * DAY or (min(spreads) > 0 and np.ptp(steps) == 0):
         return None
-    placed = _fixed(months.astype(float), group, blank, timed=False, jitter=False)
+    placed = _fixed(months.astype(float), group, blank, timed=False, jitter=_EXACT)
     if placed is None or not placed.on_grid.all() or not np.diff(months)[within].all():
         return None
     # The phase holds the month within the step, in years, and the time within that month.
-    day = from_start if spreads[0] <= spreads[1] else from_end + YEAR
-    return replace(placed, grid=Grid(placed.grid.step, True, True), phase=placed.phase * YEAR + day)
+    counts_forward = spreads[0] <= spreads[1]
+    days = pd.Series(from_start if counts_forward else from_end + YEAR).groupby(group)
+    day = days.transform("min" if counts_forward else "max").to_numpy()
+    weekdays_only = min(spreads) > 0 and not np.isin(wall // DAY % 7, (_SATURDAY, _SUNDAY)).any()
+    grid = Grid(placed.grid.step, monthly=True, on_wall=True, weekdays_only=bool(weekdays_only))
+    return replace(placed, grid=grid, phase=placed.phase * YEAR + day)
 
 
-def _fixed(times: Floats, group: Indices, blank: Mask, timed: bool, jitter: bool = True) -> Placement | None:
-    within = np.diff(group) == 0
-    steps = np.diff(times)[within]
+def _fixed(times: Floats, group: Indices, blank: Mask, timed: bool, jitter: float = _JITTER) -> Placement | None:
+    steps = np.diff(times)[np.diff(group) == 0]
+    # A few rows may lie near a grid by chance.
+    if len(steps) < _FEWEST_JITTERED:
+        jitter = _JITTER / 10 if timed and len(steps) >= 3 else _EXACT
     for step in _likely_steps(steps, timed):
-        for placed in _placements(times, group, step, jitter and len(steps) >= _FEWEST_JITTERED):
+        for placed in _placements(times, group, step, jitter):
             on = placed.on_grid
             apart = np.diff(placed.number[on])[np.diff(group[on]) == 0]
             # Any times at all lie on the grid of the unit that they are rounded to, so that grid needs more proof.
@@ -181,7 +192,7 @@ def _likely_steps(steps: Floats, timed: bool) -> list[float]:
     return list(dict.fromkeys([exact, *near, *shortest] if 4 * len(equal) > len(sample) else [*near, exact, *shortest]))
 
 
-def _placements(times: Floats, group: Indices, step: float, jitter: bool) -> Iterator[Placement]:
+def _placements(times: Floats, group: Indices, step: float, jitter: float) -> Iterator[Placement]:
     """The rows on slots with one phase a group; then, for a clock that drifts or restarts, a step from the last."""
     grid, starts = Grid(step), np.flatnonzero(np.diff(group, prepend=-1))
     turns = times / step
@@ -196,12 +207,12 @@ def _placements(times: Floats, group: Indices, step: float, jitter: bool) -> Ite
     phase = _phases(times, group, step)
     number = np.round((times - phase) / step)
     miss = np.abs((times - phase) / step - number)
-    on_grid = _nearest(number, miss, group) & (miss < (_JITTER if jitter else _EXACT))
+    on_grid = _nearest(number, miss, group) & (miss < jitter)
     yield Placement(grid, number.astype(np.int64), on_grid, phase, bool(miss[on_grid].max(initial=0) < _EXACT))
 
     apart = np.diff(turns, prepend=turns[0])
     apart[starts] = 1
-    if jitter and (np.abs(apart - apart.round()) < _JITTER / 2).mean() >= 0.9:
+    if jitter == _JITTER and (np.abs(apart - apart.round()) < jitter / 2).mean() >= 0.9:
         count = np.cumsum(apart.round())
         number = count - count[starts][group] + np.floor(first + 0.25)
         yield Placement(grid, number.astype(np.int64), apart.round() > 0, times - number * step, False)
@@ -238,10 +249,11 @@ def _without_closed_slots(placed: Placement, offset: Floats, group: Indices) -> 
     slots = placed.number + carry + (offset // step).astype(np.int64)
     day, time_of_day = np.divmod(slots[placed.on_grid], per_day)
     new_day = (np.diff(day, prepend=day[0] - 1) != 0) | (np.diff(group[placed.on_grid], prepend=-1) != 0)
-    weekdays = _open_weekdays(day[new_day], per_day)
     seen = np.bincount(time_of_day, minlength=per_day)
     habitual = np.ptp(day) >= 3 and new_day.sum() >= 4 and seen[seen > 0].mean() >= max(0.6 * new_day.sum(), 4)
-    hours = seen > 0 if habitual and (seen == 0).mean() > 0.1 else np.ones(per_day, dtype=bool)
+    pauses = ((seen == 0) & (np.roll(seen, 1) > 0)).sum()
+    hours = seen > 0 if habitual and (seen == 0).mean() > 0.1 and pauses <= 2 else np.ones(per_day, dtype=bool)
+    weekdays = _open_weekdays(day[new_day], all_day=per_day > 1 and bool(hours.all()))
     if weekdays.all() and hours.all():
         return placed
     grid = replace(placed.grid, on_wall=True, open_slots=tuple(np.flatnonzero(np.outer(weekdays, hours)).tolist()))
@@ -252,14 +264,19 @@ def _without_closed_slots(placed: Placement, offset: Floats, group: Indices) -> 
     return Placement(grid, number, on_grid, placed.phase - carry * step, placed.exact)
 
 
-def _open_weekdays(days: Indices, per_day: int) -> Mask:
+def _open_weekdays(days: Indices, all_day: bool) -> Mask:
     """Which days of the week have rows, from Thursday on. Other days than the weekend need weeks of proof."""
+    days = np.unique(days)
     counts = np.bincount(days % 7, minlength=7)
     is_open = counts > 0.05 * counts.max()
+    # Sparse rows may miss a day of the week by chance.
+    weekdays = np.maximum(is_open.sum(), 5 * (np.ptp(days) < 27))
+    if len(days) < max(4, min(0.6 * weekdays * (np.ptp(days) + 1) / 7, 15 * weekdays)):
+        return np.ones(7, dtype=bool)
     if np.ptp(days) >= 27 and counts[is_open].mean() >= 4:
         return is_open
     weekend = np.isin(np.arange(7), (_SATURDAY, _SUNDAY))
-    # A logger that is down for one weekend is likelier than one that keeps office days, unless its rows are daily.
+    # A logger that runs day and night and misses one weekend was more likely down than closed.
     passed = (days.max() - _SATURDAY) // 7 - (days.min() - _SATURDAY) // 7
-    closed = not counts[weekend].any() and passed >= (1 if per_day == 1 else 2) and is_open.sum() >= 3
+    closed = not counts[weekend].any() and passed >= (2 if all_day else 1) and is_open.sum() >= 3
     return ~weekend if closed else np.ones(7, dtype=bool)

@@ -11,7 +11,7 @@ import pandas as pd
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats
 from gapweave.frames.table import Table, floats, is_number, is_text
-from gapweave.frames.time.ticks import DAY, HOUR, MINUTE, SECOND, Clock, Moments, datetimes, month_start
+from gapweave.frames.time.ticks import DAY, HOUR, MINUTE, SECOND, Clock, Moments, Writer, datetimes, month_start
 from gapweave.frames.wording import words
 
 # Each part's names and range, from the coarsest to the finest.
@@ -107,7 +107,9 @@ def parts_clock(table: Table, parts: Mapping[str, int], dates: Clock | None = No
     # Decimal hours and days are rounded when they are written: 0.17 stands for ten past.
     grain = MINUTE if "second" not in value else 1.0
     wall = np.round(((dates.wall if dates else _days(table, parts, value)) + time_of_day) / grain) * grain
-    writers = {at: partial(_write, table.columns[at], part, set(parts)) for part, at in parts.items()}
+    writers: dict[int, Writer] = {
+        at: partial(_write, table.columns[at], part, set(parts)) for part, at in parts.items()
+    }
     closes_day = bool(np.nanmax(time_of_day) == DAY and np.nanmin(time_of_day) > 0)
     source = table.labels(list(parts.values()))
     if dates:
@@ -144,7 +146,7 @@ def part_values(part: str, new: Moments, whole: bool = True) -> Floats:
     if part == "second":
         return time_of_day % MINUTE / SECOND
     if part == "doy":
-        return shown.dayofyear.to_numpy(float) + (0 if whole else (time_of_day / DAY).round(5))
+        return shown.day_of_year.to_numpy(float) + (0 if whole else (time_of_day / DAY).round(5))
     return getattr(shown, part).to_numpy(float)
 
 

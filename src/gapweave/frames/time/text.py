@@ -31,6 +31,7 @@ _DATES = {
     r"\d\d?(\W*%[bB]\W*)\d\d": [r"%d\1%y"],
     r"\d{4}(\W%[bB]\W)\d\d?": [r"%Y\1%d"],
     r"(%[bB]\W+)\d\d?(\W+)\d{4}": [r"\1%d\2%Y"],
+    r"(%b) +\d\d? \d\d:\d\d:\d\d \d{4}$": [r"\1 %d %H:%M:%S %Y"],
     r"\d{4}(\D)\d\d?(\D)\d\d?(日)": [r"%Y\1%m\2%d\3"],
     r"(?:1[6-9]|2[01])\d{6}": ["%Y%m%d"],
     r"(?:1[6-9]|2[01])\d\d([-/]|-?M)\d\d?$": [r"%Y\1%m"],
@@ -187,7 +188,8 @@ def _most_orderly(readings: list[_Reading], group: Indices, label: str) -> int:
     turns = np.array([min((step > 0).sum(), (step < 0).sum()) for step in steps])
     # In shuffled rows every reading turns often, and the count says nothing.
     fitting = np.flatnonzero((turns == turns.min()) | (turns.min() > len(order) / 10))
-    cover = np.array([_cover(readings[at]) for at in fitting])
+    within_days = 2 * (np.abs(steps[0]) < DAY).sum() > len(steps[0])
+    cover = np.array([_cover(readings[at], within_days) for at in fitting])
     first, *rivals = fitting[cover > cover.max() / 1.3]
     for rival in rivals:
         if not np.array_equal(steps[first], steps[rival]) and not readings[rival].form.startswith("%y"):
@@ -201,7 +203,7 @@ def _most_orderly(readings: list[_Reading], group: Indices, label: str) -> int:
     return int(first)
 
 
-def _cover(reading: _Reading) -> float:
+def _cover(reading: _Reading, within_days: bool) -> float:
     """The share of the usual steps from the first date to the last that have a date."""
     steps = np.diff(np.unique(reading.ticks[np.isfinite(reading.ticks)] // DAY))
     if not len(steps):
@@ -210,8 +212,7 @@ def _cover(reading: _Reading) -> float:
     # Days that are taken for two-digit years make a perfectly regular yearly series.
     doubt = 10 if "%y" in reading.form and usual > 360 else 1
     # Many rows a day mean that the days themselves should follow each other.
-    usual = 1 if np.nanmax(reading.ticks % DAY) > np.nanmin(reading.ticks % DAY) else usual
-    return min(usual / steps.mean(), 1) / doubt
+    return min((1 if within_days else usual) / steps.mean(), 1) / doubt
 
 
 @dataclass(frozen=True)
