@@ -59,6 +59,9 @@ EXAMPLES = {
     "no negative zero": "a,b\n-0.1,1\n«→-0.1»,7\n«→0.0»,2\n0.0,3\n",
     "a code does not set the decimals": "a,b\n10,1\n«-9999.99→12»,7\n14,2\n11,3\n12,5\n",
     "padded readings": "a,b\n045,1\n«→50»,7\n055,2\n",
+    "padded readings and a word": "a,b\n045,1\n«MM→50»,7\n055,2\n060,1\n070,4\n",
+    "nanoseconds": "time,v\n1700000000000000000,1\n«→1700000001000000000,2\n»1700000002000000000,3\n"
+    "1700000003000000000,1\n1700000004000000000,5\n",
     "a short line": "t,a,b\n1,1,10\n2,7«→,20»\n3,2,30\n",
     "absent row": 'site,time,v,flag\n"007",2024-01-13 00:00,1.5,A\n«→"007",2024-01-13 01:00,2.0,\n»'
     '"007",2024-01-13 02:00,2.5,B\n"007",2024-01-13 03:00,2.5,A\n"007",2024-01-13 04:00,1.5,A',
@@ -137,6 +140,7 @@ def test_another_column_settles_the_decimal_mark():
         (b"", "empty"),
         (b"\n \n", "empty"),
         (b"time,v\n", "no rows"),
+        (b'[{"a": 1}, {"a": null}]', "JSON"),
         (bytes(range(256)) * 8, "binary"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1", r"\.xls"),
         (b"t,a,b\n1,2,3\n2,3,4\n3,4", "truncated.*line, 4"),

@@ -54,7 +54,7 @@ def fill(
 
         method = configure(how.method, how.settings or [])
         source = formats.read(path, file.for_reading(table))
-        result = gw.reconstruct(source.frame, method, **table.keywords(source.frame), **how.keywords(source.frame))
+        result = gw.reconstruct(source.frame, method, **table.keywords(source), **how.keywords(source.frame))
         notes = formats.write(source, Completion.of(source.frame, result, flags=flags), output, stream)
     say(f"{summary.reading(source)}; {result.time_axis}.")
     for line in summary.filling(result, how.method, [*source.notes, *result.notes, *notes]):
@@ -65,7 +65,7 @@ def gaps(path: Input, *, output: Output = STANDARD_STREAM, table: TableOptions, 
     """List the gaps, one a row: column, start, end and length."""
     with _opening(output, path) as stream:
         source = formats.read(path, file.for_reading(table))
-        found = gw.gaps(source.frame, **table.keywords(source.frame))
+        found = gw.gaps(source.frame, **table.keywords(source))
         if output == STANDARD_STREAM and sys.stdout.isatty():
             stream.write(summary.gap_table(found).encode())
         else:

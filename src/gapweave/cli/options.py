@@ -1,5 +1,6 @@
 """The groups of options that commands share, and their meaning as keywords of the library."""
 
+import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +11,8 @@ from gapweave.files.options import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from gapweave.files.completion import Source
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
@@ -22,7 +25,7 @@ Texts = list[str] | None
 class TableOptions:
     """What the columns mean."""
 
-    time: Annotated[Texts, Option(metavar="COLUMNS", help="The column or columns that tell the time.")] = None
+    time: Annotated[Texts, Option(metavar="COLUMNS", help="What tells the time; 'none' for row order.")] = None
     time_format: Annotated[Text, Option(metavar="FORMAT", help="Such as '%d/%m/%Y %H:%M'.")] = None
     timezone: Annotated[Text, Option(metavar="ZONE", help="The zone of local times, such as Europe/Paris.")] = None
     by: Annotated[Texts, Option(metavar="COLUMNS", help="Columns that tell stations or other groups apart.")] = None
@@ -35,24 +38,32 @@ class TableOptions:
         Texts, Option(metavar="COLUMN=FLAG:VALUES", help="Treat COLUMN as missing where column FLAG has these values.")
     ] = None
 
-    def keywords(self, frame: "pd.DataFrame") -> dict[str, Any]:
-        lists = {name: _names(getattr(self, name), frame) for name in ("time", "by", "columns", "ignore")}
-        rest = {"na": self._codes(frame), "mask": self._mask(frame)}
-        return {**lists, **rest, "time_format": self.time_format, "timezone": self.timezone}
+    def keywords(self, source: "Source") -> dict[str, Any]:
+        frame = source.frame
+        return {
+            "time": _names_or_none(self.time, frame),
+            "time_format": self.time_format,
+            "timezone": self.timezone,
+            "by": _names(self.by, frame),
+            "columns": _names(self.columns, frame),
+            "ignore": _names(self.ignore, frame),
+            "na": self._codes(frame, source.decimal),
+            "mask": self._mask(frame),
+        }
 
-    def _codes(self, frame: "pd.DataFrame") -> Any:
+    def _codes(self, frame: "pd.DataFrame", decimal: str) -> Any:
         if self.na is None or self.na == ["none"]:
             return self.na and "none"
         codes: dict[str, list[str]] = {}
         for option in self.na:
             column, _, values = option.rpartition("=")
+            # -200,0 copied from a file with decimal commas is one code, and does not make every zero missing.
+            values = re.sub(r"(?<=\d),(?=\d)", ".", values) if decimal == "," else values
             codes.setdefault(column, []).extend(values.split(","))
         overall = codes.pop("", [])
-        return (
-            {**dict.fromkeys(frame.columns if overall else (), overall), **{c: v + overall for c, v in codes.items()}}
-            if codes
-            else overall
-        )
+        if not codes:
+            return overall
+        return {column: codes.get(column, []) + overall for column in [*(frame.columns if overall else ()), *codes]}
 
     def _mask(self, frame: "pd.DataFrame") -> "pd.DataFrame | None":
         if self.mask is None:
@@ -94,7 +105,7 @@ class FillOptions:
             "insert_rows": not self.keep_rows,
             "bounds": self._bounds(frame),
             "circular": self._periods(frame),
-            "cumulative": "none" if self.cumulative == ["none"] else _names(self.cumulative, frame),
+            "cumulative": _names_or_none(self.cumulative, frame),
             "groups": self.groups,
             "seed": self.seed,
         }
@@ -104,7 +115,7 @@ class FillOptions:
         for option in self.bounds or ():
             column, _, limits = option.rpartition("=")
             try:
-                low, high = (float(limit) if limit else None for limit in limits.replace(",", ":").split(":"))
+                low, high = (float(limit) if limit else None for limit in limits.split(":" if ":" in limits else ","))
             except ValueError:
                 raise OptionError(f"--bounds {option} is not like 0:100, 0: or humidity=0:100.") from None
             bounds[column] = (low, high)
@@ -114,10 +125,8 @@ class FillOptions:
         return {**dict.fromkeys(frame.select_dtypes("number") if overall else (), overall), **bounds}
 
     def _periods(self, frame: "pd.DataFrame") -> Any:
-        if self.circular is None or self.circular == ["none"]:
-            return self.circular and "none"
-        if not any("=" in option for option in self.circular):
-            return _names(self.circular, frame)
+        if self.circular is None or not any("=" in option for option in self.circular):
+            return _names_or_none(self.circular, frame)
         periods: dict[str, float] = {}
         for option in self.circular:
             columns, _, period = option.partition("=")
@@ -154,6 +163,10 @@ class FileOptions:
             sheet=self.sheet,
             text_columns=tuple(name for option in table.by or () for name in (option, *_split(option))),
         )
+
+
+def _names_or_none(options: Texts, frame: "pd.DataFrame") -> Texts | str:
+    return "none" if options == ["none"] else _names(options, frame)
 
 
 def _split(option: str) -> list[str]:

@@ -54,7 +54,7 @@ class Cells:
         if not text.endswith((b"\n", b"\r")):
             ends, marks = np.append(ends, np.int32(len(text))), np.append(marks, np.uint8(_LF))
         if quote.encode() in text:
-            outside = _outside_quotes(text, ends, quote.encode(), line_ends)
+            outside = _outside_quotes(text, ends, separator, quote, line_ends)
             ends, marks = ends[outside], marks[outside]
 
         bounds = np.zeros(2 * len(ends) + 1, np.int32)
@@ -118,21 +118,20 @@ class Cells:
         return pc.if_else(pc.and_(opened, pc.ends_with(cells, self.quote)), pc.utf8_trim(inner, _PADDING), cells)
 
 
-def _outside_quotes(text: bytes, ends: np.ndarray, quote: bytes, line_ends: np.ndarray) -> Mask:
+def _outside_quotes(text: bytes, ends: np.ndarray, separator: str, quote: str, line_ends: np.ndarray) -> Mask:
     """Which separators and line ends are not inside a quoted cell. A quote opens one only at the cell's start."""
-    quotes = np.flatnonzero(np.frombuffer(text, np.uint8) == quote[0]).astype(np.int32)
-    stretches, counts = np.unique(np.searchsorted(ends, quotes), return_counts=True)
-    unbalanced = iter(stretches[counts % 2 == 1].tolist())
-    outside = np.ones(len(ends), bool)
-    for first in unbalanced:
-        start = ends[first - 1] + 1 if first else 0
-        if not text[start : ends[first]].lstrip().startswith(quote):
-            continue
-        last = next(unbalanced, None)
-        if last is None or not text[ends[last - 1] : ends[last]].rstrip().endswith(quote):
-            raise DataError(
-                f"A quote opens on line {np.searchsorted(line_ends, start) + 1} and never closes. "
-                "If the file is truncated, copy it again or delete that line; otherwise close the quote."
-            )
-        outside[first:last] = False
-    return outside
+    stretches = pa.StringArray.from_buffers(len(ends), pa.py_buffer(np.append(np.int32(0), ends)), pa.py_buffer(text))
+    unbalanced = np.flatnonzero(np.asarray(pc.count_substring(stretches, quote)) % 2)
+    trimmed = pc.utf8_trim(stretches.take(unbalanced), f"{_PADDING}\r\n{separator}")
+    can_open, can_close = (np.asarray(test(trimmed, quote)) for test in (pc.starts_with, pc.ends_with))
+    # What follows an opening stretch closes it, so in a run of those that could open, every second one does.
+    order = np.arange(len(unbalanced))
+    opening = np.flatnonzero((order - np.maximum.accumulate(np.where(can_open, -1, order))) % 2)
+    if len(unclosed := opening[~np.append(can_close, False)[opening + 1]]):
+        raise DataError(
+            f"A quote opens on line {np.searchsorted(line_ends, ends[unbalanced[unclosed[0]]]) + 1} and never closes. "
+            "If the file is truncated, copy it again or delete that line; otherwise close the quote."
+        )
+    depth = np.zeros(len(ends), np.int8)
+    depth[unbalanced[opening]], depth[unbalanced[opening + 1]] = 1, -1
+    return depth.cumsum(dtype=np.int8) == 0

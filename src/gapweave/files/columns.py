@@ -1,6 +1,7 @@
 """From columns of text to a table of numbers and text."""
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,6 +18,8 @@ from gapweave.files.options import ReadOptions
 
 _LONGEST_PADDED_READING = 4
 _MOST_PADDED_LABELS = 31
+_NANOSECONDS = r"^1\d{18}$"
+"""A time since 1970, which a float cannot hold."""
 
 
 @dataclass(frozen=True)
@@ -26,12 +29,14 @@ class Columns:
     Attributes:
         positions: For each name, its place in a row.
         marks: For each column that holds numbers, its decimal mark.
+        decimal: The decimal mark of the file as a whole.
         description: What was guessed, as phrases.
     """
 
     frame: pd.DataFrame
     positions: dict[str, int]
     marks: dict[str, str]
+    decimal: str
     description: list[str]
 
 
@@ -74,6 +79,7 @@ def read_columns(
             series[name] = _as_text(text)
 
     proven = set().union(*(column.marks for column in readings.values()))
+    ambiguous = [name for name, column in readings.items() if column.is_ambiguous.any()]
     marks = {}
     for name in list(readings):
         column, text = readings.pop(name), cells.text(rows, positions[name])
@@ -81,13 +87,14 @@ def read_columns(
         if not marks[name]:
             raise _ambiguity(name, column, text, cells.lines[rows])
         series[name] = _as_numbers(column.values(marks[name]), column, text)
+    decimal = options.decimal or ("," if "," in (proven or {marks[name] for name in ambiguous}) else ".")
     description = [
-        *(["decimal commas"] if any(marks[name] == "," and series[name].dtype != "Int64" for name in marks) else []),
+        *(["decimal commas"] if decimal == "," else []),
         "no header" if layout.header is None else f"names on line {cells.lines[layout.header]}",
         f"data on lines {cells.lines[rows[0]]} to {cells.lines[rows[-1]]}",
     ]
     frame = pd.DataFrame({name: series[name] for name in positions}, copy=False)
-    return Columns(frame, positions, marks, description)
+    return Columns(frame, positions, marks, decimal, description)
 
 
 def _has_numbers(text: pa.StringArray) -> bool:
@@ -140,7 +147,10 @@ def _as_numbers(values: Floats, column: Readings, text: pa.StringArray) -> pd.Se
     words = column.is_word & ~column.missing
     numbers = values[~np.isnan(values)]
     whole = bool((numbers == np.trunc(numbers)).all() and np.isfinite(numbers).all())
-    if (words.any() and not len(numbers)) or (whole and _is_identifier(numbers, text, column)):
+    if whole and pc.match_substring_regex(text[:1], _NANOSECONDS)[0].as_py():
+        with suppress(pa.ArrowInvalid):
+            return text.cast(pa.int64()).to_pandas()
+    if (words.any() and not len(numbers)) or (whole and _is_identifier(numbers, text)):
         return _as_text(text)
     if words.any():
         return pc.if_else(words, text, pc.cast(pa.array(values, from_pandas=True), pa.string())).to_pandas()
@@ -149,11 +159,12 @@ def _as_numbers(values: Floats, column: Readings, text: pa.StringArray) -> pd.Se
     return pd.Series(values)
 
 
-def _is_identifier(numbers: Floats, text: pa.StringArray, column: Readings) -> bool:
+def _is_identifier(numbers: Floats, text: pa.StringArray) -> bool:
     """Whether whole numbers would lose digits as numbers: leading zeros, or the last of very many."""
     labels = text.filter(pc.match_substring_regex(text, r"^(0\d+|\d{17,})$"))
     if not len(labels):
         return False
     # A wind direction such as 045 is padded too, but it is short, and has gaps or many values.
-    is_short = pc.max(pc.binary_length(labels)).as_py() <= _LONGEST_PADDED_READING
-    return not (is_short and len(np.unique(numbers)) > (1 if column.missing.any() else _MOST_PADDED_LABELS))
+    digits = pc.max(pc.binary_length(labels)).as_py()
+    most_labels = 1 if len(numbers) < len(text) else min(_MOST_PADDED_LABELS, len(text) // 2 if digits > 2 else np.inf)
+    return digits > _LONGEST_PADDED_READING or len(np.unique(numbers)) <= most_labels

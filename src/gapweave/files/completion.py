@@ -78,11 +78,13 @@ class Source(ABC):
     Attributes:
         frame: Its table.
         description: How it was read, as a phrase.
+        decimal: The decimal mark of its numbers.
         notes: What was odd about it, as whole sentences.
     """
 
     frame: pd.DataFrame
     description: str
+    decimal: str = "."
     notes: tuple[str, ...] = ()
 
     @abstractmethod

@@ -32,7 +32,7 @@ class DelimitedFile(Source):
         self.cells, layout = self._split(text, options)
         self.layout = self._check_widths(layout)
         self.columns = read_columns(self.cells, self.layout, options, separator=self.separator)
-        self.frame = self.columns.frame
+        self.frame, self.decimal = self.columns.frame, self.columns.decimal
         parts = [self.encoding, SEPARATORS.get(self.separator, repr(self.separator))]
         self.description = ", ".join([*parts, *self.columns.description])
 
@@ -108,7 +108,7 @@ class DelimitedFile(Source):
             texts = write_numbers(change.values.to_numpy(), change.decimals, self.columns.marks.get(name, "."), like)
         else:
             texts = pa.array(map(str, change.values), pa.string())
-        written = self._dress(texts, self.cells.raw_row(examples[-1])[position] if len(examples) else "")
+        written = self._dress(texts, "".join(self.cells.raw(examples[-1:], position).to_pylist()))
         return pc.if_else(change.twins < 0, written, self.cells.raw(self.layout.rows[change.twins], position))
 
     def _dress(self, texts: pa.StringArray, model: str) -> pa.StringArray:

@@ -1,6 +1,7 @@
 """Choosing a format: for input by its first bytes, for output by its extension. Each loads only when it is used."""
 
 import gzip
+import re
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from pathlib import Path
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _MODULE_OF_EXTENSION = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "workbook"}
 _UNSUPPORTED = {".xls", ".xlsm", ".xlsb", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".nc", ".h5", ".pkl", ".npy"}
 _UNSUPPORTED |= {".zip", ".bz2", ".xz", ".zst"}
+_MARKUP = re.compile(rb'\s*(\[?\s*\{\s*"|<\?xml|<!doctype|<html)', re.I)
 
 
 def read(path: Path, options: ReadOptions) -> "Source":
@@ -34,6 +36,8 @@ def read(path: Path, options: ReadOptions) -> "Source":
         return WorkbookFile(content, options)
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise DataError("The file is an old (.xls) or password-protected workbook. Save it as plain xlsx or as CSV.")
+    if _MARKUP.match(content):
+        raise DataError("The file is JSON, XML or a web page, not a table. Export it as CSV, Parquet or xlsx.")
     from gapweave.files.delimited import DelimitedFile
 
     return DelimitedFile(content, options)

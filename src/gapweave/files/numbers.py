@@ -17,6 +17,7 @@ MISSING = frozenset(
     | {"na", "n/a", "n.a.", "<na>", "nan", "-nan", "+nan", "nat", "nodata", "no data"}
     | {"#n/a", "#na", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#nv", "#wert!"}
 )
+_MISSING_CELLS = pa.array(MISSING)
 SAMPLE_CELLS = 500
 LARGEST_EXACT = 2**53
 _MOST_DECIMALS = 12
@@ -60,7 +61,7 @@ class Readings:
 
     @classmethod
     def of(cls, cells: pa.StringArray) -> "Readings":
-        missing = np.asarray(pc.is_in(pc.ascii_lower(cells), pa.array(MISSING)))
+        missing = np.asarray(pc.is_in(pc.ascii_lower(cells), _MISSING_CELLS))
         present = pc.if_else(missing, None, cells)
         sample = cls(*_read_both_ways(cells.filter(~missing)[:SAMPLE_CELLS]), missing)
         # Most columns show their convention early, and then hold nothing that a plain conversion refuses.
@@ -105,10 +106,11 @@ def _with_decimal_point(cells: pa.StringArray) -> pa.StringArray:
 
 def _read_both_ways(cells: pa.StringArray) -> tuple[Floats, Floats]:
     unusual = pc.invert(pc.match_substring_regex(cells, _PLAIN)).fill_null(False)
-    respelled = pc.utf8_normalize(cells.filter(unusual), "NFKC")
-    for pattern, replacement in _RESPELLINGS:
-        respelled = pc.replace_substring_regex(respelled, pattern, replacement)
-    cells = pc.replace_with_mask(cells, unusual, respelled)
+    if unusual.true_count:
+        respelled = pc.utf8_normalize(cells.filter(unusual), "NFKC")
+        for pattern, replacement in _RESPELLINGS:
+            respelled = pc.replace_substring_regex(respelled, pattern, replacement)
+        cells = pc.replace_with_mask(cells, unusual, respelled)
     return _read(cells, ".", ","), _read(cells, ",", ".")
 
 

@@ -56,9 +56,8 @@ def _read_bounded(stream: BinaryIO | gzip.GzipFile) -> bytes:
 def writing(path: Path, *, never_over: Path) -> Iterator[BinaryIO]:
     """A stream to ``path``. Enter it before long work, so that an unwritable path is refused at once."""
     if path == STANDARD_STREAM:
-        with _explaining("to standard output"):
-            yield sys.stdout.buffer
-            sys.stdout.buffer.flush()
+        with _explaining("to standard output"), _standard_output() as stream:
+            yield stream
         return
     with _explaining(str(path)):
         if path.exists() and not path.is_file():
@@ -70,6 +69,17 @@ def writing(path: Path, *, never_over: Path) -> Iterator[BinaryIO]:
             raise OptionError(f"The output {path} is the input, which is never overwritten. Give -o another name.")
         with _replacing(path.resolve()) as stream:
             yield stream
+
+
+@contextmanager
+def _standard_output() -> Iterator[BinaryIO]:
+    if isinstance(sys.stdout.buffer, io.RawIOBase):
+        # Under PYTHONUNBUFFERED a write may stop short and raise nothing.
+        with io.BufferedWriter(io.FileIO(sys.stdout.fileno(), "w", closefd=False)) as stream:
+            yield stream
+    else:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
 
 
 @contextmanager
