@@ -33,7 +33,7 @@ def tally(
         lacking = np.isnan(measure.values) if measure.kept is None else np.isnan(measure.values) & ~measure.kept
         place = rows.place[np.append(lacking, True)[rows.source] & ~was_filled[column]]
         reasons = {
-            EMPTY_COLUMN: np.full(len(place), np.isnan(measure.values).all()),
+            EMPTY_COLUMN: np.full(len(place), np.isnan(reading.panel.values[:, column]).all()),
             NO_TIME: place < 0,
             **{reason: cells[place, column] for reason, cells in spared.items()},
             EMPTY_IN_GROUP: np.ones(len(place), dtype=bool),

@@ -206,3 +206,19 @@ def test_a_method_sees_whole_steps_and_the_calendar(panels_seen, step, calendar)
     assert not (panel.times % 1).any()
     assert np.flatnonzero(~panel.observed).tolist() == [7]
     assert panel.calendar == pytest.approx(calendar)
+
+
+def test_the_orderly_one_of_several_time_columns_is_the_time():
+    frame = table(serviced=np.random.default_rng(0).permutation(HOURS), when=HOURS)
+    assert gw.reconstruct(frame, "linear").time_axis == "'when', every 1 hour"
+    with pytest.raises(gw.DataError, match="Times repeat"):
+        gw.fill(table(when=HOURS[:50].repeat(2), uploaded=HOURS))
+
+
+def test_sparse_days_and_regular_dropouts_are_not_taken_for_closing_times():
+    assert_restores(table(t=pd.date_range("2024-01-01", periods=11)), dropped=range(2, 10))
+    assert_restores(table(t=pd.date_range("2024-01-01", periods=240, freq="h")), dropped=range(2, 240, 4))
+
+
+def test_a_logger_that_was_set_to_another_step_keeps_it():
+    assert_restores(table(t=HOURS.append(pd.date_range(HOURS[-1], periods=200, freq="10min")[1:])), [5, 50, 150])

@@ -13,9 +13,11 @@ from gapweave.frames.options import Options, limits, says_none
 from gapweave.frames.reading import Reading
 from gapweave.frames.wording import listed, spelled, words
 
-_DIRECTION_WORDS = {"wd", "wdir", "winddir", "winddirection", "drct", "dd", "azimuth", "bearing", "heading", "mwd"}
-_DIRECTION_WORDS |= {"dir", "direction", "windrichtung", "wnddir"}
-_SPREAD_WORDS = {"sd", "std", "stdev", "stddev", "sigma", "sig", "var", "rad", "radiation", "solar", "sw", "irradiance"}
+_DIRECTION_WORDS = {"wd", "wdir", "winddir", "winddirection", "wnddir", "windrichtung", "drct", "mwd", "direction"}
+_DIRECTION_WORDS |= {"azimuth", "heading"}
+# These mean a direction only when together: "dir" may be direct radiation, and degrees may be a temperature.
+_FLOWING_WORDS, _ANGLE_WORDS = {"wind", "w", "wave", "current", "gust"}, {"dir", "deg", "degree", "degrees", "bearing"}
+_SPREAD_WORDS = {"sd", "std", "stdev", "stddev", "sigma", "sig", "var", "range", "change"}
 
 
 @dataclass(frozen=True)
@@ -97,9 +99,10 @@ def _period(stated: object, seen: Floats) -> float:
 
 def _is_direction(name: Sequence[str], seen: Floats) -> bool:
     """Degrees, by the column's name, or because it leaps between the two ends far oftener than half-way."""
-    if seen.min() < 0 or not 36 < seen.max() <= 360 or _SPREAD_WORDS & set(name):
+    signed = seen.min() >= -180 and seen.max() <= 180
+    if not (signed or (seen.min() >= 0 and seen.max() <= 361)) or np.abs(seen).max() <= 36 or _SPREAD_WORDS & set(name):
         return False
-    if _DIRECTION_WORDS & set(name) or ("wind" in name and {"deg", "degree", "degrees"} & set(name)):
+    if _DIRECTION_WORDS & set(name) or (_FLOWING_WORDS & set(name) and _ANGLE_WORDS & set(name)) or name == ["dir"]:
         return True
     if seen.min() > 10 or seen.max() < 350:
         return False

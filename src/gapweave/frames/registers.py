@@ -32,11 +32,16 @@ def is_register(panel: Panel, column: int, name: Sequence[str]) -> bool:
     named = bool(_REGISTER_WORDS & set(name))
     if rises < (2 if named else 5 if len(change) >= 30 else 10) or rises < (3 if named else 5) * falls.sum():
         return False
+    # Now and then a meter's last digit slips back.
+    if falls.sum() <= rises / 100:
+        falls = change < -np.median(change[change > 0])
     if falls.any():
         # Across a gap, a register may have come a long way since its reset.
         reset = values[later[falls]] <= 0.25 * values[earlier[falls]]
         seen = later[falls] - earlier[falls] == 1
-        return bool(np.nanmin(values) >= 0 and falls.mean() <= 0.1 and reset[seen].all() and reset.mean() >= 0.5)
+        return bool(
+            np.nanmin(values) >= 0 and falls.mean() <= 0.1 and (reset | ~seen).mean() >= 0.8 and reset.mean() >= 0.5
+        )
     return named or not _contradicted(panel, earlier, later, change)
 
 

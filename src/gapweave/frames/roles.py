@@ -62,7 +62,10 @@ def _is_record(column: pd.Series, name: list[str], group: Indices, leading: bool
         return False
     values = pd.Series(floats(column))
     for steps in (values.diff().dropna(), values.groupby(group).diff().dropna()):
-        if max((steps == 1).mean(), (steps == -1).mean()) >= 0.9 or (named and len(steps) >= 10 and (steps > 0).all()):
+        by_one = max((steps == 1).mean(), (steps == -1).mean())
+        # Records may have been deleted, but a stock "index" that only rises does so in other steps.
+        thinned = named and len(steps) >= 10 and (steps > 0).all() and (by_one > 0.5 or {"id", "record"} & set(name))
+        if by_one >= 0.9 or thinned:
             return True
     # Shuffled rows still hold each number once.
     return named and len(values) >= 10 and values.is_unique and np.ptp(values) < 1.5 * len(values)

@@ -103,12 +103,13 @@ class PandasTable(Table):
         super().__init__(data, [column.reset_index(drop=True) for column in own], levels)
 
     def rebuilt(self, changed: Mapping[int, pd.Series]) -> pd.DataFrame | pd.Series:
-        own = {at: changed[at] if at in changed else self.columns[at].copy() for at in range(self.width)}
+        own = {at: changed.get(at, self.columns[at]) for at in range(self.width)}
         if isinstance(self.original, pd.Series):
-            data = own[0].rename(None)
+            data = own[0].copy()
             data.name = self.original.name
         else:
-            data = pd.DataFrame(own, copy=False).set_axis(self.original.columns, axis=1)
+            data = pd.DataFrame(own, copy=True)
+            data.columns = self.original.columns
         data.index = self.original.index if len(data) == self.rows else self._longer_index(changed)
         data.attrs = dict(self.original.attrs)
         return data

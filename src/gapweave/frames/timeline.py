@@ -15,7 +15,7 @@ from gapweave.frames.wording import counted, listed
 MOST_ABSENT_ROWS = 10_000_000
 MOST_ABSENT_CELLS = 50_000_000
 _HUGE_SPAN = 50_000
-_FEWEST_STRIDES = 6
+_FEWEST_STRIDES, _FEWEST_STEADY = 6, 24
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Timeline:
         offsets: The first row of each group, then the number of rows.
         stretches: The same, also split at empty spans too long to model.
         on_grid: False for a row between the slots of the grid.
-        expected: False for an absent row that only groups with a shorter step have.
+        expected: False for an absent row that only groups or periods with a shorter step have.
         absent_times: The time of each absent row.
         grid: None if the rows are irregular.
         step: In the clock's own units; the usual one if the rows are irregular.
@@ -134,10 +134,21 @@ def _split_spans(jump: Indices, group: Indices, columns: int, insert: bool) -> M
 
 
 def _strides(jump: Indices, continues: Mask, group: Indices) -> Indices:
-    """For each row, how many steps apart its group's rows are: 24 in a daily series among hourly ones."""
+    """For each row, how many steps apart the rows around it are meant to be.
+
+    That is 24 in a daily series among hourly ones, and 6 while a ten-minute logger was set to hours.
+    """
     _, starts, sizes = np.unique(group, return_index=True, return_counts=True)
     common = np.gcd.reduceat(np.where(continues, jump, 0), starts)
-    return np.repeat(np.where(sizes > _FEWEST_STRIDES, common, 1), sizes)
+    strides = np.repeat(np.where(sizes > _FEWEST_STRIDES, common, 1), sizes)
+    run = np.cumsum((np.diff(jump, prepend=0) != 0) | ~continues)
+    steady = np.bincount(run)[run] >= _FEWEST_STEADY
+    if not (jump[steady] > strides[steady]).any():
+        return strides
+    settings = pd.Series(jump).where(steady).groupby(group)
+    before, after = settings.ffill(), settings.bfill()
+    local = np.gcd(before.fillna(after).fillna(1).astype(int), after.fillna(before).fillna(1).astype(int)).to_numpy()
+    return np.where(jump % local == 0, np.maximum(local, strides), strides)
 
 
 def _times_in_steps(clock: Clock, placed: Placement, rows: Indices, group: Indices) -> Floats:

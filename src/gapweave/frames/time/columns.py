@@ -15,7 +15,7 @@ from gapweave.frames.wording import words
 _TIME_WORDS = {"time", "timestamp", "datetime", "date", "epoch", "unix", "unixtime", "datum", "zeit", "fecha"}
 _TIME_NAMES = {"t", "ts", "dt", "ds", "yyyymmdd", "yyyymm", "period", "step", "timestep", "elapsed", "seconds", "secs"}
 _TIME_QUALIFIERS = {"s", "ms", "us", "ns", "sec", "seconds", "min", "h", "hours", "days", "utc", "local", "stamp"}
-_TIME_QUALIFIERS |= {"start", "end", "elapsed", "mess", "idx", "index", "step", "key"}
+_TIME_QUALIFIERS |= {"start", "end", "elapsed", "mess", "idx", "index", "step", "key", "decimal"}
 # Counts since 1970 are taken for dates from 1990 to 2100.
 _UNIX_SECONDS = (6.3e8, 4.1e9)
 
@@ -55,8 +55,9 @@ def _holds(column: pd.Series, kind: type) -> bool:
 
 def _typed_clock(column: pd.Series, position: int, label: str) -> Clock:
     first = next(iter(spread_sample(column, 1)), None)
-    zone = getattr(first, "tzinfo", None)
-    stamps = pd.DatetimeIndex(pd.to_datetime(_from_arrow(column), utc=zone is not None, errors="coerce"))
+    column = _from_arrow(column)
+    zone = getattr(column.dtype, "tz", None) or getattr(first, "tzinfo", None)
+    stamps = pd.DatetimeIndex(pd.to_datetime(column, utc=zone is not None, errors="coerce"))
     if zone is None:
         whole_days = not isinstance(first, datetime)
         writer = {position: lambda new: datetimes(new.shown).date if whole_days else datetimes(new.shown)}

@@ -17,6 +17,8 @@ from gapweave.frames.time import columns, parts, zones
 from gapweave.frames.time.ticks import DAY, Clock, Moments
 from gapweave.frames.wording import spelled, words
 
+_NEARLY_ALL = 0.9
+_HOUR_WORDS = {"time", "hour", "clock", "uhrzeit", "heure", "hora", "ora", "tijd"}
 _ZONE_NAMES = {"tz", "tzcd", "tzcode", "tzname", "timezone", "zone", "utcoffset", "gmtoffset", "tzoffset"}
 # What a second column of times may repeat: the date, the time of day, or the whole time, local or in UTC.
 _RESTATEMENTS: tuple[Callable[[Moments], Floats], ...] = (
@@ -105,15 +107,27 @@ def _named_clock(table: Table, positions: list[int], group: Indices, time_format
 
 
 def _evident_clock(table: Table, free: Sequence[int], group: Indices, time_format: str | None) -> Clock | None:
-    """The first clock that tells the rows apart; failing that the best one, so that its repeats get reported."""
+    """The first clock that tells the rows apart and runs one way.
+
+    Failing that, the first that tells them apart; failing that the best one, so that its repeats get reported.
+    """
     positions = sorted(free, key=lambda at: at < table.width)
     best, best_share = None, 0.0
-    for clock in _dated_clocks(table, positions, group, time_format):
-        share = _distinct_share(clock.wall, group)
-        if share > 0.9:
-            return clock
-        if share > best_share and np.nanmax(clock.wall) > np.nanmin(clock.wall) and _mostly_present(clock.wall):
-            best, best_share = clock, share
+    try:
+        for clock in _dated_clocks(table, positions, group, time_format):
+            share = _distinct_share(clock.wall, group)
+            if share > _NEARLY_ALL and (max(clock.writers) >= table.width or _one_way(clock.wall, group) > _NEARLY_ALL):
+                return clock
+            usable = np.isfinite(clock.wall).mean() > 0.5 and np.nanmax(clock.wall) > np.nanmin(clock.wall)
+            if usable and best_share <= _NEARLY_ALL and share > best_share:
+                best, best_share = clock, share
+                # Repeated times of day are a long table's. A later column that happens to be unique must not hide that.
+                if 0.01 < share < 0.6 and np.nanmax(clock.wall % DAY) > np.nanmin(clock.wall % DAY):
+                    break
+    except DataError:
+        # A fault in a later column does not matter once a usable one is found.
+        if best_share <= _NEARLY_ALL:
+            raise
     return best or next(_undated_clocks(table, positions, group), None)
 
 
@@ -131,7 +145,10 @@ def _dated_clocks(table: Table, positions: list[int], group: Indices, time_forma
         if not (dates.wall % DAY > 0).any():
             others = sorted((other for other in positions if other != at), key=lambda other: abs(other - at - 0.1))
             repeats = _distinct_share(dates.wall, group) < 1
-            for other in others if repeats else [other for other in others if columns.is_time_name(table.name(other))]:
+            named = [other for other in others if columns.is_time_name(table.name(other))]
+            # A column such as the time of sunrise is not the row's time, so an unnamed one must stand by the date.
+            likely = [other for other in others if abs(other - at) == 1 or _HOUR_WORDS & {*words(table.name(other))}]
+            for other in dict.fromkeys(named + likely * repeats):
                 if hours := columns.time_of_day_clock(table, other, group, hour_format):
                     yield _joined(dates, hours)
             if repeats and (found := parts.named_parts(table, others, "day", at)):
@@ -157,14 +174,15 @@ def _undated_clocks(table: Table, positions: list[int], group: Indices) -> Itera
             hours = columns.time_of_day_clock(table, at, group) if named or in_index else None
             clock = hours and _past_midnight(hours, group)
         if clock and np.isfinite(clock.wall).all():
-            steps = pd.Series(clock.wall).groupby(group).diff().dropna()
             labels_rows = in_index and (named or clock.kind == "duration") and _distinct_share(clock.wall, group) == 1
-            if labels_rows or (steps > 0).all() or (steps < 0).all():
+            if labels_rows or _one_way(clock.wall, group) == 1:
                 yield clock
 
 
-def _mostly_present(wall: Floats) -> bool:
-    return bool(np.isfinite(wall).mean() > 0.5)
+def _one_way(wall: Floats, group: Indices) -> float:
+    """The share of the steps within groups that go the commoner way."""
+    steps = pd.Series(wall).groupby(group).diff().dropna()
+    return max((steps > 0).mean(), (steps < 0).mean()) if len(steps) else 1.0
 
 
 def _distinct_share(wall: Floats, group: Indices) -> float:

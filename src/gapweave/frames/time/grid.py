@@ -143,6 +143,8 @@ def _monthly(wall: Floats, group: Indices, blank: Mask) -> Placement | None:
     placed = _fixed(months.astype(float), group, blank, timed=False, jitter=_EXACT)
     if placed is None or not placed.on_grid.all() or not np.diff(months)[within].all():
         return None
+    if min(spreads) > 0 and (np.diff(placed.number)[within] == 1).mean() < 0.6:
+        return None
     # The phase holds the month within the step, in years, and the time within that month.
     counts_forward = spreads[0] <= spreads[1]
     days = pd.Series(from_start if counts_forward else from_end + YEAR).groupby(group)

@@ -21,7 +21,7 @@ _PARTS = {
     "month": ("month mon mo mm mnth monat mois mes mese maand", 1, 12),
     "doy": ("doy dayofyear jday julianday julian yday jd day", 0, 367),
     "day": ("day dy dd da dom dayofmonth tag jour dia día giorno dag", 1, 31),
-    "hour": ("hour hr hh hrs hourofday hourending he stunde heure hora ora uur time", 0, 24),
+    "hour": ("hour hr hh hourofday hourending he stunde heure hora ora uur time", 0, 24),
     "hhmm": ("hhmm hourminute hrmn hrmin hour time", 0, 2400),
     "minute": ("minute minutes min mn mi mm minuto", 0, 59),
     "second": ("second seconds sec ss", 0, 60),
@@ -76,7 +76,7 @@ def named_parts(table: Table, positions: Sequence[int], after: str = "", beside:
     for part in _NEXT.get(after, ()):
         for at in positions:
             name = _plain_name(table, at)
-            placed = name not in _WEAK_NAMES or at - 1 == beside
+            placed = name not in _WEAK_NAMES or (at - 1 == beside and not table.columns[at].hasnans)
             if name in _PARTS[part][0].split() and placed and _fits(_numbers(table.columns[at]), part):
                 return {part: at, **named_parts(table, [other for other in positions if other != at], part, at)}
     return {}

@@ -175,7 +175,7 @@ def text_clock(
 
 def _tidied(column: pd.Series) -> pd.Series:
     text = column.astype("string[pyarrow]").str.strip().reset_index(drop=True)
-    return text.mask(text == "")
+    return text.mask(text.isin(["", "NA", "N/A", "NaN", "nan", "NaT", "null", "NULL", "None"]))
 
 
 def _most_orderly(readings: list[_Reading], group: Indices, label: str) -> int:
