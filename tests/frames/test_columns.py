@@ -157,6 +157,14 @@ def test_a_register_runs_through_a_reset():
     assert result.data.tolist() == pytest.approx([100, 110, 120, 130, 140, 5, 15, 25])
 
 
+def test_a_daily_total_resets_on_schedule_inside_a_gap():
+    total = np.tile(np.arange(24.0), 10)
+    total[44:76] = _
+    filled = linear(total).data
+    assert (np.flatnonzero(np.diff(filled) < 0) % 24 == 23).all()
+    assert filled[47] >= total[43] > total[76] >= filled[72]
+
+
 def test_a_monotone_trend_keeps_its_straight_line():
     values = np.arange(60.0) ** 2
     values[20:23] = _

@@ -1,7 +1,7 @@
 """What values a column can take. Learned once, as plain data, and then applied to any fill of that column."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,7 @@ _DIRECTION_WORDS |= {"azimuth", "heading"}
 # These mean a direction only when together: "dir" may be direct radiation, and degrees may be a temperature.
 _FLOWING_WORDS, _ANGLE_WORDS = {"wind", "w", "wave", "current", "gust"}, {"dir", "deg", "degree", "degrees", "bearing"}
 _SPREAD_WORDS = {"sd", "std", "stdev", "stddev", "sigma", "sig", "var", "range", "change"}
+_DESCRIPTIONS = {"circular": "a direction that wraps round at 360", "cumulative": "a register that only rises"}
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Kind:
     Attributes:
         period: After which a circular column wraps round, starting from ``lower``; 0 for any other column.
         cumulative: Whether it only rises, apart from resets.
+        resets: Their schedule, if they keep one: the steps between them, and the time of one.
     """
 
     lower: float = -np.inf
@@ -34,46 +36,49 @@ class Kind:
     whole: bool = False
     period: float = 0.0
     cumulative: bool = False
+    resets: tuple[float, float] | None = None
 
 
 def learn_kinds(reading: Reading, options: Options) -> tuple[list[Kind], list[str]]:
     """The kind of each column of the panel, and notes on those that were guessed."""
     table, panel = reading.table, reading.panel
     bounds = {at: limits(pair) for at, pair in table.by_column(options.bounds, "bounds").items()}
-    circular, cumulative = (
-        _stated(reading, options.circular, "circular"),
-        _stated(reading, options.cumulative, "cumulative"),
-    )
-    kinds, angles, rising = [], [], []
+    circular, cumulative = (_stated(reading, getattr(options, name), name) for name in ("circular", "cumulative"))
+    kinds = []
+    guessed: dict[str, list[str]] = {"circular": [], "cumulative": []}
     for column, measure in enumerate(reading.measures):
-        at, series = measure.position, panel.with_values(panel.values[:, column : column + 1].copy())
-        seen, name = series.values[series.observed], words(table.name(at))
-        if not len(seen):
-            kinds.append(Kind())
-            continue
-        period = _period(circular[at], seen) if at in circular else 0.0
-        guessed = at not in circular and at not in cumulative
-        has_gaps = len(seen) < panel.rows and reading.asked[column]
-        if guessed and not says_none(options.circular) and _is_direction(name, seen):
-            period = 360.0
-            angles += [reading.label(column)] * int(has_gaps)
-        rises = (
-            guessed and not period and not says_none(options.cumulative) and registers.is_register(panel, column, name)
-        )
-        rising += [reading.label(column)] * int(rises and has_gaps)
+        at, name = measure.position, words(table.name(measure.position))
+        seen = measure.values[~np.isnan(measure.values)]
+        period, rises, guess = _period(circular[at], seen) if at in circular else 0.0, at in cumulative, None
+        if len(seen) and not period and not rises:
+            if not says_none(options.circular) and _is_direction(name, seen):
+                period, guess = 360.0, "circular"
+            elif not says_none(options.cumulative) and registers.is_register(panel, column, name):
+                rises, guess = True, "cumulative"
+        if guess and reading.asked[column] and np.isnan(panel.values[:, column]).any():
+            guessed[guess].append(reading.label(column))
+
         if period:
-            start = -period / 2 if seen.min() < 0 else 0.0
+            start = -period / 2 if seen.min(initial=0) < 0 else 0.0
             kinds.append(Kind(start, start + period, measure.whole, period))
-            continue
-        switch = seen.min() == 0 and seen.max() == 1 and bool(np.isin(seen, (0, 1)).all())
-        lower, upper = bounds.get(at) or (0.0 if seen.min() >= 0 else -np.inf, _ceiling(series, seen))
-        lower, upper = (max(lower, 0.0), min(upper, 1.0)) if switch and lower <= 1 and upper >= 0 else (lower, upper)
-        kinds.append(Kind(lower, upper, measure.whole or switch, cumulative=bool(rises) or at in cumulative))
+        else:
+            kind = _bounded(panel, column, seen, measure.whole, bounds.get(at)) if len(seen) else Kind()
+            resets = registers.reset_schedule(panel, column) if rises else None
+            kinds.append(replace(kind, cumulative=rises, resets=resets))
     notes = [
-        f"Filled as a direction that wraps round at 360: {listed(angles)}. If not, use {spelled('circular', 'none')}.",
-        f"Filled as a register that only rises: {listed(rising)}. If not, use {spelled('cumulative', 'none')}.",
+        f"Filled as {_DESCRIPTIONS[option]}: {listed(labels)}. If that is wrong, use {spelled(option, 'none')}."
+        for option, labels in guessed.items()
+        if labels
     ]
-    return kinds, [note for note, named in zip(notes, (angles, rising), strict=True) if named]
+    return kinds, notes
+
+
+def _bounded(panel: Panel, column: int, seen: Floats, whole: bool, stated: tuple[float, float] | None) -> Kind:
+    lower, upper = stated or (0.0 if seen.min() >= 0 else -np.inf, _ceiling(panel, column, seen))
+    is_switch = seen.min() == 0 and seen.max() == 1 and np.isin(seen, (0, 1)).all()
+    if is_switch and lower <= 1 and upper >= 0:
+        return Kind(max(lower, 0.0), min(upper, 1.0), whole=True)
+    return Kind(lower, upper, whole)
 
 
 def _stated(reading: Reading, setting: object, option: str) -> dict[int, object]:
@@ -113,14 +118,14 @@ def _is_direction(name: Sequence[str], seen: Floats) -> bool:
     return len(wraps) >= 4 and varied and len(wraps) > 2 * ((leaps > 150) & (leaps < 210)).sum()
 
 
-def _ceiling(series: Panel, seen: Floats) -> float:
+def _ceiling(panel: Panel, column: int, seen: Floats) -> float:
     """The greatest value, if the readings pile up against it time and again as humidity does at 100."""
     top = seen.max()
     if (seen == top).sum() < 10:
         return np.inf
     counts = np.unique(seen, return_counts=True)[1]
     piled = len(counts) >= 20 and counts[-1] >= 3 * counts[-6:-1].max()
-    return float(top) if piled and len(Runs.of(series.values == top, series.offsets).start) >= 3 else np.inf
+    return float(top) if piled and len(Runs.of(panel.values[:, [column]] == top, panel.offsets).start) >= 3 else np.inf
 
 
 def encoded(panel: Panel, kinds: Sequence[Kind]) -> Panel:
@@ -135,7 +140,7 @@ def encoded(panel: Panel, kinds: Sequence[Kind]) -> Panel:
             values[:, column], values[:, cosine] = np.sin(angle), np.cos(angle)
             cosine += 1
         elif kind.cumulative:
-            values[:, column] += registers.lost_in_resets(panel, column)
+            values[:, column] += registers.lost_in_resets(registers.in_cycles(panel, kind.resets), column)
     return panel.with_values(np.ascontiguousarray(values))
 
 
@@ -154,7 +159,7 @@ def decoded(fills: Floats, panel: Panel, kinds: Sequence[Kind]) -> Floats:
             values = (values.round(0 if kind.whole else 9) - kind.lower) % kind.period + kind.lower
             cosine += 1
         elif kind.cumulative:
-            values = registers.rising(values, panel, column)
+            values = registers.rising(values, registers.in_cycles(panel, kind.resets), column)
         if kind.whole:
             values = np.clip(values.round(), np.ceil(kind.lower), np.floor(kind.upper))
         # Adding zero turns a rounded -0.0 into 0.0.

@@ -1,6 +1,7 @@
 """Meter registers and accumulators: columns that only rise, apart from resets."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -59,6 +60,25 @@ def _contradicted(panel: Panel, earlier: Indices, later: Indices, change: Floats
             if (direction * (panel.values[after, other] - panel.values[before, other]) < 0).any():
                 return True
     return False
+
+
+def reset_schedule(panel: Panel, column: int) -> tuple[float, float] | None:
+    """The steps between resets and the time of one, if they keep to a schedule as those of a daily total do."""
+    earlier, later = _steps(panel, column)
+    resets = (later - earlier == 1) & (panel.values[later, column] < panel.values[earlier, column])
+    times = np.unique(panel.times[later[resets]])
+    if len(times) < 3 or (every := np.diff(times).min()) < 3 or (np.diff(times) % every).any():
+        return None
+    return float(every), float(times[0] % every)
+
+
+def in_cycles(panel: Panel, schedule: tuple[float, float] | None) -> Panel:
+    """The panel with a new group at each scheduled reset, since nothing carries over one."""
+    if schedule is None:
+        return panel
+    every, phase = schedule
+    starts = np.flatnonzero(np.diff((panel.times - phase) // every)) + 1
+    return replace(panel, offsets=np.union1d(panel.offsets, starts))
 
 
 def lost_in_resets(panel: Panel, column: int) -> Floats:
