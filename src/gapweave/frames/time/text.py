@@ -46,6 +46,8 @@ _DATES = {
 }
 _TIME = re.compile(r"(\D{0,4}?)\d\d?(?:([:.h-]?)(\d\d)(?:([:.-]?)(\d\d)(?:([.,])\d+)?)?)?( ?[ap]m)?", re.IGNORECASE)
 _MOST_FORMATS = 6
+# strptime knows no quarters, so %q stands for the first month of one.
+_QUARTER_STARTS = {"1": "01", "2": "04", "3": "07", "4": "10"}
 # Marks that pass through strftime, to find a field again in its output.
 _UNPADDED, _FRACTION, _HOUR, _QUARTER = "\ue000", "\ue001", "\ue002", "\ue003"
 
@@ -88,8 +90,8 @@ def _time_formats(text: str) -> list[str]:
 
 
 def _parse(text: pd.Series, form: str) -> Floats:
-    if "%q" in form:
-        text = text.str.replace(r"Q([1-4])", lambda quarter: f"Q{3 * int(quarter[1]) - 2}", regex=True)
+    for quarter, month in _QUARTER_STARTS.items() if "%q" in form else ():
+        text = text.str.replace(f"Q{quarter}", f"Q{month}")
     if "%V" in form and "%u" not in form:
         text, form = text + " 1", form + " %u"
     try:
@@ -126,7 +128,8 @@ def _read(text: pd.Series, form: str, choice: int | None, dated: bool) -> _Readi
 
 
 def _hour_24_as_0(text: pd.Series) -> pd.Series:
-    return text.str.replace(r"(^|[ T]|^\d{8})24((?:[:.]?00)*)$", r"\g<1>00\2", regex=True)
+    marked = text.str.replace(r"(^|[ T]|^\d{8})24((?:[:.]?00)*)$", rf"\1{_HOUR}\2", regex=True)
+    return marked.str.replace(_HOUR, "00")
 
 
 def _commonest_formats(sample: pd.Series, dated: bool) -> list[str]:
@@ -250,6 +253,6 @@ class _Style:
         text = pd.Series(datetimes(new.shown).strftime(form.replace("%H", _HOUR + "%H")), dtype="string[pyarrow]")
         text = text.mask(new.late, text.str.replace(_HOUR + "00", "24")).str.replace(_HOUR, "")
         text = text.str.replace(rf"{_UNPADDED}0?|\d{{{6 - self.decimals}}}{_FRACTION}", "", regex=True)
-        if "%q" in self.form:
-            text = text.str.replace(_QUARTER + r"(\d\d)", lambda month: str((int(month[1]) + 2) // 3), regex=True)
+        for quarter, month in _QUARTER_STARTS.items() if "%q" in self.form else ():
+            text = text.str.replace(_QUARTER + month, quarter)
         return getattr(text.str, self.case)() if self.case else text
