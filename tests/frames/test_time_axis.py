@@ -138,10 +138,13 @@ def test_a_time_that_the_zone_skipped_is_refused():
         gw.fill(table(t=pd.date_range("2021-03-28", periods=5, freq="h")), timezone="Europe/Berlin")
 
 
-def test_jittered_rows_snap_to_their_grid():
-    frame = table(t=HOURS + pd.to_timedelta(np.random.default_rng(0).integers(-200, 200, 100), unit="s"))
-    frame.loc[[5, 23, 24], "t"] = HOURS[[5, 23, 24]]
-    assert_restores(frame)
+@given(st.integers(0, 1000), st.sampled_from([10, 900, 3600]), st.sampled_from([0.01, 0.1, 0.25]))
+def test_jittered_rows_snap_to_their_grid(seed, step, jitter):
+    rng = np.random.default_rng(seed)
+    dropped = np.flatnonzero(rng.random(198) < 0.2) + 1
+    frame = table(t=seconds(step * (np.arange(200) + rng.uniform(-jitter, jitter, 200))).as_unit("us"))
+    frame.loc[dropped, "t"] = seconds(step * dropped)
+    assert_restores(frame, dropped)
 
 
 @pytest.mark.parametrize("elapsed", [np.arange(500) * 60.4, np.arange(500) * 60 + 26 * (np.arange(500) > 250)])

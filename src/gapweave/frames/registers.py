@@ -40,9 +40,8 @@ def is_register(panel: Panel, column: int, name: Sequence[str]) -> bool:
         # Across a gap, a register may have come a long way since its reset.
         reset = values[later[falls]] <= 0.25 * values[earlier[falls]]
         seen = later[falls] - earlier[falls] == 1
-        return bool(
-            np.nanmin(values) >= 0 and falls.mean() <= 0.1 and (reset | ~seen).mean() >= 0.8 and reset.mean() >= 0.5
-        )
+        enough = falls.mean() <= 0.1 and (named or rises >= 30)
+        return bool(enough and np.nanmin(values) >= 0 and (reset | ~seen).mean() >= 0.8 and reset.mean() >= 0.5)
     return named or not _contradicted(panel, earlier, later, change)
 
 

@@ -25,6 +25,10 @@ _JITTER = 0.3
 _EXACT = 1e-5
 _FEWEST_JITTERED = 10
 _MOST_OFF_GRID = 0.05
+_CUSTOMARY_STEPS = (
+    *(count * unit for unit in (SECOND, MINUTE) for count in (1, 2, 5, 10, 15, 20, 30)),
+    *(count * HOUR for count in (1, 2, 3, 4, 6, 8, 12, 24, 168)),
+)
 # 1 January 1970 was a Thursday.
 _SATURDAY, _SUNDAY = 2, 3
 
@@ -189,7 +193,8 @@ def _likely_steps(steps: Floats, timed: bool) -> list[float]:
     centre = float(np.mean(commonest(2 * _JITTER)[0]))
     unit = next((unit for unit in (DAY, HOUR, MINUTE) if timed and centre > 0.9 * unit), 1.0)
     rounded = [unit * float(f"{centre / unit:.{digits}g}") for digits in (1, 2, 3)]
-    near = [step for step in rounded if abs(step / centre - 1) < 0.05]
+    customary = [step for step in _CUSTOMARY_STEPS if timed and abs(step / centre - 1) < 0.15]
+    near = customary + [step for step in rounded if abs(step / centre - 1) < 0.05]
     shortest = sample[counts >= max(len(sample) / 50, 2)][:1].tolist()
     return list(dict.fromkeys([exact, *near, *shortest] if 4 * len(equal) > len(sample) else [*near, exact, *shortest]))
 
