@@ -116,3 +116,10 @@ def test_a_named_sheet_goes_to_csv(tmp_path):
 def test_a_truncated_workbook(tmp_path):
     pd.DataFrame({"a": [1, None, 3]}).to_excel(tmp_path / "in.xlsx")
     assert "truncated" in refusal("fill", "-", stdin=(tmp_path / "in.xlsx").read_bytes()[:-300])
+
+
+def test_a_stray_far_cell_is_refused_before_the_sheet_is_laid_out(tmp_path):
+    book = book_of(["a"], [1], [2])
+    book.active["XFD1000000"] = "x"
+    book.save(tmp_path / "in.xlsx")
+    assert "stray cell" in refusal("fill", tmp_path / "in.xlsx")

@@ -114,8 +114,10 @@ class Cells:
         cells = pc.utf8_trim(cells, _PADDING)
         if not self.quote or not pc.any(opened := pc.starts_with(cells, self.quote)).as_py():
             return cells
-        inner = pc.replace_substring(pc.utf8_slice_codeunits(cells, 1, -1), 2 * self.quote, self.quote)
-        return pc.if_else(pc.and_(opened, pc.ends_with(cells, self.quote)), pc.utf8_trim(inner, _PADDING), cells)
+        enclosed = pc.and_(opened, pc.ends_with(cells, self.quote))
+        inner = pc.binary_slice(cells.view(pa.binary()), 1, -1).view(pa.string())
+        inner = pc.replace_substring(inner, 2 * self.quote, self.quote)
+        return pc.utf8_trim(pc.if_else(enclosed, inner, cells), _PADDING)
 
 
 def _outside_quotes(text: bytes, ends: np.ndarray, separator: str, quote: str, line_ends: np.ndarray) -> Mask:

@@ -33,6 +33,7 @@ class DelimitedFile(Source):
         self.layout = self._check_widths(layout)
         self.columns = read_columns(self.cells, self.layout, options, separator=self.separator)
         self.frame, self.decimal = self.columns.frame, self.columns.decimal
+        pa.default_memory_pool().release_unused()  # The fill's arrays cannot use what Arrow keeps in reserve.
         parts = [self.encoding, SEPARATORS.get(self.separator, repr(self.separator))]
         self.description = ", ".join([*parts, *self.columns.description])
 

@@ -13,7 +13,7 @@ from gapweave.core.errors import DataError
 from gapweave.files.columns import unique_names
 from gapweave.files.completion import Change, Completion, Source
 
-MOST_CELLS = 500_000_000
+_MOST_CELLS = 500_000_000
 
 
 class ParquetFile(Source):
@@ -22,8 +22,8 @@ class ParquetFile(Source):
     def __init__(self, content: bytes) -> None:
         try:
             file = pq.ParquetFile(pa.BufferReader(content))
-            if file.metadata.num_rows * file.metadata.num_columns > MOST_CELLS:
-                raise DataError(f"The file has more than {MOST_CELLS:,} cells. Split it by time or by group.")
+            if file.metadata.num_rows * file.metadata.num_columns > _MOST_CELLS:
+                raise DataError(f"The file has more than {_MOST_CELLS:,} cells. Split it by time or by group.")
             self.table = file.read()
         except (pa.ArrowException, OSError) as error:
             raise DataError(f"The Parquet file is truncated or damaged. Copy it again. ({error})") from error

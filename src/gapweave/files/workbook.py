@@ -25,7 +25,8 @@ from gapweave.files.options import ReadOptions
 from gapweave.files.references import move_cells
 
 _MOST_ROWS, _MOST_COLUMNS = 1_048_576, 16_384
-MOST_UNPACKED_BYTES = 1_000_000_000
+_MOST_CELLS = 20_000_000
+_MOST_UNPACKED_BYTES = 1_000_000_000
 
 
 class WorkbookFile(Source):
@@ -110,7 +111,7 @@ def write_table(table: pd.DataFrame, stream: BinaryIO) -> None:
 def _load(content: bytes, *, data_only: bool) -> openpyxl.Workbook:
     try:
         unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist())
-        if unpacked <= MOST_UNPACKED_BYTES:
+        if unpacked <= _MOST_UNPACKED_BYTES:
             with warnings.catch_warnings(action="ignore"):
                 return openpyxl.load_workbook(io.BytesIO(content), data_only=data_only)
     except Exception as error:  # openpyxl lets the errors of every zip and XML reader through.
@@ -118,7 +119,7 @@ def _load(content: bytes, *, data_only: bool) -> openpyxl.Workbook:
             f"The file is a damaged or truncated workbook, or a zip archive of another kind ({error}). "
             "Unpack it, or save it again as xlsx or CSV."
         ) from error
-    raise DataError(f"The workbook unpacks to more than {MOST_UNPACKED_BYTES / 1e9:g} GB. Save the sheet as CSV.")
+    raise DataError(f"The workbook unpacks to more than {_MOST_UNPACKED_BYTES / 1e9:g} GB. Save the sheet as CSV.")
 
 
 def _save(book: openpyxl.Workbook, stream: BinaryIO) -> None:
@@ -163,8 +164,13 @@ def _size(sheet: Worksheet) -> tuple[int, int]:
 
 def _values_of(sheet: Worksheet) -> list[list[Any]]:
     cells = [cell for cell in _cells_of(sheet) if cell.value is not None]
-    width = max((cell.column for cell in cells), default=0)
-    values: list[list[Any]] = [[None] * width for _ in range(max((cell.row for cell in cells), default=0))]
+    height, width = (max((getattr(cell, axis) for cell in cells), default=0) for axis in ("row", "column"))
+    if height * width > _MOST_CELLS:
+        raise DataError(
+            f"The sheet {sheet.title!r} spans {height:,} rows by {width:,} columns, more than {_MOST_CELLS:,} cells. "
+            "Clear any stray cell far from the table, or save the sheet as CSV."
+        )
+    values: list[list[Any]] = [[None] * width for _ in range(height)]
     for cell in cells:
         values[cell.row - 1][cell.column - 1] = cell.value
     return values
