@@ -70,13 +70,15 @@ def test_mf_says_when_it_ran_out_of_sweeps():
 def test_the_chain_without_noise_matches_scikit_learn():
     _, values = related(1)
     expected = IterativeImputer(Ridge(1e-3), max_iter=6, tol=0).fit_transform(values)
-    np.testing.assert_allclose(next(islice(chain(values, 1e-3, None), 5, None))[:, :-1], expected, atol=1e-8)
+    np.testing.assert_allclose(
+        next(islice(chain(values, np.full(4, 1e-3), None), 5, None))[:, :-1], expected, atol=1e-8
+    )
 
 
 def test_draws_have_the_predictive_mean_and_variance():
     values, _ = related(rows=12, columns=2)
     values[0] = 6, np.nan
-    draws = [completed[0, 1] for completed in islice(chain(values, 1e-6, np.random.default_rng(0)), 3000)]
+    draws = [completed[0, 1] for completed in islice(chain(values, np.zeros(2), np.random.default_rng(0)), 3000)]
     design, point = np.column_stack([values[1:, 0], np.ones(11)]), np.array([6, 1])
     slopes, (squares,), *_ = np.linalg.lstsq(design, values[1:, 1])
     variance = squares / 11 * (1 + point @ np.linalg.solve(design.T @ design, point))
@@ -96,7 +98,7 @@ def test_mice_fills_with_the_conditional_mean(seed):
 
 def test_mice_is_the_mean_of_its_draws_without_their_noise():
     _, values = related(rows=300)
-    draws = np.mean(list(islice(chain(values, 1e-3, np.random.default_rng(1)), 10, 1000)), axis=0)[:, :-1]
+    draws = np.mean(list(islice(chain(values, np.full(4, 1e-3), np.random.default_rng(1)), 10, 1000)), axis=0)[:, :-1]
     assert np.abs(fill(Mice(), values) - draws)[np.isnan(values)].mean() < 0.03
 
 
@@ -124,7 +126,7 @@ def test_a_rare_column_survives_sampling(kind):
 
 
 @every_method
-@pytest.mark.parametrize("shape", [(3, 8), (8, 8), (12, 10), (30, 25)])
+@pytest.mark.parametrize("shape", [(3, 8), (8, 8), (12, 10), (30, 25), (16, 9)])
 def test_few_rows_and_repeated_columns_give_modest_fills(kind, shape):
     _, values = related(0, *shape, hidden=0.4)
     values[:, 1] = values[:, 0]

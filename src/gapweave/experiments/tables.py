@@ -32,16 +32,15 @@ class Table:
 
 
 def _scores(entries: tuple[Entry, ...], case: str, cells: Cells) -> list[str]:
-    truth = cells.case(case).truth
-    all_fills = (cells.fills(entry, case) for entry in entries)
-    errors = [None if fills is None else (mae(fills, truth), mre(fills, truth)) for fills in all_fills]
-    best = min(filter(None, errors), default=None)
-    return ["not run" if error is None else _score(*error, bold=error == best) for error in errors]
-
-
-def _score(absolute: float, relative: float, bold: bool) -> str:
-    text = f"{absolute:.{2 if absolute >= 5 else 3}f} ({relative:.3f})"
-    return f"**{text}**" if bold else text
+    truth, errors = cells.case(case).truth, {}
+    for at, entry in enumerate(entries):
+        if (fills := cells.fills(entry, case)) is not None:
+            absolute = mae(fills, truth)
+            errors[at] = f"{absolute:.{2 if absolute >= 5 else 3}f}", f"{mre(fills, truth):.3f}"
+    # Figures that are printed alike are a tie.
+    best = min((absolute for absolute, _ in errors.values()), key=float, default=None)
+    texts = {at: ("**{} ({})**" if error[0] == best else "{} ({})").format(*error) for at, error in errors.items()}
+    return [texts.get(at, "not run") for at in range(len(entries))]
 
 
 _ACTIVITY = ("activity-30", "activity-50", "activity-80")

@@ -111,7 +111,9 @@ def fit_stages(panel: Panel, settings: RbfSettings, rng: np.random.Generator) ->
     most_stages = -(-_MOST_BASES_A_ROW * panel.sizes // per_stage)
     scores = np.abs(fit.residual).sum(axis=1)
     goal = settings.tolerance * np.add.reduceat(scores, starts)
-    added: list[tuple[Indices, Floats]] = [(np.empty(0, dtype=np.int64), np.empty((0, kernels.WEIGHTS + panel.columns)))]
+    added: list[tuple[Indices, Floats]] = [
+        (np.empty(0, dtype=np.int64), np.empty((0, kernels.WEIGHTS + panel.columns)))
+    ]
     with ThreadPoolExecutor(THREADS) as pool:
         for stage in track("Fitting bases", range(most_stages.max())):
             unfinished = (np.add.reduceat(scores, starts) > goal) & (stage < most_stages)

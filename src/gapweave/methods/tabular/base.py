@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gapweave.core.panel import Floats, Panel
-from gapweave.core.progress import track
 from gapweave.core.settings import require_whole
+from gapweave.core.threads import in_threads
 from gapweave.methods.base import Model, ScaledMethod
 
-_BLOCK_ROWS = 4096
+_BLOCK_ROWS = 2048
 _FEWEST_OF_A_COLUMN = 200
 
 
@@ -18,9 +18,12 @@ _FEWEST_OF_A_COLUMN = 200
 class RowModel(Model):
     def fill(self, panel: Panel) -> Floats:
         filled, incomplete = panel.values.copy(), np.flatnonzero(~panel.observed.all(axis=1))
-        for start in track("Filling", range(0, len(incomplete), _BLOCK_ROWS)):
+
+        def fill_block(start: int) -> None:
             rows = incomplete[start : start + _BLOCK_ROWS]
             filled[rows] = self.fill_rows(filled[rows])
+
+        in_threads("Filling", fill_block, range(0, len(incomplete), _BLOCK_ROWS))
         return filled
 
     @abstractmethod

@@ -13,7 +13,7 @@ from gapweave.core.settings import require_between, require_whole
 from gapweave.methods.tabular.base import RowMethod, RowModel
 
 
-def chain(values: Floats, ridge: float, rng: np.random.Generator | None) -> Iterator[Floats]:
+def chain(values: Floats, ridges: Floats, rng: np.random.Generator | None) -> Iterator[Floats]:
     """After each sweep, the completed rows with a last column of ones. Without ``rng``, fills get no noise."""
     missing = np.isnan(values)
     counts = missing.sum(axis=0)
@@ -25,7 +25,7 @@ def chain(values: Floats, ridge: float, rng: np.random.Generator | None) -> Iter
             # The observed rows' Gram matrix is the whole one less that of the few rows to be filled.
             block = completed[rows]
             gram -= block.T @ block
-            completed[rows, column] = block[:, column] = _redraw(gram, block, column, ridge, rng)
+            completed[rows, column] = block[:, column] = _redraw(gram, block, column, ridges[column], rng)
             gram += block.T @ block
         yield completed.copy()
 
@@ -79,7 +79,7 @@ class Mice(RowMethod):
     Attributes:
         burn_in: The sweeps to discard.
         sweeps: The sweeps to average after those.
-        ridge: The penalty on the squared slopes.
+        ridge: The penalty on the squared slopes. A column with few values gets more.
     """
 
     burn_in: int = 10
@@ -93,11 +93,13 @@ class Mice(RowMethod):
         require_between(self, "ridge", 1e-6, 1e9)
 
     def fit_rows(self, values: Floats, rng: np.random.Generator) -> MiceModel:
-        completions = islice(chain(values, self.ridge, rng), self.burn_in, None)
+        # A column with about as few values as regressors would be fitted exactly, and extrapolate wildly.
+        ridges = self.ridge + (values.shape[1] / np.sum(~np.isnan(values), axis=0)) ** 2
+        completions = islice(chain(values, ridges, rng), self.burn_in, None)
         gram = np.zeros((values.shape[1] + 1,) * 2)
         for _ in track("Drawing", range(self.sweeps)):
             completed = next(completions)
             gram += completed.T @ completed / self.sweeps
         means = gram[-1, :-1] / len(values)
         scatter = gram[:-1, :-1] - len(values) * np.outer(means, means)
-        return MiceModel(means, np.linalg.inv(scatter + self.ridge * np.eye(len(means))))
+        return MiceModel(means, np.linalg.inv(scatter + np.diag(ridges)))
