@@ -80,6 +80,8 @@ def main():
         # First, since a child's peak memory starts from its parent's.
         make_file(path, options.rows, *CASES["two decimals"])
         seconds, gigabytes = whole_command(path, output, options.method)
+        make_file(path, 100, *CASES["two decimals"])
+        with_gapweave(path, output)  # Imports are left to startup.py.
         print(f"{options.rows:,} rows\n{'':16}{'pandas s':>10}{'gapweave s':>12}{'ratio':>8}{'CPU ratio':>11}")
         for name, (decimals, dialect) in CASES.items():
             make_file(path, options.rows, decimals, dialect)

@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+from types import SimpleNamespace
 
+import numpy as np
 import pandas as pd
 import pytest
 from command_line import filled, refusal, run
@@ -11,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gapweave.files import delimited
+from gapweave.files.completion import Completion
 from gapweave.files.options import ReadOptions
 
 BODY = "2024-01-13 00:00,1.5,10\n2024-01-13 01:00,«→2.0»,20\n2024-01-13 02:00,2.5,«NA→30»\n2024-01-13 03:00,3.5,40\n"
@@ -132,6 +135,7 @@ def test_options_override_the_guesses():
 def test_another_column_settles_the_decimal_mark():
     assert read("a;b\n1.200;0,5\n950;1,5\n")["a"].tolist() == [1200, 950]
     assert read("a;b\n1.200;0.5\n950;1.5\n")["a"].tolist() == [1.2, 950]
+    assert read('a,note\n1.200,"1,2"\n1.300,ok\n')["a"].tolist() == [1.2, 1.3]
 
 
 @pytest.mark.parametrize(
@@ -157,6 +161,14 @@ def test_another_column_settles_the_decimal_mark():
 )
 def test_bad_files(content, message):
     assert re.search(message, refusal("fill", "-", stdin=content))
+
+
+def test_a_row_may_be_inserted_after_a_last_line_without_an_end():
+    source = delimited.DelimitedFile(b"a,b\r\n1,2", ReadOptions())
+    data = pd.DataFrame({"a": [1, 3], "b": [2, 4]})
+    result = SimpleNamespace(data=data, was_filled=data > 2, source_rows=np.array([0, -1]))
+    source.write(Completion.of(source.frame, result), output := io.BytesIO())
+    assert output.getvalue() == b"a,b\r\n1,2\r\n3,4\r\n"
 
 
 def test_a_short_line_is_noted():

@@ -66,7 +66,7 @@ def read_columns(
     """
     rows = layout.rows
     labels = layout.names + [""] * (int(cells.widths[rows].max()) - len(layout.names))
-    positions, series, readings = {}, {}, {}
+    positions, series, readings, texts = {}, {}, {}, {}
     for position, name in enumerate(unique_names(labels)):
         text = cells.text(rows, position)
         if not labels[position] and not pc.max(pc.binary_length(text)).as_py():
@@ -74,15 +74,15 @@ def read_columns(
         positions[name] = position
         if name not in options.text_columns and _has_numbers(text):
             held = None if stored is None else stored[:, position]
-            readings[name] = _read(text, held)
+            readings[name], texts[name] = _read(text, held), text
         else:
             series[name] = _as_text(text)
 
-    proven = set().union(*(column.marks for column in readings.values()))
+    proven = set().union(*(column.marks for column in readings.values() if column.is_mostly_numbers))
     ambiguous = [name for name, column in readings.items() if column.is_ambiguous.any()]
     marks = {}
     for name in list(readings):
-        column, text = readings.pop(name), cells.text(rows, positions[name])
+        column, text = readings.pop(name), texts.pop(name)
         marks[name] = options.decimal or _decimal_mark(column, proven, separator)
         if not marks[name]:
             raise _ambiguity(name, column, text, cells.lines[rows])
@@ -161,7 +161,8 @@ def _as_numbers(values: Floats, column: Readings, text: pa.StringArray) -> pd.Se
 
 def _is_identifier(numbers: Floats, text: pa.StringArray) -> bool:
     """Whether whole numbers would lose digits as numbers: leading zeros, or the last of very many."""
-    labels = text.filter(pc.match_substring_regex(text, r"^(0\d+|\d{17,})$"))
+    labels = text.filter(pc.or_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 16)))
+    labels = labels.filter(pc.match_substring_regex(labels, r"^(0\d+|\d{17,})$"))
     if not len(labels):
         return False
     # A wind direction such as 045 is padded too, but it is short, and has gaps or many values.

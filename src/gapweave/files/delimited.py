@@ -84,6 +84,9 @@ class DelimitedFile(Source):
             touched[change.rows] = True
         touched[-1] = False
         line_end = self.cells.line_ends(np.array([max(self.layout.rows[0] - 1, 0)]))[0].as_py() or "\n"
+        # The input's last line may have no line end, and need not be the output's last.
+        needs_line_end = np.append(np.asarray(pc.equal(self.cells.line_ends(file_rows[:-1].clip(0)), "")), False)
+        needs_line_end &= file_rows >= 0
         encoder = codecs.getincrementalencoder(self.encoding)()
         step = max(1000, _CELLS_AT_ONCE // len(self.frame.columns))
         for start in track("Writing", range(0, len(file_rows), step)):
@@ -91,13 +94,15 @@ class DelimitedFile(Source):
             lines = self.cells.whole_rows.take(np.maximum(in_file, 0))
             rebuilt = touched[in_table]
             joined = self._join(in_file[rebuilt], in_table[rebuilt], completion, new_cells, line_end)
-            text = pc.replace_with_mask(lines, pa.array(rebuilt), joined).to_pylist()
-            for at in np.flatnonzero(in_table < 0) if completion.beside else ():
-                text[at] = self._widen(in_file[at], completion)
-            # The input's last line may have no line end, and need not be the output's last.
-            for at in np.flatnonzero(in_file[: len(file_rows) - 1 - start] == len(self.cells) - 1):
-                text[at] += "" if text[at].endswith(("\n", "\r")) else line_end
-            stream.write(encoder.encode("".join(text)))
+            lines = pc.replace_with_mask(lines, pa.array(rebuilt), joined)
+            if completion.beside:
+                widened = pa.array([self._widen(row, completion) for row in in_file[in_table < 0]], pa.string())
+                lines = pc.replace_with_mask(lines, pa.array(in_table < 0), widened)
+            if (unended := needs_line_end[start : start + step]).any():
+                lines = pc.binary_join_element_wise(lines, pc.if_else(unended, line_end, ""), "")
+            stream.write(
+                encoder.encode(pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_py())
+            )
         return ()
 
     def _new_cells(self, name: str, change: Change) -> pa.StringArray:
@@ -130,8 +135,9 @@ class DelimitedFile(Source):
         columns = []
         for position in range(max(self.cells.widths[models].max(initial=0), last_changed + 1)):
             column = self.cells.raw(models, position)
-            empty = "NA" if self.separator == " " and position in name_at else ""
-            column = pc.if_else(inserted & np.asarray(column.is_valid()), empty, column)
+            if inserted.any():
+                empty = "NA" if self.separator == " " and position in name_at else ""
+                column = pc.if_else(inserted & np.asarray(column.is_valid()), empty, column)
             name = name_at.get(position)
             if name in new:
                 rows = completion.changes[name].rows

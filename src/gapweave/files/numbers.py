@@ -63,13 +63,17 @@ class Readings:
     def of(cls, cells: pa.StringArray) -> "Readings":
         missing = np.asarray(pc.is_in(pc.ascii_lower(cells), _MISSING_CELLS))
         present = pc.if_else(missing, None, cells)
-        sample = cls(*_read_both_ways(cells.filter(~missing)[:SAMPLE_CELLS]), missing)
+        sample = cls(*_read_both_ways(cells.take(np.flatnonzero(~missing)[:SAMPLE_CELLS])), missing)
         # Most columns show their convention early, and then hold nothing that a plain conversion refuses.
         if sample.marks and not sample.is_word.any():
             plain = present if sample.marks == {"."} else _with_decimal_point(present)
             with suppress(pa.ArrowInvalid):
                 values, refused = _floats(plain), np.full(len(cells), np.nan)
                 return cls(values, refused, missing) if plain is present else cls(refused, values, missing)
+        elif not sample.is_word.any():
+            with suppress(pa.ArrowInvalid):
+                values = _floats(present.cast(pa.int64()))
+                return cls(values, values, missing)
         distinct = pc.dictionary_encode(present, null_encoding="encode")
         point, comma = _read_both_ways(distinct.dictionary)
         return cls(point[np.asarray(distinct.indices)], comma[np.asarray(distinct.indices)], missing)
@@ -89,13 +93,17 @@ class Readings:
         """The cells that are not numbers."""
         return np.isnan(self.point) & np.isnan(self.comma)
 
+    @property
+    def is_mostly_numbers(self) -> bool:
+        return bool(2 * (self.is_word & ~self.missing).sum() < (~self.missing).sum())
+
     def values(self, mark: str) -> Floats:
         """The numbers, with ``mark`` as the decimal mark wherever a cell can be read both ways."""
         preferred, other = (self.point, self.comma) if mark == "." else (self.comma, self.point)
         return np.where(np.isnan(preferred), other, preferred)
 
 
-def _floats(cells: pa.StringArray) -> Floats:
+def _floats(cells: pa.Array) -> Floats:
     return pc.cast(cells, pa.float64()).to_numpy(zero_copy_only=False)
 
 
