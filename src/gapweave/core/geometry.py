@@ -25,6 +25,18 @@ class Neighbours:
         after[after >= np.repeat(panel.offsets[1:], panel.sizes)[:, None]] = -1
         return cls(before, after)
 
+    def earlier(self, offsets: Indices) -> Indices:
+        """The nearest observed row strictly before each cell, or -1."""
+        rows = np.roll(self.before, 1, axis=0)
+        rows[offsets[:-1]] = -1
+        return rows
+
+    def later(self, offsets: Indices) -> Indices:
+        """The nearest observed row strictly after each cell, or -1."""
+        rows = np.roll(self.after, -1, axis=0)
+        rows[offsets[1:] - 1] = -1
+        return rows
+
 
 def values_at(values: Floats, rows: Indices) -> Floats:
     """``values[rows[t, d], d]`` for every t and d, and NaN where the row is -1."""

@@ -1,0 +1,82 @@
+"""Shifts and exponential sums along time that never reach from one group into another."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gapweave.core.panel import Floats, Indices, Panel
+
+_NEGLIGIBLE_WEIGHT = 0.02
+
+
+@dataclass(frozen=True)
+class Direction:
+    """Looking back or ahead along the rows. Each operation looking one way is the transpose of its twin.
+
+    Attributes:
+        room: How many rows of its own group lie in this direction from each row.
+        times: Those of the rows, unless they are one group of unit steps and so need no care.
+    """
+
+    ahead: bool
+    room: Indices
+    times: Floats | None
+
+    @classmethod
+    def both(cls, panel: Panel) -> tuple[Self, Self]:
+        """Looking back, and looking ahead."""
+        behind = np.arange(panel.rows) - np.repeat(panel.offsets[:-1], panel.sizes)
+        in_front = np.repeat(panel.sizes, panel.sizes) - 1 - behind
+        times = None if len(panel.sizes) == 1 and panel.regular else panel.times
+        return cls(False, behind, times), cls(True, in_front, times)
+
+    def shifted(self, values: Floats, rows: int) -> Floats:
+        """For each row, the values that lie so many rows away, or 0."""
+        result = np.zeros_like(values)
+        target, source = self._pairs(rows)
+        result[target] = values[source]
+        if self.times is not None:
+            result[self.room < rows] = 0
+        return result
+
+    def decaying_sum(self, values: Floats, decay: float, stride: int = 1) -> Floats:
+        """The sum of every ``stride``-th row from here on, each fading by ``decay`` for every ``stride`` steps of time.
+
+        Each pass doubles the reach, which beats a recursive filter because a pass is one vector operation.
+        """
+        total, rows = values.copy(), stride
+        while rows < len(values):
+            target, source = self._pairs(rows)
+            if self.times is None:
+                factor = np.array(decay ** (rows / stride))
+            else:
+                elapsed = np.abs(self.times[target] - self.times[source])
+                factor = (decay ** (elapsed / stride) * (self.room[target] >= rows))[:, None]
+            if factor.max() < _NEGLIGIBLE_WEIGHT:
+                break
+            total[target] += total[source] * factor.astype(values.dtype)
+            rows *= 2
+        return total
+
+    def sum_beyond(self, values: Floats, decay: float, stride: int = 1) -> Floats:
+        """The decaying sum that starts one stride away, and so leaves out the row itself."""
+        return self.shifted(self.decaying_sum(values, decay, stride), stride)
+
+    def _pairs(self, rows: int) -> tuple[slice, slice]:
+        early, late = slice(0, max(len(self.room) - rows, 0)), slice(rows, None)
+        return (early, late) if self.ahead else (late, early)
+
+
+def local_mean(panel: Panel, decay: float, stride: int = 1, prior: Floats | float = 0.0, doubt: float = 1e-3) -> Floats:
+    """The exponentially weighted mean of the observations on both sides of each cell, in single precision.
+
+    ``prior`` counts as ``doubt`` observations, and so takes over far from any.
+    """
+    observed = panel.observed
+    both = np.concatenate([np.where(observed, panel.values, 0), observed], axis=1, dtype=np.float32)
+    back, ahead = Direction.both(panel)
+    total, weight = np.split(
+        back.decaying_sum(both, decay, stride) + ahead.decaying_sum(both, decay, stride) - both, 2, 1
+    )
+    return (total + doubt * prior) / (weight + doubt)

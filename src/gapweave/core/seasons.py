@@ -1,0 +1,95 @@
+"""Finding the seasons of a series."""
+
+import numpy as np
+
+from gapweave.core.panel import Floats, Panel
+
+_FEWEST_CYCLES = 3
+_LEAST_PROMINENCE = 0.1
+_LEAST_CONTRAST = 0.02
+
+
+def find_seasons(panel: Panel) -> tuple[float, ...]:
+    """Up to two periods in steps, the shorter first: the calendar's, or the clearest that the data shows.
+
+    Irregular rows have no autocorrelation by lag, so they get the calendar's periods that their span can hold.
+    """
+    if not panel.regular:
+        span = max(panel.times[rows][-1] - panel.times[rows][0] for rows in panel.spans())
+        return tuple(float(period) for period in panel.calendar if period * _FEWEST_CYCLES <= span)[:2]
+    longest = int(panel.sizes.max()) // _FEWEST_CYCLES
+    if longest < 2:
+        return ()
+    correlation = autocorrelation(panel.values, 2 * longest)
+    noise = 1 / np.sqrt(panel.observed.sum())
+    candidates = [float(period) for period in panel.calendar if period <= longest]
+    found = _clearest_period(correlation, longest, noise)
+    if found and all(abs(found / period - 1) > 0.1 for period in candidates):
+        candidates += [found, *_stronger_multiple(correlation, found, longest)]
+    seasons: list[float] = []
+    for period in sorted(candidates):
+        if len(seasons) < 2 and _contrast(panel.values, period, seasons) > max(_LEAST_CONTRAST, 3 * noise):
+            seasons.append(period)
+    return tuple(seasons)
+
+
+def autocorrelation(values: Floats, lags: int) -> Floats:
+    """(lag,) the masked autocorrelation about each column's straight line, averaged over the columns."""
+    observed = ~np.isnan(values)
+    count = np.maximum(observed.sum(axis=0), 1)
+    time, values = (np.where(observed, part, 0) for part in (np.arange(len(values))[:, None], values))
+    time, values = ((part - part.sum(axis=0) / count) * observed for part in (time, values))
+    values = values - time * (time * values).sum(axis=0) / np.maximum((time**2).sum(axis=0), 1e-12)
+    values = np.clip(values / np.maximum(np.sqrt((values**2).sum(axis=0) / count), 1e-9), -4, 4)
+    size = 1 << (len(values) + lags).bit_length()
+
+    def lagged_products(series: np.ndarray) -> Floats:
+        spectrum = np.fft.rfft(np.ascontiguousarray(series.T, dtype=np.float32), size)
+        return np.fft.irfft((spectrum.real**2 + spectrum.imag**2).sum(axis=0), size)[: lags + 1]
+
+    pairs = lagged_products(observed)
+    return lagged_products(values) / np.maximum(pairs, 0.05 * pairs[0] + 1e-9)
+
+
+def harmonics(times: Floats, period: float, count: int) -> Floats:
+    """(row, 2 * count) the sine and cosine of the first multiples of a period's frequency, pair by pair."""
+    angle = np.outer(2 * np.pi * (times % period) / period, np.arange(1, count + 1))
+    return np.stack([np.sin(angle), np.cos(angle)], axis=2).reshape(len(times), -1)
+
+
+def _clearest_period(correlation: Floats, longest: int, noise: float) -> float | None:
+    lags = np.arange(2, longest + 1)
+    peaks = lags[(correlation[lags] > correlation[lags - 1]) & (correlation[lags] >= correlation[lags + 1])]
+    # A season's peak rises well above the trough before it. Taking the first of the best avoids its multiples.
+    trough = np.array([correlation[peak // 2 : peak].min() for peak in peaks])
+    prominence = np.minimum(correlation[peaks] - trough, 2 * correlation[peaks])
+    if not len(peaks) or prominence.max() < max(_LEAST_PROMINENCE, 3 * noise):
+        return None
+    return float(peaks[np.argmax(prominence >= 0.7 * prominence.max())])
+
+
+def _stronger_multiple(correlation: Floats, period: float, longest: int) -> list[float]:
+    """A multiple that stands above the multiples beside it, as the week does among the days."""
+    step = int(period)
+    multiples = step * np.arange(2, min(12, longest // step) + 1)
+    gain = correlation[multiples] - (correlation[multiples - step] + correlation[multiples + step]) / 2
+    if gain.max(initial=0) <= _LEAST_CONTRAST:
+        return []
+    return [float(multiples[np.argmax(gain >= 0.8 * gain.max())])]
+
+
+def _contrast(values: Floats, period: float, shorter: list[float]) -> float:
+    """How much more the changes repeat after whole periods than at lags out of step with them.
+
+    Changes are used because slow wandering alone makes peaks in the autocorrelation of the levels.
+    """
+    stride = max(1, round(period / 24))
+    cycles = period * np.arange(1, max(2, min(6, int(len(values) / period / 2))) + 1)
+    nested = shorter and abs(period / shorter[0] - round(period / shorter[0])) < 0.01
+    offsets = shorter[0] * np.array([-1, 1]) if nested else period * np.array([-0.5, -0.25, 0.25, 0.5])
+    correlation = autocorrelation(values[stride:] - values[:-stride], int(cycles[-1] + period) + 1)
+    in_step, out_of_step = (correlation[np.rint(lags).astype(int)] for lags in (cycles, cycles[:, None] + offsets))
+    # Changes over a stride overlap, so fewer of them are independent.
+    return float(in_step.mean() - out_of_step.mean()) - 2 * np.sqrt(
+        (stride - 1) / len(values) / len(cycles) / min(values.shape[1], 4)
+    )
