@@ -1,17 +1,19 @@
-"""The fill methods, as classes to configure: ``gw.fill(data, method=gw.methods.Linear())``."""
+"""The fill and forecast methods, as classes to configure: ``gw.fill(data, method=gw.methods.Linear())``."""
 
 from typing import Any
 
-from gapweave.methods.registry import FILL_METHODS, method_class
+from gapweave.methods.registry import FILLERS, FORECASTERS, Registry
 
-_NAME_OF_CLASS = {path.split(":")[1]: name for name, path in FILL_METHODS.items()}
+_REGISTRIES: tuple[Registry[Any], ...] = FILLERS, FORECASTERS
+_CLASSES = {path.split(":")[1]: (registry, name) for registry in _REGISTRIES for name, path in registry.paths.items()}
 
 
 def __getattr__(class_name: str) -> Any:
-    if class_name not in _NAME_OF_CLASS:
-        raise AttributeError(f"gapweave.methods has no {class_name!r}. It has: {', '.join(_NAME_OF_CLASS)}.")
-    return method_class(_NAME_OF_CLASS[class_name])
+    if class_name not in _CLASSES:
+        raise AttributeError(f"gapweave.methods has no {class_name!r}. It has: {', '.join(_CLASSES)}.")
+    registry, name = _CLASSES[class_name]
+    return registry.method_class(name)
 
 
 def __dir__() -> list[str]:
-    return sorted(_NAME_OF_CLASS)
+    return sorted(_CLASSES)

@@ -1,16 +1,19 @@
-"""The names of the fill methods. A method's module is imported only when it is asked for."""
+"""The names of the fill and forecast methods. A method's module is imported only when it is asked for."""
 
+from dataclasses import dataclass
 from difflib import get_close_matches
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from gapweave.core.errors import OptionError
 
 if TYPE_CHECKING:
+    from gapweave.forecasting.base import Forecaster
     from gapweave.methods.base import Method
 
 FILL_METHODS = {
     "weave": "weave.method:Weave",
+    "gaussian": "gaussian.method:Gaussian",
     "linear": "simple:Linear",
     "locf": "simple:Locf",
     "mean": "simple:Mean",
@@ -25,23 +28,55 @@ FILL_METHODS = {
     "saits": "neural.methods:Saits",
 }
 
+FORECAST_METHODS = {
+    "seasonal-naive": "naive:SeasonalNaive",
+}
 
-def method_class(name: str) -> type["Method"]:
-    if name not in FILL_METHODS:
-        close = get_close_matches(name.lower(), FILL_METHODS, n=1)
-        hint = f"Did you mean {close[0]!r}? " if close else ""
-        raise OptionError(f"There is no method {name!r}. {hint}The methods are: {', '.join(FILL_METHODS)}.")
-    module, class_name = FILL_METHODS[name].split(":")
-    return getattr(import_module(f"gapweave.methods.{module}"), class_name)
+Settings = TypeVar("Settings")
 
 
-def resolve(method: "str | Method") -> "Method":
-    """The method of that name with its default settings, or the configured method itself."""
-    from gapweave.methods.base import Method
+@dataclass(frozen=True)
+class Registry(Generic[Settings]):
+    """The methods for one job.
 
-    return method if isinstance(method, Method) else method_class(str(method))()
+    Attributes:
+        noun: What messages call them.
+        base: The class that they all derive from, as ``module:Class`` within the package.
+        paths: Each one's class in the same form, by its name.
+    """
+
+    noun: str
+    package: str
+    base: str
+    paths: dict[str, str]
+
+    def method_class(self, name: str) -> type[Settings]:
+        if name not in self.paths:
+            close = get_close_matches(name.lower(), self.paths, n=1)
+            hint = f"Did you mean {close[0]!r}? " if close else ""
+            raise OptionError(f"There is no {self.noun} {name!r}. {hint}The {self.noun}s are: {', '.join(self.paths)}.")
+        return self._imported(self.paths[name])
+
+    def holds(self, method: object) -> bool:
+        """Whether this name or configured method is one for this job."""
+        return method in self.paths if isinstance(method, str) else isinstance(method, self._imported(self.base))
+
+    def resolve(self, method: Any) -> Settings:
+        """The method of that name with its default settings, or the configured method itself."""
+        return method if isinstance(method, self._imported(self.base)) else self.method_class(str(method))()
+
+    def name_of(self, method: Settings) -> str:
+        class_name = type(method).__name__
+        return next((name for name, path in self.paths.items() if path.endswith(f":{class_name}")), class_name)
+
+    def _imported(self, path: str) -> Any:
+        module, class_name = path.split(":")
+        return getattr(import_module(f"{self.package}.{module}"), class_name)
 
 
-def name_of(method: "Method") -> str:
-    class_name = type(method).__name__
-    return next((name for name, path in FILL_METHODS.items() if path.endswith(f":{class_name}")), class_name)
+FILLERS: "Registry[Method]" = Registry("method", "gapweave.methods", "base:Method", FILL_METHODS)
+FORECASTERS: "Registry[Forecaster]" = Registry(
+    "forecast method", "gapweave.forecasting", "base:Forecaster", FORECAST_METHODS
+)
+
+method_class, resolve, name_of = FILLERS.method_class, FILLERS.resolve, FILLERS.name_of
