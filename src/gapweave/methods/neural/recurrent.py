@@ -5,6 +5,7 @@ steps, and whatever does not depend on the hidden state is computed for all step
 """
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -80,7 +81,7 @@ def map_all_steps(weights: Weights, name: str, inputs: Tensor) -> Tensor:
     return torch.baddbmm(weights[f"{name}_bias"], inputs.flatten(1, 2), weights[name]).unflatten(1, inputs.shape[1:3])
 
 
-def stacked(stages: list[tuple[Tensor, ...]]) -> list[Tensor]:
+def stacked(stages: Sequence[tuple[Tensor, ...]]) -> list[Tensor]:
     """One tensor a stage, from one tuple of stages a step."""
     return [torch.stack(stage, 1) for stage in zip(*stages, strict=True)]
 

@@ -121,8 +121,8 @@ def _shuffled_batches(
 
 def _validation_batches(validation: Exercise, network: Network, window: int, rng: np.random.Generator) -> list[Batch]:
     rows = window_rows(validation.shown.offsets, window, window)
-    asked = ~np.isnan(validation.targets).all(axis=1)
-    rows = rows[:, (asked[rows] & (rows != PADDING)).any(axis=0)]
+    asked = np.flatnonzero(~np.isnan(validation.targets).all(axis=1))
+    rows = rows[:, np.flatnonzero(np.isin(rows, asked).any(axis=0))]
     return [validation.batch(part) for part in _passes(rng.permutation(rows, axis=1)[:, :_CHECKED_WINDOWS], network)]
 
 
