@@ -1,0 +1,75 @@
+"""The compiled E-step. It works on the precision matrix, so a row costs only the cube of its missing cells."""
+
+import numpy as np
+from numba import njit
+
+from gapweave.core.panel import Floats, Indices
+
+_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
+
+
+@_compiled
+def _invert_factor(precision: Floats, absent: Indices, count: int, factor: Floats, inverse: Floats) -> None:
+    """Write the Cholesky factor L of the absent cells' block, off its diagonal, and the inverse of L."""
+    for i in range(count):
+        for j in range(i + 1):
+            rest = precision[absent[i], absent[j]]
+            for k in range(j):
+                rest -= factor[i, k] * factor[j, k]
+            if j < i:
+                factor[i, j] = rest * inverse[j, j]
+            else:
+                inverse[i, i] = 1 / np.sqrt(rest)
+        for j in range(i):
+            total = 0.0
+            for k in range(j, i):
+                total += factor[i, k] * inverse[k, j]
+            inverse[i, j] = -total * inverse[i, i]
+
+
+@_compiled
+def condition_rows(matrix: Floats, mean: Floats, precision: Floats, noise: Floats) -> tuple[Floats, Floats]:
+    """The completed matrix, and the sum over its rows of the missing cells' covariance C, the inverse of P_mm.
+
+    A row gets mean_m - C P_mo (a_o - mean_o), plus a root of C times its part of the noise, one number a NaN.
+    """
+    rows, columns = matrix.shape
+    completed, unexplained = matrix.copy(), np.zeros((columns, columns))
+    factor, inverse = np.empty((columns, columns)), np.empty((columns, columns))
+    absent, centred, pull, whitened = (
+        np.empty(columns, np.int64),
+        np.empty(columns),
+        np.empty(columns),
+        np.empty(columns),
+    )
+    used = 0
+    for row in range(rows):
+        count = 0
+        for column in range(columns):
+            missing = np.isnan(matrix[row, column])
+            absent[count], centred[column] = column, 0.0 if missing else matrix[row, column] - mean[column]
+            count += missing
+        _invert_factor(precision, absent, count, factor, inverse)
+        for i in range(count):
+            total = 0.0
+            for column in range(columns):
+                total += precision[absent[i], column] * centred[column]
+            pull[i], total = total, noise[used + i]
+            for j in range(i + 1):
+                total -= inverse[i, j] * pull[j]
+            whitened[i] = total
+        used += count
+        for i in range(count):
+            total = mean[absent[i]]
+            for k in range(i, count):
+                total += inverse[k, i] * whitened[k]
+            completed[row, absent[i]] = total
+            for j in range(i + 1):
+                total = 0.0
+                for k in range(i, count):
+                    total += inverse[k, i] * inverse[k, j]
+                unexplained[absent[i], absent[j]] += total
+    for i in range(columns):
+        for j in range(i):
+            unexplained[j, i] = unexplained[i, j]
+    return completed, unexplained
