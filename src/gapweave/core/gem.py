@@ -31,6 +31,18 @@ def gem_weights(products: Floats) -> Floats:
     return weights * right / (weights @ right)
 
 
+def unconstrained_weights(products: Floats, ridge: float) -> Floats:
+    """The weights of any sign, summing to 1, that minimise a'Ca; equal ones if there are no errors.
+
+    Alike members make C singular, so ``ridge`` times its mean diagonal is added. A pseudo-inverse would not do: it
+    ignores the null space, which is just where the errors cancel.
+    """
+    members, size = len(products), np.trace(products)
+    relative = products * members / size if size > 0 else np.zeros_like(products)
+    weights = np.linalg.solve(relative + ridge * np.eye(members), np.ones(members))
+    return weights / weights.sum()
+
+
 def least_absolute_weights(errors: Floats, importance: Floats) -> Floats:
     """GEM weights for the weighted absolute error of (case, member) errors, by reweighted least squares."""
     emphasis = importance / (np.abs(errors).min(axis=1) + np.abs(errors).mean(axis=0).min() + 1e-30)

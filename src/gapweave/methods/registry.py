@@ -26,10 +26,21 @@ FILL_METHODS = {
     "brits": "neural.methods:Brits",
     "m-rnn": "neural.methods:MRnn",
     "saits": "neural.methods:Saits",
+    "spline": "thesis.spline:Spline",
+    "em-random": "thesis.em:EmRandom",
+    "em-average": "thesis.em:EmAverage",
+    "regem-random": "thesis.regem:RegemRandom",
+    "regem-average": "thesis.regem:RegemAverage",
+    "k-segments": "thesis.k_segments:KSegments",
+    "ocsfcm": "thesis.ocsfcm:Ocsfcm",
+    "wdc": "thesis.wdc:Wdc",
 }
 
 FORECAST_METHODS = {
+    "weave": "weave.method:WeaveForecaster",
     "seasonal-naive": "naive:SeasonalNaive",
+    "mlp": "mlp:Mlp",
+    "fi-gem": "fi_gem:FiGem",
 }
 
 Settings = TypeVar("Settings")
