@@ -1,1 +1,1 @@
-"""The RBF paper's data sets, experiments, tables and figures."""
+"""The data sets, experiments, tables and figures of the RBF paper and the thesis chapter."""

@@ -92,7 +92,7 @@ def lorenz96(rows: int = 200, variables: int = 5, forcing: float = 8.0) -> Float
     return np.array(path[::10])
 
 
-def _hiding(complete: Panel, hidden: Mask, window: int = 24, caveat: str = "") -> Case:
+def hiding(complete: Panel, hidden: Mask, window: int = 24, caveat: str = "") -> Case:
     scored = hidden & complete.observed
     return Case(complete.hiding(hidden), scored, complete.values[scored], window, caveat)
 
@@ -113,17 +113,17 @@ def _activity(share: float, folder: Path | None) -> Case:
     series = table.groupby(["sequence", "tag"])[["x", "y", "z"]]
     panel = Panel.joined([Panel.of_series(rows.to_numpy()) for _, rows in series])
     hidden = np.random.default_rng(_MASK_SEED).random(panel.values.shape) < share
-    return _hiding(panel, hidden, 40, table.attrs["caveat"])
+    return hiding(panel, hidden, 40, table.attrs["caveat"])
 
 
 def _ett(gaps: Callable[[tuple[int, ...], np.random.Generator], Mask], folder: Path | None) -> Case:
     table = datasets.ett(folder)
-    return _hiding(_hourly(table), gaps(table.shape, np.random.default_rng(_MASK_SEED)), caveat=table.attrs["caveat"])
+    return hiding(_hourly(table), gaps(table.shape, np.random.default_rng(_MASK_SEED)), caveat=table.attrs["caveat"])
 
 
 def _lorenz(folder: Path | None) -> Case:
     values = lorenz96()
-    return _hiding(Panel.of_series(values), np.random.default_rng(_MASK_SEED).random(values.shape) < 0.3)
+    return hiding(Panel.of_series(values), np.random.default_rng(_MASK_SEED).random(values.shape) < 0.3)
 
 
 CASES: dict[str, tuple[str, Callable[[Path | None], Case]]] = {

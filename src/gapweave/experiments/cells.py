@@ -45,29 +45,35 @@ class Cells:
 
     def fills(self, entry: Entry, case_name: str) -> Floats | None:
         """The entry's values for the case's scored cells; None if they are neither finished nor to be computed."""
-        case, path = self.case(case_name), self._path(entry, case_name)
+        case = self.case(case_name)
         method = entry.build(case.window, self.full)
-        recipe = f"{method!r} on {case.digest}"
-        due = (not self.methods or entry.method in self.methods) and path not in self._attempted
+        words = re.findall(r"\w+", entry.label.lower()) + ["full"] * bool(self.full and entry.full)
+        return self.kept(
+            entry.method,
+            Path(case_name, "-".join(words)),
+            f"{method!r} on {case.digest}",
+            lambda: method.fit(case.panel, np.random.default_rng(SEED)).fill(case.panel)[case.scored],
+        )
+
+    def kept(self, method: str, name: Path, recipe: str, compute: Callable[[], Floats]) -> Floats | None:
+        """The cell ``case/row`` that follows this recipe; None if it is neither finished nor to be computed."""
+        path = self.results / "cells" / f"{name}.npz"
+        due = (not self.methods or method in self.methods) and path not in self._attempted
         self._attempted.add(path)
-        fills = None if due and self.again else _load(path, recipe)
-        if fills is not None or not due:
-            return fills
-        self.tell(f"Running {path.stem} on {case_name}")
+        values = None if due and self.again else _load(path, recipe)
+        if values is not None or not due:
+            return values
+        self.tell(f"Running {name.name} on {name.parent.as_posix()}")
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            fills = method.fit(case.panel, np.random.default_rng(SEED)).fill(case.panel)[case.scored]
+            values = compute()
         except MissingExtraError as error:
             if self.methods:
                 raise
             self.tell(f"Skipped. {error}")
             return None
-        _save(path, recipe, fills)
-        return fills
-
-    def _path(self, entry: Entry, case_name: str) -> Path:
-        words = re.findall(r"\w+", entry.label.lower()) + ["full"] * bool(self.full and entry.full)
-        return self.results / "cells" / case_name / f"{'-'.join(words)}.npz"
+        _save(path, recipe, values)
+        return values
 
 
 def _load(path: Path, recipe: str) -> Floats | None:

@@ -6,12 +6,15 @@ from gapweave.core.errors import OptionError
 from gapweave.experiments.cells import Cells
 from gapweave.experiments.figures import FIGURES
 from gapweave.experiments.tables import TABLES
+from gapweave.experiments.thesis import series
+from gapweave.experiments.thesis.protocol import FILLERS, Protocol
+from gapweave.experiments.thesis.tables import thesis_tables
 
-EXPERIMENTS = (*TABLES, *FIGURES)
-METHODS = tuple(dict.fromkeys(entry.method for table in TABLES.values() for entry in table.rows))
+EXPERIMENTS = (*TABLES, *FIGURES, "thesis")
+METHODS = tuple(dict.fromkeys([*(entry.method for table in TABLES.values() for entry in table.rows), *FILLERS]))
 
 
-def reproduce(names: Sequence[str], cells: Cells) -> Iterator[str]:
+def reproduce(names: Sequence[str], cells: Cells, protocol: Protocol) -> Iterator[str]:
     """Yield each experiment's Markdown as it finishes; all of them if none is named. Figures go beside the cells."""
     _require_among(names, (*EXPERIMENTS, "all"), "experiment")
     _require_among(tuple(cells.methods), METHODS, "method")
@@ -19,6 +22,9 @@ def reproduce(names: Sequence[str], cells: Cells) -> Iterator[str]:
     # A data set that cannot be had should be reported before the hours of training, not after.
     for case in dict.fromkeys(case for name in chosen if name in TABLES for case in TABLES[name].cases):
         cells.case(case)
+    if protocol != Protocol() and "thesis" not in chosen:
+        raise OptionError("--series, --hide, --masks and --origins are for the experiment thesis alone.")
+    studies = series.own(protocol.files) or series.standard(cells.data, cells.tell) if "thesis" in chosen else []
     try:
         cells.results.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -26,6 +32,8 @@ def reproduce(names: Sequence[str], cells: Cells) -> Iterator[str]:
     for name in chosen:
         if name in TABLES:
             yield TABLES[name].markdown(cells)
+        elif name == "thesis":
+            yield from thesis_tables(studies, protocol, cells)
         else:
             figure, path = FIGURES[name](cells), cells.results / f"{name}.png"
             figure.savefig(path, dpi=110)

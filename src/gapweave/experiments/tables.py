@@ -1,5 +1,6 @@
 """The paper's tables, as Markdown, with its figures beside ours."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gapweave.core.metrics import mae, mre
@@ -27,8 +28,13 @@ class Table:
             columns.append([f"{title} ({caveat})" if caveat else title, *_scores(self.rows, name, cells)])
             if any(published := [entry.published(name) for entry in self.rows]):
                 columns.append(["Paper", *published])
-        header, *body = (f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
-        return "\n".join([f"### {self.title}", "", header, "|---" * len(columns) + "|", *body])
+        return titled_table(self.title, columns)
+
+
+def titled_table(title: str, columns: Sequence[Sequence[str]]) -> str:
+    """Markdown, from columns that each begin with their heading."""
+    header, *body = (f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
+    return "\n".join([f"### {title}", "", header, "|---" * len(columns) + "|", *body])
 
 
 def _scores(entries: tuple[Entry, ...], case: str, cells: Cells) -> list[str]:

@@ -1,0 +1,1 @@
+"""The thesis chapter's experiment: fill a series, forecast it, and combine the forecasts."""

@@ -1,0 +1,67 @@
+"""The series to study. The chapter names none of its four, so ours are stand-ins."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from gapweave.core.errors import DataError
+from gapweave.core.panel import Floats, Panel
+from gapweave.files import formats
+from gapweave.files.options import ReadOptions
+from gapweave.frames.options import Options
+from gapweave.frames.reading import read
+
+_STAND_INS = {
+    "sunspots-yearly.csv": "Yearly sunspots",
+    "river-level.csv": "Daily river level (stand-in)",
+    "air-temperature.csv": "Daily air temperature (stand-in)",
+}
+_FEWEST_VALUES = 100
+
+
+@dataclass(frozen=True)
+class Study:
+    """One column on a regular grid, which may have gaps of its own. Its title is Markdown."""
+
+    title: str
+    series: Panel
+
+
+def mackey_glass(rows: int = 1200, dropped: int = 500) -> Floats:
+    """The delay equation with delay 17 from a history of 1.2, by Euler steps of 0.1, sampled at every whole time."""
+    delay, path = 170, [1.2] * 171
+    for _ in range(10 * (dropped + rows - 1)):
+        now, then = path[-1], path[-1 - delay]
+        path.append(now + 0.1 * (0.2 * then / (1 + then**10) - 0.1 * now))
+    return np.array(path[delay + 10 * dropped :: 10])
+
+
+def standard(folder: Path | None, tell: Callable[[str], None]) -> list[Study]:
+    """Mackey-Glass, and those of the three recorded series that lie in the folder or in its subfolder ``thesis``."""
+    studies = [Study("Mackey-Glass", Panel.of_series(mackey_glass()))]
+    for name, title in _STAND_INS.items():
+        if path := folder and next(filter(Path.is_file, (folder / name, folder / "thesis" / name)), None):
+            studies.append(replace(own([path])[0], title=title))
+        else:
+            tell(f"Skipped {name}. To study it, name the folder that holds it with --data.")
+    return studies
+
+
+def own(paths: Sequence[Path]) -> list[Study]:
+    """Each numeric column of each file, read as ``gapweave fill`` reads it."""
+    studies = []
+    for path in paths:
+        reading = read(formats.read(path, ReadOptions()).frame, Options())
+        panel = reading.panel
+        if reading.timeline.grid is None or not panel.regular:
+            raise DataError(f"The times in {path.name} are irregular, and the chapter's methods need a regular grid.")
+        for at, column in enumerate(panel.values.T):
+            title = f"{path.name}, {reading.label(at)}"
+            if (known := np.count_nonzero(~np.isnan(column))) < _FEWEST_VALUES:
+                raise DataError(f"{title} has {known} values, and a study needs at least {_FEWEST_VALUES}.")
+            plain = re.sub(r"[\\`*_\[\]<>|&#~]", r"\\\g<0>", " ".join(title.split()))
+            studies.append(Study(plain, panel.with_values(column[:, None])))
+    return studies
