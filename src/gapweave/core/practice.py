@@ -74,10 +74,14 @@ def _covered(runs: Runs, shape: tuple[int, ...]) -> Mask:
     return runs.paint(np.ones_like(runs.start), shape) > 0
 
 
+def class_of_gap(length: Indices, whole_row: Mask) -> Indices:
+    """A small number for a kind of gap: twice the rung of its length, plus 1 if the whole row is out."""
+    return 2 * np.frexp(np.maximum(length - 1, 0))[1].astype(np.int8) + whole_row
+
+
 def gap_class(panel: Panel) -> Indices:
-    """A small number for each missing cell's kind of gap: twice its length's rung, plus 1 if its whole row is out."""
-    rung = np.ceil(np.log2(np.maximum(gap_lengths(panel), 1))).astype(np.int8)
-    return 2 * rung + ~panel.observed.any(axis=1, keepdims=True)
+    """The class of each missing cell's gap."""
+    return class_of_gap(gap_lengths(panel), np.all(~panel.observed, axis=1, keepdims=True))
 
 
 @dataclass(frozen=True)

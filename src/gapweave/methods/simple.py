@@ -9,6 +9,8 @@ from gapweave.core.geometry import Neighbours, values_at
 from gapweave.core.panel import Floats, Panel
 from gapweave.methods.base import Method, Model
 
+_FEWEST_TO_LEARN_FROM = 12
+
 
 @dataclass(frozen=True)
 class LinearModel(Model):
@@ -61,3 +63,15 @@ class Mean(Method):
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> MeanModel:
         return MeanModel(np.nanmean(panel.values, axis=0))
+
+
+def linear_if_too_small(panel: Panel) -> LinearModel | None:
+    """Linear interpolation, with a note that says so, if there is too little data to learn anything better."""
+    if panel.observed.sum(axis=0).max() >= _FEWEST_TO_LEARN_FROM and panel.sizes.max() > 1:
+        return None
+    return linear_instead(panel)
+
+
+def linear_instead(panel: Panel) -> LinearModel:
+    note = "There is too little data to learn from or to practise on, so the gaps were filled by linear interpolation."
+    return LinearModel(np.nanmean(panel.values, axis=0), notes=(note,))

@@ -1,0 +1,1 @@
+"""The Gaussian expert: each row is linear in its past, plus correlated noise."""

@@ -1,0 +1,95 @@
+"""Cutting a panel of any size into pieces of bounded size: clusters of columns, and blocks of rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gapweave.core import blocks, interpolation
+from gapweave.core.panel import Floats, Indices, Panel
+from gapweave.core.seasons import find_seasons
+from gapweave.core.threads import in_threads
+from gapweave.methods.gaussian.warp import Warp
+
+_MOST_COLUMNS = 56
+_PIECE_CELLS = 330_000
+_MOST_ROWS = 60_000
+_COLUMNS_FOR_SEASONS = 24
+_LEAST_CONTEXT = 400
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a panel is warped and divided. A dense model is cubic in the columns, so each cluster has its own."""
+
+    warp: Warp
+    clusters: tuple[Indices, ...]
+    seasons: tuple[float, ...]
+    piece_rows: int
+
+    @classmethod
+    def fit(cls, panel: Panel) -> tuple[Self, list[Panel]]:
+        """The layout, and for each cluster a bounded, warped sample to learn from."""
+        count = -(-panel.columns // _MOST_COLUMNS)
+        width = -(-panel.columns // count)
+        piece_rows = min(_PIECE_CELLS // width, _MOST_ROWS)
+        sample = blocks.sample(panel, piece_rows)
+        warp = Warp.fit(sample)
+        sample = warp.apply(sample)
+        columns = np.arange(panel.columns)
+        clusters = _clusters(_similarity(sample), columns, count) if count > 1 else [columns]
+        layout = cls(
+            warp,
+            tuple(clusters),
+            find_seasons(sample.with_values(sample.values[:, :: 1 + panel.columns // _COLUMNS_FOR_SEASONS])),
+            piece_rows,
+        )
+        return layout, [sample.with_values(sample.values[:, cluster].copy()) for cluster in clusters]
+
+    @property
+    def context(self) -> int:
+        """How many rows a fill reaches for on each side."""
+        return min(max(_LEAST_CONTEXT, 4 * round(max(self.seasons, default=0))), self.piece_rows // 4)
+
+    def fill(self, panel: Panel, complete: Callable[[int, Panel], Floats]) -> Floats:
+        """Raw fills, from ``complete(cluster number, warped piece)`` on every piece that has gaps."""
+        warped = self.warp.apply(panel)
+        filled = np.zeros_like(panel.values)
+
+        def fill_piece(piece: tuple[int, tuple[slice, slice]]) -> None:
+            number, (rows, wider) = piece
+            cluster = self.clusters[number]
+            if np.isnan(panel.values[rows, cluster]).any():
+                part = warped.stretch(wider)
+                values = complete(number, part.with_values(part.values[:, cluster].copy()))
+                filled[rows, cluster] = self.warp.undo(
+                    values[rows.start - wider.start : rows.stop - wider.start], cluster
+                )
+
+        cuts = blocks.blocks(panel, self.piece_rows, self.context)
+        in_threads("Filling", fill_piece, [(number, cut) for number in range(len(self.clusters)) for cut in cuts])
+        return filled
+
+
+def _similarity(panel: Panel) -> Floats:
+    filled = interpolation.linear(panel)
+    changes = np.diff(filled, axis=0)
+    return (correlations(filled) ** 2 + correlations(changes) ** 2) / 2
+
+
+def correlations(values: Floats) -> Floats:
+    centred = values - values.mean(axis=0)
+    centred /= np.linalg.norm(centred, axis=0) + 1e-30
+    return centred.T @ centred
+
+
+def _clusters(similarity: Floats, columns: Indices, count: int) -> list[Indices]:
+    """Clusters of nearly equal size, by repeated spectral bisection."""
+    if count == 1:
+        return [np.sort(columns)]
+    affinity = similarity[np.ix_(columns, columns)] ** 2
+    degree = np.sqrt(affinity.sum(axis=1)) + 1e-30
+    ordered = columns[np.argsort(np.linalg.eigh(affinity / np.outer(degree, degree))[1][:, -2] / degree)]
+    cut = len(columns) * (count // 2) // count
+    return _clusters(similarity, ordered[:cut], count // 2) + _clusters(similarity, ordered[cut:], count - count // 2)

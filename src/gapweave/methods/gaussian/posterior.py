@@ -1,0 +1,87 @@
+"""The distribution of all the missing cells at once, given the dynamics and the observed cells."""
+
+import numpy as np
+
+from gapweave.core.filters import Direction
+from gapweave.core.panel import Floats, Panel
+from gapweave.methods.gaussian.banded import BandedPrecision
+from gapweave.methods.gaussian.dynamics import Dynamics
+from gapweave.methods.gaussian.memory import Recall
+
+_TOLERANCE = 1e-3
+_LARGEST_SINGLE_TAP = 100
+
+
+class Posterior:
+    """Minimises sum_t w_t e_t' S^-1 e_t + ridge |x|^2 over the missing cells x.
+
+    For the model with lags alone that is one banded solve. The same factor preconditions conjugate gradients for
+    any richer model of the same data, which then needs only a few steps. The ridge is a weak pull towards the
+    baseline: it keeps the fill bounded where the fitted dynamics are unstable.
+
+    Both solvers return the completed values: their mean, or with standard normal ``noise`` a draw.
+    """
+
+    def __init__(self, lagged: Dynamics, panel: Panel, known: Floats, weights: Floats, ridge: float) -> None:
+        self.lagged, self.panel, self.known, self.weights, self.ridge = lagged, panel, known, weights[:, None], ridge
+        self.missing = ~panel.observed
+        self.cells = np.flatnonzero(self.missing)
+        self.banded = BandedPrecision(lagged, self.missing, weights, Direction.both(panel)[1].room, ridge)
+
+    def solve_lagged(self, noise: Floats | None = None) -> Floats:
+        values = np.ascontiguousarray(np.nan_to_num(self.panel.values))
+        values.ravel()[self.cells] = self.banded.solve(_Objective(self, self.lagged).descent(values, noise))
+        return values
+
+    def solve(self, dynamics: Dynamics, start: Floats, steps: int, noise: Floats | None = None) -> Floats:
+        """At most so many steps of conjugate gradients, from the complete values ``start``."""
+        objective, values = _Objective(self, dynamics), start.copy()
+        fill = values.ravel()[self.cells]
+        residual = objective.descent(values, noise) - self.ridge * fill
+        direction, previous_energy = np.zeros_like(fill), 1.0
+        for _ in range(steps):
+            preconditioned = self.banded.solve(residual)
+            energy = float(residual @ preconditioned)
+            if energy <= _TOLERANCE * len(fill):
+                break
+            direction, previous_energy = preconditioned + energy / previous_energy * direction, energy
+            curvature = objective.curvature(direction) + self.ridge * direction
+            length = energy / (direction @ curvature)
+            fill += length * direction
+            residual -= length * curvature
+        values.ravel()[self.cells] = fill
+        return values
+
+
+class _Objective:
+    """Half the weighted sum of squared, whitened innovations under one model, as a function of the missing cells."""
+
+    def __init__(self, posterior: Posterior, dynamics: Dynamics) -> None:
+        self.cells, self.known, self.recall = posterior.cells, posterior.known, Recall(dynamics.memory, posterior.panel)
+        whitening = np.linalg.inv(np.linalg.cholesky(dynamics.covariance)).T
+        taps = np.concatenate([[whitening], -dynamics.coefficients @ whitening])
+        # Single precision is twice as fast, and enough unless the data is so smooth that its innovations cancel.
+        self.dtype: type[np.floating] = np.float32 if np.abs(taps).max() < _LARGEST_SINGLE_TAP else np.float64
+        self.taps, self.weights = taps.astype(self.dtype), posterior.weights.astype(self.dtype)
+        self.forcing = dynamics.forcing @ whitening
+
+    def descent(self, values: Floats, noise: Floats | None) -> Floats:
+        """Minus the gradient at these complete values, with the innovations aimed at the noise."""
+        shortfall = (self.known @ self.forcing).astype(self.dtype) - self._filtered(values.astype(self.dtype))
+        return self._pulled_back(shortfall if noise is None else shortfall + noise / np.sqrt(self.weights))
+
+    def curvature(self, direction: Floats) -> Floats:
+        spread = np.zeros((len(self.known), self.taps.shape[1]), self.dtype)
+        spread.ravel()[self.cells] = direction
+        return self._pulled_back(self._filtered(spread))
+
+    def _filtered(self, values: Floats) -> Floats:
+        total = values @ self.taps[0]
+        for part, tap in zip(self.recall.summaries(values), self.taps[1:], strict=True):
+            total += part @ tap
+        return total
+
+    def _pulled_back(self, innovations: Floats) -> Floats:
+        weighted = innovations * self.weights
+        own, *earlier = (weighted @ tap.T for tap in self.taps)
+        return (own + self.recall.transposed(earlier)).ravel()[self.cells].astype(float)

@@ -1,0 +1,119 @@
+"""Bringing raw columns to a form in which a Gaussian model suits them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gapweave.core.geometry import Runs
+from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.core.scaling import Scaler
+
+_POWERS = np.array([1, 0.5, 0.15])
+# In standard deviations. It keeps the root from stretching the smallest values without limit.
+_OFFSET = 0.1
+_BIAS_TO_RAW = 0.15
+_ROWS_TO_CORRELATE = 4000
+_LONGEST_FAILURE = 3
+_FAILURE_DISTANCE = 4.0
+
+
+@dataclass(frozen=True)
+class Warp:
+    """Failed readings removed, a root taken of columns that vary more when they are large, and unit variance.
+
+    Attributes:
+        usual: (2, column) the range of all but the rarest values.
+        unit: Each column's standard deviation.
+        power: 1 where no root is taken.
+    """
+
+    usual: Floats
+    unit: Floats
+    power: Floats
+    scaler: Scaler
+
+    @classmethod
+    def fit(cls, panel: Panel) -> Self:
+        usual = np.stack([_usual_range(column[~np.isnan(column)]) for column in panel.values.T], axis=1)
+        values = panel.hiding(_failures(panel, usual)).values
+        unit = Scaler.standard(values).scale
+        power = _steadiest_powers(values / unit)
+        return cls(usual, unit, power, Scaler.standard(_root(values / unit, power)))
+
+    def apply(self, panel: Panel) -> Panel:
+        values = panel.hiding(_failures(panel, self.usual)).values
+        return panel.with_values(self.scaler.apply(_root(values / self.unit, self.power)))
+
+    def undo(self, warped: Floats, column: Indices) -> Floats:
+        """Raw values, from a (row, column) array or from cells with their columns."""
+        rooted, power = warped * self.scaler.scale[column] + self.scaler.centre[column], self.power[column]
+        raw = np.where(power < 1, np.maximum(rooted, 0) ** (1 / power) - _OFFSET, rooted)
+        # A zero must not come back as rounding error.
+        return np.where(np.abs(raw) < 1e-6, 0, raw) * self.unit[column]
+
+    @property
+    def zero(self) -> Floats:
+        """What a raw 0 becomes in each column."""
+        return self.scaler.apply(_root(np.zeros_like(self.power), self.power))
+
+    def slope(self, warped: Floats, column: Indices) -> Floats:
+        """How many standard deviations of the raw column a warped unit is worth at these cells. Never quite 0."""
+        return (self.undo(warped + 0.05, column) - self.undo(warped - 0.05, column)) / (0.1 * self.unit[column]) + 0.02
+
+
+def _root(values: Floats, power: Floats) -> Floats:
+    return np.where(power < 1, np.maximum(values + _OFFSET, 0) ** power, values)
+
+
+def _steadiest_powers(values: Floats) -> Floats:
+    """The Box-Cox power under which the changes from row to row are likeliest."""
+    eligible, powers = np.nanmin(values, axis=0) >= 0, np.ones(values.shape[1])
+    costs = []
+    for column in values.T[eligible]:
+        shifted = column[~np.isnan(column)] + _OFFSET
+        steps = np.abs(np.diff(shifted ** _POWERS[:, None])).sum(axis=1) / _POWERS
+        costs.append(np.log(steps + 1e-30) + (1 - _POWERS) * (np.log(shifted).mean() + _BIAS_TO_RAW) * (steps > 0))
+    if not costs:
+        return powers
+    # Columns lean towards the choice of all, and more towards that of the columns that they move with.
+    values = values[:: 1 + len(values) // _ROWS_TO_CORRELATE]
+    raw_tie = _squared_correlations(values)
+    kinship = raw_tie[np.ix_(eligible, eligible)] ** 8 + 1e-3 * np.eye(len(costs))
+    shared = kinship @ costs / kinship.sum(axis=1, keepdims=True) + np.mean(costs, axis=0)
+    powers[eligible] = _POWERS[shared.argmin(axis=1)]
+    # A root must not bend a relation between two columns that is all but exactly straight.
+    straight = (1 - raw_tie < 1e-3) & (1 - _squared_correlations(_root(values, powers)) > 2 * (1 - raw_tie) + 1e-12)
+    return np.where(straight.any(axis=0), 1, powers)
+
+
+def _squared_correlations(values: Floats) -> Floats:
+    """Between each two columns, over the rows that hold both."""
+    seen = (~np.isnan(values)).astype(float)
+    centred = np.nan_to_num(values - np.nansum(values, axis=0) / np.maximum(seen.sum(axis=0), 1))
+    count, total = seen.T @ seen, centred.T @ seen
+    spread = (centred**2).T @ seen - total**2 / np.maximum(count, 1)
+    joint = centred.T @ centred - total * total.T / np.maximum(count, 1)
+    return np.where(count > 5, np.minimum(joint**2 / np.maximum(spread * spread.T, 1e-30), 1), 0)
+
+
+def _usual_range(values: Floats) -> Floats:
+    rare = min(1 + len(values) // 200, len(values) // 8)
+    return np.partition(values, [rare, len(values) - 1 - rare])[[rare, -1 - rare]]
+
+
+def _failures(panel: Panel, usual: Floats) -> Mask:
+    """Brief readings far outside the usual range, with no rise towards them and no echo in another column."""
+    width = np.where(usual[1] > usual[0], usual[1] - usual[0], np.inf)
+
+    def beyond(widths: float) -> Mask:
+        return (panel.values < usual[0] - widths * width) | (panel.values > usual[1] + widths * width)
+
+    if not (far := beyond(_FAILURE_DISTANCE)).any():
+        return far
+    unusual = beyond(0.5)
+    runs = Runs.of(far, panel.offsets)
+    approached = unusual[np.maximum(runs.start - 1, 0), runs.column] & (runs.start > 0)
+    approached |= unusual[np.minimum(runs.stop, panel.rows - 1), runs.column] & (runs.stop < panel.rows)
+    sudden = runs.paint((runs.length <= _LONGEST_FAILURE) & ~approached, far.shape) > 0
+    return sudden & (unusual.sum(axis=1, keepdims=True) == 1)

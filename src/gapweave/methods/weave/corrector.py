@@ -1,0 +1,150 @@
+"""Predicting the blend's error from the evidence, in units of how large that error is expected to be."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.core.scaling import Scaler
+from gapweave.core.threads import in_threads
+from gapweave.methods.weave.blend import Blend
+from gapweave.methods.weave.evidence import Evidence
+from gapweave.methods.weave.network import Cases, Network, Regimen, trusted_share
+
+_REGIMEN = Regimen(
+    sizes=(96, 64), largest_batch=1024, most_cases=450_000, most_epochs=8, gate_rate=2e-3, weight_decay=0.7
+)
+_CELLS_TO_SCALE = 20_000
+_CELLS_AT_ONCE = 16_384
+_STRETCHES, _FOLDS = 60, 10
+_HELD_OUT_FOLDS = (0, 5)
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Turns evidence into the network's cases.
+
+    Attributes:
+        size_model: Coefficients that give the logarithm of the blend's expected error.
+        usual_differences: The mean size of each candidate, in units of that error.
+    """
+
+    blend: Blend
+    size_model: Floats
+    usual_differences: Floats
+    scaler: Scaler
+
+    @classmethod
+    def fit(cls, blend: Blend, evidence: Evidence, truth: Floats) -> Self:
+        estimate, differences, spreads, geometry = _describe(blend, evidence)
+        size_model = _fit_size_model(np.concatenate([spreads, geometry]).T.astype(float), np.abs(truth - estimate))
+        encoder = cls(blend, size_model, np.ones(len(differences), np.float32), Scaler(np.zeros(1), np.ones(1)))
+        usual = np.abs(differences / encoder.encode(evidence)[2]).mean(axis=1) + 1e-9
+        encoder = replace(encoder, usual_differences=usual)
+        inputs = encoder._unscaled(evidence)[0]
+        return replace(encoder, scaler=Scaler(inputs.mean(axis=1), inputs.std(axis=1) + 1e-3))
+
+    def encode(self, evidence: Evidence) -> tuple[Cases, Floats, Floats]:
+        """The cases, the blend's estimates and their expected errors."""
+        inputs, candidates, estimate, size = self._unscaled(evidence)
+        inputs = np.clip(self.scaler.apply(inputs.T), -6, 6).astype(np.float32, order="C")
+        return Cases(inputs, np.ascontiguousarray(candidates.T), evidence.column), estimate, size
+
+    def _unscaled(self, evidence: Evidence) -> tuple[Floats, Floats, Floats, Floats]:
+        estimate, differences, spreads, geometry = _describe(self.blend, evidence)
+        log_size = np.clip(self.size_model @ np.concatenate([spreads, geometry]), -20, 3).astype(np.float32)
+        size = np.exp(log_size)
+        differences /= size
+        differences /= self.usual_differences[:, None]
+        squashed = differences / np.sqrt(1 + 0.5 * np.abs(differences))
+        plain = np.stack([*evidence.context.values(), log_size, estimate], dtype=np.float32)
+        candidates = np.concatenate([np.clip(differences, -8, 8), np.ones_like(differences[:1])])
+        return np.concatenate([squashed, spreads - log_size, plain]), candidates, estimate, size
+
+
+def _describe(blend: Blend, evidence: Evidence) -> tuple[Floats, Floats, Floats, Floats]:
+    """The estimate, and as (feature, cell) arrays: differences from it, log spreads, and the gap's geometry."""
+    estimate, typical = blend.estimate(evidence), blend.error(evidence).astype(np.float32)
+    differences = np.stack([*evidence.experts.values(), *evidence.hints.values(), *evidence.contrasts.values()])
+    differences[: len(evidence.experts) + len(evidence.hints)] -= estimate.astype(np.float32)
+    dissent = np.abs(differences[: len(evidence.experts)])
+    trusted_dissent = blend.weights.mean(axis=0).astype(np.float32) @ dissent + 0.1 * typical
+    spreads = np.stack([typical, dissent.mean(axis=0), trusted_dissent, *evidence.spreads.values()], dtype=np.float32)
+    geometry = [
+        evidence.context[name] for name in ("since", "until", "nearness", "partners seen") if name in evidence.context
+    ]
+    return (
+        estimate,
+        differences,
+        np.log(spreads + 0.01 * typical),
+        np.stack([*geometry, np.ones_like(typical)], dtype=np.float32),
+    )
+
+
+def _fit_size_model(features: Floats, error: Floats) -> Floats:
+    """Gamma regression with a log link, by Fisher scoring from "the typical error of this kind of gap"."""
+    coefficients = np.eye(features.shape[1])[0]
+    inverse = np.linalg.inv(features.T @ features + 3 * np.eye(len(coefficients)))
+    for _ in range(8):
+        ratio = error / np.exp(np.clip(features @ coefficients, -20, 3))
+        coefficients = coefficients + inverse @ (features.T @ (np.minimum(ratio, 5) - 1))
+    return coefficients
+
+
+@dataclass(frozen=True)
+class Corrector:
+    """Networks, each trained without different stretches of time, and how far those stretches bore them out."""
+
+    encoder: Encoder
+    networks: tuple[Network, ...]
+    trust: float
+
+    @classmethod
+    def fit(
+        cls, blend: Blend, evidence: Evidence, truth: Floats, importance: Floats, columns: int, rng: np.random.Generator
+    ) -> tuple[Self, Indices, Floats]:
+        """The corrector; the held-out cells; and its estimates of them, each by the network that never saw it."""
+        some = slice(None, None, -(-len(truth) // _CELLS_TO_SCALE))
+        encoder = Encoder.fit(blend, evidence[some], truth[some])
+        cases, estimate, size = _encode_all(encoder, evidence)
+        target = ((truth - estimate) / size).astype(np.float32)
+        weight = (size * importance) ** 0.75
+        weight = np.minimum(weight / weight.mean(), 10).astype(np.float32)
+        # Stretches hold equal numbers of cells, so that none is empty wherever the observations lie.
+        rank = np.cumsum(np.bincount(evidence.row))[evidence.row]
+        fold = rank * _STRETCHES // (len(truth) + 1) % _FOLDS
+
+        def train(job: tuple[Mask, np.random.Generator]) -> tuple[Network, Floats]:
+            held_out, generator = job
+            training = np.flatnonzero(~held_out)
+            network = Network.fit(cases, target, weight, training, columns, _REGIMEN, generator)
+            return network, network.predict(cases[np.flatnonzero(held_out)])
+
+        masks = [fold == number for number in _HELD_OUT_FOLDS]
+        networks, corrections = zip(
+            *in_threads("Learning", train, list(zip(masks, rng.spawn(len(masks)), strict=True))), strict=True
+        )
+        unseen, correction = np.concatenate([np.flatnonzero(mask) for mask in masks]), np.concatenate(corrections)
+        trust = trusted_share(correction, target[unseen], weight[unseen])
+        # The mean of the networks is less noisy than each one, and so bears more trust.
+        corrector = cls(encoder, networks, 1.6 * trust / (1 + 0.6 * trust))
+        return corrector, unseen, estimate[unseen] + trust * correction * size[unseen]
+
+    def estimate(self, evidence: Evidence) -> Floats:
+        estimates = []
+        for part in _parts(evidence):
+            cases, estimate, size = self.encoder.encode(part)
+            correction = np.mean([network.predict(cases) for network in self.networks], axis=0)
+            estimates.append(estimate + self.trust * size * correction)
+        return np.concatenate(estimates)
+
+
+def _encode_all(encoder: Encoder, evidence: Evidence) -> tuple[Cases, Floats, Floats]:
+    cases, estimates, sizes = zip(*in_threads("Describing", encoder.encode, _parts(evidence)), strict=True)
+    fields = zip(*((part.inputs, part.candidates, part.kind) for part in cases), strict=True)
+    return Cases(*map(np.concatenate, fields)), np.concatenate(estimates), np.concatenate(sizes)
+
+
+def _parts(evidence: Evidence) -> list[Evidence]:
+    return [evidence[start : start + _CELLS_AT_ONCE] for start in range(0, len(evidence.row), _CELLS_AT_ONCE)]

@@ -1,0 +1,141 @@
+"""A small network that weighs candidate corrections by their context, trained for the least absolute error.
+
+It is written on NumPy because the default method needs no torch, and no library network has this gated output.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gapweave.core.panel import Floats, Indices
+
+_WARM_UP_STEPS = 20
+_MOMENTUM = 0.9
+_HIDDEN_RATE = 0.03
+_BIAS_RATE = 9e-3
+# The loss is quadratic within this distance of zero, which steadies the last steps.
+_SMOOTHING = 0.1
+
+
+@dataclass(frozen=True)
+class Cases:
+    """What the network reads, in single precision.
+
+    Attributes:
+        inputs: (case, input), of about unit size.
+        candidates: (case, candidate) the corrections to weigh.
+        kind: (case,) a category with a learned bias, such as the column.
+    """
+
+    inputs: Floats
+    candidates: Floats
+    kind: Indices
+
+    def __getitem__(self, chosen: Indices | slice) -> "Cases":
+        return Cases(self.inputs[chosen], self.candidates[chosen], self.kind[chosen])
+
+
+@dataclass(frozen=True)
+class Regimen:
+    """The sizes of a network's two layers, and how it is trained."""
+
+    sizes: tuple[int, int]
+    largest_batch: int
+    most_cases: int
+    most_epochs: int
+    gate_rate: float
+    weight_decay: float
+
+
+@dataclass(frozen=True)
+class Network:
+    """Two rectified layers give one gate a candidate. The output is the sum of the gated candidates."""
+
+    first: Floats
+    second: Floats
+    kind_bias: Floats
+    second_bias: Floats
+    gates: Floats
+    gate_bias: Floats
+
+    @classmethod
+    def fit(
+        cls,
+        cases: Cases,
+        target: Floats,
+        importance: Floats,
+        training: Indices,
+        kinds: int,
+        regimen: Regimen,
+        rng: np.random.Generator,
+    ) -> Self:
+        """Train on the ``training`` cases. The gates start shut, so an untrained network corrects nothing."""
+        inputs, gates, (wide, narrow) = cases.inputs.shape[1], cases.candidates.shape[1], regimen.sizes
+        batch = min(max(len(training) // 50, 64), regimen.largest_batch)
+        steps = min(regimen.most_cases, regimen.most_epochs * len(training)) // batch
+        hidden = rng.normal(0, inputs**-0.5, (inputs, wide)), rng.normal(0, (2 / wide) ** 0.5, (wide, narrow))
+        others = np.zeros((kinds, wide)), np.zeros(narrow), np.zeros((narrow, gates)), np.zeros(gates)
+        parameters = [part.astype(np.float32) for part in (*hidden, *others)]
+        network = cls(*parameters)
+        means, squares = ([np.zeros_like(part) for part in parameters] for _ in range(2))
+        order = np.concatenate([rng.permutation(training) for _ in range(steps * batch // len(training) + 1)])
+        for step in range(steps):
+            chosen = order[step * batch : (step + 1) * batch]
+            gradients = network.gradients(cases[chosen], target[chosen], importance[chosen])
+            pace = min((step + 1) / _WARM_UP_STEPS, 1 - step / steps)
+            for mean, gradient in zip(means, gradients, strict=True):
+                mean += (1 - _MOMENTUM) * (gradient - mean)
+            # Orthogonalised steps (Muon) for the hidden layers reach in a few hundred steps what Adam does in more.
+            for part, mean in zip(parameters[:2], means, strict=False):
+                part *= 1 - pace * _HIDDEN_RATE * regimen.weight_decay
+                part -= pace * _HIDDEN_RATE * _orthogonalised(mean)
+            for place, rate in enumerate([_BIAS_RATE, *[regimen.gate_rate] * 3], 2):
+                squares[place] += 0.01 * (gradients[place] ** 2 - squares[place])
+                size = pace * rate * (1 - 0.99 ** (step + 1)) ** 0.5
+                parameters[place] -= size * means[place] / (np.sqrt(squares[place]) + 1e-8)
+        return network
+
+    def predict(self, cases: Cases) -> Floats:
+        # Small batches stay in the processor's cache.
+        parts = [self._forward(cases[start : start + 2048])[2] for start in range(0, len(cases.kind), 2048)]
+        return np.concatenate([np.empty(0, np.float32), *parts])
+
+    def gradients(self, cases: Cases, target: Floats, importance: Floats) -> list[Floats]:
+        """Of the mean weighted Huber loss, in the order of the fields."""
+        first, second, output = self._forward(cases)
+        pull = np.clip((output - target) / _SMOOTHING, -1, 1) * importance / len(target)
+        at_gates = pull[:, None] * cases.candidates
+        at_second = at_gates @ self.gates.T
+        at_second *= second > 0
+        at_first = at_second @ self.second.T
+        at_first *= first > 0
+        of_kind = (np.arange(len(self.kind_bias))[:, None] == cases.kind).astype(at_first.dtype)
+        hidden = [cases.inputs.T @ at_first, first.T @ at_second]
+        return [*hidden, of_kind @ at_first, at_second.sum(axis=0), second.T @ at_gates, at_gates.sum(axis=0)]
+
+    def _forward(self, cases: Cases) -> tuple[Floats, Floats, Floats]:
+        first = cases.inputs @ self.first
+        first += self.kind_bias[cases.kind]
+        second = np.maximum(first, 0, out=first) @ self.second
+        second += self.second_bias
+        gates = np.maximum(second, 0, out=second) @ self.gates
+        gates += self.gate_bias
+        return first, second, np.einsum("ij,ij->i", gates, cases.candidates)
+
+
+def _orthogonalised(matrix: Floats) -> Floats:
+    """The matrix with its singular values pushed towards 1, by Newton-Schulz steps."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    matrix = matrix / (float(np.linalg.norm(matrix)) + 1e-12)
+    for _ in range(3):
+        gram = matrix @ matrix.T
+        matrix = 3.4445 * matrix + (2.0315 * (gram @ gram) - 4.775 * gram) @ matrix
+    return matrix
+
+
+def trusted_share(correction: Floats, target: Floats, importance: Floats) -> float:
+    """How much of a correction to apply, judged on cases that it was not trained on."""
+    shares = np.linspace(0, 1, 11)
+    return float(shares[np.argmin([np.abs(target - share * correction) @ importance for share in shares])])

@@ -1,0 +1,84 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from panels import linked_series, scattered
+
+from gapweave.core.panel import Panel
+from gapweave.methods.gaussian.layout import Layout
+from gapweave.methods.gaussian.warp import Warp
+from gapweave.methods.weave.analogues import analogues
+from gapweave.methods.weave.local import locally_explained
+from gapweave.methods.weave.network import Cases, Network, Regimen, trusted_share
+from gapweave.methods.weave.seasonal import similar_seasons
+
+
+def test_the_networks_gradients_match_finite_differences():
+    rng = np.random.default_rng(0)
+    network = Network(*(rng.standard_normal(shape) for shape in [(3, 5), (5, 4), (2, 5), (4,), (4, 2), (2,)]))
+    cases = Cases(rng.standard_normal((30, 3)), rng.standard_normal((30, 2)), rng.integers(2, size=30))
+    target, importance = network.predict(cases) + rng.normal(0, 0.15, 30), rng.random(30)
+
+    def loss(network):
+        error = np.abs(network.predict(cases) - target)
+        return np.mean(importance * np.where(error < 0.1, error**2 / 0.2, error - 0.05))
+
+    for (name, part), gradient in zip(vars(network).items(), network.gradients(cases, target, importance), strict=True):
+        step = 1e-6 * rng.standard_normal(part.shape)
+        change = loss(replace(network, **{name: part + step})) - loss(replace(network, **{name: part - step}))
+        assert change / 2 == pytest.approx((gradient * step).sum(), rel=1e-4)
+
+
+def test_the_network_learns_which_candidate_to_take():
+    rng = np.random.default_rng(0)
+    inputs, candidates = rng.standard_normal((2, 6000, 2), dtype=np.float32)
+    target = np.where(inputs[:, 0] > 0, candidates[:, 0], candidates[:, 1])
+    cases = Cases(inputs, candidates, np.zeros(6000, int))
+    regimen = Regimen((16, 8), 128, 10**6, 8, 1e-2, 0.1)
+    network = Network.fit(cases, target, np.ones_like(target), np.arange(5000), 1, regimen, rng)
+    assert np.abs(network.predict(cases) - target)[5000:].mean() < 0.1
+
+
+def test_a_correction_is_trusted_as_far_as_it_helps():
+    target, noise = np.random.default_rng(0).standard_normal((2, 5000))
+    assert [trusted_share(each, target, np.ones(5000)) for each in (target, 2 * target, 3 * noise)] == [1, 0.5, 0]
+
+
+def test_analogues_recover_a_repeated_shape_on_a_trend():
+    truth = np.tile(np.random.default_rng(0).standard_normal(17), 30) + np.arange(510) / 200
+    panel = Panel.of_series(np.where((np.arange(510) >= 250) & (np.arange(510) < 256), np.nan, truth))
+    filled, _ = analogues(panel, np.nan_to_num(panel.values), ~panel.observed)
+    np.testing.assert_allclose(filled[:, 0], truth, atol=0.02)
+
+
+def test_similar_seasons_tell_two_kinds_of_day_apart():
+    busy = np.repeat(np.random.default_rng(0).random(60) < 0.5, 24)
+    truth = np.sin(2 * np.pi * np.arange(1440) / 24)[:, None] * np.where(busy, 2, -1)[:, None] * [1, 1]
+    hidden = np.zeros(truth.shape, bool)
+    hidden[724:740, 0] = True
+    panel = Panel.of_series(truth).hiding(hidden)
+    typical, _ = similar_seasons(panel, np.nan_to_num(panel.values), (24.0,), 1 - np.eye(2))
+    np.testing.assert_allclose(typical[hidden], truth[hidden], atol=0.1)
+
+
+def test_local_regression_follows_a_relation_that_changes():
+    x = np.random.default_rng(0).standard_normal(3000)
+    values = np.column_stack([x, np.where(np.arange(3000) < 1500, x, -x)])
+    error = np.abs(locally_explained(values, values) - values)
+    assert max(error[:1000].mean(), error[2000:].mean()) < 0.2
+
+
+def test_the_warp_takes_roots_of_multiplicative_columns_only_and_undoes_them():
+    level = linked_series(2000, 2)
+    values = np.column_stack([np.exp(level[:, 0] / 2), np.random.default_rng(1).standard_normal(2000)])
+    warp = Warp.fit(Panel.of_series(values))
+    assert warp.power[0] < 1
+    assert warp.power[1] == 1
+    np.testing.assert_allclose(warp.undo(warp.apply(Panel.of_series(values)).values, np.arange(2)), values)
+
+
+def test_wide_data_is_cut_into_clusters_of_related_columns():
+    order = np.random.default_rng(0).permutation(80)
+    values = np.hstack([linked_series(300, 40, seed) for seed in (0, 1)])[:, order]
+    layout, _ = Layout.fit(Panel.of_series(values).hiding(scattered(values.shape)))
+    assert sorted(sorted(order[cluster]) for cluster in layout.clusters) == [list(range(40)), list(range(40, 80))]
