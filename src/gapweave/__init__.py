@@ -1,4 +1,4 @@
-"""Fill the gaps in time series.
+"""Fill the gaps in time series, and forecast through them.
 
 Names load on first use, so that importing the package, and with it the command line, is quick.
 """
@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gapweave import methods
-    from gapweave.api import fill, gaps, reconstruct
+    from gapweave.api import fill, forecast, gaps, reconstruct
+    from gapweave.comparison import compare
     from gapweave.core.errors import DataError, GapweaveError, MissingExtraError, OptionError
     from gapweave.curves import ContinuousFunction, continuous
     from gapweave.result import Reconstruction
@@ -20,17 +21,20 @@ __all__ = [
     "MissingExtraError",
     "OptionError",
     "Reconstruction",
+    "compare",
     "continuous",
     "fill",
+    "forecast",
     "gaps",
     "methods",
     "reconstruct",
 ]
 
 _MODULE_OF = {
-    **dict.fromkeys(("fill", "gaps", "reconstruct"), "api"),
+    **dict.fromkeys(("fill", "forecast", "gaps", "reconstruct"), "api"),
     **dict.fromkeys(("DataError", "GapweaveError", "MissingExtraError", "OptionError"), "core.errors"),
     **dict.fromkeys(("continuous", "ContinuousFunction"), "curves"),
+    "compare": "comparison",
     "Reconstruction": "result",
 }
 

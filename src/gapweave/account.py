@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from gapweave.core.geometry import Runs
+from gapweave.core.geometry import Neighbours, Runs
 from gapweave.core.panel import Floats, Mask
 from gapweave.evaluation.expectation import expect
 from gapweave.filling import Fit
@@ -96,6 +96,22 @@ def unchecked_notes(reading: Reading, column_kinds: Sequence[Kind], fits: Sequen
         longest |= {column: max(length, longest.get(column, 0)) for column, length in lengths.items()}
     named = listed(f"{reading.label(column)} ({length:,} rows)" for column, length in sorted(longest.items()))
     return [f"Some gaps are too long to check, so their error may be more than expected: {named}."] if named else []
+
+
+def forecast_notes(reading: Reading, wanted: Mask, values: Floats) -> list[str]:
+    """Name the columns that have no forecast, and those whose readings stopped well before it begins."""
+    panel = reading.panel
+    empty = listed(map(reading.label, np.flatnonzero((wanted & np.isnan(values)).any(axis=0)).tolist()))
+    rows = np.add.reduceat(reading.timeline.future, panel.offsets[:-1], dtype=np.int64)[:, None]
+    last = Neighbours.of(panel).before[panel.offsets[1:] - 1]
+    silence = np.where(last < 0, 0, panel.offsets[1:, None] - rows - 1 - last) * reading.asked
+    longest = np.where(silence > rows, silence, 0).max(axis=0)
+    stale = listed(f"{reading.label(column)} ({length:,} rows)" for column, length in enumerate(longest) if length)
+    notes = {
+        "Not forecast where there are no readings": empty,
+        "Ending in a gap longer than the horizon, and so less certain": stale,
+    }
+    return [f"{note}: {columns}." for note, columns in notes.items() if columns]
 
 
 def expected_errors(

@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 
 from gapweave import account
+from gapweave.ahead import Ahead, forecast_rows
 from gapweave.filling import fill_panel
+from gapweave.forecasting.base import Forecaster
 from gapweave.frames import writing
 from gapweave.frames.kinds import learn_kinds
 from gapweave.frames.options import Options
 from gapweave.frames.reading import read
 from gapweave.frames.wanted import gap_table, wanted_cells
 from gapweave.methods.base import Method
-from gapweave.methods.registry import resolve
+from gapweave.methods.registry import FILLERS, FORECASTERS
 from gapweave.result import Reconstruction
 
 Arguments = ParamSpec("Arguments")
@@ -24,8 +26,9 @@ Arguments = ParamSpec("Arguments")
 
 def reconstruct(
     data: Any,
-    method: str | Method = "weave",
+    method: str | Method | Forecaster = "weave",
     *,
+    horizon: int | None = None,
     time: Any = None,
     time_format: str | None = None,
     timezone: Any = None,
@@ -48,7 +51,9 @@ def reconstruct(
     Args:
         data: A pandas or polars DataFrame or Series, or a NumPy array of shape (time), (time, column) or
             (group, time, column). It is not modified.
-        method: A name, or a configured object from ``gapweave.methods``.
+        method: A name, or a configured object from ``gapweave.methods``. With a horizon it may be a fill or a forecast
+            method, and ``weave`` does the other job.
+        horizon: How many rows to forecast after each group's last, and to add to the result.
         time: The column or columns that hold the time, an array of times, or ``"none"`` for row order. By default a
             time index, else the first orderly date-time column, else row order.
         time_format: How times are written, such as ``"%d/%m/%Y %H:%M"``.
@@ -71,10 +76,11 @@ def reconstruct(
         DataError: If the data cannot be used as it is.
         OptionError: If an option is not valid.
     """
-    options = Options(**{name: value for name, value in locals().items() if name not in ("data", "method")})
-    method = resolve(method)
+    options = Options(**{name: value for name, value in locals().items() if name not in ("data", "method", "horizon")})
+    method, forecaster, method_notes = _methods(method, horizon)
     reading = read(data, options)
     kinds, kind_notes = learn_kinds(reading, options)
+    ahead = None if horizon is None else Ahead.of(reading, kinds, horizon, forecaster, options)
     wanted, spared = wanted_cells(reading, options)
     rows = writing.Rows.of(reading, insert_rows)
     shown = np.zeros(reading.panel.rows + 1, dtype=bool)
@@ -83,8 +89,13 @@ def reconstruct(
 
     filling = fill_panel(reading, kinds, wanted, method, groups, seed)
     wanted &= ~np.isnan(filling.values)
-    filled, was_filled = writing.written(reading, rows, filling.values, wanted)
-    counts, left, left_notes = account.tally(reading, rows, was_filled, spared)
+    whole, all_rows, values, cells = reading, rows, filling.values, wanted
+    if ahead:
+        whole, all_rows = ahead.reading, writing.Rows.of(ahead.reading, insert_rows)
+        values, cells = ahead.after(filling.values, wanted, kinds)
+    filled, was_filled = writing.written(whole, all_rows, values, cells)
+    is_future = np.append(whole.timeline.future, False)[all_rows.place]
+    counts, left, left_notes = account.tally(reading, rows, [each[~is_future] for each in was_filled], spared)
     notes = [
         *reading.notes,
         *account.row_notes(reading, insert_rows),
@@ -93,17 +104,38 @@ def reconstruct(
         *left_notes,
         *account.invention_notes(reading, wanted),
         *account.unchecked_notes(reading, kinds, filling.fits),
+        *method_notes,
+        *(ahead.notes if ahead else ()),
     ]
     return Reconstruction(
         filled,
-        writing.as_mask(reading, filled, rows, was_filled),
-        notes,
+        writing.as_mask(whole, filled, all_rows, was_filled),
+        list(dict.fromkeys(notes)),
         left,
-        rows.source,
+        all_rows.source,
         reading.time_axis,
+        is_future,
+        ahead.models if ahead else [],
         _counts=counts,
         _measure_errors=partial(account.expected_errors, method, filling.fits, kinds, reading.asked, seed),
     )
+
+
+def _methods(method: Any, horizon: int | None) -> tuple[Method, Forecaster | str, list[str]]:
+    """The fill method, the forecast method, and a note if only one of them is the user's choice."""
+    if horizon is None or method == "weave":
+        return FILLERS.resolve(method), "weave", []
+    if FILLERS.holds(method):
+        filler = FILLERS.resolve(method)
+        return (
+            filler,
+            "weave",
+            [f"The gaps were filled with {FILLERS.name_of(filler)}, the future forecast with weave."],
+        )
+    forecaster = FORECASTERS.resolve(method)
+    name = FORECASTERS.name_of(forecaster)
+    note = f"The gaps were filled with weave, the future forecast with {name}."
+    return FILLERS.resolve("weave"), forecaster, [] if name == "weave" else [note]
 
 
 def _data_of(function: Callable[Arguments, Reconstruction]) -> Callable[Arguments, Any]:
@@ -119,6 +151,14 @@ def _data_of(function: Callable[Arguments, Reconstruction]) -> Callable[Argument
 
 
 fill = _data_of(reconstruct)
+
+
+def forecast(data: Any, horizon: int, method: str | Forecaster = "weave", **keywords: Any) -> Any:
+    """The next ``horizon`` rows of each group, with their times, in the data's own type.
+
+    The data may have gaps, also at its end. See ``reconstruct`` for the keywords, and for notes and fitted models.
+    """
+    return forecast_rows(data, horizon, method, Options(**keywords)).data
 
 
 def gaps(

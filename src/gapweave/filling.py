@@ -1,7 +1,9 @@
 """Run a method on a table's panel. All that every method would otherwise have to settle is settled here."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Generic, TypeVar
 
 import numpy as np
 
@@ -9,6 +11,7 @@ from gapweave.core import interpolation
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.progress import track
+from gapweave.forecasting.base import ForecastModel
 from gapweave.frames import grouping, kinds
 from gapweave.frames.kinds import Kind
 from gapweave.frames.reading import Reading
@@ -16,9 +19,13 @@ from gapweave.frames.wording import spelled
 from gapweave.methods.base import Method, Model
 from gapweave.methods.registry import name_of
 
+Learned = TypeVar("Learned", Model, ForecastModel)
+Completer = Callable[[Panel, Mask, np.random.Generator], tuple[Learned, Floats]]
+"""From a clean panel and its wanted cells, a model, and the panel's values with those cells filled."""
+
 
 @dataclass(frozen=True)
-class Fit:
+class Fit(Generic[Learned]):
     """A model, and what it was used for.
 
     Attributes:
@@ -26,32 +33,51 @@ class Fit:
         origin: For each column of ``panel``, the encoded column that it comes from.
     """
 
-    model: Model
+    model: Learned
     panel: Panel
     wanted: Mask
     origin: Indices
 
 
 @dataclass(frozen=True)
-class Filling:
+class Filling(Generic[Learned]):
     """The values of a table's panel, with a fill in every wanted cell that can have one, and how they came about."""
 
     values: Floats
-    fits: list[Fit]
+    fits: list[Fit[Learned]]
     notes: list[str]
 
 
 def fill_panel(
     reading: Reading, column_kinds: Sequence[Kind], wanted: Mask, method: Method, groups: str | None, seed: int
-) -> Filling:
-    timeline = reading.timeline
-    if timeline.grid is None and not method.takes_irregular_time:
+) -> Filling[Model]:
+    if reading.timeline.grid is None and not method.takes_irregular_time:
         raise DataError(
             f"The method {name_of(method)} counts rows and needs a regular grid, but the times in "
             f"{reading.clock.source} are irregular. Use weave or linear, which go by real time, or take the rows as "
             f"evenly spaced with {spelled('time', 'none')}."
         )
-    whole = kinds.encoded(reading.panel, column_kinds)
+    return complete_panel(reading, column_kinds, wanted, partial(_fill, method), groups, seed, may_link=True)
+
+
+def _fill(method: Method, panel: Panel, wanted: Mask, rng: np.random.Generator) -> tuple[Model, Floats]:
+    model = method.fit(panel, rng)
+    fills = np.where(panel.observed, panel.values, model.fill(panel))
+    if not np.isfinite(fills[wanted]).all():
+        raise DataError(f"The method {name_of(method)} found no finite fill for this data. Try another method.")
+    return model, fills
+
+
+def complete_panel(
+    reading: Reading,
+    column_kinds: Sequence[Kind],
+    wanted: Mask,
+    complete: Completer[Learned],
+    groups: str | None,
+    seed: int,
+    may_link: bool,
+) -> Filling[Learned]:
+    timeline, whole = reading.timeline, kinds.encoded(reading.panel, column_kinds)
     panel, stretches, wanted = whole, timeline.stretches, wanted[:, kinds.origins(column_kinds)]
     on_grid = timeline.on_grid
     if not on_grid.all():
@@ -61,8 +87,8 @@ def fill_panel(
         # A gap off the grid is read from its neighbours on it, and shares their error.
         wanted = (wanted | (np.isnan(whole.values) & wanted[~on_grid].any(axis=0)))[on_grid]
 
-    job = _Job(method, np.random.default_rng(seed), stretches)
-    values = job.fill_groups(panel, wanted, groups, dated=reading.clock.kind == "date")
+    job = _Job(complete, np.random.default_rng(seed), stretches)
+    values = job.fill_groups(panel, wanted, groups, dated=may_link and reading.clock.kind == "date")
     if not on_grid.all():
         with_events = whole.values.copy()
         with_events[on_grid] = values
@@ -71,11 +97,11 @@ def fill_panel(
 
 
 @dataclass(frozen=True)
-class _Job:
-    method: Method
+class _Job(Generic[Learned]):
+    complete: Completer[Learned]
     rng: np.random.Generator
     stretches: Indices
-    fits: list[Fit] = field(default_factory=list)
+    fits: list[Fit[Learned]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def fill_groups(self, panel: Panel, wanted: Mask, stated: str | None, dated: bool) -> Floats:
@@ -114,12 +140,7 @@ class _Job:
         if not wanted[:, varies].any():
             return np.where(panel.observed | varies, panel.values, least)
         seen = panel if varies.all() else panel.with_values(np.ascontiguousarray(panel.values[:, varies]))
-        model = self.method.fit(seen, self.rng)
-        fills = np.where(seen.observed, seen.values, model.fill(seen))
-        if not np.isfinite(fills[wanted[:, varies]]).all():
-            raise DataError(
-                f"The method {name_of(self.method)} found no finite fill for this data. Try another method."
-            )
+        model, fills = self.complete(seen, wanted[:, varies], self.rng)
         self.fits.append(Fit(model, seen, wanted[:, varies], np.flatnonzero(varies) % origins))
         self.notes.extend(note for note in model.notes if note not in self.notes)
         if varies.all():

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gapweave.core.panel import Floats, Indices
+from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.forecasting.base import ForecastModel
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -24,6 +25,8 @@ class Reconstruction:
         left: The number of cells that were left empty, by reason.
         source_rows: For each row of ``data``, its position in the input, or -1 if it was inserted.
         time_axis: The time that was found: its columns, format and step.
+        is_future: For each row of ``data``, whether it is a forecast. The counts and errors are of the other rows.
+        forecast_models: What the forecast method learned: one model, or one for each separately fitted group.
     """
 
     data: Any
@@ -32,6 +35,8 @@ class Reconstruction:
     left: dict[str, int]
     source_rows: Indices
     time_axis: str
+    is_future: Mask
+    forecast_models: list[ForecastModel]
     _counts: pd.DataFrame = field(kw_only=True)
     _measure_errors: Callable[[], Floats] = field(kw_only=True)
 
@@ -57,6 +62,7 @@ class Reconstruction:
 
     def __repr__(self) -> str:
         filled, left = self._counts.sum()
+        ahead = f", {self.is_future.sum():,} rows forecast" if self.is_future.any() else ""
         return "\n".join(
-            [f"Reconstruction: {filled:,} cells filled, {left:,} left; time: {self.time_axis}", *self.notes]
+            [f"Reconstruction: {filled:,} cells filled, {left:,} left{ahead}; time: {self.time_axis}", *self.notes]
         )

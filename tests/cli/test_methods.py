@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Literal
 
 import pytest
@@ -6,7 +7,7 @@ from command_line import run
 
 from gapweave import OptionError
 from gapweave.cli import methods
-from gapweave.methods.registry import FILL_METHODS
+from gapweave.methods.registry import FILLERS, FORECASTERS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,14 +31,15 @@ class Example:
 
 @pytest.fixture
 def example(monkeypatch):
-    monkeypatch.setattr(methods, "FILL_METHODS", ["example"])
-    monkeypatch.setattr(methods, "method_class", lambda name: Example)
+    registry = SimpleNamespace(paths=["example"], method_class=lambda name: Example)
+    monkeypatch.setattr(methods, "FILLERS", registry)
+    return registry
 
 
 def test_values_take_the_type_of_their_setting(example):
     settings = ["max-steps=none", "shared=no", "rule=far", "sizes=3,4", "inner.rate=1e-3"]
     expected = Example(max_steps=None, shared=False, rule="far", sizes=(3, 4), inner=Inner(rate=0.001))
-    assert methods.configure("example", settings) == expected
+    assert methods.configure(example, "example", settings) == expected
 
 
 @pytest.mark.parametrize(
@@ -51,21 +53,22 @@ def test_values_take_the_type_of_their_setting(example):
 )
 def test_bad_settings(example, setting, message):
     with pytest.raises(OptionError, match=message):
-        methods.configure("example", [setting])
+        methods.configure(example, "example", [setting])
 
 
 def test_the_list_gives_a_line_and_the_defaults(example):
     lines = [line.strip() for line in run("methods").stdout.splitlines()]
-    assert lines == ["example  An example.", "max_steps=5 shared=true rule=near sizes=1,2 inner.rate=0.1"]
+    assert lines[:2] == ["example  An example.", "max_steps=5 shared=true rule=near sizes=1,2 inner.rate=0.1"]
 
 
-def test_every_listed_default_can_be_set():
+@pytest.mark.parametrize(("part", "registry"), [(0, FILLERS), (1, FORECASTERS)])
+def test_every_listed_default_can_be_set(part, registry):
     settings = {}
-    for line in run("methods").stdout.splitlines():
+    for line in run("methods").stdout.split("\nFor forecasts:\n")[part].splitlines():
         if line.startswith(" "):
             settings[next(reversed(settings))] += line.split()
         else:
             settings[line.split()[0]] = []
-    assert list(settings) == list(FILL_METHODS)
+    assert list(settings) == list(registry.paths)
     for name, listed in settings.items():
-        assert methods.configure(name, listed) == methods.method_class(name)()
+        assert methods.configure(registry, name, listed) == registry.resolve(name)

@@ -11,7 +11,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 import gapweave
-from gapweave.cli.commands import fill, gaps
+from gapweave.cli.commands import compare, fill, forecast, gaps
 from gapweave.cli.methods import methods
 from gapweave.cli.reproduce import reproduce
 from gapweave.cli.terminal import say, showing_progress
@@ -30,7 +30,7 @@ def _print_version(wanted: bool) -> None:
 def _program(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
 ) -> None:
-    """Fill the gaps in time series."""
+    """Fill the gaps in time series, and forecast through them."""
 
 
 def _register(command: Callable[..., None]) -> None:
@@ -68,7 +68,7 @@ def _stop(message: str, status: int) -> NoReturn:
     raise typer.Exit(status)
 
 
-for _command in fill, gaps, methods, reproduce:
+for _command in fill, gaps, forecast, compare, methods, reproduce:
     _register(_command)
 
 

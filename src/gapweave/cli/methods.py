@@ -6,31 +6,34 @@ from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
 from difflib import get_close_matches
 from types import NoneType, UnionType
-from typing import TYPE_CHECKING, Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from gapweave.core.errors import OptionError
-from gapweave.methods.registry import FILL_METHODS, method_class
-
-if TYPE_CHECKING:
-    from gapweave.methods.base import Method
+from gapweave.methods.registry import FILLERS, FORECASTERS, Registry, Settings
 
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", NoneType: "none"}
 
 
 def methods() -> None:
-    """List the fill methods, with the settings that --set takes."""
-    indent = " " * (max(map(len, FILL_METHODS)) + 2)
-    for name in FILL_METHODS:
-        method = method_class(name)()
+    """List the fill and forecast methods, with the settings that --set takes."""
+    _list(FILLERS)
+    print("\nFor forecasts:")
+    _list(FORECASTERS)
+
+
+def _list(registry: Registry[Any]) -> None:
+    indent = " " * (max(map(len, registry.paths)) + 2)
+    for name in registry.paths:
+        method = registry.method_class(name)()
         print(f"{name:{len(indent)}}{(inspect.getdoc(method) or '').splitlines()[0]}")
         settings = " ".join(f"{key}={_spell(value)}" for key, (value, _) in _settings(method).items())
         for line in textwrap.wrap(settings, 100, break_on_hyphens=False):
             print(f"{indent}  {line}")
 
 
-def configure(name: str, settings: list[str]) -> "Method":
-    method = method_class(name)()
+def configure(registry: Registry[Settings], name: str, settings: list[str]) -> Settings:
+    method = registry.method_class(name)()
     known = _settings(method)
     values = {}
     for setting in settings:

@@ -82,15 +82,32 @@ class TableOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FillOptions:
-    """How to fill."""
+class MethodOptions:
+    """Which method to run."""
 
     method: Annotated[str, Option(metavar="NAME", help="One of those that 'gapweave methods' lists.")] = "weave"
     settings: Annotated[Texts, Option("--set", metavar="NAME=VALUE", help="A setting of the method.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GapOptions:
+    """Which gaps to fill."""
+
     max_gap: Annotated[Text, Option(metavar="LENGTH", help="Leave longer gaps empty: rows, or such as 6h.")] = None
     edges: Annotated[bool, Option(help="Fill before the first and after the last observation.")] = True
     keep_rows: Annotated[bool, Option("--keep-rows", help="Do not insert the rows that the time grid lacks.")] = False
-    bounds: Annotated[Texts, Option(metavar="[COLUMN=]LOW:HIGH", help="Limits of fills; either may be empty.")] = None
+
+    def keywords(self) -> dict[str, Any]:
+        return {"max_gap": self.max_gap, "edges": self.edges, "insert_rows": not self.keep_rows}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """What values are possible, and how the data is given to a method."""
+
+    bounds: Annotated[Texts, Option(metavar="[COLUMN=]LOW:HIGH", help="Limits of new values; either may be empty.")] = (
+        None
+    )
     circular: Annotated[
         Texts, Option(metavar="COLUMNS[=PERIOD]", help="Columns that wrap round, such as wind direction; or 'none'.")
     ] = None
@@ -100,9 +117,6 @@ class FillOptions:
 
     def keywords(self, frame: "pd.DataFrame") -> dict[str, Any]:
         return {
-            "max_gap": self.max_gap,
-            "edges": self.edges,
-            "insert_rows": not self.keep_rows,
             "bounds": self._bounds(frame),
             "circular": self._periods(frame),
             "cumulative": _names_or_none(self.cumulative, frame),

@@ -1,7 +1,7 @@
 """What a command says when it is done."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from typing import TYPE_CHECKING
 
 from gapweave.cli.terminal import tabulate
@@ -47,6 +47,19 @@ def filling(result: "Reconstruction", method: str, notes: Sequence[str]) -> Iter
             for row in columns.itertuples()
         ]
         yield tabulate([("  column", "filled", "error", "linear"), *rows])
+
+
+def forecasting(horizon: int, method: str, written: Sized, notes: Sequence[str]) -> Iterator[str]:
+    yield f"Forecast {counted(horizon, 'step')} with {method}, and wrote {counted(len(written), 'row')}."
+    yield from (f"Note: {note}" for note in notes)
+
+
+def score_table(scores: "pd.DataFrame") -> str:
+    rows = [
+        (row.Index, *map(_figure, (row.scaled_mae, row.mae, row.rmse)), f"{row.cells:,}", _figure(row.seconds))
+        for row in scores.itertuples()
+    ]
+    return tabulate([("method", "scaled_mae", "mae", "rmse", "cells", "seconds"), *rows])
 
 
 def gap_table(gaps: "pd.DataFrame") -> str:

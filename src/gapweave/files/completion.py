@@ -11,6 +11,7 @@ from gapweave.core.panel import Indices, Mask
 from gapweave.files.numbers import decimals_needed
 
 if TYPE_CHECKING:
+    from gapweave.ahead import ForecastRows
     from gapweave.result import Reconstruction
 
 
@@ -46,7 +47,7 @@ class Completion:
     beside: dict[str, list[pd.Series]]
 
     @classmethod
-    def of(cls, read: pd.DataFrame, result: "Reconstruction", *, flags: bool = False) -> "Completion":
+    def of(cls, read: pd.DataFrame, result: "Reconstruction | ForecastRows", *, flags: bool = False) -> "Completion":
         inserted = result.source_rows < 0
         changes, beside = {}, {}
         for name in read.columns:
@@ -102,7 +103,7 @@ def _change(before: pd.Series, after: pd.Series, changed: Mask, filled: Mask) ->
     if not filled.any() and not pd.api.types.is_float_dtype(after):
         return Change(rows, values, twins, None)
     numbers = _numbers(after)
-    decimals = decimals_needed(numbers[~filled])
+    decimals = decimals_needed(_numbers(before) if filled.all() else numbers[~filled])
     if decimals is None:
         return Change(rows, pd.Series(numbers[rows]), twins, None)
     return Change(rows, pd.Series(numbers[rows].astype(float).round(decimals) + 0.0), twins, decimals)

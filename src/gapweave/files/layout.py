@@ -56,6 +56,8 @@ class Layout:
         """
         others = np.delete(np.arange(row_count), self.rows)
         kept = np.flatnonzero(source_rows >= 0)
+        if not len(kept):
+            others = others[(others < self.rows[0]) | (others > self.rows[-1])]
         after = np.zeros(len(self.rows) + 1, np.int64)
         after[source_rows[kept] + 1] = kept + 1
         after[-1] = len(source_rows)

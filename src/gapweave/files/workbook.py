@@ -50,6 +50,10 @@ class WorkbookFile(Source):
         self.description = ", ".join([f"sheet {self.sheet.title!r}", *columns.description])
 
     def write(self, completion: Completion, stream: BinaryIO) -> tuple[str, ...]:
+        if (completion.source_rows < 0).all():
+            # Formulas and charts would be left without the rows that they refer to.
+            write_table(completion.table(), stream)
+            return ()
         notes = self._freeze_formulas()
         file_rows, table_rows = self.layout.arrange(len(self.values), completion.source_rows)
         added = np.zeros(len(self.values[0]), np.int64)

@@ -15,9 +15,9 @@ _ROWS_PER_LINKED_COLUMN = 10
 _MOST_SEPARATE, _FEWEST_SEPARATE_ROWS = 20, 200
 
 EXPLANATIONS = {
-    "linked": "linked: filled side by side, each informing the others",
-    "pooled": "pooled: filled by one model, each at its own level",
-    "separate": "separate: filled one by one",
+    "linked": "linked: modelled side by side, each informing the others",
+    "pooled": "pooled: served by one model, each at its own level",
+    "separate": "separate: modelled one by one",
 }
 
 

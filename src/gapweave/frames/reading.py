@@ -108,7 +108,7 @@ def read(data: Any, options: Options) -> Reading:
 
 def _declared(table: Table, options: Options, option: str) -> list[int]:
     names = getattr(options, option)
-    return [] if says_none(names) else table.find(names, option)
+    return [] if says_none(names) or names is True else table.find(names, option)
 
 
 def _groups(table: Table, options: Options) -> tuple[list[int], Indices]:

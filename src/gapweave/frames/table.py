@@ -110,7 +110,7 @@ class PandasTable(Table):
         else:
             data = pd.DataFrame(own, copy=True)
             data.columns = self.original.columns
-        data.index = self.original.index if len(data) == self.rows else self._longer_index(changed)
+        data.index = self._new_index(changed) if self.levels[0] in changed else self.original.index
         data.attrs = dict(self.original.attrs)
         return data
 
@@ -119,13 +119,21 @@ class PandasTable(Table):
             return pd.Series(marks[:, 0], data.index, name=data.name)
         return pd.DataFrame(marks, data.index, data.columns)
 
-    def _longer_index(self, changed: Mapping[int, pd.Series]) -> pd.Index:
+    def _new_index(self, changed: Mapping[int, pd.Series]) -> pd.Index:
         levels, names = [changed[at] for at in self.levels], self.original.index.names
         if len(levels) > 1:
             return pd.MultiIndex.from_arrays(levels, names=names)
         if self.original.index.dtype.kind in "iu" and levels[0].hasnans:
-            return pd.RangeIndex(len(levels[0]), name=names[0])
+            return self._numbered(levels[0]).rename(names[0])
         return pd.Index(levels[0]).rename(names[0])
+
+    def _numbered(self, labels: pd.Series) -> pd.Index:
+        """Rows added at the end count on from the highest label. Among the others, they make all count anew."""
+        old, start = labels.count(), self.original.index.max() + 1
+        if labels.iloc[:old].hasnans:
+            return pd.RangeIndex(len(labels))
+        new = pd.RangeIndex(start, start + len(labels) - old)
+        return self.original.index.append(new) if old else new
 
 
 class ArrayTable(Table):
@@ -154,11 +162,11 @@ class ArrayTable(Table):
         flat = np.column_stack(
             [column.to_numpy(None if isinstance(column.dtype, np.dtype) else float) for column in own]
         )
-        if len(flat) == self.rows:
-            return flat.reshape(self.original.shape)
-        if self.original.ndim == 3:
+        if self.original.ndim < 3:
+            return flat.reshape(-1, *self.original.shape[1:])
+        if self.levels[0] in changed and np.ptp(changed[self.levels[0]].value_counts().to_numpy()):
             raise OptionError("Rows cannot be inserted into a 3-D array. Leave insert_rows off, or use a DataFrame.")
-        return flat.reshape(-1, *self.original.shape[1:])
+        return flat.reshape(len(self.original), -1, self.width)
 
     def marks_like(self, data: Any, marks: Mask) -> Mask:
         return marks.reshape(data.shape)

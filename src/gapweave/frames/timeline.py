@@ -32,6 +32,7 @@ class Timeline:
         absent_times: The time of each absent row.
         grid: None if the rows are irregular.
         step: In the clock's own units; the usual one if the rows are irregular.
+        last_phase, last_stride: For each group, the phase of its last row, and how many steps apart its rows then are.
     """
 
     source: Indices
@@ -43,11 +44,19 @@ class Timeline:
     absent_times: Moments
     grid: Grid | None
     step: float
+    last_phase: Floats
+    last_stride: Indices
     notes: tuple[str, ...] = ()
 
     @property
     def group(self) -> Indices:
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
+
+    @property
+    def future(self) -> Mask:
+        """The absent rows that follow all the present ones of their group."""
+        present = np.cumsum(self.source >= 0)
+        return (self.source < 0) & (present == present[self.offsets[1:] - 1][self.group])
 
 
 def timeline_of(clock: Clock, rows: Indices, group: Indices, blank: Mask, columns: int, insert: bool) -> Timeline:
@@ -67,7 +76,8 @@ def timeline_of(clock: Clock, rows: Indices, group: Indices, blank: Mask, column
     )
     offsets, every = np.append(np.flatnonzero(starts), len(rows)), np.ones(len(rows), dtype=bool)
     none = clock.moments(np.empty(0), np.empty(0))
-    return Timeline(rows, ticks / step, offsets, offsets, every, every, none, None, step, (note,))
+    ones = np.ones(len(offsets) - 1, dtype=np.int64)
+    return Timeline(rows, ticks / step, offsets, offsets, every, every, none, None, step, 0.0 * ones, ones, (note,))
 
 
 def _on_grid(clock: Clock, placed: Placement, rows: Indices, group: Indices, columns: int, insert: bool) -> Timeline:
@@ -76,13 +86,15 @@ def _on_grid(clock: Clock, placed: Placement, rows: Indices, group: Indices, col
     jump = np.where(continues, np.diff(placed.number[on], append=0), 1)
     split = _split_spans(jump, group[on], columns, insert)
     lacking = np.where(split, 0, jump - 1)
-    before = np.repeat(on, lacking)
-    ahead = np.arange(len(before)) - np.repeat(np.cumsum(lacking) - lacking, lacking) + 1
+    gap, ahead = counted_out(lacking)
+    before = on[gap]
     number = placed.number[before] + ahead
-    absent_times = _moments(clock, grid, grid.times(number, placed.phase[before]), rows[before])
-    expected = (ahead % np.repeat(_strides(jump, continues, group[on]), lacking) == 0) & np.isfinite(
-        absent_times.offset
-    )
+    absent_times = moments_on_grid(clock, grid, grid.times(number, placed.phase[before]), rows[before])
+    strides = _strides(jump, continues, group[on])
+    expected = (ahead % np.repeat(strides, lacking) == 0) & np.isfinite(absent_times.offset)
+    last_phase = placed.phase[np.diff(group, append=-1) != 0]
+    last_stride, last_step = np.ones(len(last_phase), dtype=np.int64), np.flatnonzero(continues[:-1] & ~continues[1:])
+    last_stride[group[on][last_step]] = strides[last_step]
 
     times = np.concatenate([_times_in_steps(clock, placed, rows, group), number])
     groups = np.concatenate([group, group[before]])
@@ -108,8 +120,25 @@ def _on_grid(clock: Clock, placed: Placement, rows: Indices, group: Indices, col
             " Gaps in such rows are interpolated from the filled rows on either side."
         )
     return Timeline(
-        source, times[order], offsets, stretches, on_grid, expected, absent_times, grid, grid.duration, tuple(notes)
+        source,
+        times[order],
+        offsets,
+        stretches,
+        on_grid,
+        expected,
+        absent_times,
+        grid,
+        grid.duration,
+        last_phase,
+        last_stride,
+        tuple(notes),
     )
+
+
+def counted_out(counts: Indices) -> tuple[Indices, Indices]:
+    """Each position as often as its count, and beside it 1, 2, 3..."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner] + 1
 
 
 def _split_spans(jump: Indices, group: Indices, columns: int, insert: bool) -> Mask:
@@ -170,7 +199,7 @@ def _times_in_steps(clock: Clock, placed: Placement, rows: Indices, group: Indic
     return times
 
 
-def _moments(clock: Clock, grid: Grid, times: Floats, row_before: Indices) -> Moments:
+def moments_on_grid(clock: Clock, grid: Grid, times: Floats, row_before: Indices) -> Moments:
     """Times on the grid, with their zone's offset, which is NaN in an hour that the wall clock skipped."""
     if clock.zone is not None:
         offset = zones.offsets_on_wall(times, clock.zone) if grid.on_wall else zones.offsets_at(times, clock.zone)

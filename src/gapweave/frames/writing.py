@@ -31,31 +31,41 @@ class Rows:
     def of(cls, reading: Reading, insert: bool) -> Self:
         """The input's rows in their own order, with each inserted row where a reader would look for it."""
         timeline, own = reading.timeline, np.arange(reading.table.rows)
-        new = np.flatnonzero((timeline.source < 0) & timeline.expected & insert)
+        future = timeline.future
+        new = np.flatnonzero((timeline.source < 0) & timeline.expected & (insert | future))
         if not len(new):
             return cls(own, reading.place)
-        present = np.flatnonzero(timeline.source >= 0)
-        earlier, later = (present[np.searchsorted(present, new) - side] for side in (1, 0))
         times = np.where(reading.place < 0, np.nan, timeline.times[reading.place])
         steps = np.diff(times)
-        if len(timeline.offsets) > 2 and ((steps >= 0).all() or (steps <= 0).all()):
+        mingled = np.count_nonzero(np.diff(reading.group)) >= len(timeline.offsets) - 1
+        if mingled and ((steps >= 0).all() or (steps <= 0).all()):
             # The groups are interleaved by time, and stay so.
             direction = np.full(len(new), 1 if (steps >= 0).all() else -1)
             follows = np.searchsorted(direction[0] * times, direction * timeline.times[new], side="right") - 1
         else:
-            last_copy = np.zeros(len(timeline.source) + 1, dtype=np.int64)
-            np.maximum.at(last_copy, reading.place, own)
-            direction = np.where(last_copy[earlier] < last_copy[later], 1, -1)
-            follows = np.minimum(last_copy[earlier], last_copy[later])
+            direction, follows = _among_own_group(reading, new, future[new])
         within = np.append(np.full(len(own), -np.inf), direction * timeline.times[new])
         order = np.lexsort((within, np.append(own, follows)))
         return cls(np.append(own, np.full(len(new), -1))[order], np.append(reading.place, new)[order])
 
 
+def _among_own_group(reading: Reading, new: Indices, future: Mask) -> tuple[Indices, Indices]:
+    """For new rows of the timeline, whether time runs down (1) or up (-1) the table there, and the row they follow."""
+    timeline, own = reading.timeline, np.arange(reading.table.rows)
+    present, group = np.flatnonzero(timeline.source >= 0), timeline.group[new]
+    last_copy = np.zeros(len(timeline.source) + 1, dtype=np.int64)
+    np.maximum.at(last_copy, reading.place, own)
+    earlier, later = (last_copy[present.take(np.searchsorted(present, new) - side, mode="clip")] for side in (1, 0))
+    forward = np.where(future, last_copy[timeline.offsets[group]] <= earlier, earlier < later)
+    starts = np.searchsorted(present, timeline.offsets[:-1])
+    top, bottom = (extreme.reduceat(last_copy[present], starts)[group] for extreme in (np.minimum, np.maximum))
+    return np.where(forward, 1, -1), np.where(future, np.where(forward, bottom, top - 1), np.minimum(earlier, later))
+
+
 def written(reading: Reading, rows: Rows, values: Floats, gaps: Mask) -> tuple[Any, list[Mask]]:
     """The data with the panel's ``values`` in its ``gaps``, and for each measure the output rows that were filled."""
     table = reading.table
-    changed = _with_inserted_rows(reading, rows) if len(rows.source) > table.rows else {}
+    changed = _with_inserted_rows(reading, rows) if (rows.source < 0).any() else {}
     was_filled = []
     for column, measure in enumerate(reading.measures):
         at = measure.position
@@ -138,7 +148,8 @@ def _with_inserted_rows(reading: Reading, rows: Rows) -> dict[int, pd.Series]:
             cells = pd.Series(column.array.take(source.clip(0)), name=column.name, dtype=column.dtype)
             longer[at] = _put(cells, inserted, reading.clock.writers[at](moments))
             continue
-        if at not in to_fill and reading.roles.get(at) not in (Role.FLAG, Role.RECORD):
+        numbers_rows = at in table.levels and at not in reading.by and column.dtype.kind in "iu"
+        if at not in to_fill and not numbers_rows and reading.roles.get(at) not in (Role.FLAG, Role.RECORD):
             source[inserted] = _constant_rows(column, reading.group)[group]
         column = _nullable(column)
         longer[at] = pd.Series(column.array.take(source, allow_fill=True), name=column.name, dtype=column.dtype)

@@ -1,0 +1,76 @@
+"""The forecast of a table: on its own, or after the filled past."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from gapweave import account
+from gapweave.core.geometry import Neighbours
+from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.forecasting.base import Forecaster, ForecastModel
+from gapweave.frames import writing
+from gapweave.frames.future import with_future
+from gapweave.frames.kinds import Kind, learn_kinds
+from gapweave.frames.options import Options
+from gapweave.frames.reading import Reading, read
+from gapweave.methods.registry import FORECASTERS
+from gapweave.projection import forecast_panel
+
+
+@dataclass(frozen=True)
+class Ahead:
+    """A reading that is lengthened into the future, and its panel's ``values`` with forecasts in these ``cells``."""
+
+    reading: Reading
+    values: Floats
+    cells: Mask
+    models: list[ForecastModel]
+    notes: list[str]
+
+    @classmethod
+    def of(cls, past: Reading, kinds: Sequence[Kind], horizon: int, method: str | Forecaster, options: Options) -> Self:
+        forecaster, reading = FORECASTERS.resolve(method), with_future(past, horizon)
+        wanted = (reading.timeline.future & reading.timeline.expected)[:, None] & reading.asked
+        forecast = forecast_panel(reading, kinds, wanted, forecaster, options)
+        notes = forecast.notes + account.forecast_notes(reading, wanted, forecast.values)
+        cells = wanted & ~np.isnan(forecast.values)
+        return cls(reading, forecast.values, cells, [fit.model for fit in forecast.fits], notes)
+
+    def after(self, past: Floats, filled: Mask, kinds: Sequence[Kind]) -> tuple[Floats, Mask]:
+        """The values and cells, with the past's fills too."""
+        values, cells, panel = self.values.copy(), self.cells.copy(), self.reading.panel
+        earlier = ~self.reading.timeline.future
+        values[earlier], cells[earlier] = past, filled
+        for column in (column for column, kind in enumerate(kinds) if kind.cumulative and not kind.resets):
+            # A register that ends in a gap must not fall from its last fill to its first forecast.
+            following = Neighbours.of(panel.with_values(self.values[:, [column]])).after[:, 0]
+            rows = np.flatnonzero(cells[:, column] & (following >= 0) & ~earlier[following])
+            values[rows, column] = np.minimum(values[rows, column], self.values[following[rows], column])
+        return values, cells
+
+
+@dataclass(frozen=True)
+class ForecastRows:
+    """The future rows alone. The attributes are those of a ``Reconstruction``."""
+
+    data: Any
+    was_filled: Any
+    source_rows: Indices
+    notes: list[str]
+    time_axis: str
+
+
+def forecast_rows(data: Any, horizon: int, method: str | Forecaster, options: Options) -> ForecastRows:
+    past = read(data, options)
+    kinds, kind_notes = learn_kinds(past, options)
+    ahead = Ahead.of(past, kinds, horizon, method, options)
+    reading, rows = ahead.reading, writing.Rows.of(ahead.reading, insert=False)
+    place = rows.place[rows.source < 0]
+    first_group = place[reading.timeline.group[place] == 0]
+    # The next rows come in order of time, even from a table that has its newest first.
+    rows = writing.Rows(np.full(len(place), -1), place[::-1] if first_group[0] > first_group[-1] else place)
+    future, was_filled = writing.written(reading, rows, ahead.values, ahead.cells)
+    marks = writing.as_mask(reading, future, rows, was_filled)
+    return ForecastRows(future, marks, rows.source, [*past.notes, *kind_notes, *ahead.notes], past.time_axis)

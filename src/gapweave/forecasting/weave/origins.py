@@ -1,0 +1,64 @@
+"""Standing at many moments of a series at once, and looking back from each."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gapweave.core.filters import Direction
+from gapweave.core.panel import Floats, Indices, Panel
+from gapweave.forecasting.rows import lengthened
+
+_SINGLE_ROWS = 8
+_GROWTH = 1.3
+
+
+class Origins:
+    """Rows from which to forecast. Arrays made here are (origin, step or feature, column), in single precision.
+
+    Attributes:
+        panel: The observations, with ``horizon`` empty rows after each group.
+        values: The same with the gaps filled, and 0 in those added rows.
+        row: For each origin, the first row to forecast. At least one row of its group lies before it.
+        future: (origin, step) the rows to forecast.
+    """
+
+    def __init__(self, panel: Panel, values: Floats, row: Indices, horizon: int) -> None:
+        self.panel, self.values, self.row, self.horizon = panel, values, row, horizon
+        self.back, self.ahead = Direction.both(panel)
+        self.future = row[:, None] + np.arange(horizon)
+
+    @classmethod
+    def at_ends(cls, panel: Panel, filled: Floats, horizon: int) -> "Origins":
+        """One origin after the last row of each group."""
+        longer = lengthened(panel, horizon)
+        values = np.nan_to_num(lengthened(panel.with_values(filled), horizon).values).astype(np.float32)
+        return cls(longer, values, longer.offsets[1:] - horizon, horizon)
+
+    def moved_to(self, row: Indices) -> "Origins":
+        return Origins(self.panel, self.values, row, self.horizon)
+
+    def means(self, values: Floats, edges: Indices) -> Floats:
+        """The means over the blocks of rows between consecutive ``edges``, which count back from the origin."""
+        room = self.back.room[self.row, None]
+        # A block that lies before its group's start is that group's first row.
+        late, early = (
+            self.row[:, None] - np.minimum(edges[:-1], room - 1),
+            self.row[:, None] - np.minimum(edges[1:], room),
+        )
+        totals = np.cumsum(np.pad(values, ((1, 0), (0, 0))), axis=0, dtype=float)
+        return ((totals[late] - totals[early]) / (late - early)[..., None]).astype(np.float32)
+
+    def mean(self, values: Floats, rows: int) -> Floats:
+        """The mean of the latest rows."""
+        return self.means(values, np.array([0, rows]))
+
+    def window(self, values: Floats, reach: int) -> Floats:
+        """The latest rows one by one, and before them the means of ever longer blocks."""
+        edges = [0, 1]
+        while edges[-1] < reach:
+            edges.append(edges[-1] + 1 if edges[-1] < _SINGLE_ROWS else round(edges[-1] * _GROWTH))
+        return self.means(values, np.array(edges))
+
+    @cached_property
+    def last(self) -> Floats:
+        return self.values[self.row - 1, None]

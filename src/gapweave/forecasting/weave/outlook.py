@@ -1,0 +1,99 @@
+"""All that the experts say about the future of each origin."""
+
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+
+from gapweave.core.panel import Floats, Indices
+from gapweave.core.seasons import harmonics
+from gapweave.forecasting.weave.analogues import analogues
+from gapweave.forecasting.weave.origins import Origins
+from gapweave.forecasting.weave.profiles import Profile
+from gapweave.methods.weave.evidence import Evidence
+
+# How long the profiles of the first and of the second season remember.
+_DECAYS = (0.5, 0.93), (0.85,)
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """The parts of ``Evidence`` as arrays that broadcast to (origin, step, column), and the direct model's inputs."""
+
+    origins: Origins
+    features: list[Floats] = field(default_factory=list)
+    experts: dict[str, Floats] = field(default_factory=dict)
+    hints: dict[str, Floats] = field(default_factory=dict)
+    contrasts: dict[str, Floats] = field(default_factory=dict)
+    spreads: dict[str, Floats] = field(default_factory=dict)
+    context: dict[str, Floats] = field(default_factory=dict)
+
+    def evidence(self, origin: Indices, step: Indices, column: Indices) -> Evidence:
+        @cache
+        def places(shape: tuple[int, ...]) -> Indices:
+            return np.ravel_multi_index((origin, step, column), shape, mode="clip")
+
+        def at_cells(values: Floats) -> Floats:
+            return values.take(places(values.shape)).astype(np.float32, copy=False)
+
+        named = (self.experts, self.hints, self.contrasts, self.spreads, self.context)
+        parts = ({name: at_cells(values) for name, values in part.items()} for part in named)
+        # The future is a gap in whole rows, which has lasted so many steps.
+        gap_class = 2 * np.ceil(np.log2(step + 1)).astype(np.int8) + 1
+        return Evidence(self.origins.row[origin], column, gap_class, *parts)
+
+
+def outlook_from(origins: Origins, gaussian: Floats, seasons: tuple[float, ...], affinity: Floats) -> Outlook:
+    outlook = Outlook(origins, experts={"gaussian": gaussian})
+    _add_levels(outlook)
+    _add_seasons(outlook, seasons)
+    mixed, typical, outlook.spreads["analogues"] = analogues(origins, seasons)
+    outlook.experts.update({"analogues": mixed, "typical analogue": typical})
+    if origins.panel.columns > 1:
+        _add_other_columns(outlook, affinity)
+    return outlook
+
+
+def _add_levels(outlook: Outlook) -> None:
+    origins = outlook.origins
+    values, last, horizon = origins.values, origins.last, origins.horizon
+    steps = np.arange(1, horizon + 1, dtype=np.float32)[None, :, None]
+    window = origins.window(values, max(8 * horizon, 200))
+    outlook.experts["last"] = last
+    for rows in (6, 24, 200):
+        outlook.experts[f"mean {rows}"] = origins.mean(values, rows)
+    halves = origins.means(values, np.array([0, 12, 24]))
+    slope = (halves[:, :1] - halves[:, 1:]) / 12
+    outlook.experts["trend"] = last + slope * np.cumsum(0.95**steps, axis=1)
+    for lag in (1, 2, 4):
+        outlook.contrasts[f"change {lag}"] = window[:, lag : lag + 1] - last
+    changes = np.abs(values - origins.back.shifted(values, 1))
+    for rows in (6, 48):
+        outlook.spreads[f"volatility {rows}"] = origins.mean(changes, rows)
+    outlook.context.update({"since": np.log(steps), "step": steps / horizon, "last": last})
+    outlook.features.extend([window[:, 1:] - last, last, np.ones_like(last)])
+
+
+def _add_seasons(outlook: Outlook, seasons: tuple[float, ...]) -> None:
+    origins = outlook.origins
+    some = np.unique(np.linspace(0, origins.horizon - 1, 24).round().astype(int))
+    for place, period in enumerate(seasons):
+        for decay in _DECAYS[place]:
+            name, profile = f"season {place} {decay}", Profile.of(origins, period, decay)
+            outlook.experts[name], outlook.spreads[name] = profile.path, profile.spread
+            for rows in (1, 6, max(round(seasons[0]), 7)):
+                outlook.experts[f"{name} {rows}"] = profile.path + origins.mean(profile.departure, rows)
+            outlook.features.append(profile.path[:, some] - origins.last)
+            outlook.features.append(origins.means(profile.departure, np.array([0, 1, 2, 4, 8, 16, 32, 64])))
+        waves = harmonics(origins.panel.times, period, 1 if place else 2)[origins.future]
+        outlook.context.update({f"phase {place} {wave}": waves[..., wave, None] for wave in range(waves.shape[2])})
+
+
+def _add_other_columns(outlook: Outlook, affinity: Floats) -> None:
+    """What the columns that move with this one have done, and are expected to do."""
+    last = outlook.origins.last
+    for name in ("mean 6", "mean 24", "analogues", "typical analogue"):
+        outlook.hints[f"others' {name}"] = last + (outlook.experts[name] - last) @ affinity
+    outlook.contrasts["others' level"] = (last - outlook.experts["mean 200"]) @ affinity
+    window = outlook.features[0]
+    outlook.features.extend([window[:, ::2] @ affinity, last @ affinity - last])

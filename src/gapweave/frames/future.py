@@ -1,0 +1,95 @@
+"""The rows that follow a table's last ones."""
+
+from dataclasses import replace
+from numbers import Integral
+
+import numpy as np
+
+from gapweave.core.errors import DataError, OptionError
+from gapweave.core.panel import Indices, Mask
+from gapweave.frames.reading import Reading
+from gapweave.frames.time.grid import Grid
+from gapweave.frames.time.ticks import HOUR, YEAR, Moments
+from gapweave.frames.timeline import MOST_ABSENT_CELLS, counted_out, moments_on_grid
+from gapweave.frames.wording import counted, spelled
+
+MOST_HORIZON = 100_000
+_ALWAYS_ALLOWED, _MOST_PASTS_AHEAD = 1000, 10
+
+
+def grid_to_continue(reading: Reading, horizon: object) -> Grid:
+    """The data's grid, if so many rows can follow on it."""
+    timeline, clock, sizes = reading.timeline, reading.clock, reading.panel.sizes
+    if not isinstance(horizon, Integral) or isinstance(horizon, bool) or int(horizon) < 1:
+        raise OptionError(f"{spelled('horizon')} must be a whole number of rows from 1 up, not {horizon!r}.")
+    in_row_order = f"take the rows as evenly spaced with {spelled('time', 'none')}"
+    if timeline.grid is None:
+        raise DataError(
+            f"The times in {clock.source} are irregular, so there is no telling when the next rows fall. Resample the "
+            f"data to a regular step, or {in_row_order}."
+        )
+    if clock.kind != "row" and sizes.max() == 1:
+        raise DataError(f"One time in {clock.source} shows no step to continue. Give more rows, or {in_row_order}.")
+    by_length = min(max(_ALWAYS_ALLOWED, _MOST_PASTS_AHEAD * int(sizes.max())), MOST_HORIZON)
+    most = min(by_length, MOST_ABSENT_CELLS // (reading.panel.columns * len(sizes))) // timeline.last_stride.max()
+    if int(horizon) > most:
+        raise OptionError(
+            f"{spelled('horizon')} is {counted(int(horizon), 'row')}, and the limit for data of this size is {most:,}. "
+            "To look further ahead, resample the data to a longer step."
+        )
+    return timeline.grid
+
+
+def with_future(reading: Reading, horizon: int) -> Reading:
+    """The reading with ``horizon`` expected rows after each group, as absent rows of its timeline."""
+    grid, timeline, clock = grid_to_continue(reading, horizon), reading.timeline, reading.clock
+    ends, stride = timeline.offsets[1:], timeline.last_stride
+    # Slots that the wall clock skips are no rows, so a few more are laid out than are needed.
+    years = 1 + horizon * stride.max() * grid.duration // YEAR
+    spare = int(years * np.ceil(HOUR / grid.duration)) if grid.on_wall and clock.zone else 0
+    group, ahead = counted_out(stride * (horizon + spare))
+    number = np.floor(timeline.times[ends - 1]).astype(np.int64)[group] + ahead
+    times = grid.times(number, timeline.last_phase[group])
+    _refuse_if_past_the_calendar(reading, times.max())
+    moments = moments_on_grid(clock, grid, times, timeline.source[ends - 1][group])
+    expected = (ahead % stride[group] == 0) & np.isfinite(moments.offset)
+    before = np.cumsum(expected) - expected
+    kept = before - before[ahead == 1][group] < horizon
+    at = ends[group[kept]]
+
+    def longer(own: np.ndarray, new: np.ndarray | float) -> np.ndarray:
+        return np.insert(own, at, new, axis=0)
+
+    def moved(rows: Indices) -> Indices:
+        return rows + np.searchsorted(at, rows, side="right")
+
+    among_absent = np.cumsum(timeline.source < 0)[at - 1]
+    absent = zip(vars(timeline.absent_times).values(), vars(moments).values(), strict=True)
+    timeline = replace(
+        timeline,
+        source=longer(timeline.source, -1),
+        times=longer(timeline.times, number[kept]),
+        offsets=moved(timeline.offsets),
+        stretches=moved(timeline.stretches),
+        on_grid=longer(timeline.on_grid, True),
+        expected=longer(timeline.expected, expected[kept]),
+        absent_times=Moments(*(np.insert(own, among_absent, new[kept]) for own, new in absent)),
+    )
+    panel = replace(
+        reading.panel, values=longer(reading.panel.values, np.nan), times=timeline.times, offsets=timeline.offsets
+    )
+    return replace(reading, timeline=timeline, place=moved(reading.place), panel=panel)
+
+
+def hiding(reading: Reading, rows: Mask) -> Reading:
+    """The reading as if these rows of its timeline held no values."""
+    in_table = np.append(rows, True)[reading.place]
+    measures = [replace(measure, values=np.where(in_table, np.nan, measure.values)) for measure in reading.measures]
+    return replace(reading, measures=measures, panel=reading.panel.hiding(rows[:, None]))
+
+
+def _refuse_if_past_the_calendar(reading: Reading, last: float) -> None:
+    units = [reading.table.columns[at].dtype for at in reading.clock.writers]
+    year = 2261 if any("[ns" in str(unit) for unit in units) else 9998
+    if reading.clock.kind == "date" and 1970 + last / YEAR > year + 1:
+        raise OptionError(f"{spelled('horizon')} reaches past the year {year}, where dates of this type end.")

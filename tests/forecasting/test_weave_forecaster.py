@@ -1,0 +1,97 @@
+import numpy as np
+import pytest
+
+import gapweave as gw
+from gapweave.core.panel import Panel
+from gapweave.forecasting.weave.committee import Committee
+from gapweave.forecasting.weave.direct import fit_direct
+from gapweave.forecasting.weave.forward import run_forward
+from gapweave.forecasting.weave.origins import Origins
+from gapweave.forecasting.weave.outlook import outlook_from
+from gapweave.methods.gaussian.memory import Recall
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    rng = np.random.default_rng(0)
+    values = np.sin(2 * np.pi * np.arange(300) / 8)[:, None] + 0.1 * rng.normal(size=(300, 2)).cumsum(axis=0)
+    panel = Panel.of_series(values)
+    return panel, Committee.fit(panel, (8.0,), 20, 1000, rng)[0]
+
+
+def test_the_forward_run_agrees_with_summarising_the_past_anew_at_each_step(fitted):
+    panel, committee = fitted
+    origins = Origins.at_ends(panel, panel.values, 20).moved_to(np.array([40]))
+    baseline, dynamics, times = committee.process.baseline, committee.process.full, origins.panel.times
+    departures = origins.values - baseline.values(times)
+    for row in range(40, 60):
+        summaries = Recall(dynamics.memory, origins.panel).summaries(departures)
+        explained = sum(each[row] @ matrix for each, matrix in zip(summaries, dynamics.coefficients, strict=True))
+        departures[row] = explained + baseline.known(times)[row] @ dynamics.forcing
+    expected = (departures + baseline.values(times))[40:60]
+    np.testing.assert_allclose(run_forward(committee.process, origins)[0], expected, atol=0.01)
+
+
+def test_no_expert_reads_the_rows_that_it_practises_on(fitted):
+    panel, committee = fitted
+
+    def evidence(values):
+        origins = Origins.at_ends(panel, values, 20).moved_to(np.array([280]))
+        outlook = outlook_from(origins, run_forward(committee.process, origins), (8.0,), committee.affinity)
+        parts = outlook.experts, outlook.hints, outlook.contrasts, outlook.spreads, outlook.context
+        return np.concatenate([each.ravel() for each in (*outlook.features, *(v for p in parts for v in p.values()))])
+
+    changed = panel.values.copy()
+    changed[280:] += 5
+    np.testing.assert_allclose(evidence(changed), evidence(panel.values), atol=0.01)
+
+
+def test_the_direct_model_finds_a_linear_rule_and_is_not_fooled_by_noise(rng):
+    features, rule = rng.normal(size=(300, 40)).astype(np.float32), rng.normal(size=(40, 2)).astype(np.float32)
+    np.testing.assert_allclose(fit_direct(features, features @ rule, np.ones(300))[0], rule, atol=0.01)
+    noise = rng.normal(size=(300, 2)).astype(np.float32)
+    assert np.corrcoef(fit_direct(features, noise, np.ones(300))[1].ravel(), noise.ravel())[0, 1] < 0.12
+
+
+@pytest.mark.parametrize("hidden", [0, 100])
+def test_a_trend_goes_on(rng, hidden):
+    past = np.arange(300) + rng.normal(0, 3, 300)
+    past[300 - hidden :] = np.nan
+    np.testing.assert_allclose(gw.forecast(past, 50), np.arange(300, 350), atol=12)
+
+
+def test_a_chaotic_series_is_followed_where_no_linear_model_can():
+    values = [0.3]
+    for _ in range(1503):
+        values.append(3.9 * values[-1] * (1 - values[-1]))
+    assert np.abs(gw.forecast(np.array(values[:-3]), 3) - values[-3:]).mean() < 0.2 * np.std(values)
+
+
+def test_a_column_in_a_gap_follows_its_partner(rng):
+    walk = rng.normal(size=400).cumsum() + np.append(np.zeros(380), np.linspace(0, 15, 20))
+    past = np.column_stack([walk, 2 * walk + rng.normal(0, 0.1, 400)])
+    past[380:, 1] = np.nan
+    assert gw.forecast(past, 2)[0, 1] == pytest.approx(2 * walk[-1], abs=6)
+
+
+def test_many_columns_and_pooled_groups_keep_their_own_phases(rng):
+    truth = np.sin(2 * np.pi * (np.arange(126)[:, None] / 12 + rng.random(120))) + rng.normal(0, 0.05, (126, 120))
+    assert np.abs(gw.forecast(truth[:120], 6) - truth[120:]).mean() < 0.1
+    groups = truth.T[:, :, None]
+    assert np.abs(gw.forecast(groups[:, :120], 6) - groups[:, 120:]).mean() < 0.1
+
+
+def test_each_simpler_way_is_announced(rng):
+    def notes(values, horizon):
+        return " ".join(gw.reconstruct(np.asarray(values, dtype=float), horizon=horizon).notes)
+
+    wave = np.sin(np.arange(60)) + rng.normal(0, 0.1, 60)
+    assert "repeats the last value" in notes([1, 3, 2], 2)
+    assert "Only the first 20 steps" in notes(wave, 100)
+    assert "repeat their last readings" in notes(np.column_stack([wave, [1, 2] + [np.nan] * 58]), 2)
+    assert notes(wave, 5) == ""
