@@ -78,6 +78,13 @@ def test_a_users_series_is_tabulated_as_text_and_resumed(run, tmp_path):
     assert "Mackey" not in first.stdout
 
 
+def test_a_constant_column_is_passed_over_and_named(tmp_path):
+    path, news = saved(tmp_path / "own.csv"), []
+    pd.read_csv(path).assign(volts=12.5).to_csv(path, index=False)
+    assert [study.title for study in series.own([path], news.append)] == ["own.csv, 'level'"]
+    assert "'volts'" in news[0]
+
+
 def test_the_stand_ins_are_found_and_labelled_or_said_to_be_absent(run, tmp_path):
     (tmp_path / "thesis").mkdir()
     saved(tmp_path / "thesis/river-level.csv")

@@ -24,7 +24,9 @@ def reproduce(names: Sequence[str], cells: Cells, protocol: Protocol) -> Iterato
         cells.case(case)
     if protocol != Protocol() and "thesis" not in chosen:
         raise OptionError("--series, --hide, --masks and --origins are for the experiment thesis alone.")
-    studies = series.own(protocol.files) or series.standard(cells.data, cells.tell) if "thesis" in chosen else []
+    studies = series.own(protocol.files, cells.tell)
+    if "thesis" in chosen and not studies:
+        studies = series.standard(cells.data, cells.tell)
     try:
         cells.results.mkdir(parents=True, exist_ok=True)
     except OSError as error:

@@ -16,7 +16,7 @@ from gapweave.methods.registry import name_of, resolve
 
 CHAPTER_MEMBERS = ("spline", "em-random", "em-average", "regem-random", "regem-average", "k-segments")
 _FEWEST_ERRORS_A_MEMBER = 3
-_UNWEIGHED = "There is too little data to hold any out, so the members have equal weights."
+_UNWEIGHED = "Where no values could be held out to weigh the members by, they have equal weights."
 _KEPT_POSITIVE = "Few values were held out to weigh the members by, so no weight was allowed below zero."
 
 

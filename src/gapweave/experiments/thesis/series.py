@@ -20,6 +20,7 @@ _STAND_INS = {
     "air-temperature.csv": "Daily air temperature (stand-in)",
 }
 _FEWEST_VALUES = 100
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&#~]")
 
 
 @dataclass(frozen=True)
@@ -44,24 +45,28 @@ def standard(folder: Path | None, tell: Callable[[str], None]) -> list[Study]:
     studies = [Study("Mackey-Glass", Panel.of_series(mackey_glass()))]
     for name, title in _STAND_INS.items():
         if path := folder and next(filter(Path.is_file, (folder / name, folder / "thesis" / name)), None):
-            studies.append(replace(own([path])[0], title=title))
+            studies.append(replace(own([path], tell)[0], title=title))
         else:
             tell(f"Skipped {name}. To study it, name the folder that holds it with --data.")
     return studies
 
 
-def own(paths: Sequence[Path]) -> list[Study]:
-    """Each numeric column of each file, read as ``gapweave fill`` reads it."""
+def own(paths: Sequence[Path], tell: Callable[[str], None]) -> list[Study]:
+    """Each numeric column of each file that has enough to study, read as ``gapweave fill`` reads it."""
     studies = []
     for path in paths:
         reading = read(formats.read(path, ReadOptions()).frame, Options())
         panel = reading.panel
         if reading.timeline.grid is None or not panel.regular:
             raise DataError(f"The times in {path.name} are irregular, and the chapter's methods need a regular grid.")
-        for at, column in enumerate(panel.values.T):
-            title = f"{path.name}, {reading.label(at)}"
-            if (known := np.count_nonzero(~np.isnan(column))) < _FEWEST_VALUES:
-                raise DataError(f"{title} has {known} values, and a study needs at least {_FEWEST_VALUES}.")
-            plain = re.sub(r"[\\`*_\[\]<>|&#~]", r"\\\g<0>", " ".join(title.split()))
-            studies.append(Study(plain, panel.with_values(column[:, None])))
+        varies = np.fmax.reduce(panel.values) > np.fmin.reduce(panel.values)
+        usable = varies & (panel.observed.sum(axis=0) >= _FEWEST_VALUES)
+        if not usable.any():
+            raise DataError(f"{path.name} has no column to study: one of at least {_FEWEST_VALUES} values that vary.")
+        for at in range(panel.columns):
+            title = " ".join(f"{path.name}, {reading.label(at)}".split())
+            if usable[at]:
+                studies.append(Study(_MARKUP.sub(r"\\\g<0>", title), panel.with_values(panel.values[:, [at]])))
+            else:
+                tell(f"Skipped {title}: it is constant, or has fewer than {_FEWEST_VALUES} values.")
     return studies

@@ -62,7 +62,7 @@ class Spline(SeriesMethod):
     @property
     def context(self) -> int:
         # A knot's pull fades over a distance that goes with the fourth root of the penalty.
-        return int(100 / max(self.smooth, 1e-12) ** 0.25)
+        return int(100 / max(self.smooth, 1e-5) ** 0.25)
 
     def fit_series(self, series: Panel, rng: np.random.Generator) -> SplineModel:
         return SplineModel(self.smooth)
