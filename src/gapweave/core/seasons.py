@@ -5,7 +5,7 @@ import numpy as np
 from gapweave.core.panel import Floats, Panel
 
 _FEWEST_CYCLES = 3
-_LEAST_PROMINENCE = 0.1
+_LEAST_PROMINENCE, _SURE_PROMINENCE = 0.1, 0.6
 _LEAST_CONTRAST = 0.02
 
 
@@ -23,7 +23,7 @@ def find_seasons(panel: Panel) -> tuple[float, ...]:
     correlation = autocorrelation(panel.values, 2 * longest)
     noise = 1 / np.sqrt(panel.observed.sum())
     candidates = [float(period) for period in panel.calendar if period <= longest]
-    found = _clearest_period(correlation, longest, noise)
+    found = _clearest_period(correlation, longest, panel.rows)
     if found and all(abs(found / period - 1) > 0.1 for period in candidates):
         candidates += [found, *_stronger_multiple(correlation, found, longest)]
     seasons: list[float] = []
@@ -57,13 +57,16 @@ def harmonics(times: Floats, period: float, count: int) -> Floats:
     return np.stack([np.sin(angle), np.cos(angle)], axis=2).reshape(len(times), -1)
 
 
-def _clearest_period(correlation: Floats, longest: int, noise: float) -> float | None:
+def _clearest_period(correlation: Floats, longest: int, rows: int) -> float | None:
     lags = np.arange(2, longest + 1)
     peaks = lags[(correlation[lags] > correlation[lags - 1]) & (correlation[lags] >= correlation[lags + 1])]
     # A season's peak rises well above the trough before it. Taking the first of the best avoids its multiples.
     trough = np.array([correlation[peak // 2 : peak].min() for peak in peaks])
     prominence = np.minimum(correlation[peaks] - trough, 2 * correlation[peaks])
-    if not len(peaks) or prominence.max() < max(_LEAST_PROMINENCE, 3 * noise):
+    # Bartlett's error: the longer a series remembers, the larger the peaks that it shows by chance.
+    chance = np.sqrt(2 * np.cumsum(correlation**2)[peaks // 4] / rows)
+    prominence[prominence < np.clip(5 * chance, _LEAST_PROMINENCE, _SURE_PROMINENCE)] = 0
+    if not prominence.any():
         return None
     return float(peaks[np.argmax(prominence >= 0.7 * prominence.max())])
 

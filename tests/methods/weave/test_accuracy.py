@@ -9,7 +9,6 @@ from panels import error_of, linked_series, scattered
 import gapweave as gw
 from gapweave.core.panel import Panel
 from gapweave.methods import Gaussian, Linear, Weave
-from gapweave.methods.weave.corrector import Corrector
 from gapweave.methods.weave.records import RecordsModel
 
 both = pytest.mark.parametrize("method", [Weave(), Gaussian()], ids=["weave", "gaussian"])
@@ -68,7 +67,7 @@ def test_the_corrector_learns_a_nonlinear_relation():
     gappy = Panel.of_series(truth).hiding(hidden)
     model = Weave().fit(gappy, np.random.default_rng(0))
     error = np.abs(model.fill(gappy) - truth)[hidden].mean()
-    assert isinstance(model.judge, Corrector)
+    assert model.judge.corrector.trust > 0.5
     assert error < 0.6 * error_of(Gaussian(), truth, hidden)
 
 

@@ -62,7 +62,8 @@ class _Objective:
         taps = np.concatenate([[whitening], -dynamics.coefficients @ whitening])
         # Single precision is twice as fast, and enough unless the data is so smooth that its innovations cancel.
         self.dtype: type[np.floating] = np.float32 if np.abs(taps).max() < _LARGEST_SINGLE_TAP else np.float64
-        self.taps, self.weights = taps.astype(self.dtype), posterior.weights.astype(self.dtype)
+        self.taps: Floats = taps.astype(self.dtype)
+        self.weights: Floats = posterior.weights.astype(self.dtype)
         self.forcing = dynamics.forcing @ whitening
 
     def descent(self, values: Floats, noise: Floats | None) -> Floats:

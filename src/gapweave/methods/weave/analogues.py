@@ -44,7 +44,7 @@ class _Library:
         self.seen = sliding_window_view(np.pad(observed, pad), size)
         count = np.pad(observed, (1, longest)).cumsum()
         share: Floats = (count[longest:] - count[:-longest])[: len(values)] / longest
-        self.starts = np.flatnonzero(share >= min(0.75, np.median(share)))
+        self.starts = np.flatnonzero(share >= min(0.75, float(np.median(share))))
         self.penalty = (2 - share[self.starts]).astype(np.float32)
         self.donors = self.windows[self.starts]
         self.squares = self.donors**2

@@ -102,7 +102,15 @@ class Corrector:
 
     @classmethod
     def fit(
-        cls, blend: Blend, evidence: Evidence, truth: Floats, importance: Floats, columns: int, rng: np.random.Generator
+        cls,
+        blend: Blend,
+        evidence: Evidence,
+        truth: Floats,
+        importance: Floats,
+        columns: int,
+        rng: np.random.Generator,
+        regimen: Regimen = _REGIMEN,
+        stretches: int = _STRETCHES,
     ) -> tuple[Self, Indices, Floats]:
         """The corrector; the held-out cells; and its estimates of them, each by the network that never saw it."""
         some = slice(None, None, -(-len(truth) // _CELLS_TO_SCALE))
@@ -113,12 +121,12 @@ class Corrector:
         weight = np.minimum(weight / weight.mean(), 10).astype(np.float32)
         # Stretches hold equal numbers of cells, so that none is empty wherever the observations lie.
         rank = np.cumsum(np.bincount(evidence.row))[evidence.row]
-        fold = rank * _STRETCHES // (len(truth) + 1) % _FOLDS
+        fold = rank * stretches // (len(truth) + 1) % _FOLDS
 
         def train(job: tuple[Mask, np.random.Generator]) -> tuple[Network, Floats]:
             held_out, generator = job
             training = np.flatnonzero(~held_out)
-            network = Network.fit(cases, target, weight, training, columns, _REGIMEN, generator)
+            network = Network.fit(cases, target, weight, training, columns, regimen, generator)
             return network, network.predict(cases[np.flatnonzero(held_out)])
 
         masks = [fold == number for number in _HELD_OUT_FOLDS]

@@ -41,7 +41,7 @@ class Evidence:
 
         return cls(*(join([vars(part)[name] for part in parts]) for name in vars(parts[0])))  # type: ignore[arg-type]
 
-    def __getitem__(self, chosen: slice) -> "Evidence":
+    def __getitem__(self, chosen: slice | Indices) -> "Evidence":
         named = (self.experts, self.hints, self.contrasts, self.spreads, self.context)
         parts = ({name: values[chosen] for name, values in part.items()} for part in named)
         return Evidence(self.row[chosen], self.column[chosen], self.gap_class[chosen], *parts)

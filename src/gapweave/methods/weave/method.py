@@ -4,22 +4,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gapweave.core.panel import Floats, Indices, Panel
+from gapweave.core.panel import Floats, Panel
 from gapweave.core.practice import Practice
 from gapweave.core.threads import in_threads
 from gapweave.methods.base import Method, Model
 from gapweave.methods.gaussian.layout import Layout
 from gapweave.methods.simple import linear_if_too_small, linear_instead
-from gapweave.methods.weave.blend import Blend
 from gapweave.methods.weave.committee import Committee
-from gapweave.methods.weave.corrector import Corrector
-from gapweave.methods.weave.evidence import Evidence
+from gapweave.methods.weave.judge import Judge
 from gapweave.methods.weave.records import RecordsModel, are_sparse_records
 from gapweave.methods.weave.rehearsal import analogues_help, rehearse
 
 _FEWEST_CELLS_TO_BLEND = 10
-_FEWEST_CELLS_TO_CORRECT = 5000
-_NEAR_ZERO = 0.05
 _IRREGULAR = "The times are irregular, so only the experts that work in real time were used."
 
 
@@ -27,25 +23,17 @@ _IRREGULAR = "The times are irregular, so only the experts that work in real tim
 class WeaveModel(Model):
     layout: Layout
     committees: tuple[Committee, ...]
-    judge: Blend | Corrector
+    judge: Judge
 
     def fill(self, panel: Panel) -> Floats:
         def complete(number: int, piece: Panel) -> Floats:
             missing, values = ~piece.observed, piece.values.copy()
             evidence = self.committees[number].evidence(piece, missing)
             evidence = replace(evidence, column=self.layout.clusters[number][evidence.column])
-            values[missing] = _keeping_zeros(self.judge.estimate(evidence), evidence, self.layout.warp.zero)
+            values[missing] = self.judge.estimate(evidence)
             return values
 
         return self.layout.fill(panel, complete)
-
-
-def _keeping_zeros(estimate: Floats, evidence: Evidence, zero: Floats) -> Floats:
-    """Exact zeros, in place of near ones, where the gap lies between zeros or the like seasons all hold them."""
-    zero = zero[evidence.column]
-    witnesses = [evidence.experts["linear"], evidence.hints.get("similar seasons", np.inf)]
-    expected = np.any([np.abs(witness - zero) < 1e-3 for witness in np.broadcast_arrays(*witnesses)], axis=0)
-    return np.where(expected & (np.abs(estimate - zero) < _NEAR_ZERO), zero, estimate)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,16 +55,7 @@ class Weave(Method):
         if len(truth) < _FEWEST_CELLS_TO_BLEND:
             return linear_instead(panel)
 
-        # Errors count in each column's own units, whatever root was taken of it.
-        importance = layout.warp.slope(evidence.experts["regression"], evidence.column)
-        blend = Blend.fit(evidence, truth, importance)
-        judge: Blend | Corrector
-        unseen: Indices
-        if len(truth) < _FEWEST_CELLS_TO_CORRECT:
-            judge, unseen, estimate = blend, np.arange(len(truth)), blend.estimate(evidence)
-        else:
-            judge, unseen, estimate = Corrector.fit(blend, evidence, truth, importance, panel.columns, rng)
-
+        judge, unseen, estimate = Judge.fit(evidence, truth, layout.warp, samples[0].columns, rng)
         column = evidence.column[unseen]
         actual = layout.warp.undo(truth[unseen], column)
         errors = layout.warp.undo(estimate, column) - actual, rehearsal.linear[unseen] - actual
