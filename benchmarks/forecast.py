@@ -64,7 +64,7 @@ def measure(forecast: Forecast, gappy: pd.DataFrame, truth: pd.DataFrame, origin
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder that holds the data sets; else they are downloaded")
-    parser.add_argument("--origins", type=int, default=12)
+    parser.add_argument("--origins", type=int, default=6)
     arguments = parser.parse_args()
     ett = datasets.ett(arguments.data)
     cases = {"ETT, long gaps": (with_long_gaps(ett), ett), "Air quality": datasets.air_quality(arguments.data)}

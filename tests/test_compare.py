@@ -57,7 +57,7 @@ def test_changing_the_future_changes_no_forecast(method):
     np.testing.assert_array_equal(forecast(np.where(unseen, -50 * values[::-1], values)), first)
 
 
-def test_a_change_past_the_last_window_of_an_origin_leaves_its_errors_alone():
+def test_two_different_futures_are_scored_against_the_same_forecast():
     values = np.sin(np.arange(100)) + 5
     values[88:92] = np.nan
     higher, lower = (np.append(values[:92], values[92:] + shift) for shift in (1000, -1000))

@@ -96,7 +96,7 @@ def _on_grid(clock: Clock, placed: Placement, rows: Indices, group: Indices, col
     last_stride, last_step = np.ones(len(last_phase), dtype=np.int64), np.flatnonzero(continues[:-1] & ~continues[1:])
     last_stride[group[on][last_step]] = strides[last_step]
 
-    times = np.concatenate([_times_in_steps(clock, placed, rows, group), number])
+    times = np.concatenate([_times_in_steps(clock, placed, rows, group), number], dtype=float)
     groups = np.concatenate([group, group[before]])
     order = np.lexsort((times, groups)) if len(before) else np.arange(len(rows))
     offsets = np.searchsorted(groups[order], np.arange(group[-1] + 2))

@@ -19,7 +19,7 @@ from gapweave.methods.weave.evidence import Evidence
 from gapweave.methods.weave.network import Regimen
 
 _RECENT_CELLS, _FEWEST_RECENT_ROWS, _MOST_RECENT_ROWS = 70_000, 1000, 10_000
-_FEWEST_ROWS, _FEWEST_OBSERVATIONS = 6, 8
+_FEWEST_READINGS = 6
 _MOST_STEPS_PRACTISED = 192
 _PRACTICE_CELLS = 45_000
 _FEWEST_CELLS_TO_BLEND, _FEWEST_CELLS_TO_CORRECT = 6, 5000
@@ -90,11 +90,11 @@ class WeaveForecaster(Forecaster):
     def fit(self, panel: Panel, horizon: int, rng: np.random.Generator) -> ForecastModel:
         recent = _recent(panel)
         varies = np.fmax.reduce(recent.values) > np.fmin.reduce(recent.values)
-        lively = varies & (recent.observed.sum(axis=0) >= _FEWEST_OBSERVATIONS)
+        lively = varies & (recent.observed.sum(axis=0) >= _FEWEST_READINGS)
         if not lively.any():
             return _naive_instead(panel, horizon, rng)
         recent, silence = _until_last_reading(recent.with_values(recent.values[:, lively]))
-        if recent.sizes.max() < _FEWEST_ROWS:
+        if recent.sizes.max() < _FEWEST_READINGS:
             return _naive_instead(panel, horizon, rng)
         steps = horizon + int(np.quantile(silence, 0.9))
         reach = min(steps, _MOST_STEPS_PRACTISED, int(recent.sizes.max()) // 3)
