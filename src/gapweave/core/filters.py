@@ -16,7 +16,7 @@ class Direction:
 
     Attributes:
         room: How many rows of its own group lie in this direction from each row.
-        times: Those of the rows, unless they are one group of unit steps and so need no care.
+        times: Those of the rows, unless they are regular and so can be counted.
     """
 
     ahead: bool
@@ -28,7 +28,7 @@ class Direction:
         """Looking back, and looking ahead."""
         behind = np.arange(panel.rows) - np.repeat(panel.offsets[:-1], panel.sizes)
         in_front = np.repeat(panel.sizes, panel.sizes) - 1 - behind
-        times = None if len(panel.sizes) == 1 and panel.regular else panel.times
+        times = None if panel.regular else panel.times
         return cls(False, behind, times), cls(True, in_front, times)
 
     def shifted(self, values: Floats, rows: int) -> Floats:
@@ -36,8 +36,7 @@ class Direction:
         result = np.zeros_like(values)
         target, source = self._pairs(rows)
         result[target] = values[source]
-        if self.times is not None:
-            result[self.room < rows] = 0
+        result[self.room < rows] = 0
         return result
 
     def decaying_sum(self, values: Floats, decay: float, stride: int = 1) -> Floats:
@@ -45,17 +44,17 @@ class Direction:
 
         Each pass doubles the reach, which beats a recursive filter because a pass is one vector operation.
         """
-        total, rows = values.copy(), stride
-        while rows < len(values):
+        total, rows, longest = values.copy(), stride, self.room.max(initial=0)
+        while rows <= longest:
             target, source = self._pairs(rows)
-            if self.times is None:
-                factor = np.array(decay ** (rows / stride))
-            else:
-                elapsed = np.abs(self.times[target] - self.times[source])
-                factor = (decay ** (elapsed / stride) * (self.room[target] >= rows))[:, None]
+            elapsed = rows if self.times is None else np.abs(self.times[target] - self.times[source])[:, None]
+            factor = np.asarray(decay ** (elapsed / stride), dtype=values.dtype)
             if factor.max() < _NEGLIGIBLE_WEIGHT:
                 break
-            total[target] += total[source] * factor.astype(values.dtype)
+            faded = total[source] * factor
+            if longest < len(values) - 1:
+                faded[self.room[target] < rows] = 0
+            total[target] += faded
             rows *= 2
         return total
 
