@@ -64,8 +64,9 @@ def _clearest_period(correlation: Floats, longest: int, rows: int) -> float | No
     trough = np.array([correlation[peak // 2 : peak].min() for peak in peaks])
     prominence = np.minimum(correlation[peaks] - trough, 2 * correlation[peaks])
     # Bartlett's error: the longer a series remembers, the larger the peaks that it shows by chance.
+    # Longer lags get a higher bar, since there are more of them to be lucky.
     chance = np.sqrt(2 * np.cumsum(correlation**2)[peaks // 4] / rows)
-    prominence[prominence < np.clip(5 * chance, _LEAST_PROMINENCE, _SURE_PROMINENCE)] = 0
+    prominence[prominence < np.clip((3 + 0.7 * np.log(peaks)) * chance, _LEAST_PROMINENCE, _SURE_PROMINENCE)] = 0
     if not prominence.any():
         return None
     return float(peaks[np.argmax(prominence >= 0.7 * prominence.max())])
