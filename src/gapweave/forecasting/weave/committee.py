@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
+from gapweave.core.correlation import comovement
 from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.forecasting.weave.direct import fit_direct
 from gapweave.forecasting.weave.forward import run_forward
 from gapweave.forecasting.weave.origins import Origins
 from gapweave.forecasting.weave.outlook import Outlook, outlook_from
 from gapweave.methods.gaussian.baseline import Baseline
-from gapweave.methods.gaussian.layout import correlations
 from gapweave.methods.gaussian.process import Process
 from gapweave.methods.gaussian.regression import RowRegression
 from gapweave.methods.weave.evidence import Evidence
@@ -41,7 +41,7 @@ class Committee:
         """The committee, its evidence on about so many cells after past origins, and their true values."""
         regression, filled, explained = RowRegression.fit(panel, seasons)
         process = Process.fit(panel, regression.baseline, filled, explained, _EM_ROUNDS, rng)
-        correlation = (correlations(filled) + correlations(np.diff(filled, axis=0))) / 2
+        correlation = comovement(filled)
         affinity = correlation**3 * (1 - np.eye(panel.columns))
         affinity = (affinity / (np.abs(affinity).sum(axis=0) + 1e-9)).astype(np.float32)
 

@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from gapweave.core import blocks, interpolation
+from gapweave.core.correlation import correlations
 from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.core.seasons import find_seasons
 from gapweave.core.threads import in_threads
@@ -76,12 +77,6 @@ def _similarity(panel: Panel) -> Floats:
     filled = interpolation.linear(panel)
     changes = np.diff(filled, axis=0)
     return (correlations(filled) ** 2 + correlations(changes) ** 2) / 2
-
-
-def correlations(values: Floats) -> Floats:
-    centred = values - values.mean(axis=0)
-    centred /= np.linalg.norm(centred, axis=0) + 1e-30
-    return centred.T @ centred
 
 
 def _clusters(similarity: Floats, columns: Indices, count: int) -> list[Indices]:

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from gapweave.core import interpolation
+from gapweave.core.correlation import comovement
 from gapweave.core.filters import local_mean
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.practice import gap_class
-from gapweave.methods.gaussian.layout import correlations
 from gapweave.methods.gaussian.process import Process
 from gapweave.methods.gaussian.regression import RowRegression
 from gapweave.methods.weave import surroundings
@@ -43,7 +43,7 @@ class Committee:
             Process.fit(panel, regression.baseline, filled, explained, _MOST_EM_ROUNDS, rng) if panel.regular else None
         )
         filled = filled - regression.baseline.values(panel.times)
-        return cls(regression, process, (correlations(filled) + correlations(np.diff(filled, axis=0))) / 2)
+        return cls(regression, process, comovement(filled))
 
     @property
     def coefficients_per_column(self) -> int:

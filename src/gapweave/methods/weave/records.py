@@ -10,11 +10,11 @@ from typing import Self
 import numpy as np
 
 from gapweave.core import blocks
+from gapweave.core.correlation import correlations
 from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.core.practice import Practice, class_of_gap
 from gapweave.core.threads import in_threads
 from gapweave.methods.base import Model
-from gapweave.methods.gaussian.layout import correlations
 from gapweave.methods.gaussian.warp import Warp
 from gapweave.methods.weave.network import Network, Regimen, trusted_share
 from gapweave.methods.weave.readings import Gaps, Readings, Rows
