@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import gapweave as gw
-from gapweave.methods.registry import FILL_METHODS, method_class
+from gapweave.methods.registry import FILL_METHODS, FILLERS
 
 ROWS = 96
 NUMERIC = ["level", "follower", "rain", "count", "switch", "constant"]
@@ -17,7 +17,7 @@ NUMERIC = ["level", "follower", "rain", "count", "switch", "constant"]
 @pytest.fixture(params=FILL_METHODS, scope="module")
 def method(request):
     try:
-        kind = method_class(request.param)
+        kind = FILLERS.method_class(request.param)
     except gw.MissingExtraError as error:
         pytest.skip(str(error))
     # The promises do not depend on how long a network trains.

@@ -14,7 +14,7 @@ from gapweave.frames.reading import Reading, read
 from gapweave.frames.time.ticks import Clock, ticks_of
 from gapweave.methods.base import Method
 from gapweave.methods.rbf.method import MimRbfnn, RbfModel
-from gapweave.methods.registry import name_of, resolve
+from gapweave.methods.registry import FILLERS
 
 
 @dataclass(frozen=True, repr=False)
@@ -75,9 +75,9 @@ def continuous(
     ``reconstruct``.
     """
     stated = {name: value for name, value in locals().items() if name not in ("data", "method")}
-    options, method = Options(**stated, cumulative="none"), resolve(method)
+    options, method = Options(**stated, cumulative="none"), FILLERS.resolve(method)
     if not isinstance(method, MimRbfnn):
-        raise OptionError(f"The method {name_of(method)} fits no function of time. Use mim-rbfnn or mis-rbfnn.")
+        raise OptionError(f"The method {FILLERS.name_of(method)} fits no function of time. Use mim-rbfnn or mis-rbfnn.")
     reading = read(data, options)
     column_kinds, kind_notes = kinds.learn_kinds(reading, options)
     panel = kinds.encoded(reading.panel, column_kinds)

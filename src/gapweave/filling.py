@@ -17,7 +17,7 @@ from gapweave.frames.kinds import Kind
 from gapweave.frames.reading import Reading
 from gapweave.frames.wording import spelled
 from gapweave.methods.base import Method, Model
-from gapweave.methods.registry import name_of
+from gapweave.methods.registry import FILLERS
 
 Learned = TypeVar("Learned", Model, ForecastModel)
 Completer = Callable[[Panel, Mask, np.random.Generator], tuple[Learned, Floats]]
@@ -53,7 +53,7 @@ def fill_panel(
 ) -> Filling[Model]:
     if reading.timeline.grid is None and not method.takes_irregular_time:
         raise DataError(
-            f"The method {name_of(method)} counts rows and needs a regular grid, but the times in "
+            f"The method {FILLERS.name_of(method)} counts rows and needs a regular grid, but the times in "
             f"{reading.clock.source} are irregular. Use weave or linear, which go by real time, or take the rows as "
             f"evenly spaced with {spelled('time', 'none')}."
         )
@@ -64,7 +64,7 @@ def _fill(method: Method, panel: Panel, wanted: Mask, rng: np.random.Generator) 
     model = method.fit(panel, rng)
     fills = np.where(panel.observed, panel.values, model.fill(panel))
     if not np.isfinite(fills[wanted]).all():
-        raise DataError(f"The method {name_of(method)} found no finite fill for this data. Try another method.")
+        raise DataError(f"The method {FILLERS.name_of(method)} found no finite fill for this data. Try another method.")
     return model, fills
 
 

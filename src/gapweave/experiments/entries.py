@@ -6,7 +6,7 @@ from typing import Any
 
 from gapweave.methods.base import Method
 from gapweave.methods.rbf.settings import REFERENCE
-from gapweave.methods.registry import method_class
+from gapweave.methods.registry import FILLERS
 
 _PAPER_CASES = ("air-quality", "activity-30", "activity-50", "activity-80", "ett-random", "ett-long", "lorenz96")
 
@@ -35,7 +35,7 @@ class Entry:
 
     def build(self, window: int, full: bool) -> Method:
         training = {**self.full, "window": window} if full and self.full else {}
-        return method_class(self.method)(**self.settings, **training)
+        return FILLERS.method_class(self.method)(**self.settings, **training)
 
 
 _PLAIN = {"max_updates": None, "anneal": False, "patience": None, "learning_rate": 1e-3}

@@ -12,7 +12,7 @@ from gapweave.core.settings import require, require_between, require_whole
 from gapweave.forecasting.base import Forecaster
 from gapweave.forecasting.members import Ensemble, NetworkSettings
 from gapweave.methods.base import Method
-from gapweave.methods.registry import name_of, resolve
+from gapweave.methods.registry import FILLERS
 
 CHAPTER_MEMBERS = ("spline", "em-random", "em-average", "regem-random", "regem-average", "k-segments")
 _FEWEST_ERRORS_A_MEMBER = 3
@@ -44,7 +44,7 @@ class FiGem(NetworkSettings, Forecaster):
         require(self, "members", Sequence, "a list of fill methods", lambda them: them and not isinstance(them, str))
         object.__setattr__(self, "members", tuple(self.members))
         for member in self.members:
-            resolve(member)
+            FILLERS.resolve(member)
         require_between(self, "validation", 0.01, 0.9)
         if self.ridge is not None:
             require_between(self, "ridge", 1e-12, 1e6)
@@ -52,7 +52,7 @@ class FiGem(NetworkSettings, Forecaster):
         require(self, "non_negative", bool, "true or false")
 
     def fit(self, panel: Panel, horizon: int, rng: np.random.Generator) -> Ensemble:
-        fillers = [resolve(member) for member in self.members]
+        fillers = [FILLERS.resolve(member) for member in self.members]
         training, rows = self.split(panel)
         members = [self.train(filler, training, rng) for filler in track("Training members", fillers)]
         forecasts = np.stack([member.one_step(panel, rows) for member in members], axis=-1)
@@ -60,7 +60,7 @@ class FiGem(NetworkSettings, Forecaster):
         known = panel.observed[rows]
         weights = np.array([self.weigh(errors[known[:, at], at]) for at in range(panel.columns)])
 
-        named = dict(zip(_distinct([name_of(filler) for filler in fillers]), weights.T, strict=True))
+        named = dict(zip(_distinct([FILLERS.name_of(filler) for filler in fillers]), weights.T, strict=True))
         notes = [_listed(named)]
         notes += [f"{name}: {note}" for name, member in zip(named, members, strict=True) for note in member.notes]
         if (fewest := known.sum(axis=0).min()) < _FEWEST_ERRORS_A_MEMBER * len(members):

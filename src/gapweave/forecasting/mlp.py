@@ -8,7 +8,7 @@ from gapweave.core.panel import Panel
 from gapweave.forecasting.base import Forecaster
 from gapweave.forecasting.members import Ensemble, NetworkSettings
 from gapweave.methods.base import Method
-from gapweave.methods.registry import name_of, resolve
+from gapweave.methods.registry import FILLERS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,9 +23,9 @@ class Mlp(NetworkSettings, Forecaster):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        resolve(self.filler)
+        FILLERS.resolve(self.filler)
 
     def fit(self, panel: Panel, horizon: int, rng: np.random.Generator) -> Ensemble:
-        filler = resolve(self.filler)
+        filler = FILLERS.resolve(self.filler)
         member = self.train(filler, panel, rng)
-        return Ensemble((member,), {name_of(filler): np.ones(panel.columns)}, notes=member.notes)
+        return Ensemble((member,), {FILLERS.name_of(filler): np.ones(panel.columns)}, notes=member.notes)

@@ -89,5 +89,3 @@ FILLERS: "Registry[Method]" = Registry("method", "gapweave.methods", "base:Metho
 FORECASTERS: "Registry[Forecaster]" = Registry(
     "forecast method", "gapweave.forecasting", "base:Forecaster", FORECAST_METHODS
 )
-
-method_class, resolve, name_of = FILLERS.method_class, FILLERS.resolve, FILLERS.name_of

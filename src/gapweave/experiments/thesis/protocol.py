@@ -15,7 +15,7 @@ from gapweave.experiments.cases import Case, hiding
 from gapweave.experiments.cells import SEED, Cells
 from gapweave.experiments.thesis.series import Study
 from gapweave.forecasting.fi_gem import CHAPTER_MEMBERS, FiGem
-from gapweave.methods.registry import resolve
+from gapweave.methods import registry
 
 EIGHT = (*CHAPTER_MEMBERS, "ocsfcm", "wdc")
 FILLERS = (*EIGHT, "linear", "weave")
@@ -53,7 +53,7 @@ class Run:
 
     def outcome(self, filler: str, cells: Cells) -> Outcome | None:
         """None if it is neither finished nor to be computed."""
-        method, gappy, (training, weighing) = resolve(filler), self.case.panel, self.split
+        method, gappy, (training, weighing) = registry.FILLERS.resolve(filler), self.case.panel, self.split
         rows = np.append(weighing if filler in EIGHT else weighing[:0], self.tested_rows)
 
         def compute() -> Floats:

@@ -17,7 +17,7 @@ from gapweave.core.settings import require, require_whole
 from gapweave.methods.base import Method, Model, ScaledModel
 from gapweave.methods.neural.windows import Exercise
 from gapweave.methods.rbf.method import RbfModel
-from gapweave.methods.registry import name_of
+from gapweave.methods.registry import FILLERS
 
 if TYPE_CHECKING:
     from gapweave.methods.neural.network import Network
@@ -79,7 +79,8 @@ class NeuralMethod(Method):
     def fit(self, panel: Panel, rng: np.random.Generator) -> ScaledModel:
         if find_spec("torch") is None:
             raise MissingExtraError(
-                f"The method {name_of(self)!r} needs PyTorch, which is not installed. In a clone of gapweave, run: "
+                f"The method {FILLERS.name_of(self)!r} needs PyTorch, which is not installed. "
+                "In a clone of gapweave, run: "
                 'pip install ".[neural]"'
             )
         from gapweave.methods.neural.training import require_device, train
@@ -118,7 +119,7 @@ class NeuralMethod(Method):
         return np.zeros(panel.values.shape, dtype=bool)
 
     def _notes(self, trained: "Trained", practice: Practice | None) -> tuple[str, ...]:
-        summary = f"The {name_of(self)} network was trained for {trained.updates:,} updates"
+        summary = f"The {FILLERS.name_of(self)} network was trained for {trained.updates:,} updates"
         if trained.stopped_early:
             return (f"{summary}, and stopped when its error on validation cells no longer fell.",)
         if self.patience is not None and practice is None:
