@@ -55,7 +55,7 @@ class NeuralMethod(Method):
         batch: The windows in one update.
         learning_rate: Adam's rate, at its peak if annealed.
         anneal: Raise the rate over the first updates, then lower it steadily to zero.
-        device: Where torch computes, such as "cpu" or "cuda".
+        device: Where the network is trained, such as "cpu" or "cuda". It fills on the CPU.
     """
 
     window: int = 36

@@ -26,7 +26,7 @@ _CELLS_PER_PASS = 200_000
 
 @dataclass(frozen=True)
 class Trained:
-    """A network with its weights.
+    """A network with its weights. It fills on the CPU wherever it was trained, so a saved one fills alike anywhere.
 
     Attributes:
         updates: How many updates were made.
@@ -36,13 +36,12 @@ class Trained:
     network: Network
     weights: Arrays
     window: int
-    device: str
     updates: int
     stopped_early: bool
 
     def estimate(self, exercise: Exercise) -> Floats:
         """Each cell's average over overlapping windows, in which those that have it near their middle count most."""
-        weights = _on_device(self.weights, self.device)
+        weights = _on_device(self.weights, "cpu")
         panel = exercise.shown
         rows = window_rows(panel.offsets, self.window, max(self.window // _FILL_OVERLAP, 1))
         step = np.arange(self.window)
@@ -103,7 +102,7 @@ def train(
     arrays = {name: weight.detach().cpu().numpy() for name, weight in best.items()}
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise OptionError(f"Training diverged with a learning_rate of {settings.learning_rate:g}. Try a lower one.")
-    return Trained(network, arrays, window, settings.device, update, stopped_early=update < planned)
+    return Trained(network, arrays, window, update, stopped_early=update < planned)
 
 
 def _annealed(update: int, planned: int) -> float:
