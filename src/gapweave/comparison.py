@@ -1,76 +1,201 @@
 """Comparing methods on a user's own data."""
 
-from collections.abc import Iterable
-from dataclasses import asdict
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, replace
 from functools import partial
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gapweave.core.errors import OptionError
-from gapweave.evaluation.backtest import backtest, trials
+from gapweave.core.errors import DataError, OptionError
+from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.evaluation import backtest
+from gapweave.evaluation.comparison import PATTERNS, like_own_gaps, score, separate_runs
+from gapweave.filling import fill_panel
 from gapweave.forecasting.base import Forecaster
+from gapweave.frames import grouping
 from gapweave.frames.future import grid_to_continue
 from gapweave.frames.kinds import learn_kinds
 from gapweave.frames.options import Options, as_list
-from gapweave.frames.reading import read
+from gapweave.frames.reading import Reading, read
+from gapweave.frames.wanted import wanted_cells
 from gapweave.frames.wording import counted, spelled
-from gapweave.methods.registry import FORECASTERS
+from gapweave.methods.base import Method
+from gapweave.methods.registry import FILLERS, FORECASTERS, Registry
 from gapweave.projection import forecast_blind
+
+_USUAL_FILLERS = ("weave", "gaussian", "linear", "locf")
+_USUAL_FORECASTERS = ("weave", "seasonal-naive")
+_USUAL_SHARE, _USUAL_LENGTH, _USUAL_ORIGINS = 0.1, 24, 5
+_ENOUGH_CELLS, _MOST_ROUNDS = 2000, 5
 
 
 def compare(
     data: Any,
-    methods: str | Forecaster | Iterable[str | Forecaster] = ("weave", "seasonal-naive"),
+    methods: str | Method | Forecaster | Iterable[str | Method | Forecaster] | None = None,
     *,
-    horizon: int,
-    origins: int = 5,
+    pattern: str | None = None,
+    gap_length: int | None = None,
+    share: float | None = None,
+    rounds: int | None = None,
+    horizon: int | None = None,
+    origins: int | None = None,
     **keywords: Any,
 ) -> pd.DataFrame:
-    """Backtest forecast methods: fit each anew at several past origins, and score it on what was observed next.
+    """Rank methods by their error on readings that are hidden from them. Each meets the same hidden cells.
 
     Args:
         data: As for ``reconstruct``, which also documents the other keywords.
-        methods: Names, or configured objects from ``gapweave.methods``.
-        horizon: How many rows to forecast from each origin.
-        origins: How many origins to try, at most.
+        methods: Names, or configured objects from ``gapweave.methods``. By default weave, gaussian, linear and locf;
+            with a horizon, weave and seasonal-naive.
+        pattern: What to hide: gaps like the data's ``"own"`` (the default), single ``"points"``, ``"runs"`` in one
+            column at a time, or ``"outages"`` of all columns at once.
+        gap_length: The rows of each run or outage. By default 24, or a tenth of a shorter series.
+        share: How much of the readings to hide at a time, up to 0.5. By default 0.1.
+        rounds: How often to hide and fill. By default until 2,000 cells are scored, and at most 5 times.
+        horizon: Compare forecast methods instead, on this many rows after each of several origins in the past.
+        origins: How many origins to try, at most. By default 5.
 
     Returns:
         A row for each method, the best first: ``scaled_mae`` (each column in units of its standard deviation),
-        ``mae``, ``rmse``, the ``cells`` scored, the ``seconds`` taken, and why it failed, if it did (``failure``).
-        Its ``attrs["notes"]`` say what was guessed, and where a method fell back on a simpler one.
+        ``mae``, ``rmse``, ``mre`` (the summed absolute error over the summed absolute readings), the ``cells`` scored,
+        the ``seconds`` that all rounds or origins took, and why the method failed, if it did (``failure``).
+        Its ``attrs["notes"]`` say what was hidden, what was guessed, and where a method fell back on a simpler one.
     """
-    options, forecasters = Options(**keywords), _labelled(as_list(methods))
-    if not isinstance(origins, Integral) or origins < 1:
-        raise OptionError(f"{spelled('origins')} must be a whole number from 1 up, not {origins!r}.")
-    reading = read(data, options)
-    grid_to_continue(reading, horizon)
-    panel, asked, timeline = reading.panel, reading.asked, reading.timeline
+    options, hiding = Options(**keywords), _Hiding(pattern, gap_length, share, rounds)
+    attempt: Callable[..., tuple[Floats, list[str]]]
+    if horizon is None:
+        if origins is not None:
+            raise OptionError(f"{spelled('origins')} is for comparing forecasts, and needs a {spelled('horizon')}.")
+        rivals, attempt = _labelled(FILLERS, _USUAL_FILLERS if methods is None else methods), fill_blind
+        reading = read(data, options)
+        trials, task = hiding.trials(reading, options)
+    else:
+        if given := [name for name, value in asdict(hiding).items() if value is not None]:
+            raise OptionError(f"{spelled(given[0])} is for comparing fills, and does not go with a horizon.")
+        _require_count("origins", origins)
+        rivals, attempt = _labelled(FORECASTERS, _USUAL_FORECASTERS if methods is None else methods), forecast_blind
+        reading = read(data, options)
+        trials, task = _forecast_trials(reading, horizon, origins or _USUAL_ORIGINS)
+
     periods = np.array([kind.period for kind in learn_kinds(reading, options)[0]])
-    on_grid = panel.hiding(~timeline.on_grid[:, None])
-    tried = trials(on_grid, timeline.stretches, asked, horizon, origins, shared_time=reading.clock.kind == "date")
     scores = {
-        name: backtest(name, partial(forecast_blind, reading, options, forecaster), on_grid, asked, periods, tried)
-        for name, forecaster in forecasters.items()
+        name: score(name, partial(attempt, reading, options, method), trials, reading.panel, periods)
+        for name, method in rivals.items()
     }
     table = pd.DataFrame(map(asdict, scores.values()), pd.Index(scores, name="method")).drop(columns="notes")
     table.attrs["notes"] = [
-        f"Each method forecast {counted(horizon, 'row')} from {counted(len(tried), 'origin')}.",
+        f"Each method {task}.",
         *reading.notes,
-        *(f"{name}: {note}" for name, score in scores.items() for note in score.notes),
+        *(f"{name}: {note}" for name, found in scores.items() for note in found.notes),
     ]
     return table.sort_values("scaled_mae", kind="stable")
 
 
-def _labelled(methods: list[Any]) -> dict[str, Forecaster]:
+def fill_blind(
+    reading: Reading, options: Options, method: Method, unseen: Mask, wanted: Mask
+) -> tuple[Floats, list[str]]:
+    """Fill the reading without its ``unseen`` cells, which do not even inform the columns' kinds and bounds."""
+    measures = [
+        replace(measure, values=np.where(np.append(cells, True)[reading.place], np.nan, measure.values))
+        for measure, cells in zip(reading.measures, unseen.T, strict=True)
+    ]
+    blind = replace(reading, measures=measures, panel=reading.panel.hiding(unseen))
+    filling = fill_panel(blind, learn_kinds(blind, options)[0], wanted, method, options.groups, options.seed)
+    return filling.values, [note for fit in filling.fits for note in fit.model.notes]
+
+
+@dataclass(frozen=True)
+class _Hiding:
+    """The keywords of ``compare`` that say what to hide from fill methods."""
+
+    pattern: str | None
+    gap_length: int | None
+    share: float | None
+    rounds: int | None
+
+    def __post_init__(self) -> None:
+        if self.pattern not in (None, *PATTERNS):
+            raise OptionError(f"{spelled('pattern')} must be one of {', '.join(PATTERNS)}, not {self.pattern!r}.")
+        if self.gap_length is not None and self.pattern not in ("runs", "outages"):
+            raise OptionError(f"{spelled('gap_length')} goes with {spelled('pattern', 'runs')} or outages.")
+        if self.share is not None and not (isinstance(self.share, Real) and 0 < self.share <= 0.5):
+            raise OptionError(f"{spelled('share')} must be above 0 and at most 0.5, not {self.share!r}.")
+        _require_count("gap_length", self.gap_length)
+        _require_count("rounds", self.rounds)
+
+    def trials(self, reading: Reading, options: Options) -> tuple[list[tuple[Mask, Mask]], str]:
+        """For each round the cells to hide and those of them to score, and the task as a phrase."""
+        panel, rng = reading.panel, np.random.default_rng(options.seed)
+        # Linked groups are columns of one series, so that an outage takes them all at once.
+        linked = (options.groups or grouping.choose_grouping(panel, reading.clock.kind == "date")) == "linked"
+        (part,) = grouping.parts_of(panel, reading.timeline.stretches, "linked" if linked else "pooled")
+        arranged = Panel(part.arranged(panel.values), part.times, part.offsets)
+        hide, shapes = self._pattern(arranged, part.arranged(_own_gaps(reading, options)))
+
+        trials, cells = [], 0
+        for _ in range(self.rounds or _MOST_ROUNDS):
+            hidden = part.restored(hide(self.share or _USUAL_SHARE, rng), panel.columns) & panel.observed
+            if self.pattern in ("points", "runs"):
+                hidden &= reading.asked
+            if (scored := hidden & reading.asked).any():
+                trials.append((hidden, scored))
+                cells += int(scored.sum())
+            if self.rounds is None and cells >= _ENOUGH_CELLS:
+                break
+        if not trials:
+            raise DataError(f"There are too few readings to hide any. Try {spelled('pattern', 'points')}.")
+        return trials, f"filled {counted(cells, 'reading')} hidden {shapes}, in {counted(len(trials), 'round')}"
+
+    def _pattern(self, panel: Panel, own: Mask) -> tuple[Callable[[float, np.random.Generator], Any], str]:
+        if self.pattern in (None, "own"):
+            shapes = "in gaps like the data's own" if own.any() else "in gaps of many lengths, as the data has none"
+            return partial(like_own_gaps, panel, own), shapes
+        if self.pattern == "points":
+            return partial(separate_runs, panel.rows, panel.columns, 1), "at single points"
+        length = self.gap_length or int(np.clip(np.median(panel.sizes) // 10, 2, _USUAL_LENGTH))
+        if 2 * length > panel.sizes.max():
+            raise DataError(
+                f"{counted(panel.sizes.max(), 'row')} are too few for gaps of {length:,}. "
+                f"Give a {spelled('gap_length')} of at most half as many."
+            )
+        copies = panel.columns if self.pattern == "outages" else 1
+        runs = partial(separate_runs, panel.rows, panel.columns // copies, length)
+        return lambda *draw: np.tile(runs(*draw), copies), f"in {self.pattern} of {counted(length, 'row')}"
+
+
+def _own_gaps(reading: Reading, options: Options) -> Mask:
+    """The gaps that a fill would meet: those to fill, and beside them those of the columns that only inform it."""
+    panel, wanted = reading.panel, wanted_cells(reading, options)[0]
+    informing = ~panel.observed & ~reading.asked & reading.timeline.expected[:, None]
+    is_read = (grouping.observations(panel) > 0)[panel.group_of_row]
+    return (wanted | informing) & is_read & (wanted & is_read).any()
+
+
+def _forecast_trials(reading: Reading, horizon: int, origins: int) -> tuple[list[tuple[Mask, Mask]], str]:
+    """For each origin the rows to hide and the cells to score, and the task as a phrase."""
+    grid_to_continue(reading, horizon)
+    timeline, asked = reading.timeline, reading.asked
+    on_grid = reading.panel.hiding(~timeline.on_grid[:, None])
+    tried = backtest.trials(on_grid, timeline.stretches, asked, horizon, origins, reading.clock.kind == "date")
+    trials = [(trial.unseen, (trial.window & timeline.on_grid)[:, None] & asked) for trial in tried]
+    return trials, f"forecast {counted(horizon, 'row')} from {counted(len(tried), 'origin')}"
+
+
+def _require_count(option: str, value: object) -> None:
+    if value is not None and (not isinstance(value, Integral) or value < 1):
+        raise OptionError(f"{spelled(option)} must be a whole number from 1 up, not {value!r}.")
+
+
+def _labelled(registry: Registry[Any], methods: Any) -> dict[str, Any]:
     """By name; several settings of one method are numbered."""
-    forecasters = [FORECASTERS.resolve(method) for method in methods]
-    if not forecasters:
-        raise OptionError(f"Name at least one method to compare: {', '.join(FORECASTERS.paths)}.")
-    names = [FORECASTERS.name_of(forecaster) for forecaster in forecasters]
+    resolved = [registry.resolve(method) for method in as_list(methods)]
+    if not resolved:
+        raise OptionError(f"Name at least one method to compare: {', '.join(registry.paths)}.")
+    names = [registry.name_of(method) for method in resolved]
     return {
-        f"{name} {names[: at + 1].count(name)}" if names.count(name) > 1 else name: forecaster
-        for at, (name, forecaster) in enumerate(zip(names, forecasters, strict=True))
+        f"{name} {names[: at + 1].count(name)}" if names.count(name) > 1 else name: method
+        for at, (name, method) in enumerate(zip(names, resolved, strict=True))
     }
