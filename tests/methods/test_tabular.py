@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.experimental import enable_iterative_imputer  # noqa: F401
-from sklearn.impute import IterativeImputer
+from sklearn.impute import IterativeImputer, KNNImputer
 from sklearn.linear_model import Ridge
 
 from gapweave.core.errors import OptionError
@@ -137,3 +137,12 @@ def test_few_rows_and_repeated_columns_give_modest_fills(kind, shape):
 def test_a_bad_setting_is_named(kind, name):
     with pytest.raises(OptionError, match=name):
         kind(**{name: 0})
+
+
+def test_knn_matches_scikit_learn_over_several_blocks():
+    _, values = related(rows=900, columns=5)
+    values = values[~np.isnan(values).all(axis=1)]
+    expected = KNNImputer(n_neighbors=10, weights=lambda apart: 1 / np.maximum(apart**2 / 5, 1e-6))
+    np.testing.assert_allclose(
+        Knn().fit_rows(values, None).fill_rows(values), expected.fit_transform(values), atol=1e-6
+    )

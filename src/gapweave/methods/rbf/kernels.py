@@ -5,8 +5,8 @@ share this file because Numba's cache follows only the file that a kernel is def
 """
 
 import numpy as np
-from numba import njit
 
+from gapweave.core.compiled import compiled_loosely
 from gapweave.core.panel import Floats, Indices, Mask
 
 CENTRE, WIDTH, WEIGHTS = 0, 1, 2
@@ -21,10 +21,8 @@ _PLATEAU_STEPS = 10
 Scratch = tuple[Indices, Floats, Floats]
 """Working space: (basis, 2) supports, (row,) heights of one basis, and (row, column) errors."""
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
 
-
-@_compiled
+@compiled_loosely
 def _rows_before(times: Floats, time: float) -> int:
     low, high = 0, len(times)
     while low < high:
@@ -36,7 +34,7 @@ def _rows_before(times: Floats, time: float) -> int:
     return low
 
 
-@_compiled
+@compiled_loosely
 def _supports(times: Floats, bases: Floats, reach: float, supports: Indices) -> tuple[int, int]:
     """Write each basis's first row and the row after its last; return the same for all of them together."""
     first, last = len(times), 0
@@ -48,7 +46,7 @@ def _supports(times: Floats, bases: Floats, reach: float, supports: Indices) -> 
     return first, last
 
 
-@_compiled
+@compiled_loosely
 def _heights(times: Floats, centre: float, width: float, heights: Floats) -> None:
     """exp(-u * u) within 1e-13, as the 256th power of a short series: unlike the library's exp, this vectorises."""
     for row in range(len(times)):
@@ -56,7 +54,7 @@ def _heights(times: Floats, centre: float, width: float, heights: Floats) -> Non
         heights[row] = (1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720)))))) ** 256
 
 
-@_compiled
+@compiled_loosely
 def _add(times: Floats, bases: Floats, supports: Indices, heights: Floats, total: Floats) -> None:
     for k in range(len(bases)):
         start, stop = supports[k, 0], supports[k, 1]
@@ -68,7 +66,7 @@ def _add(times: Floats, bases: Floats, supports: Indices, heights: Floats, total
                 cells[row, column] += height * weights[column]
 
 
-@_compiled
+@compiled_loosely
 def evaluate(times: Floats, row_offsets: Indices, bases: Floats, basis_offsets: Indices, total: Floats) -> None:
     """Add each group's bases to ``total`` at the group's own sorted times."""
     supports, heights = np.empty((len(bases), 2), np.int64), np.empty(len(times))
@@ -79,7 +77,7 @@ def evaluate(times: Floats, row_offsets: Indices, bases: Floats, basis_offsets: 
         _add(times[start:stop], own, supports, heights, total[start:stop])
 
 
-@_compiled
+@compiled_loosely
 def misfit(
     times: Floats, residual: Floats, observed: Mask, bases: Floats, reach: float, damping: float, scratch: Scratch
 ) -> tuple[float, float]:
@@ -103,7 +101,7 @@ def misfit(
     return squares, magnitudes
 
 
-@_compiled
+@compiled_loosely
 def gradient(times: Floats, bases: Floats, scratch: Scratch, slopes: Floats) -> None:
     """Write the derivatives of the loss that ``misfit`` left, laid out like the bases."""
     supports, heights, error = scratch
@@ -126,7 +124,7 @@ def gradient(times: Floats, bases: Floats, scratch: Scratch, slopes: Floats) -> 
         slopes[k, WIDTH] = 2 * width_slope / width
 
 
-@_compiled
+@compiled_loosely
 def _step(bases: Floats, slopes: Floats, rate: float, centre_share: float, moved: Floats) -> None:
     for k in range(len(bases)):
         for parameter in range(bases.shape[1]):
@@ -135,7 +133,7 @@ def _step(bases: Floats, slopes: Floats, rate: float, centre_share: float, moved
         moved[k, WIDTH] = max(abs(moved[k, WIDTH]), NARROWEST)
 
 
-@_compiled
+@compiled_loosely
 def _copy(source: Floats, target: Floats) -> None:
     # Slice assignment would do, but takes seconds to compile.
     for k in range(len(source)):
@@ -143,7 +141,7 @@ def _copy(source: Floats, target: Floats) -> None:
             target[k, parameter] = source[k, parameter]
 
 
-@_compiled
+@compiled_loosely
 def _surroundings(
     times: Floats, residual: Floats, observed: Mask, bases: Floats, cluster: Indices
 ) -> tuple[Floats, Floats, Mask, Floats, Scratch]:
@@ -156,7 +154,7 @@ def _surroundings(
     return times[start:stop], residual[start:stop], observed[start:stop], own, scratch
 
 
-@_compiled
+@compiled_loosely
 def descend(
     times: Floats,
     residual: Floats,
@@ -197,7 +195,7 @@ def descend(
             _step(current, slopes, pace, 1 / clusters[cluster, 4], trial)
 
 
-@_compiled
+@compiled_loosely
 def subtract(times: Floats, residual: Floats, observed: Mask, bases: Floats, clusters: Indices, kept: Mask) -> None:
     """Take from the residual, in turn, each cluster that lowers its sum of magnitudes, and mark those in ``kept``."""
     for cluster in range(len(clusters)):

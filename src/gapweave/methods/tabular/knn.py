@@ -8,8 +8,8 @@ from gapweave.core.panel import Floats
 from gapweave.core.settings import require_whole
 from gapweave.methods.tabular.base import RowMethod, RowModel
 
-_LEAST_DISTANCE = 1e-6
-_DISTANCES_MIB = 16
+_DISTANCES_AT_ONCE = 250_000
+_FEWEST_ROWS_AT_ONCE = 64
 
 
 @dataclass(frozen=True)
@@ -18,17 +18,19 @@ class KnnModel(RowModel):
     neighbours: int
 
     def fill_rows(self, values: Floats) -> Floats:
-        from sklearn import config_context
-        from sklearn.impute import KNNImputer
+        from gapweave.methods.tabular.neighbours import average_nearest
 
-        def weights(distances: Floats) -> Floats:
-            return 1 / np.maximum(distances**2 / values.shape[1], _LEAST_DISTANCE)
-
-        imputer = KNNImputer(n_neighbors=self.neighbours, weights=weights).fit(self.donors)
-        filled, known = np.zeros_like(values), ~np.isnan(values).all(axis=1)
-        if known.any():
-            with config_context(working_memory=_DISTANCES_MIB, transform_output="default"):
-                filled[known] = imputer.transform(values[known])
+        offers = np.ascontiguousarray(self.donors.T)
+        offered, known = (~np.isnan(offers)).astype(np.float32), np.nan_to_num(offers)
+        donor_terms = np.vstack([offered, -2 * known, known**2])
+        filled, step = values.copy(), max(_DISTANCES_AT_ONCE // len(self.donors), _FEWEST_ROWS_AT_ONCE)
+        for rows in np.split(filled, range(step, len(filled), step)):
+            # The sum of (a - b)^2 over the cells that both rows have, as one product of matrices.
+            seen, own = ~np.isnan(rows), np.nan_to_num(rows)
+            distances = np.hstack([own**2, own, seen]) @ donor_terms
+            with np.errstate(invalid="ignore"):  # Rows that share no column are NaN apart, and so no neighbours.
+                distances /= seen @ offered
+            average_nearest(rows, distances, offers, min(self.neighbours, len(self.donors)))
         return filled
 
 

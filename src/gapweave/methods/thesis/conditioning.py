@@ -1,14 +1,12 @@
 """The compiled E-step. It works on the precision matrix, so a row costs only the cube of its missing cells."""
 
 import numpy as np
-from numba import njit
 
+from gapweave.core.compiled import compiled_loosely
 from gapweave.core.panel import Floats, Indices
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp", "nsz"})
 
-
-@_compiled
+@compiled_loosely
 def _invert_factor(precision: Floats, absent: Indices, count: int, factor: Floats, inverse: Floats) -> None:
     """Write the Cholesky factor L of the absent cells' block, off its diagonal, and the inverse of L."""
     for i in range(count):
@@ -27,7 +25,7 @@ def _invert_factor(precision: Floats, absent: Indices, count: int, factor: Float
             inverse[i, j] = -total * inverse[i, i]
 
 
-@_compiled
+@compiled_loosely
 def condition_rows(matrix: Floats, mean: Floats, precision: Floats, noise: Floats) -> tuple[Floats, Floats]:
     """The completed matrix, and the sum over its rows of the missing cells' covariance C, the inverse of P_mm.
 

@@ -1,16 +1,14 @@
 """The compiled search for donors. All shifts of a query are compared at once, in vectorised loops."""
 
 import numpy as np
-from numba import njit
 
+from gapweave.core.compiled import compiled, nearest
 from gapweave.core.panel import Floats, Indices
 
 _LEAST_OVERLAP = 0.75
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy")
 
-
-@_compiled
+@compiled
 def _compare(value: float, others: Floats, count: Floats, total: Floats, squares: Floats) -> None:
     """Add one position of the query to the moments of its differences from each shifted window."""
     for shift in range(len(others)):
@@ -21,31 +19,14 @@ def _compare(value: float, others: Floats, count: Floats, total: Floats, squares
         squares[shift] += difference * difference
 
 
-@_compiled
+@compiled
 def _variances(count: Floats, total: Floats, squares: Floats, fewest: float, variances: Floats) -> None:
     for shift in range(len(count)):
         variance = (count[shift] * squares[shift] - total[shift] ** 2) / (count[shift] * (count[shift] - 1))
         variances[shift] = variance if count[shift] >= fewest else np.inf
 
 
-@_compiled
-def _choose(variances: Floats, others: Floats, cluster: Indices) -> int:
-    """Write the least dissimilar shifts that have a value to give, the earlier on ties; return how many there are."""
-    found, worst = 0, np.inf
-    for shift in range(len(others)):
-        if variances[shift] < worst and not np.isnan(others[shift]):
-            found = min(found + 1, len(cluster))
-            place = found - 1
-            while place and variances[cluster[place - 1]] > variances[shift]:
-                cluster[place] = cluster[place - 1]
-                place -= 1
-            cluster[place] = shift
-            if found == len(cluster):
-                worst = variances[cluster[-1]]
-    return found
-
-
-@_compiled
+@compiled
 def borrow(values: Floats, gaps: Indices, margins: Indices, donors: int, reach: int) -> Floats:
     """The values, with the mean of its margins' estimates in each cell of these gaps that has any.
 
@@ -70,7 +51,7 @@ def borrow(values: Floats, gaps: Indices, margins: Indices, donors: int, reach: 
             _variances(count, total, squares, max(_LEAST_OVERLAP * known, 2.0), variances)
             for row in range(start, stop):
                 others = values[row - back : row + on]
-                found = _choose(variances, others, cluster)
+                found = nearest(variances, others, cluster)
                 if found:
                     estimate = 0.0
                     for shift in cluster[:found]:

@@ -5,8 +5,8 @@ its later one.
 """
 
 import numpy as np
-from numba import njit
 
+from gapweave.core.compiled import compiled
 from gapweave.core.panel import Floats, Indices
 
 _HALF_LENGTH = 1.5
@@ -14,10 +14,8 @@ _FEWEST_WON = 3
 _POINTS_A_SEGMENT = 4
 _ROUNDS = 50
 
-_compiled = njit(cache=True, nogil=True, error_model="numpy")
 
-
-@_compiled
+@compiled
 def fit_segment(points: Floats, members: Indices, segment: Floats) -> None:
     """Write the segment along the members' first principal axis, 1.5 deviations each way from their mean."""
     time = height = across = mixed = up = 0.0
@@ -33,13 +31,13 @@ def fit_segment(points: Floats, members: Indices, segment: Floats) -> None:
     segment[0], segment[1], segment[2], segment[3] = time - run, height - rise, time + run, height + rise
 
 
-@_compiled
+@compiled
 def _frame(points: Floats, i: int, segment: Floats) -> tuple[float, float, float, float]:
     """A point, and the segment's later end, as seen from its earlier end."""
     return points[i, 0] - segment[0], points[i, 1] - segment[1], segment[2] - segment[0], segment[3] - segment[1]
 
 
-@_compiled
+@compiled
 def _distance(points: Floats, i: int, segment: Floats) -> float:
     """Squared, as all distances here."""
     time, height, run, rise = _frame(points, i, segment)
@@ -47,7 +45,7 @@ def _distance(points: Floats, i: int, segment: Floats) -> float:
     return (time - along * run) ** 2 + (height - along * rise) ** 2
 
 
-@_compiled
+@compiled
 def _assign(points: Floats, segments: Floats, owner: Indices, distances: Floats) -> bool:
     """Move each point to its nearest segment, and tell whether any moved."""
     moved = False
@@ -62,7 +60,7 @@ def _assign(points: Floats, segments: Floats, owner: Indices, distances: Floats)
     return moved
 
 
-@_compiled
+@compiled
 def settle(points: Floats, segments: Floats, owner: Indices, distances: Floats) -> None:
     """Assign and refit in turn. A segment is shorter than its points' span, so a refit can be worse, and is dropped."""
     trial, members, count = (
@@ -89,12 +87,12 @@ def settle(points: Floats, segments: Floats, owner: Indices, distances: Floats) 
             break
 
 
-@_compiled
+@compiled
 def _saving(points: Floats, distances: Floats, i: int, j: int) -> float:
     return distances[i] - (points[i, 0] - points[j, 0]) ** 2 - (points[i, 1] - points[j, 1]) ** 2
 
 
-@_compiled
+@compiled
 def gains(points: Floats, distances: Floats) -> Floats:
     """What a new segment of no length at each point would save; 0 if it would win too few points."""
     gain, won = np.zeros(len(points)), np.zeros(len(points))
@@ -113,7 +111,7 @@ def gains(points: Floats, distances: Floats) -> Floats:
     return gain
 
 
-@_compiled
+@compiled
 def _project(points: Floats, segments: Floats, owner: Indices, feet: Floats) -> float:
     """Write the foot of each point on the line of its segment, and return the length of the path through the feet."""
     length = 0.0
@@ -126,7 +124,7 @@ def _project(points: Floats, segments: Floats, owner: Indices, feet: Floats) -> 
     return length
 
 
-@_compiled
+@compiled
 def principal_curve(points: Floats, noise: float) -> Floats:
     """The vertices of the curve with the lowest score, over all the numbers of segments tried.
 

@@ -1,0 +1,22 @@
+"""The compiled part of ``knn``: from a row's distances to its fills."""
+
+import numpy as np
+
+from gapweave.core.compiled import compiled, nearest
+from gapweave.core.panel import Floats
+
+_LEAST_DISTANCE = 1e-6
+
+
+@compiled
+def average_nearest(values: Floats, distances: Floats, offers: Floats, neighbours: int) -> None:
+    """Fill the values in place, given (row, donor) distances and (column, donor) offers. Without a donor, with 0."""
+    chosen = np.empty(neighbours, np.int64)
+    for row in range(len(values)):
+        for column in range(len(offers)):
+            if np.isnan(values[row, column]):
+                total = weights = 0.0
+                for donor in chosen[: nearest(distances[row], offers[column], chosen)]:
+                    weight = 1 / max(distances[row, donor], _LEAST_DISTANCE)
+                    total, weights = total + weight * offers[column, donor], weights + weight
+                values[row, column] = total / weights if weights else 0.0
