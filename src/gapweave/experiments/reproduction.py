@@ -7,11 +7,11 @@ from gapweave.experiments.cells import Cells
 from gapweave.experiments.figures import FIGURES
 from gapweave.experiments.tables import TABLES
 from gapweave.experiments.thesis import series
-from gapweave.experiments.thesis.protocol import FILLERS, Protocol
+from gapweave.experiments.thesis.protocol import COMPARED, Protocol
 from gapweave.experiments.thesis.tables import thesis_tables
 
 EXPERIMENTS = (*TABLES, *FIGURES, "thesis")
-METHODS = tuple(dict.fromkeys([*(entry.method for table in TABLES.values() for entry in table.rows), *FILLERS]))
+METHODS = tuple(dict.fromkeys([*(entry.method for table in TABLES.values() for entry in table.rows), *COMPARED]))
 
 
 def reproduce(names: Sequence[str], cells: Cells, protocol: Protocol) -> Iterator[str]:

@@ -15,10 +15,10 @@ from gapweave.experiments.cases import Case, hiding
 from gapweave.experiments.cells import SEED, Cells
 from gapweave.experiments.thesis.series import Study
 from gapweave.forecasting.fi_gem import CHAPTER_MEMBERS, FiGem
-from gapweave.methods import registry
+from gapweave.methods.registry import FILLERS
 
 EIGHT = (*CHAPTER_MEMBERS, "ocsfcm", "wdc")
-FILLERS = (*EIGHT, "linear", "weave")
+COMPARED = (*EIGHT, "linear", "weave")
 _TESTED_SHARE = 0.2
 _ENSEMBLE = FiGem()
 
@@ -53,11 +53,11 @@ class Run:
 
     def outcome(self, filler: str, cells: Cells) -> Outcome | None:
         """None if it is neither finished nor to be computed."""
-        method, gappy, (training, weighing) = registry.FILLERS.resolve(filler), self.case.panel, self.split
+        method, gappy, (training, weighing) = FILLERS.resolve(filler), self.case.panel, self.split
         rows = np.append(weighing if filler in EIGHT else weighing[:0], self.tested_rows)
 
         def compute() -> Floats:
-            rng = np.random.default_rng([SEED, FILLERS.index(filler)])
+            rng = np.random.default_rng([SEED, COMPARED.index(filler)])
             forecasts = _ENSEMBLE.train(method, training, rng).one_step(gappy, rows)
             return np.append(method.fit(gappy, rng).fill(gappy)[self.case.scored], forecasts)
 

@@ -8,7 +8,7 @@ import numpy as np
 from gapweave.core.panel import Floats
 from gapweave.experiments.cells import Cells
 from gapweave.experiments.tables import titled_table
-from gapweave.experiments.thesis.protocol import EIGHT, FILLERS, Protocol, Run
+from gapweave.experiments.thesis.protocol import COMPARED, EIGHT, Protocol, Run
 from gapweave.experiments.thesis.series import Study
 from gapweave.forecasting.fi_gem import CHAPTER_MEMBERS, FiGem
 
@@ -22,7 +22,7 @@ _ENSEMBLES: dict[str, tuple[tuple[str, ...], Callable[[Floats], Floats]]] = {
     _MEAN: (CHAPTER_MEMBERS, lambda errors: np.full(errors.shape[1], 1 / errors.shape[1])),
     _CHOSEN: (CHAPTER_MEMBERS, lambda errors: np.eye(errors.shape[1])[np.square(errors).sum(axis=0).argmin()]),
 }
-_LABELS = {name: f"`{name}`" for name in FILLERS} | {"wdc": "`wdc` (our reconstruction)"}
+_LABELS = {name: f"`{name}`" for name in COMPARED} | {"wdc": "`wdc` (our reconstruction)"}
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Scores:
 
     @classmethod
     def of(cls, run: Run, cells: Cells) -> "Scores":
-        outcomes = {name: outcome for name in FILLERS if (outcome := run.outcome(name, cells))}
+        outcomes = {name: outcome for name in COMPARED if (outcome := run.outcome(name, cells))}
         errors = {name: outcome.tested for name, outcome in outcomes.items()}
         for name, (members, weigh) in _ENSEMBLES.items():
             if outcomes.keys() >= set(members):
@@ -65,9 +65,9 @@ def thesis_tables(studies: Sequence[Study], protocol: Protocol, cells: Cells) ->
 def _errors_table(study: Study, scores: dict[int, list[Scores]]) -> str:
     columns = [["Method", *_LABELS.values(), *_ENSEMBLES]]
     for share, runs in scores.items():
-        columns.append([f"Fill, {share}%", *_means([run.fills for run in runs], FILLERS), *[""] * len(_ENSEMBLES)])
+        columns.append([f"Fill, {share}%", *_means([run.fills for run in runs], COMPARED), *[""] * len(_ENSEMBLES)])
     for share, runs in scores.items():
-        columns.append([f"Forecast, {share}%", *_means([run.forecasts for run in runs], (*FILLERS, *_ENSEMBLES))])
+        columns.append([f"Forecast, {share}%", *_means([run.forecasts for run in runs], (*COMPARED, *_ENSEMBLES))])
     return titled_table(f"{study.title}, {study.series.rows:,} rows", columns)
 
 
