@@ -1,16 +1,19 @@
 """The account of a fill: what was filled and left, what to be wary of, and the error to expect."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import fields
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gapweave.core.geometry import Neighbours, Runs
 from gapweave.core.panel import Floats, Mask
-from gapweave.evaluation.expectation import expect
+from gapweave.core.practice import longest_checked
 from gapweave.filling import Fit
 from gapweave.frames import grouping, kinds
 from gapweave.frames.kinds import Kind
+from gapweave.frames.options import Options
 from gapweave.frames.reading import Reading
 from gapweave.frames.wording import counted, listed
 from gapweave.frames.writing import Rows
@@ -87,11 +90,11 @@ def unchecked_notes(reading: Reading, column_kinds: Sequence[Kind], fits: Sequen
     longest: dict[int, int] = {}
     origins = np.array(kinds.origins(column_kinds))
     for fit in fits:
-        practice = fit.model.practice
+        calibration = fit.model.calibration
         # Without practice of the model's own, the limit is that of the practice gaps themselves.
-        checked = 2 ** int(practice.gap_class.max(initial=0) // 2) if practice else fit.panel.rows
+        checked = calibration.longest if calibration else fit.panel.rows
         gaps = Runs.of(fit.wanted, fit.panel.offsets)
-        beyond = gaps.length > max(min(checked, fit.panel.rows // 3), 2)
+        beyond = gaps.length > longest_checked(checked, fit.panel.rows)
         lengths = pd.Series(gaps.length[beyond]).groupby(origins[fit.origin[gaps.column[beyond]]]).max()
         longest |= {column: max(length, longest.get(column, 0)) for column, length in lengths.items()}
     named = listed(f"{reading.label(column)} ({length:,} rows)" for column, length in sorted(longest.items()))
@@ -114,20 +117,24 @@ def forecast_notes(reading: Reading, wanted: Mask, values: Floats) -> list[str]:
     return [f"{note}: {columns}." for note, columns in notes.items() if columns]
 
 
-def expected_errors(
-    method: Method, fits: Sequence[Fit], column_kinds: Sequence[Kind], asked: Mask, seed: int
-) -> Floats:
-    """(2, column): the mean absolute error to expect of the method and of straight lines, in the columns' units."""
-    rng, origins = np.random.default_rng([seed, 1]), kinds.origins(column_kinds)
-    totals, cells = np.zeros((2, len(origins))), np.zeros(len(origins))
-    for fit in fits:
-        expected = expect(method, fit.model, fit.panel, fit.wanted, rng)
-        known = np.isfinite(expected.mae)
-        cells += np.bincount(fit.origin[known], expected.cells[known], len(origins))
-        for total, error in zip(totals, (expected.mae, expected.linear_mae), strict=True):
-            total += np.bincount(fit.origin[known], (error * expected.cells)[known], len(origins))
-    errors = np.divide(totals, cells, out=np.full_like(totals, np.nan), where=cells > 0)
-    for cosine, column in list(enumerate(origins))[len(column_kinds) :]:
-        # A small error of the angle moves sine and cosine by 4 / pi times as much in all, averaged round the circle.
-        errors[:, column] = (errors[:, column] + errors[:, cosine]) * column_kinds[column].period / 8
-    return errors[:, : len(column_kinds)][:, asked]
+def settings(method: Method, options: Options) -> dict[str, Any]:
+    """The method's settings, the estimate, the seed and each other keyword that was given, as JSON values."""
+    given = {
+        field.name: value
+        for field in fields(options)
+        if (value := getattr(options, field.name)) is not field.default or field.name in ("estimate", "seed")
+    }
+    return _plain(vars(method) | given)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple | set):
+        return [_plain(part) for part in value]
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value)):
+        return value
+    # A mask or an array of times is data, not a setting.
+    return "given" if getattr(value, "ndim", 0) or hasattr(value, "columns") else str(value)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,8 @@ from gapweave.frames.kinds import Kind, learn_kinds
 from gapweave.frames.options import Options
 from gapweave.frames.reading import Reading, read
 from gapweave.methods.registry import FORECASTERS
-from gapweave.projection import forecast_panel
+from gapweave.projection import forecast_doubts, forecast_panel
+from gapweave.trust import Trust
 
 
 @dataclass(frozen=True)
@@ -28,6 +30,7 @@ class Ahead:
     cells: Mask
     models: list[ForecastModel]
     notes: list[str]
+    trust: Trust
 
     @classmethod
     def of(cls, past: Reading, kinds: Sequence[Kind], horizon: int, method: str | Forecaster, options: Options) -> Self:
@@ -36,7 +39,8 @@ class Ahead:
         forecast = forecast_panel(reading, kinds, wanted, forecaster, options)
         notes = forecast.notes + account.forecast_notes(reading, wanted, forecast.values)
         cells = wanted & ~np.isnan(forecast.values)
-        return cls(reading, forecast.values, cells, [fit.model for fit in forecast.fits], notes)
+        trust = Trust(reading, kinds, forecast, partial(forecast_doubts, forecast.fits), options.seed)
+        return cls(reading, forecast.values, cells, [fit.model for fit in forecast.fits], notes, trust)
 
     def after(self, past: Floats, filled: Mask, kinds: Sequence[Kind]) -> tuple[Floats, Mask]:
         """The values and cells, with the past's fills too."""

@@ -20,6 +20,7 @@ from gapweave.frames.wanted import gap_table, wanted_cells
 from gapweave.methods.base import Method
 from gapweave.methods.registry import FILLERS, FORECASTERS
 from gapweave.result import Reconstruction
+from gapweave.trust import Trust, fill_doubts
 
 Arguments = ParamSpec("Arguments")
 
@@ -40,6 +41,7 @@ def reconstruct(
     mask: Any = None,
     circular: Any = None,
     cumulative: Any = None,
+    estimate: str = "median",
     max_gap: Any = None,
     edges: bool = True,
     bounds: Any = None,
@@ -66,6 +68,7 @@ def reconstruct(
         mask: True for the cells, or the rows, to treat as missing.
         circular: Columns that wrap round at 360, or a mapping to their periods. ``"none"``: there are none.
         cumulative: Registers that only rise, apart from resets. ``"none"``: there are none.
+        estimate: ``"median"`` for the least absolute error, or ``"mean"`` for unbiased totals.
         max_gap: A number of rows, or a duration such as ``"6h"``. A longer gap is left wholly empty.
         edges: Whether to fill before the first and after the last reading too.
         bounds: ``(lower, upper)``, for all columns or by column, with None for no limit.
@@ -87,7 +90,7 @@ def reconstruct(
     shown[rows.place] = True
     wanted &= shown[:-1, None]
 
-    filling = fill_panel(reading, kinds, wanted, method, groups, seed)
+    filling = fill_panel(reading, kinds, wanted, method, groups, seed, estimate)
     wanted &= ~np.isnan(filling.values)
     whole, all_rows, values, cells = reading, rows, filling.values, wanted
     if ahead:
@@ -116,8 +119,13 @@ def reconstruct(
         reading.time_axis,
         is_future,
         ahead.models if ahead else [],
+        FILLERS.name_of(method),
+        account.settings(method, options) | (_forecast_settings(forecaster, horizon) if horizon else {}),
         _counts=counts,
-        _measure_errors=partial(account.expected_errors, method, filling.fits, kinds, reading.asked, seed),
+        _trust=Trust(reading, kinds, filling, partial(fill_doubts, method, filling.fits, seed), seed),
+        _filled=wanted,
+        _rows=all_rows,
+        _ahead=ahead,
     )
 
 
@@ -136,6 +144,10 @@ def _methods(method: Any, horizon: int | None) -> tuple[Method, Forecaster | str
     name = FORECASTERS.name_of(forecaster)
     note = f"The gaps were filled with weave, the future forecast with {name}."
     return FILLERS.resolve("weave"), forecaster, [] if name == "weave" else [note]
+
+
+def _forecast_settings(forecaster: Forecaster | str, horizon: int) -> dict[str, Any]:
+    return {"horizon": int(horizon), "forecast_method": FORECASTERS.name_of(FORECASTERS.resolve(forecaster))}
 
 
 def _data_of(function: Callable[Arguments, Reconstruction]) -> Callable[Arguments, Any]:

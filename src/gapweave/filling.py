@@ -11,17 +11,18 @@ from gapweave.core import interpolation
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.progress import track
+from gapweave.evaluation.estimates import estimating
 from gapweave.forecasting.base import ForecastModel
 from gapweave.frames import grouping, kinds
 from gapweave.frames.kinds import Kind
 from gapweave.frames.reading import Reading
 from gapweave.frames.wording import spelled
-from gapweave.methods.base import Method, Model
+from gapweave.methods.base import Assessment, Method, Model
 from gapweave.methods.registry import FILLERS
 
 Learned = TypeVar("Learned", Model, ForecastModel)
-Completer = Callable[[Panel, Mask, np.random.Generator], tuple[Learned, Floats]]
-"""From a clean panel and its wanted cells, a model, and the panel's values with those cells filled."""
+Completer = Callable[[Panel, Mask, np.random.Generator], tuple[Learned, Assessment]]
+"""From a clean panel and its wanted cells, a model, and its values for those cells."""
 
 
 @dataclass(frozen=True)
@@ -35,21 +36,33 @@ class Fit(Generic[Learned]):
 
     model: Learned
     panel: Panel
+    assessment: Assessment
     wanted: Mask
     origin: Indices
 
 
 @dataclass(frozen=True)
 class Filling(Generic[Learned]):
-    """The values of a table's panel, with a fill in every wanted cell that can have one, and how they came about."""
+    """The values of a table's panel, with a fill in every wanted cell that can have one, and how they came about.
+
+    Attributes:
+        rearranged: From other values for the panel of each fit, the table's encoded panel with those in its gaps.
+    """
 
     values: Floats
     fits: list[Fit[Learned]]
     notes: list[str]
+    rearranged: Callable[[Sequence[Floats]], Floats]
 
 
 def fill_panel(
-    reading: Reading, column_kinds: Sequence[Kind], wanted: Mask, method: Method, groups: str | None, seed: int
+    reading: Reading,
+    column_kinds: Sequence[Kind],
+    wanted: Mask,
+    method: Method,
+    groups: str | None,
+    seed: int,
+    estimate: str = "median",
 ) -> Filling[Model]:
     if reading.timeline.grid is None and not method.takes_irregular_time:
         raise DataError(
@@ -57,15 +70,17 @@ def fill_panel(
             f"{reading.clock.source} are irregular. Use weave or linear, which go by real time, or take the rows as "
             f"evenly spaced with {spelled('time', 'none')}."
         )
-    return complete_panel(reading, column_kinds, wanted, partial(_fill, method), groups, seed, may_link=True)
+    return complete_panel(reading, column_kinds, wanted, partial(_fill, method, estimate), groups, seed, may_link=True)
 
 
-def _fill(method: Method, panel: Panel, wanted: Mask, rng: np.random.Generator) -> tuple[Model, Floats]:
-    model = method.fit(panel, rng)
-    fills = np.where(panel.observed, panel.values, model.fill(panel))
-    if not np.isfinite(fills[wanted]).all():
+def _fill(
+    method: Method, estimate: str, panel: Panel, wanted: Mask, rng: np.random.Generator
+) -> tuple[Model, Assessment]:
+    model = estimating(method, estimate).fit(panel, rng)
+    assessment = model.assess(panel)
+    if not np.isfinite(assessment.values[wanted]).all():
         raise DataError(f"The method {FILLERS.name_of(method)} found no finite fill for this data. Try another method.")
-    return model, fills
+    return model, assessment
 
 
 def complete_panel(
@@ -77,6 +92,25 @@ def complete_panel(
     seed: int,
     may_link: bool,
 ) -> Filling[Learned]:
+    run = partial(_complete_encoded, reading, column_kinds, wanted.copy(), groups=groups, seed=seed, may_link=may_link)
+    values, job = run(complete)
+
+    def rearranged(others: Sequence[Floats]) -> Floats:
+        replies = iter(zip(job.fits, others, strict=True))
+        return run(lambda *_: ((reply := next(replies))[0].model, Assessment(reply[1])))[0]
+
+    return Filling(kinds.decoded(values, reading.panel, column_kinds), job.fits, job.notes, rearranged)
+
+
+def _complete_encoded(
+    reading: Reading,
+    column_kinds: Sequence[Kind],
+    wanted: Mask,
+    complete: Completer[Learned],
+    groups: str | None,
+    seed: int,
+    may_link: bool,
+) -> tuple[Floats, "_Job[Learned]"]:
     timeline, whole = reading.timeline, kinds.encoded(reading.panel, column_kinds)
     panel, stretches, wanted = whole, timeline.stretches, wanted[:, kinds.origins(column_kinds)]
     on_grid = timeline.on_grid
@@ -93,7 +127,7 @@ def complete_panel(
         with_events = whole.values.copy()
         with_events[on_grid] = values
         values = interpolation.linear(whole.with_values(with_events), np.nan)
-    return Filling(kinds.decoded(values, reading.panel, column_kinds), job.fits, job.notes)
+    return values, job
 
 
 @dataclass(frozen=True)
@@ -140,8 +174,9 @@ class _Job(Generic[Learned]):
         if not wanted[:, varies].any():
             return np.where(panel.observed | varies, panel.values, least)
         seen = panel if varies.all() else panel.with_values(np.ascontiguousarray(panel.values[:, varies]))
-        model, fills = self.complete(seen, wanted[:, varies], self.rng)
-        self.fits.append(Fit(model, seen, wanted[:, varies], np.flatnonzero(varies) % origins))
+        model, assessment = self.complete(seen, wanted[:, varies], self.rng)
+        fills = np.where(seen.observed, seen.values, assessment.values)
+        self.fits.append(Fit(model, seen, assessment, wanted[:, varies], np.flatnonzero(varies) % origins))
         self.notes.extend(note for note in model.notes if note not in self.notes)
         if varies.all():
             return fills

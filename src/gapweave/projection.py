@@ -5,10 +5,12 @@ from functools import partial
 
 import numpy as np
 
+from gapweave.core.calibration import Calibration, Doubt
 from gapweave.core.errors import DataError
 from gapweave.core.geometry import Neighbours
 from gapweave.core.panel import Floats, Mask, Panel
-from gapweave.filling import Filling, complete_panel
+from gapweave.evaluation.estimates import doubt_of
+from gapweave.filling import Filling, Fit, complete_panel
 from gapweave.forecasting.base import Forecaster, ForecastModel
 from gapweave.forecasting.rows import between
 from gapweave.forecasting.units import group_units
@@ -16,6 +18,7 @@ from gapweave.frames.future import hiding
 from gapweave.frames.kinds import Kind, learn_kinds
 from gapweave.frames.options import Options
 from gapweave.frames.reading import Reading
+from gapweave.methods.base import Assessment
 from gapweave.methods.registry import FORECASTERS
 
 
@@ -39,9 +42,13 @@ def forecast_blind(
     return forecast.values, [note for fit in forecast.fits for note in fit.model.notes]
 
 
+def forecast_doubts(fits: Sequence[Fit[ForecastModel]]) -> list[Doubt]:
+    return [doubt_of(Calibration.of_trials(fit.panel, []), fit.panel, fit.assessment, fit.wanted) for fit in fits]
+
+
 def _forecast(
     forecaster: Forecaster, panel: Panel, wanted: Mask, rng: np.random.Generator
-) -> tuple[ForecastModel, Floats]:
+) -> tuple[ForecastModel, Assessment]:
     starts, ends = panel.offsets[:-1], panel.offsets[1:]
     marks = Neighbours.of(panel.with_values(np.where(wanted, 0.0, np.nan)))
     first, last = marks.after[starts], marks.before[ends - 1]
@@ -67,4 +74,4 @@ def _forecast(
         group, step, column = np.nonzero(due[active, None] & (rows[..., None] <= last[active, None]))
         values[rows[group, step], column] = paths[group, step, column]
         first = np.where(due, -1, first)
-    return model, values
+    return model, Assessment(values)

@@ -1,22 +1,30 @@
 """What a fill returns."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import islice, repeat
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from gapweave.ahead import Ahead
+from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.forecasting.base import ForecastModel
+from gapweave.frames import writing
+from gapweave.frames.wording import listed, spelled
+from gapweave.trust import ERRORS, Trust, rung_label
+
+_MATERIAL_BIAS = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reconstruction:
     """A filled table, and what is known about the fill.
 
-    The expected errors are measured when first asked for. For a method other than ``weave`` that takes a second fit.
+    The errors are measured when first asked for. For a method other than ``weave`` that takes further fits.
 
     Attributes:
         data: The input with its gaps filled, of the same type.
@@ -27,6 +35,8 @@ class Reconstruction:
         time_axis: The time that was found: its columns, format and step.
         is_future: For each row of ``data``, whether it is a forecast. The counts and errors are of the other rows.
         forecast_models: What the forecast method learned: one model, or one for each separately fitted group.
+        method: The name of the fill method.
+        settings: Its settings and the keywords that were given, as JSON values.
     """
 
     data: Any
@@ -37,14 +47,72 @@ class Reconstruction:
     time_axis: str
     is_future: Mask
     forecast_models: list[ForecastModel]
+    method: str
+    settings: dict[str, Any]
     _counts: pd.DataFrame = field(kw_only=True)
-    _measure_errors: Callable[[], Floats] = field(kw_only=True)
+    _trust: Trust = field(kw_only=True)
+    _filled: Mask = field(kw_only=True)
+    _rows: writing.Rows = field(kw_only=True)
+    _ahead: Ahead | None = field(kw_only=True)
+
+    def interval(self, level: float = 0.9) -> tuple[Any, Any]:
+        """The lower and upper ends of intervals that hold this share of the true values, each shaped like ``data``.
+
+        Both equal the value where it was observed.
+        """
+        lower, upper = self._band(level)
+        return self._written(*lower), self._written(*upper)
+
+    def draws(self, n: int) -> list[Any]:
+        """``n`` plausible completions, each shaped like ``data``, for multiple imputation."""
+        if not isinstance(n, Integral) or n < 1:
+            raise OptionError(f"The number of draws must be a whole number from 1 up, not {n!r}.")
+        futures = self._ahead.trust.draws() if self._ahead else repeat(None)
+        paths = islice(zip(self._trust.draws(), futures, strict=False), n)
+        return [self._written(*self._joined(past, future)) for past, future in paths]
+
+    @cached_property
+    def accuracy(self) -> pd.DataFrame:
+        """The error and bias (fill less truth) to expect, by column and gap length, beside linear interpolation's.
+
+        Where ``checked`` is false, no practice gap was as long, and the figures are extrapolated or NaN.
+        """
+        return self._named(self._trust.accuracy)[["column", "gap_length", "cells", "checked", *ERRORS]]
+
+    @cached_property
+    def practice(self) -> pd.DataFrame:
+        """The readings that were hidden for practice: their ``truth``, the method's ``fill`` and the ``linear`` one."""
+        return self._named(self._trust.practice)[["column", "row", "gap_length", "truth", "fill", "linear"]]
 
     @cached_property
     def by_column(self) -> pd.DataFrame:
-        """For each column: the cells ``filled`` and ``left``, the ``expected_mae`` and the ``linear_mae``."""
-        expected, linear = np.where(self._counts["filled"] > 0, self._measure_errors(), np.nan)
-        return self._counts.assign(expected_mae=expected, linear_mae=linear)
+        """For each column: the cells ``filled`` and ``left``, the ``expected_mae`` and the ``linear_mae``, and the
+        ``total_bias``, by which share the column's total is expected to be too high. That is NaN if a total means
+        nothing: for angles, registers, and columns with negative values.
+        """
+        trust, table = self._trust, self._trust.accuracy.dropna()
+        sums = table[ERRORS].mul(table["cells"], axis=0).assign(cells=table["cells"]).groupby(table["column"]).sum()
+        sums = sums.reindex(range(len(trust.kinds)))
+        values = np.where(self._filled, trust.filling.values, trust.reading.panel.values)
+        adds_up = np.array([not (kind.period or kind.cumulative) for kind in trust.kinds]) & ~(values < 0).any(axis=0)
+        total = np.nansum(values, axis=0) - sums["expected_bias"]
+        errors = sums[["expected_mae", "linear_mae"]].div(sums["cells"], axis=0)
+        errors["total_bias"] = sums["expected_bias"] / total.where(adds_up & (total > 0))
+        errors = errors[trust.reading.asked].set_axis(self._counts.index)
+        return self._counts.assign(
+            **{name: np.where(self._counts["filled"] > 0, errors[name], np.nan) for name in errors}
+        )
+
+    @property
+    def cautions(self) -> list[str]:
+        """What the measured errors give reason to be wary of, as sentences."""
+        columns, bias = np.flatnonzero(self._trust.reading.asked), self.by_column["total_bias"].to_numpy()
+        biased = listed(
+            f"{self._trust.reading.label(columns[at])} by {abs(bias[at]):.0%} too {'high' if bias[at] > 0 else 'low'}"
+            for at in np.argsort(-np.abs(bias))[: (np.abs(bias) >= _MATERIAL_BIAS).sum()]
+        )
+        advice = f"For unbiased totals use {spelled('estimate', 'mean')}."
+        return [f"These fills are expected to leave the total of {biased}. {advice}"] if biased else []
 
     @property
     def expected_mae(self) -> float:
@@ -59,6 +127,24 @@ class Reconstruction:
     def _overall(self, error: str) -> float:
         known = self.by_column.dropna(subset=error)
         return float(np.average(known[error], weights=known["filled"])) if len(known) else np.nan
+
+    def _band(self, level: float) -> list[tuple[Floats, Mask]]:
+        futures = self._ahead.trust.band(level) if self._ahead else (None, None)
+        return [self._joined(past, future) for past, future in zip(self._trust.band(level), futures, strict=True)]
+
+    def _joined(self, past: Floats, future: Floats | None) -> tuple[Floats, Mask]:
+        """The values of the whole panel, future rows included, and its filled cells."""
+        if self._ahead is None or future is None:
+            return past, self._filled
+        return replace(self._ahead, values=future).after(past, self._filled, self._trust.kinds)
+
+    def _written(self, values: Floats, cells: Mask) -> Any:
+        return writing.written((self._ahead or self._trust).reading, self._rows, values, cells)[0]
+
+    def _named(self, table: pd.DataFrame) -> pd.DataFrame:
+        reading = self._trust.reading
+        names = pd.Series([reading.table.name(measure.position) for measure in reading.measures])
+        return table.assign(column=names.to_numpy()[table["column"]], gap_length=table["rung"].map(rung_label))
 
     def __repr__(self) -> str:
         filled, left = self._counts.sum()

@@ -1,6 +1,7 @@
 """Bounded work: fit on a sample of stretches, and fill in blocks with context."""
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,12 +25,22 @@ def sample(panel: Panel, rows: int, stretches: int = 4) -> Panel:
     return Panel.joined([panel.stretch(slice(*ends)) for ends in zip(edges[::2], edges[1::2], strict=True)])
 
 
-def blocks(panel: Panel, rows: int, context: int) -> list[tuple[slice, slice]]:
+class Block(NamedTuple):
+    rows: slice
+    wider: slice
+
+    @property
+    def inner(self) -> slice:
+        """Where the block's own rows lie in the wider stretch."""
+        return slice(self.rows.start - self.wider.start, self.rows.stop - self.wider.start)
+
+
+def blocks(panel: Panel, rows: int, context: int) -> list[Block]:
     """Blocks of about ``rows`` rows, each with the wider stretch that adds ``context`` rows of its own groups."""
     edges = np.linspace(0, panel.rows, -(-panel.rows // rows) + 1).astype(int).tolist()
     cuts = []
     for start, stop in pairwise(edges):
         first, last = np.searchsorted(panel.offsets, [start + 1, stop])
         wider = max(start - context, int(panel.offsets[first - 1])), min(stop + context, int(panel.offsets[last]))
-        cuts.append((slice(start, stop), slice(*wider)))
+        cuts.append(Block(slice(start, stop), slice(*wider)))
     return cuts

@@ -10,6 +10,7 @@ from gapweave.core.panel import Floats, Indices, Mask, Panel
 
 _LADDER_SHARE = 0.1
 _LONGEST_RUNG = 64
+_LEAST_ROWS_PER_HIDDEN_ROW = 3
 
 
 def practice_gaps(panel: Panel, rng: np.random.Generator, share: float = 0.12, like: Mask | None = None) -> Mask:
@@ -44,8 +45,13 @@ def _own_shapes(pattern: Mask, offsets: Indices, copies: float, rng: np.random.G
     gaps = Runs.of(pattern, offsets)
     crowded_before = np.append(0, np.cumsum(crowded))
     alone = np.flatnonzero(2 * (crowded_before[gaps.stop] - crowded_before[gaps.start]) < gaps.length)
-    chosen = alone[_repeated(len(alone), copies, rng)]
-    return hidden | _covered(_placed(gaps.column[chosen], gaps.length[chosen], rows, rng), pattern.shape)
+    # Columns that fail over the very same rows, such as those of one logger, fail together in practice too.
+    spans, event = np.unique(gaps.start[alone] * (rows + 1) + gaps.length[alone], return_inverse=True)
+    repeats = (copies + rng.random(len(spans))).astype(int)
+    placed = _placed(np.zeros(repeats.sum(), int), np.repeat(spans % (rows + 1), repeats), rows, rng)
+    member = np.repeat(np.arange(len(alone)), repeats[event])
+    copy = (np.cumsum(repeats) - repeats)[event[member]] + np.arange(len(member)) - np.searchsorted(member, member)
+    return hidden | _covered(Runs(gaps.column[alone[member]], placed.start[copy], placed.stop[copy]), pattern.shape)
 
 
 def _ladder(shape: tuple[int, ...], share: float, rng: np.random.Generator) -> Mask:
@@ -65,7 +71,7 @@ def _repeated(count: int, copies: float, rng: np.random.Generator) -> Indices:
 
 
 def _placed(column: Indices, length: Indices, rows: int, rng: np.random.Generator) -> Runs:
-    length = np.minimum(length, max(rows // 3, 1))
+    length = np.minimum(length, max(rows // _LEAST_ROWS_PER_HIDDEN_ROW, 1))
     start = rng.integers(rows - length + 1)
     return Runs(column, start, start + length)
 
@@ -84,15 +90,29 @@ def gap_class(panel: Panel) -> Indices:
     return class_of_gap(gap_lengths(panel), np.all(~panel.observed, axis=1, keepdims=True))
 
 
+def longest_checked(longest_practised: int, rows: int) -> int:
+    """The longest gap that practice speaks for. Beside a real gap, a practice gap counts as longer than it is."""
+    return min(longest_practised, max(rows // _LEAST_ROWS_PER_HIDDEN_ROW, 2))
+
+
 @dataclass(frozen=True)
 class Practice:
-    """How a method did on hidden cells that its fit never saw. One entry a cell; errors are fill less truth."""
+    """How a method did on hidden cells. One entry a cell, in the columns' own units.
 
+    Attributes:
+        linear: The fill by linear interpolation.
+        spread: (2, cell) how far below and above the fill the method expected the truth.
+    """
+
+    row: Indices
     column: Indices
     gap_class: Indices
-    error: Floats
-    linear_error: Floats
+    truth: Floats
+    fill: Floats
+    linear: Floats
+    spread: Floats
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
-        return cls(*(np.concatenate(field) for field in zip(*(vars(part).values() for part in parts), strict=True)))
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*(np.concatenate(field, axis=-1) for field in fields))

@@ -29,6 +29,7 @@ class Kind:
         period: After which a circular column wraps round, starting from ``lower``; 0 for any other column.
         cumulative: Whether it only rises, apart from resets.
         resets: Their schedule, if they keep one: the steps between them, and the time of one.
+        keeps_total: Whether what is lost in rounding one fill is carried to the next.
     """
 
     lower: float = -np.inf
@@ -37,6 +38,7 @@ class Kind:
     period: float = 0.0
     cumulative: bool = False
     resets: tuple[float, float] | None = None
+    keeps_total: bool = False
 
 
 def learn_kinds(reading: Reading, options: Options) -> tuple[list[Kind], list[str]]:
@@ -64,7 +66,8 @@ def learn_kinds(reading: Reading, options: Options) -> tuple[list[Kind], list[st
         else:
             kind = _bounded(panel, column, seen, measure.whole, bounds.get(at)) if len(seen) else Kind()
             resets = registers.reset_schedule(panel, column) if rises else None
-            kinds.append(replace(kind, cumulative=rises, resets=resets))
+            keeps_total = options.estimate == "mean" and not rises
+            kinds.append(replace(kind, cumulative=rises, resets=resets, keeps_total=keeps_total))
     notes = [
         f"Filled as {_DESCRIPTIONS[option]}: {listed(labels)}. If that is wrong, use {spelled(option, 'none')}."
         for option, labels in guessed.items()
@@ -149,6 +152,12 @@ def origins(kinds: Sequence[Kind]) -> list[int]:
     return [*range(len(kinds)), *(column for column, kind in enumerate(kinds) if kind.period)]
 
 
+def rounded_keeping_total(values: Floats) -> Floats:
+    """Whole numbers, each within 1 of its value, whose running total stays within a half of the values'."""
+    whole = np.floor(values)
+    return whole + np.diff(np.floor(np.cumsum(values - whole) + 0.5), prepend=0)
+
+
 def decoded(fills: Floats, panel: Panel, kinds: Sequence[Kind]) -> Floats:
     """Turn the fills of the encoded columns, in place, into possible values of the panel's own columns."""
     cosine = len(kinds)
@@ -160,6 +169,9 @@ def decoded(fills: Floats, panel: Panel, kinds: Sequence[Kind]) -> Floats:
             cosine += 1
         elif kind.cumulative:
             values = registers.rising(values, registers.in_cycles(panel, kind.resets), column)
+        if kind.whole and kind.keeps_total:
+            gaps = np.isnan(panel.values[:, column]) & ~np.isnan(values)
+            values[gaps] = rounded_keeping_total(np.clip(values[gaps], kind.lower, kind.upper))
         if kind.whole:
             values = np.clip(values.round(), np.ceil(kind.lower), np.floor(kind.upper))
         # Adding zero turns a rounded -0.0 into 0.0.

@@ -32,6 +32,7 @@ class Options:
     mask: Any = None
     circular: Any = None
     cumulative: Any = None
+    estimate: str = "median"
     max_gap: Any = None
     edges: bool = True
     bounds: Any = None
@@ -41,6 +42,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.groups not in (None, *GROUPINGS):
             raise OptionError(f"{spelled('groups')} must be one of {', '.join(GROUPINGS)}, not {self.groups!r}.")
+        if self.estimate not in ("median", "mean"):
+            raise OptionError(f"{spelled('estimate')} must be median or mean, not {self.estimate!r}.")
         if not isinstance(self.seed, Integral) or self.seed < 0:
             raise OptionError(f"{spelled('seed')} must be a whole number from 0 up, not {self.seed!r}.")
         for switch in ("edges", "insert_rows"):

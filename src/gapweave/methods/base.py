@@ -11,9 +11,23 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from gapweave.core.calibration import Calibration
 from gapweave.core.panel import Floats, Panel
-from gapweave.core.practice import Practice
 from gapweave.core.scaling import Scaler
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A model's fills of a panel, and what else it knows of them.
+
+    Attributes:
+        spread: (2, row, column) how far below and above the median the truth is expected, if the model can say.
+        median: The fills that aim at the least absolute error, if the ``values`` are means.
+    """
+
+    values: Floats
+    spread: Floats | None = None
+    median: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -22,15 +36,18 @@ class Model(ABC):
 
     Attributes:
         notes: What the user should know about the fit, as whole sentences.
-        practice: The model's errors on cells that it never saw, if the fit measured them.
+        calibration: What its errors on practice cells say, if the fit measured them.
     """
 
     notes: tuple[str, ...] = field(default=(), kw_only=True)
-    practice: Practice | None = field(default=None, kw_only=True)
+    calibration: Calibration | None = field(default=None, kw_only=True)
 
     @abstractmethod
     def fill(self, panel: Panel) -> Floats:
         """A finite value for every missing cell of any panel with the fitted columns. Other cells are not read."""
+
+    def assess(self, panel: Panel) -> Assessment:
+        return Assessment(self.fill(panel))
 
     def state(self) -> tuple[Any, dict[str, np.ndarray]]:
         """The model as JSON, and the arrays that the JSON names."""
@@ -43,7 +60,9 @@ class Model(ABC):
             if is_dataclass(part):
                 return {
                     "type": type(part).__name__,
-                    "fields": describe({f.name: getattr(part, f.name) for f in fields(part)}),
+                    "fields": describe(
+                        {f.name: getattr(part, f.name) for f in fields(part) if f.metadata.get("saved", True)}
+                    ),
                 }
             if isinstance(part, dict):
                 return {key: describe(value) for key, value in part.items()}

@@ -43,7 +43,8 @@ def test_learns_far_more_than_the_mean_and_knows_its_error(method):
     model = fit(replace(method, epochs=120, learning_rate=0.02), panel)
     error = np.abs(model.fill(panel) - truth)[~panel.observed].mean()
     assert error < 0.25 * np.abs(truth - 50).mean()
-    assert 0.5 < np.abs(model.practice.error).mean() / error < 3
+    practice = model.calibration.practice
+    assert 0.5 < np.abs(practice.fill - practice.truth).mean() / error < 3
 
 
 @every_method
@@ -131,7 +132,7 @@ def test_progress_counts_the_bounded_updates(max_updates, expected):
     with listening(lambda *report: reports.append(report)):
         model = fit(Brits(**SMALL, batch=5, patience=None, max_updates=max_updates), waves()[0])
     assert reports == [("Training", done, expected) for done in range(expected + 1)]
-    assert model.practice is None
+    assert model.calibration is None
 
 
 def test_trains_inside_a_users_no_grad_block():

@@ -15,13 +15,18 @@ from gapweave.methods.weave.seasonal import similar_seasons
 
 def test_the_networks_gradients_match_finite_differences():
     rng = np.random.default_rng(0)
-    network = Network(*(rng.standard_normal(shape) for shape in [(3, 5), (5, 4), (2, 5), (4,), (4, 2), (2,)]))
+    network = Network(*(0.4 * rng.standard_normal(shape) for shape in [(3, 5), (5, 4), (2, 5), (4,), (4, 4), (4,)]))
     cases = Cases(rng.standard_normal((30, 3)), rng.standard_normal((30, 2)), rng.integers(2, size=30))
-    target, importance = network.predict(cases) + rng.normal(0, 0.15, 30), rng.random(30)
+    target, importance = network.predict(cases)[0] + rng.normal(0, 0.15, 30), rng.random(30)
+
+    # The spreads learn the errors as they are, and do not pull on the correction.
+    sides = np.maximum([[1], [-1]] * (network.predict(cases)[0] - target), 0)
 
     def loss(network):
-        error = np.abs(network.predict(cases) - target)
-        return np.mean(importance * np.where(error < 0.1, error**2 / 0.2, error - 0.05))
+        correction, *spreads = network.predict(cases)
+        error, root = np.abs(correction - target), np.sqrt(spreads)
+        tweedie = 0.3 * (2 * root + 2 * sides / root).sum(axis=0)
+        return np.mean(importance * (np.where(error < 0.1, error**2 / 0.2, error - 0.05) + tweedie))
 
     for (name, part), gradient in zip(vars(network).items(), network.gradients(cases, target, importance), strict=True):
         step = 1e-6 * rng.standard_normal(part.shape)
@@ -36,7 +41,7 @@ def test_the_network_learns_which_candidate_to_take():
     cases = Cases(inputs, candidates, np.zeros(6000, int))
     regimen = Regimen((16, 8), 128, 10**6, 8, 1e-2, 0.1)
     network = Network.fit(cases, target, np.ones_like(target), np.arange(5000), 1, regimen, rng)
-    assert np.abs(network.predict(cases) - target)[5000:].mean() < 0.1
+    assert np.abs(network.predict(cases)[0] - target)[5000:].mean() < 0.1
 
 
 def test_a_correction_is_trusted_as_far_as_it_helps():

@@ -53,24 +53,22 @@ class Layout:
         """How many rows a fill reaches for on each side."""
         return min(max(_LEAST_CONTEXT, 4 * round(max(self.seasons, default=0))), self.piece_rows // 4)
 
-    def fill(self, panel: Panel, complete: Callable[[int, Panel], Floats]) -> Floats:
-        """Raw fills, from ``complete(cluster number, warped piece)`` on every piece that has gaps."""
+    def assemble(self, panel: Panel, layers: int, work: Callable[[int, Panel, slice], Floats]) -> Floats:
+        """(layer, row, column) from ``work(cluster number, warped piece, its rows)`` on every piece that has gaps."""
         warped = self.warp.apply(panel)
-        filled = np.zeros_like(panel.values)
+        whole = np.zeros((layers, *panel.values.shape))
 
-        def fill_piece(piece: tuple[int, tuple[slice, slice]]) -> None:
-            number, (rows, wider) = piece
+        def do_piece(piece: tuple[int, blocks.Block]) -> None:
+            number, block = piece
             cluster = self.clusters[number]
-            if np.isnan(panel.values[rows, cluster]).any():
-                part = warped.stretch(wider)
-                values = complete(number, part.with_values(part.values[:, cluster].copy()))
-                filled[rows, cluster] = self.warp.undo(
-                    values[rows.start - wider.start : rows.stop - wider.start], cluster
-                )
+            if np.isnan(panel.values[block.rows, cluster]).any():
+                part = warped.stretch(block.wider)
+                done = work(number, part.with_values(part.values[:, cluster].copy()), block.wider)
+                whole[:, block.rows, cluster] = done[..., block.inner, :]
 
         cuts = blocks.blocks(panel, self.piece_rows, self.context)
-        in_threads("Filling", fill_piece, [(number, cut) for number in range(len(self.clusters)) for cut in cuts])
-        return filled
+        in_threads("Filling", do_piece, [(number, cut) for number in range(len(self.clusters)) for cut in cuts])
+        return whole
 
 
 def _similarity(panel: Panel) -> Floats:

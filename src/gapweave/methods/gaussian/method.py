@@ -23,7 +23,18 @@ class GaussianModel(Model):
     processes: tuple[Process, ...]
 
     def fill(self, panel: Panel) -> Floats:
-        return self.layout.fill(panel, lambda number, piece: self.processes[number].complete(piece)[1])
+        def complete(number: int, piece: Panel, _: slice) -> Floats:
+            return self.layout.warp.undo(self.processes[number].complete(piece)[1], self.layout.clusters[number])
+
+        return self.layout.assemble(panel, 1, complete)[0]
+
+    def surprises(self, panel: Panel, noise: Floats) -> Floats:
+        """Draws of the gaps less their mean, in warped units, from (draw, row, column) standard normal noise."""
+
+        def draw(number: int, piece: Panel, rows: slice) -> Floats:
+            return self.processes[number].surprises(piece, noise[:, rows, self.layout.clusters[number]])
+
+        return self.layout.assemble(panel, len(noise), draw)
 
 
 @dataclass(frozen=True, kw_only=True)

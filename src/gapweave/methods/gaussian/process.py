@@ -77,6 +77,19 @@ class Process:
             lagged, full = posterior.solve(improved.lagged, lagged, _DRAW_STEPS), improved.full
         return usual + lagged[real], usual + posterior.solve(full, lagged, _MEAN_STEPS)[real]
 
+    def surprises(self, panel: Panel, noise: Floats) -> Floats:
+        """Draws from the full model less its mean. The solvers are linear, so those are the draws for data of zeros."""
+        padded, real = _with_run_in(panel, self.full.memory)
+        known = np.zeros_like(self.baseline.known(padded.times))
+        posterior = self._posterior(padded.with_values(0 * padded.values), known, _row_weights(padded, self.usual_step))
+        draws, innovations = np.empty_like(noise), np.zeros(padded.values.shape, np.float32)
+        for draw, own in zip(draws, noise, strict=True):
+            innovations[real] = own
+            draw[:] = posterior.solve(self.full, posterior.solve_lagged(innovations), 2 * _DRAW_STEPS, innovations)[
+                real
+            ]
+        return draws
+
     def _posterior(self, departures: Panel, known: Floats, weights: Floats) -> Posterior:
         # Inside a gap the volatility is a guess, so it is trusted less there than in the fit.
         opening = Direction.both(departures)[0].room < self.lagged.memory.lags

@@ -14,7 +14,7 @@ _POWERS = np.array([1, 0.5, 0.15])
 _OFFSET = 0.1
 _BIAS_TO_RAW = 0.15
 _ROWS_TO_CORRELATE = 4000
-_LONGEST_FAILURE = 3
+LONGEST_FAILURE = 3
 _FAILURE_DISTANCE = 4.0
 
 
@@ -42,8 +42,15 @@ class Warp:
         return cls(usual, unit, power, Scaler.standard(_root(values / unit, power)))
 
     def apply(self, panel: Panel) -> Panel:
-        values = panel.hiding(_failures(panel, self.usual)).values
-        return panel.with_values(self.scaler.apply(_root(values / self.unit, self.power)))
+        return panel.with_values(self.warped(panel.hiding(_failures(panel, self.usual)).values))
+
+    def warped(self, values: Floats) -> Floats:
+        """The root and the scaling alone, which look at no other row."""
+        return self.scaler.apply(_root(values / self.unit, self.power))
+
+    def outliers(self, values: Floats) -> tuple[Mask, Mask]:
+        """The cells far enough outside the usual range to be failed readings, and those well outside it."""
+        return _outliers(values, self.usual)
 
     def undo(self, warped: Floats, column: Indices) -> Floats:
         """Raw values, from a (row, column) array or from cells with their columns."""
@@ -51,6 +58,13 @@ class Warp:
         raw = np.where(power < 1, np.maximum(rooted, 0) ** (1 / power) - _OFFSET, rooted)
         # A zero must not come back as rounding error.
         return np.where(np.abs(raw) < 1e-6, 0, raw) * self.unit[column]
+
+    def undo_assessed(self, assessed: Floats, column: Indices) -> Floats:
+        """The same for fills stacked on their spreads below and above."""
+        fill, below, above = assessed
+        # A spread counts 0 half of the time, so a typical error on its side is twice as large.
+        lower, raw, upper = (self.undo(part, column) for part in (fill - 2 * below, fill, fill + 2 * above))
+        return np.stack([raw, np.maximum(raw - lower, 0) / 2, np.maximum(upper - raw, 0) / 2])
 
     @property
     def zero(self) -> Floats:
@@ -102,18 +116,21 @@ def _usual_range(values: Floats) -> Floats:
     return np.partition(values, [rare, len(values) - 1 - rare])[[rare, -1 - rare]]
 
 
+def _outliers(values: Floats, usual: Floats) -> tuple[Mask, Mask]:
+    width = np.where(usual[1] > usual[0], usual[1] - usual[0], np.inf)
+    far, unusual = (
+        (values < usual[0] - by * width) | (values > usual[1] + by * width) for by in (_FAILURE_DISTANCE, 0.5)
+    )
+    return far, unusual
+
+
 def _failures(panel: Panel, usual: Floats) -> Mask:
     """Brief readings far outside the usual range, with no rise towards them and no echo in another column."""
-    width = np.where(usual[1] > usual[0], usual[1] - usual[0], np.inf)
-
-    def beyond(widths: float) -> Mask:
-        return (panel.values < usual[0] - widths * width) | (panel.values > usual[1] + widths * width)
-
-    if not (far := beyond(_FAILURE_DISTANCE)).any():
+    far, unusual = _outliers(panel.values, usual)
+    if not far.any():
         return far
-    unusual = beyond(0.5)
     runs = Runs.of(far, panel.offsets)
     approached = unusual[np.maximum(runs.start - 1, 0), runs.column] & (runs.start > 0)
     approached |= unusual[np.minimum(runs.stop, panel.rows - 1), runs.column] & (runs.stop < panel.rows)
-    sudden = runs.paint((runs.length <= _LONGEST_FAILURE) & ~approached, far.shape) > 0
+    sudden = runs.paint((runs.length <= LONGEST_FAILURE) & ~approached, far.shape) > 0
     return sudden & (unusual.sum(axis=1, keepdims=True) == 1)

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from gapweave.core import interpolation
+from gapweave.core.calibration import Calibration, Trial
 from gapweave.core.errors import MissingExtraError
 from gapweave.core.panel import Floats, Mask, Panel
-from gapweave.core.practice import Practice, gap_class, practice_gaps
+from gapweave.core.practice import practice_gaps
 from gapweave.core.scaling import Scaler
 from gapweave.core.settings import require, require_whole
 from gapweave.methods.base import Method, Model, ScaledModel
@@ -96,9 +96,9 @@ class NeuralMethod(Method):
 
         window = max(min(self.window, int(panel.sizes.max())), 2)
         trained = train(self.network(scaled, window), window, exercises, validation, self, rng)
-        practice = _practice(trained, validation, scaler) if set_aside.any() else None
+        calibration = _calibration(trained, validation, panel, scaler) if set_aside.any() else None
         model = NeuralModel(trained, continuous)
-        return ScaledModel(scaler, model, notes=self._notes(trained, practice), practice=practice)
+        return ScaledModel(scaler, model, notes=self._notes(trained, calibration), calibration=calibration)
 
     @abstractmethod
     def network(self, panel: Panel, window: int) -> "Network": ...
@@ -118,17 +118,15 @@ class NeuralMethod(Method):
                 return cells
         return np.zeros(panel.values.shape, dtype=bool)
 
-    def _notes(self, trained: "Trained", practice: Practice | None) -> tuple[str, ...]:
+    def _notes(self, trained: "Trained", calibration: Calibration | None) -> tuple[str, ...]:
         summary = f"The {FILLERS.name_of(self)} network was trained for {trained.updates:,} updates"
         if trained.stopped_early:
             return (f"{summary}, and stopped when its error on validation cells no longer fell.",)
-        if self.patience is not None and practice is None:
+        if self.patience is not None and calibration is None:
             return (f"{summary}, with no early stopping: there are too few observations to set some aside.",)
         return (f"{summary}, the most that its settings epochs and max_updates allow.",)
 
 
-def _practice(trained: "Trained", validation: Exercise, scaler: Scaler) -> Practice:
-    cells = ~np.isnan(validation.targets)
-    fills = trained.estimate(validation), interpolation.linear(validation.shown, np.nanmean(validation.shown.values, 0))
-    errors = (((fill - validation.targets) * scaler.scale)[cells] for fill in fills)
-    return Practice(np.nonzero(cells)[1], gap_class(validation.shown)[cells], *errors)
+def _calibration(trained: "Trained", validation: Exercise, panel: Panel, scaler: Scaler) -> Calibration:
+    trial = Trial(panel, ~np.isnan(validation.targets), scaler.undo(trained.estimate(validation)))
+    return Calibration.of_trials(panel, [trial])

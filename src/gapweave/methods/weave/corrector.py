@@ -17,6 +17,7 @@ _REGIMEN = Regimen(
 )
 _CELLS_TO_SCALE = 20_000
 _CELLS_AT_ONCE = 16_384
+_FEWEST_CELLS_TO_TRAIN = 5000
 _STRETCHES, _FOLDS = 60, 10
 _HELD_OUT_FOLDS = (0, 5)
 
@@ -26,11 +27,13 @@ class Encoder:
     """Turns evidence into the network's cases.
 
     Attributes:
+        features: The names of the evidence that it reads, so that a saved one outlives additions to the evidence.
         size_model: Coefficients that give the logarithm of the blend's expected error.
         usual_differences: The mean size of each candidate, in units of that error.
     """
 
     blend: Blend
+    features: dict[str, tuple[str, ...]]
     size_model: Floats
     usual_differences: Floats
     scaler: Scaler
@@ -39,7 +42,8 @@ class Encoder:
     def fit(cls, blend: Blend, evidence: Evidence, truth: Floats) -> Self:
         estimate, differences, spreads, geometry = _describe(blend, evidence)
         size_model = _fit_size_model(np.concatenate([spreads, geometry]).T.astype(float), np.abs(truth - estimate))
-        encoder = cls(blend, size_model, np.ones(len(differences), np.float32), Scaler(np.zeros(1), np.ones(1)))
+        unscaled = np.ones(len(differences), np.float32), Scaler(np.zeros(1), np.ones(1))
+        encoder = cls(blend, evidence.names, size_model, *unscaled)
         usual = np.abs(differences / encoder.encode(evidence)[2]).mean(axis=1) + 1e-9
         encoder = replace(encoder, usual_differences=usual)
         inputs = encoder._unscaled(evidence)[0]
@@ -52,6 +56,7 @@ class Encoder:
         return Cases(inputs, np.ascontiguousarray(candidates.T), evidence.column), estimate, size
 
     def _unscaled(self, evidence: Evidence) -> tuple[Floats, Floats, Floats, Floats]:
+        evidence = evidence.only(self.features)
         estimate, differences, spreads, geometry = _describe(self.blend, evidence)
         log_size = np.clip(self.size_model @ np.concatenate([spreads, geometry]), -20, 3).astype(np.float32)
         size = np.exp(log_size)
@@ -94,7 +99,10 @@ def _fit_size_model(features: Floats, error: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Corrector:
-    """Networks, each trained without different stretches of time, and how far those stretches bore them out."""
+    """Networks, each trained without different stretches of time, and how far those stretches bore them out.
+
+    With too little practice there are none, and the blend stands, with the encoder's expected error as its spreads.
+    """
 
     encoder: Encoder
     networks: tuple[Network, ...]
@@ -112,9 +120,12 @@ class Corrector:
         regimen: Regimen = _REGIMEN,
         stretches: int = _STRETCHES,
     ) -> tuple[Self, Indices, Floats]:
-        """The corrector; the held-out cells; and its estimates of them, each by the network that never saw it."""
+        """The corrector; the held-out cells; and its assessment of them, each by the network that never saw it."""
         some = slice(None, None, -(-len(truth) // _CELLS_TO_SCALE))
         encoder = Encoder.fit(blend, evidence[some], truth[some])
+        if len(truth) < _FEWEST_CELLS_TO_TRAIN:
+            corrector = cls(encoder, (), 0.0)
+            return corrector, np.arange(len(truth)), corrector.assess(evidence)
         cases, estimate, size = _encode_all(encoder, evidence)
         target = ((truth - estimate) / size).astype(np.float32)
         weight = (size * importance) ** 0.75
@@ -133,19 +144,27 @@ class Corrector:
         networks, corrections = zip(
             *in_threads("Learning", train, list(zip(masks, rng.spawn(len(masks)), strict=True))), strict=True
         )
-        unseen, correction = np.concatenate([np.flatnonzero(mask) for mask in masks]), np.concatenate(corrections)
-        trust = trusted_share(correction, target[unseen], weight[unseen])
+        unseen, correction = np.concatenate([np.flatnonzero(mask) for mask in masks]), np.hstack(corrections)
+        trust = trusted_share(correction[0], target[unseen], weight[unseen])
         # The mean of the networks is less noisy than each one, and so bears more trust.
         corrector = cls(encoder, networks, 1.6 * trust / (1 + 0.6 * trust))
-        return corrector, unseen, estimate[unseen] + trust * correction * size[unseen]
+        return corrector, unseen, _corrected(estimate[unseen], size[unseen], correction, trust)
 
-    def estimate(self, evidence: Evidence) -> Floats:
-        estimates = []
+    def assess(self, evidence: Evidence) -> Floats:
+        """(3, cell) the estimates, and their spreads below and above."""
+        parts = []
         for part in _parts(evidence):
             cases, estimate, size = self.encoder.encode(part)
-            correction = np.mean([network.predict(cases) for network in self.networks], axis=0)
-            estimates.append(estimate + self.trust * size * correction)
-        return np.concatenate(estimates)
+            corrections = [network.predict(cases) for network in self.networks] or [np.full((3, 1), 0.5)]
+            parts.append(_corrected(estimate, size, np.mean(corrections, axis=0), self.trust))
+        return np.hstack(parts)
+
+    def estimate(self, evidence: Evidence) -> Floats:
+        return self.assess(evidence)[0]
+
+
+def _corrected(estimate: Floats, size: Floats, correction: Floats, trust: float) -> Floats:
+    return np.vstack([estimate + trust * size * correction[0], size * correction[1:]])
 
 
 def _encode_all(encoder: Encoder, evidence: Evidence) -> tuple[Cases, Floats, Floats]:

@@ -1,7 +1,7 @@
 """What is known about each missing cell, as named arrays with one entry a cell."""
 
-from dataclasses import dataclass, field
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -40,6 +40,15 @@ class Evidence:
             return np.concatenate(arrays)
 
         return cls(*(join([vars(part)[name] for part in parts]) for name in vars(parts[0])))  # type: ignore[arg-type]
+
+    @property
+    def names(self) -> dict[str, tuple[str, ...]]:
+        return {kind: tuple(part) for kind, part in vars(self).items() if isinstance(part, dict)}
+
+    def only(self, names: dict[str, tuple[str, ...]]) -> Self:
+        """Just these features, in this order."""
+        chosen: dict[str, Any] = {kind: {name: vars(self)[kind][name] for name in names[kind]} for kind in names}
+        return replace(self, **chosen)
 
     def __getitem__(self, chosen: slice | Indices) -> "Evidence":
         named = (self.experts, self.hints, self.contrasts, self.spreads, self.context)

@@ -5,13 +5,14 @@ from typing import Self
 
 import numpy as np
 
+from gapweave.core.calibration import Calibration
 from gapweave.core.panel import Floats, Indices
+from gapweave.core.practice import Practice
 from gapweave.methods.gaussian.warp import Warp
 from gapweave.methods.weave.blend import Blend
 from gapweave.methods.weave.corrector import Corrector
 from gapweave.methods.weave.evidence import Evidence
 
-_FEWEST_CELLS_TO_CORRECT = 5000
 _CELLS_OF_A_SMALL_EVENT = 20
 _OUTAGES_FOR_HALF_TRUST = 400
 _NEAR_ZERO = 0.05
@@ -19,7 +20,7 @@ _NEAR_ZERO = 0.05
 
 @dataclass(frozen=True)
 class Judge:
-    """Estimates are warped. With too little practice there is no corrector.
+    """Estimates are warped.
 
     The cells of one outage err together, so they count as little more than one example. Large events therefore
     weigh less in training, and corrections are damped in outages so large that practice can have held only a few.
@@ -29,8 +30,7 @@ class Judge:
         zero: What a raw 0 is in each column.
     """
 
-    blend: Blend
-    corrector: Corrector | None
+    corrector: Corrector
     practice_cells: int
     width: int
     zero: Floats
@@ -39,28 +39,35 @@ class Judge:
     def fit(
         cls, evidence: Evidence, truth: Floats, warp: Warp, width: int, rng: np.random.Generator
     ) -> tuple[Self, Indices, Floats]:
-        """The judge; the cells that its corrector never saw; and its estimates of those."""
+        """The judge; the cells that its corrector never saw; and its assessment of those."""
         # Errors count in each column's own units, whatever root was taken of it.
         importance = warp.slope(evidence.experts["regression"], evidence.column)
         blend = Blend.fit(evidence, truth, importance)
-        if len(truth) < _FEWEST_CELLS_TO_CORRECT:
-            return cls(blend, None, len(truth), width, warp.zero), np.arange(len(truth)), blend.estimate(evidence)
         importance /= (1 + _event_cells(evidence, width) / _CELLS_OF_A_SMALL_EVENT) ** (2 / 3)
         corrector, unseen, corrected = Corrector.fit(blend, evidence, truth, importance, len(warp.zero), rng)
-        judge = cls(blend, corrector, len(truth), width, warp.zero)
+        judge = cls(corrector, len(truth), width, warp.zero)
         return judge, unseen, judge._settled(corrected, evidence[unseen])
 
-    def estimate(self, evidence: Evidence) -> Floats:
-        return self._settled((self.corrector or self.blend).estimate(evidence), evidence)
+    def assess(self, evidence: Evidence) -> Floats:
+        """(3, cell) the estimates, and their spreads below and above."""
+        return self._settled(self.corrector.assess(evidence), evidence)
 
-    def _settled(self, corrected: Floats, evidence: Evidence) -> Floats:
+    def _settled(self, assessed: Floats, evidence: Evidence) -> Floats:
         examples = self.practice_cells / _event_cells(evidence, self.width)
         doubt = _outage(evidence) * _OUTAGES_FOR_HALF_TRUST / (_OUTAGES_FOR_HALF_TRUST + examples)
-        estimate = corrected + doubt * (self.blend.estimate(evidence) - corrected)
+        estimate = assessed[0] + doubt * (self.corrector.encoder.blend.estimate(evidence) - assessed[0])
         # Exact zeros, not near ones, where the gap lies between zeros or the like seasons all hold them.
         zero, linear = self.zero[evidence.column], evidence.experts["linear"]
         witness = np.minimum(np.abs(linear - zero), np.abs(evidence.hints.get("similar seasons", linear) - zero))
-        return np.where((witness < 1e-3) & (np.abs(estimate - zero) < _NEAR_ZERO), zero, estimate)
+        estimate = np.where((witness < 1e-3) & (np.abs(estimate - zero) < _NEAR_ZERO), zero, estimate)
+        return np.vstack([estimate, assessed[1:]])
+
+
+def calibrate(evidence: Evidence, truth: Floats, assessed: Floats, linear: Floats, warp: Warp) -> Calibration:
+    """From held-out cells: their warped truth and assessment, and their raw fills by linear interpolation."""
+    raw, actual = warp.undo_assessed(assessed, evidence.column), warp.undo(truth, evidence.column)
+    practice = Practice(evidence.row, evidence.column, evidence.gap_class, actual, raw[0], linear, raw[1:])
+    return Calibration.fit(practice, len(warp.zero))
 
 
 def _outage(evidence: Evidence) -> Floats | float:

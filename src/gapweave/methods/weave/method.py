@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gapweave.core.panel import Floats, Panel
-from gapweave.core.practice import Practice
 from gapweave.core.threads import in_threads
-from gapweave.methods.base import Method, Model
+from gapweave.methods.base import Assessment, Method, Model
 from gapweave.methods.gaussian.layout import Layout
 from gapweave.methods.simple import linear_if_too_small, linear_instead
 from gapweave.methods.weave.committee import Committee
-from gapweave.methods.weave.judge import Judge
+from gapweave.methods.weave.judge import Judge, calibrate
 from gapweave.methods.weave.records import RecordsModel, are_sparse_records
 from gapweave.methods.weave.rehearsal import analogues_help, rehearse
 
@@ -26,14 +25,18 @@ class WeaveModel(Model):
     judge: Judge
 
     def fill(self, panel: Panel) -> Floats:
-        def complete(number: int, piece: Panel) -> Floats:
-            missing, values = ~piece.observed, piece.values.copy()
+        return self.assess(panel).values
+
+    def assess(self, panel: Panel) -> Assessment:
+        def assess_piece(number: int, piece: Panel, _: slice) -> Floats:
+            missing, assessed = ~piece.observed, np.zeros((3, *piece.values.shape))
             evidence = self.committees[number].evidence(piece, missing)
             evidence = replace(evidence, column=self.layout.clusters[number][evidence.column])
-            values[missing] = self.judge.estimate(evidence)
-            return values
+            assessed[:, missing] = self.layout.warp.undo_assessed(self.judge.assess(evidence), evidence.column)
+            return assessed
 
-        return self.layout.fill(panel, complete)
+        assessed = self.layout.assemble(panel, 3, assess_piece)
+        return Assessment(assessed[0], assessed[1:])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,11 +58,7 @@ class Weave(Method):
         if len(truth) < _FEWEST_CELLS_TO_BLEND:
             return linear_instead(panel)
 
-        judge, unseen, estimate = Judge.fit(evidence, truth, layout.warp, samples[0].columns, rng)
-        column = evidence.column[unseen]
-        actual = layout.warp.undo(truth[unseen], column)
-        errors = layout.warp.undo(estimate, column) - actual, rehearsal.linear[unseen] - actual
-        practice = Practice(column, evidence.gap_class[unseen], *errors)
-        return WeaveModel(
-            layout, tuple(committees), judge, practice=practice, notes=() if panel.regular else (_IRREGULAR,)
-        )
+        judge, unseen, assessed = Judge.fit(evidence, truth, layout.warp, samples[0].columns, rng)
+        calibration = calibrate(evidence[unseen], truth[unseen], assessed, rehearsal.linear[unseen], layout.warp)
+        notes = () if panel.regular else (_IRREGULAR,)
+        return WeaveModel(layout, tuple(committees), judge, calibration=calibration, notes=notes)

@@ -16,6 +16,8 @@ _HIDDEN_RATE = 0.03
 _BIAS_RATE = 9e-3
 # The loss is quadratic within this distance of zero, which steadies the last steps.
 _SMOOTHING = 0.1
+# How much the spreads' loss counts beside the correction's, and the largest error that it takes at face value.
+_SPREAD_WEIGHT, _LARGEST_ERROR = 0.3, 15
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,10 @@ class Regimen:
 
 @dataclass(frozen=True)
 class Network:
-    """Two rectified layers give one gate a candidate. The output is the sum of the gated candidates."""
+    """Two rectified layers give one gate a candidate, and the correction is the sum of the gated candidates.
+
+    Two further outputs are the logarithms of its spreads, relative to a half.
+    """
 
     first: Floats
     second: Floats
@@ -71,12 +76,12 @@ class Network:
         rng: np.random.Generator,
     ) -> Self:
         """Train on the ``training`` cases. The gates start shut, so an untrained network corrects nothing."""
-        inputs, gates, (wide, narrow) = cases.inputs.shape[1], cases.candidates.shape[1], regimen.sizes
+        inputs, gates, (wide, narrow) = cases.inputs.shape[1], cases.candidates.shape[1] + 2, regimen.sizes
         batch = min(max(len(training) // 50, 64), regimen.largest_batch)
         steps = min(regimen.most_cases, regimen.most_epochs * len(training)) // batch
         hidden = rng.normal(0, inputs**-0.5, (inputs, wide)), rng.normal(0, (2 / wide) ** 0.5, (wide, narrow))
         others = np.zeros((kinds, wide)), np.zeros(narrow), np.zeros((narrow, gates)), np.zeros(gates)
-        parameters = [part.astype(np.float32) for part in (*hidden, *others)]
+        parameters: list[Floats] = [part.astype(np.float32) for part in (*hidden, *others)]
         network = cls(*parameters)
         means, squares = ([np.zeros_like(part) for part in parameters] for _ in range(2))
         order = np.concatenate([rng.permutation(training) for _ in range(steps * batch // len(training) + 1)])
@@ -97,15 +102,20 @@ class Network:
         return network
 
     def predict(self, cases: Cases) -> Floats:
+        """(3, case) the correction, and its spreads below and above."""
         # Small batches stay in the processor's cache.
         parts = [self._forward(cases[start : start + 2048])[2] for start in range(0, len(cases.kind), 2048)]
-        return np.concatenate([np.empty(0, np.float32), *parts])
+        return np.concatenate([np.empty((3, 0), np.float32), *parts], axis=1)
 
     def gradients(self, cases: Cases, target: Floats, importance: Floats) -> list[Floats]:
-        """Of the mean weighted Huber loss, in the order of the fields."""
+        """In the order of the fields: of the correction's Huber loss, and the spreads' Tweedie loss on its errors."""
         first, second, output = self._forward(cases)
-        pull = np.clip((output - target) / _SMOOTHING, -1, 1) * importance / len(target)
-        at_gates = pull[:, None] * cases.candidates
+        error, importance = output[0] - target, importance / len(target)
+        pull = np.clip(error / _SMOOTHING, -1, 1) * importance
+        root, sides = np.sqrt(output[1:]), np.clip([error, -error], 0, _LARGEST_ERROR)
+        at_gates = np.empty((len(target), len(self.gate_bias)), first.dtype)
+        np.multiply(pull[:, None], cases.candidates, out=at_gates[:, :-2])
+        at_gates[:, -2:] = ((root - sides / root) * (_SPREAD_WEIGHT * importance)).T
         at_second = at_gates @ self.gates.T
         at_second *= second > 0
         at_first = at_second @ self.second.T
@@ -121,7 +131,8 @@ class Network:
         second += self.second_bias
         gates = np.maximum(second, 0, out=second) @ self.gates
         gates += self.gate_bias
-        return first, second, np.einsum("ij,ij->i", gates, cases.candidates)
+        spreads = np.exp(np.clip(gates[:, -2:].T, -5, 3)) / 2
+        return first, second, np.vstack([np.einsum("ij,ij->i", gates[:, :-2], cases.candidates), spreads])
 
 
 def _orthogonalised(matrix: Floats) -> Floats:

@@ -4,17 +4,19 @@ Such a panel has no seasons and little dynamics to fit, but a great many example
 gets its own network, which corrects linear interpolation from that column's other readings and the rest of the row.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
 
 from gapweave.core import blocks
+from gapweave.core.calibration import Calibration
 from gapweave.core.correlation import correlations
 from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.core.practice import Practice, class_of_gap
 from gapweave.core.threads import in_threads
-from gapweave.methods.base import Model
+from gapweave.methods.base import Assessment, Model
 from gapweave.methods.gaussian.warp import Warp
 from gapweave.methods.weave.network import Network, Regimen, trusted_share
 from gapweave.methods.weave.readings import Gaps, Readings, Rows
@@ -25,6 +27,8 @@ _PIECE_CELLS = 8_000_000
 _CELLS_AT_ONCE = 8192
 _FEWEST_READINGS = 200
 _PARTNERS = 5
+# In standard deviations: as if nothing were known of the value.
+_UNPRACTISED_SPREAD = 0.4
 _REGIMEN = Regimen(
     sizes=(48, 32), largest_batch=512, most_cases=120_000, most_epochs=8, gate_rate=1e-2, weight_decay=0.15
 )
@@ -42,7 +46,14 @@ def are_sparse_records(panel: Panel) -> bool:
 class ColumnModel:
     partners: Indices
     network: Network
+    size: float
     trust: float
+
+    def assess(self, gaps: Gaps) -> Floats:
+        """(3, cell) warped fills and their spreads."""
+        assessed = self.size * self.network.predict(gaps.cases(self.partners))
+        assessed[0] = gaps.line + self.trust * assessed[0]
+        return assessed
 
 
 @dataclass(frozen=True)
@@ -67,27 +78,28 @@ class RecordsModel(Model):
         )
         practices = [practice for _, practice in filter(None, fitted)]
         models = tuple(each and each[0] for each in fitted)
-        return cls(warp, models, practice=Practice.joined(practices) if practices else None)
+        calibration = Calibration.fit(Practice.joined(practices), panel.columns) if practices else None
+        return cls(warp, models, calibration=calibration)
 
     def fill(self, panel: Panel) -> Floats:
-        filled = np.empty_like(panel.values)
-        for own, wider in blocks.blocks(panel, _PIECE_CELLS // panel.columns, int(panel.sizes.max())):
-            filled[own] = self._fill_piece(panel.stretch(wider))[own.start - wider.start : own.stop - wider.start]
-        return filled
+        return self.assess(panel).values
 
-    def _fill_piece(self, panel: Panel) -> Floats:
-        rows = Rows(self.warp.apply(panel))
+    def assess(self, panel: Panel) -> Assessment:
+        whole = np.empty((3, panel.columns, panel.rows))
+        for block in blocks.blocks(panel, _PIECE_CELLS // panel.columns, int(panel.sizes.max())):
+            piece = panel.stretch(block.wider)
+            fill_column = partial(self._fill_column, piece, Rows(self.warp.apply(piece)), block, whole)
+            in_threads("Filling", fill_column, range(panel.columns))
+        return Assessment(whole[0].T, whole[1:].transpose(0, 2, 1))
 
-        def fill_column(column: int) -> Floats:
-            values, model = rows.by_column[column, 0].astype(float), self.columns[column]
-            if model:
-                readings = Readings(rows, column)
-                missing = np.flatnonzero(np.isnan(panel.values[:, column]))
-                for part in np.array_split(missing, len(missing) // _CELLS_AT_ONCE + 1):
-                    values[part] += model.trust * model.network.predict(readings.around(part).cases(model.partners))
-            return self.warp.undo(values, np.array(column))
-
-        return np.stack(in_threads("Filling", fill_column, range(panel.columns)), axis=1)
+    def _fill_column(self, piece: Panel, rows: Rows, block: blocks.Block, whole: Floats, column: int) -> None:
+        assessed = np.full((3, piece.rows), _UNPRACTISED_SPREAD)
+        assessed[0] = rows.by_column[column, 0]
+        if model := self.columns[column]:
+            readings, missing = Readings(rows, column), np.flatnonzero(np.isnan(piece.values[:, column]))
+            for part in np.array_split(missing, len(missing) // _CELLS_AT_ONCE + 1):
+                assessed[:, part] = model.assess(readings.around(part))
+        whole[:, column, block.rows] = self.warp.undo_assessed(assessed[:, block.inner], np.array(column))
 
 
 def _fit_column(
@@ -109,15 +121,14 @@ def _fit_column(
     held_out = np.unique(group, return_inverse=True)[1] % 12 == 1
     size = np.abs(truth - line).mean() + 1e-6
     network = Network.fit(cases, (truth - line) / size, importance, np.flatnonzero(~held_out), 1, _REGIMEN, rng)
-    network = replace(network, gates=network.gates * size, gate_bias=network.gate_bias * size)
-    correction = network.predict(cases[np.flatnonzero(held_out)])
+    assessed = size * network.predict(cases[np.flatnonzero(held_out)])
     truth, line, column = truth[held_out], line[held_out], column[held_out]
-    trust = trusted_share(correction, truth - line, importance[held_out])
+    trust = trusted_share(assessed[0], truth - line, importance[held_out])
+    assessed[0] = line + trust * assessed[0]
 
     start = np.where(gaps.left < gaps.first, panel.offsets[group], readings.row.take(gaps.left, mode="clip") + 1)
     stop = np.where(gaps.right >= gaps.last, panel.offsets[group + 1], readings.row.take(gaps.right, mode="clip"))
     alone = (~np.isnan(panel.values[row[held_out]])).sum(axis=1) == 1
-    errors = (warp.undo(fill, column) - warp.undo(truth, column) for fill in (line + trust * correction, line))
-    return ColumnModel(partners, network, trust), Practice(
-        column, class_of_gap((stop - start)[held_out], alone), *errors
-    )
+    raw, kind = warp.undo_assessed(assessed.astype(float), column), class_of_gap((stop - start)[held_out], alone)
+    practice = Practice(row[held_out], column, kind, warp.undo(truth, column), raw[0], warp.undo(line, column), raw[1:])
+    return ColumnModel(partners, network, float(size), trust), practice

@@ -1,0 +1,156 @@
+"""What a method's errors on practice cells say of its errors on real gaps.
+
+Each fill comes with two *spreads*: how far the truth is expected to lie below it and above it, counting 0 when it
+lies on the other side. Their sum is the expected absolute error, and their difference the bias. Practice corrects
+the spreads for each column and class of gap, and gives the quantiles of the errors in their units: normalised,
+split conformal prediction. Each thinly practised figure leans on the one for all columns or all gaps.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from gapweave.core import interpolation
+from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.core.practice import Practice, gap_class
+from gapweave.core.scatter import Scatter
+from gapweave.core.tally import LAPLACE, SCORES, Tally
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One round of practice: a panel, the cells that were hidden in it, and a method's fills."""
+
+    panel: Panel
+    hidden: Mask
+    fills: Floats
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Tables by column and class of gap. The last class stands for all longer gaps.
+
+    Attributes:
+        scale: (column, class) what to multiply the spreads by.
+        lean: (2, column) a further factor for each side.
+        quantiles: (column, class, score) of truth less fill, in units of the corrected spread on that side.
+        relative: (3, column, class) in units of the expected error: the error of the mean fill, that of linear
+            interpolation, and how far the latter lies above the fill.
+        floor: (column,) 0 where no practice cell was negative, else minus infinity.
+        examples: (column,) about how many independent errors were seen.
+        longest: The most rows that a practice gap stands for.
+        scatter: What gives the spreads, for a model that has none of its own.
+        practice: The cells themselves. They hold readings, so a saved model leaves them out.
+    """
+
+    scale: Floats
+    lean: Floats
+    quantiles: Floats
+    relative: Floats
+    floor: Floats
+    examples: Floats
+    longest: int
+    scatter: Scatter | None = None
+    practice: Practice | None = field(default=None, metadata={"saved": False})
+
+    @classmethod
+    def fit(cls, practice: Practice, columns: int) -> Self:
+        tally, column = Tally(practice, columns), practice.column
+        floor = np.where(np.bincount(column, practice.truth < 0, columns) > 0, -np.inf, 0)
+        fill, spread = _above_floor(practice.fill, practice.spread, floor[column])
+        shortfall = practice.truth - fill
+        scale = tally.factors(np.abs(shortfall), spread.sum(axis=0))
+        spread = spread * scale[tally.place]
+        sides = np.maximum([-shortfall, shortfall], 0)
+        lean = np.stack([tally.column_factors(*pair) for pair in zip(sides, spread, strict=True)])
+        spread *= lean[:, column]
+        expected, mean = spread.sum(axis=0), fill + spread[1] - spread[0]
+        relative = [tally.factors(np.abs(each - practice.truth), expected) for each in (mean, practice.linear)]
+        relative.append(tally.leanings(practice.linear - fill, expected))
+        quantiles = tally.quantiles(shortfall, practice.spread * scale[tally.place] * lean[:, column])
+        examples, longest = tally.column_examples, 2 ** int(practice.gap_class.max() // 2)
+        return cls(scale, lean, quantiles, np.stack(relative), floor, examples, longest, practice=practice)
+
+    @classmethod
+    def of_trials(cls, panel: Panel, trials: Sequence[Trial]) -> Self:
+        """For a method with no spreads of its own. With no trials it is a cautious guess, and nothing is checked."""
+        scatter, ones = Scatter.unpractised(panel), np.ones((panel.columns, 2))
+        if not trials:
+            quantiles, relative = 1.5 * ones[..., None] * LAPLACE, np.stack([ones, ones, 0 * ones])
+            return cls(ones, ones.T, quantiles, relative, -np.inf * ones[:, 0], 0 * ones[:, 0], 0, scatter)
+        gappy = [trial.panel.hiding(trial.hidden) for trial in trials]
+        rounds = [(shown, trial.fills, trial.hidden) for shown, trial in zip(gappy, trials, strict=True)]
+        practice = Practice.joined(
+            [_practice(trial, shown, scatter) for shown, trial in zip(gappy, trials, strict=True)]
+        )
+        features = np.concatenate([scatter.features(*each) for each in rounds], axis=1)
+        unit = scatter.scaler.scale[practice.column]
+        scatter = scatter.fitted(features, (practice.truth - practice.fill) / unit)
+        practice = replace(practice, spread=scatter.spread_from(features) * unit)
+        return replace(cls.fit(practice, panel.columns), scatter=scatter)
+
+    def place(self, column: Indices, kind: Indices) -> tuple[Indices, Indices]:
+        """Where these cells, with these classes of gap, are in the tables."""
+        return column, np.minimum(kind, self.scale.shape[1] - 2 + kind % 2)
+
+
+def _practice(trial: Trial, shown: Panel, scatter: Scatter) -> Practice:
+    linear = interpolation.linear(shown, scatter.scaler.centre)
+    row, column = np.nonzero(trial.hidden)
+    truth, fill, line = (part[trial.hidden] for part in (trial.panel.values, trial.fills, linear))
+    return Practice(row, column, gap_class(shown)[trial.hidden], truth, fill, line, np.zeros((2, len(row))))
+
+
+def _above_floor(fill: Floats, spread: Floats, floor: Floats) -> tuple[Floats, Floats]:
+    fill = np.maximum(fill, floor)
+    return fill, np.stack([np.minimum(spread[0], fill - floor), spread[1]])
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """The distribution of the true values of some filled cells. Each array has one entry a cell.
+
+    Attributes:
+        median: The fill that aims at the least absolute error.
+        spread: (2, cell) as the model gave it.
+    """
+
+    calibration: Calibration
+    column: Indices
+    gap_class: Indices
+    median: Floats
+    spread: Floats
+
+    def at(self, score: Floats | float) -> Floats:
+        """The quantile at a standard normal score, for all cells or for each."""
+        position = (np.broadcast_to(score, self.median.shape) - SCORES[0]) / (SCORES[1] - SCORES[0])
+        knot = np.clip(position.astype(int), 0, len(SCORES) - 2)
+        low, high = (self.calibration.quantiles[*self._place, knot + step] for step in (0, 1))
+        distance = low + (position - knot) * (high - low)
+        return self.median + distance * np.where(distance < 0, *self._corrected(self.spread))
+
+    def mean(self) -> Floats:
+        fill, (below, above) = self._expected()
+        return np.maximum(fill + above - below, self.calibration.floor[self.column])
+
+    def errors(self, of_mean: bool) -> Floats:
+        """(4, cell) the expected absolute error and bias of the median or mean, then of linear interpolation."""
+        below, above = self._expected()[1]
+        error, bias = below + above, below - above
+        mean_error, linear_error, linear_excess = self.calibration.relative[:, *self._place] * error
+        own = (mean_error, np.zeros_like(bias)) if of_mean else (error, bias)
+        practised = self.calibration.examples[self.column] > 0
+        return np.where(practised, [*own, linear_error, bias + linear_excess], np.nan)
+
+    @property
+    def _place(self) -> tuple[Indices, Indices]:
+        return self.calibration.place(self.column, self.gap_class)
+
+    def _corrected(self, spread: Floats) -> Floats:
+        return spread * self.calibration.scale[self._place] * self.calibration.lean[:, self.column]
+
+    def _expected(self) -> tuple[Floats, Floats]:
+        fill, spread = _above_floor(self.median, self.spread, self.calibration.floor[self.column])
+        return fill, self._corrected(spread)

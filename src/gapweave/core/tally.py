@@ -1,0 +1,91 @@
+"""Averages and quantiles of practice errors, by column and class of gap."""
+
+from math import erfc
+
+import numpy as np
+
+from gapweave.core.panel import Floats, Indices
+from gapweave.core.practice import Practice
+
+SCORES = np.linspace(-3.3, 3.3, 23)
+"""The standard normal scores at whose probabilities the quantiles are kept."""
+
+_LEVELS = np.array([erfc(-score / 2**0.5) / 2 for score in SCORES])
+_TAILS = np.minimum(_LEVELS, 1 - _LEVELS)
+LAPLACE = -2 * np.sign(SCORES) * np.log(2 * _TAILS)
+_PRIOR_EXAMPLES = 30
+_PRIOR_EXAMPLES_IN_A_TAIL = 5
+
+
+class Tally:
+    """Averages over practice cells, each drawn towards a broader one as far as its examples are few.
+
+    The cells of one gap err together, and a cell may be hidden in several rounds, so each counts as less than one.
+    """
+
+    def __init__(self, practice: Practice, columns: int) -> None:
+        self.column, self.kind = practice.column, practice.gap_class.astype(int)
+        self.shape, self.place = (columns, int(self.kind.max()) // 2 * 2 + 2), (self.column, self.kind)
+        _, cell, repeats = np.unique(practice.row * columns + self.column, return_inverse=True, return_counts=True)
+        together = 2.0 ** (0.6 * (self.kind // 2)) * np.where(self.kind % 2, columns**0.5, 1)
+        self.examples = 1 / (together * repeats[cell] ** 0.7)
+        self.column_examples = np.bincount(self.column, self.examples, columns).astype(float)
+
+    def factors(self, actual: Floats, expected: Floats) -> Floats:
+        """(column, class) what to multiply the expected sizes by, for their sums to be the actual ones."""
+        table = np.tile(self.column_factors(actual, expected)[:, None], self.shape[1])
+        unit = self._column_means(expected * table[self.place])
+        by_kind = self._ratios(self.kind, self.shape[1], actual / unit, expected * table[self.place] / unit)
+        table *= by_kind
+        both = np.ravel_multi_index(self.place, self.shape)
+        return table * self._ratios(both, table.size, actual, expected * table[self.place]).reshape(self.shape)
+
+    def column_factors(self, actual: Floats, expected: Floats) -> Floats:
+        unit = self._column_means(expected)
+        overall = self._ratios(0 * self.column, 1, actual / unit, expected / unit, prior=1)
+        return overall * self._ratios(self.column, self.shape[0], actual, expected * overall)
+
+    def leanings(self, signed: Floats, size: Floats) -> Floats:
+        """(column, class) the mean of a signed amount, in units of the size."""
+        both = np.ravel_multi_index(self.place, self.shape)
+        return self._ratios(both, self.shape[0] * self.shape[1], signed + size, size).reshape(self.shape) - 1
+
+    def quantiles(self, shortfall: Floats, spread: Floats) -> Floats:
+        """Cells with wide spreads weigh more: nights of exact zeros must not make a day's interval look safe."""
+        width = spread.sum(axis=0) / self._column_means(spread.sum(axis=0))
+        distance = shortfall / (np.where(shortfall < 0, *spread) + 1e-6 * self._column_means(spread.sum(axis=0)))
+        order = np.argsort(distance)
+        distance, weight, examples = distance[order], np.sqrt(width[order]) + 1e-9, self.examples[order]
+
+        def departures(group: Indices, groups: int, usual: Floats) -> Floats:
+            table = np.zeros((groups, len(SCORES)))
+            members = np.split(np.argsort(group[order], kind="stable"), np.cumsum(np.bincount(group))[:-1])
+            for number, own in enumerate(members):
+                if len(own):
+                    mass, in_tail = np.cumsum(weight[own]), examples[own].sum() * _TAILS
+                    found = distance[own[np.searchsorted(mass, _LEVELS * mass[-1])]]
+                    table[number] = (found - usual) * in_tail / (in_tail + _PRIOR_EXAMPLES_IN_A_TAIL)
+            return table
+
+        overall = LAPLACE + departures(0 * self.column, 1, LAPLACE)[0]
+        table = overall + departures(self.column, self.shape[0], overall)[:, None]
+        table = table + departures(self.kind, self.shape[1], overall)
+        # Like Student's t, for the doubt about the spreads themselves.
+        table *= 1 + 3 / (examples.sum() + 5)
+        middle = len(SCORES) // 2
+        table[..., middle] = 0
+        table[..., middle:] = np.maximum.accumulate(table[..., middle:], axis=-1)
+        table[..., middle::-1] = np.minimum.accumulate(table[..., middle::-1], axis=-1)
+        return table
+
+    def _column_means(self, sizes: Floats) -> Floats:
+        """For each cell, that of its column; never 0."""
+        means = (np.bincount(self.column, sizes) / np.maximum(np.bincount(self.column), 1))[self.column]
+        return np.where(means > 0, means, 1)
+
+    def _ratios(
+        self, group: Indices, groups: int, actual: Floats, expected: Floats, prior: float = _PRIOR_EXAMPLES
+    ) -> Floats:
+        found, foreseen, examples = (np.bincount(group, part, groups) for part in (actual, expected, self.examples))
+        ratio = np.divide(found, foreseen, out=np.ones(groups), where=foreseen > 0)
+        return (examples * ratio + prior) / (examples + prior)

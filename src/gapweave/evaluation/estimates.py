@@ -1,0 +1,75 @@
+"""Calibrating any method by practice on gaps like the data's own, and aiming it at the mean."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gapweave.core import blocks
+from gapweave.core.calibration import Calibration, Doubt, Trial
+from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.practice import gap_class, practice_gaps
+from gapweave.methods.base import Assessment, Method, Model
+
+_SAMPLE_CELLS = 500_000
+_FEWEST_CELLS = 10
+# Every round is another fit, so only small data, where one round would hold few gaps, gets more.
+_READINGS_IN_ALL_ROUNDS, _MOST_ROUNDS = 60_000, 5
+
+
+def calibration_of(method: Method, model: Model, panel: Panel, rng: np.random.Generator) -> Calibration:
+    """The model's own, or else one from fitting the method again without some practice cells."""
+    if model.calibration:
+        return model.calibration
+    sample, trials = blocks.sample(panel, _SAMPLE_CELLS // panel.columns), []
+    for _ in range(np.clip(_READINGS_IN_ALL_ROUNDS // max(sample.observed.sum(), 1), 1, _MOST_ROUNDS)):
+        hidden = practice_gaps(sample, rng)
+        gappy = sample.hiding(hidden)
+        hidden &= np.fmax.reduce(gappy.values) > np.fmin.reduce(gappy.values)
+        if hidden.any() and (np.fmax.reduce(sample.values) > np.fmin.reduce(sample.values)).all():
+            gappy = sample.hiding(hidden)
+            trials.append(Trial(sample, hidden, method.fit(gappy, rng).fill(gappy)))
+    enough = sum(trial.hidden.sum() for trial in trials) >= _FEWEST_CELLS
+    return Calibration.of_trials(sample, trials if enough else [])
+
+
+def doubt_of(calibration: Calibration, panel: Panel, assessment: Assessment, cells: Mask) -> Doubt:
+    """About these missing cells of the panel."""
+    median = assessment.values if assessment.median is None else assessment.median
+    if assessment.spread is not None:
+        spread = assessment.spread[:, cells]
+    else:
+        assert calibration.scatter
+        spread = calibration.scatter.spread(panel, median, cells)
+    return Doubt(calibration, np.nonzero(cells)[1], gap_class(panel)[cells], median[cells], spread)
+
+
+@dataclass(frozen=True)
+class AimedModel(Model):
+    """A model's fills, each moved by the bias to expect of it."""
+
+    inner: Model
+
+    def fill(self, panel: Panel) -> Floats:
+        return self.assess(panel).values
+
+    def assess(self, panel: Panel) -> Assessment:
+        assert self.calibration
+        assessment, missing = self.inner.assess(panel), ~panel.observed
+        means = assessment.values.copy()
+        means[missing] = doubt_of(self.calibration, panel, assessment, missing).mean()
+        return replace(assessment, values=means, median=assessment.values)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AimedAtMean(Method):
+    inner: Method
+
+    def fit(self, panel: Panel, rng: np.random.Generator) -> AimedModel:
+        model = self.inner.fit(panel, rng)
+        calibration = calibration_of(self.inner, model, panel, rng)
+        return AimedModel(replace(model, calibration=None), notes=model.notes, calibration=calibration)
+
+
+def estimating(method: Method, estimate: str) -> Method:
+    """The method itself for ``"median"``. For ``"mean"``, one whose fills have unbiased totals."""
+    return AimedAtMean(inner=method) if estimate == "mean" else method

@@ -1,0 +1,44 @@
+"""How the errors of a fill hang together, over time and between columns: a Gaussian copula for its draws."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count
+
+import numpy as np
+from scipy import special
+
+from gapweave.core import interpolation
+from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.methods.gaussian.method import Gaussian, GaussianModel
+
+# Each cell's variance is estimated from this many draws at a time.
+_BATCH = 16
+
+
+def normal_scores(panel: Panel, cells: Mask, rng: np.random.Generator) -> Iterator[Floats]:
+    """Endless draws of one standard normal score for each of these missing cells."""
+    if not panel.regular:
+        panel = replace(panel, times=np.arange(panel.rows, dtype=float), calendar=())
+    model, column = Gaussian().fit(panel, rng), np.nonzero(cells)[1]
+    # The readings leave each column's own level in doubt, which moves all its cells together.
+    level_doubt = 1 / (1 + panel.observed.sum(axis=0))[column]
+    for _ in count():
+        noise = rng.standard_normal((_BATCH, *panel.values.shape), dtype=np.float32)
+        paths = model.surprises(panel, noise) if isinstance(model, GaussianModel) else _random_walks(panel, noise)
+        for score in _standardised(paths[:, cells]):
+            level = rng.standard_normal(panel.columns)[column]
+            yield score * np.sqrt(1 - level_doubt) + level * np.sqrt(level_doubt)
+
+
+def _random_walks(panel: Panel, noise: Floats) -> Floats:
+    """Tied to zero at the readings. They serve where there is too little data for a model."""
+    walks = np.cumsum(noise, axis=1)
+    return np.stack([walk - interpolation.linear(panel.with_values(walk).hiding(~panel.observed)) for walk in walks])
+
+
+def _standardised(draws: Floats) -> Floats:
+    """Exactly standard normal, from (draw, cell) normals of unknown variance: each over the others is Student's t."""
+    squares = draws.astype(float) ** 2
+    others = (squares.sum(axis=0) - squares) / (len(draws) - 1)
+    scores = np.linspace(-5, 5, 201)
+    return np.interp(draws / np.sqrt(others + 1e-300), special.stdtrit(len(draws) - 1, special.ndtr(scores)), scores)
