@@ -1,0 +1,126 @@
+"""Where the gaps are and how long: maps of a fixed size, in which even a gap of one cell leaves a mark."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.report.record import Record, State
+
+
+@dataclass(frozen=True)
+class Lanes:
+    """Consecutive columns or groups that share a lane of a map. ``edges`` are each lane's first, then their number."""
+
+    edges: Indices
+    labels: list[str]
+
+    @classmethod
+    def of(cls, count: int, most: int, names: Callable[[Indices], Sequence[str]]) -> "Lanes":
+        edges = np.append(np.arange(0, count, -(-count // most)), count)
+        ends = zip(names(edges[:-1]), names(edges[1:] - 1), np.diff(edges), strict=True)
+        return cls(edges, [first if size == 1 else f"{first} … {last}" for first, last, size in ends])
+
+    @classmethod
+    def single(cls, count: int) -> "Lanes":
+        return cls(np.array([0, count]), [""])
+
+
+@dataclass(frozen=True)
+class GapMap:
+    """Lanes by equal slices of time.
+
+    Attributes:
+        missing: (lane, slice) the share of the cells that are missing, or NaN where there are no rows.
+        empty: (lane, slice) whether any of them has no fill.
+        shares: Of each lane's cells, those that are missing.
+        start, stop: The times at its edges.
+        last: The time of the last row.
+    """
+
+    title: str
+    groups: Lanes
+    columns: Lanes
+    missing: Floats
+    empty: Mask
+    shares: Floats
+    start: float
+    stop: float
+    last: float
+
+    @property
+    def labels(self) -> list[str]:
+        return [
+            " · ".join(filter(None, (group, column))) for group in self.groups.labels for column in self.columns.labels
+        ]
+
+
+def gap_maps(record: Record, slices: int, most_columns: int, most_groups: int) -> list[GapMap]:
+    """One map with a lane for each series if they are few; else one by column and one by group."""
+    count = len(record.asked)
+    columns = Lanes.of(count, most_columns, lambda some: [record.column_label(at) for at in record.asked[some]])
+    groups = Lanes.of(record.groups, most_groups, record.group_labels)
+    if record.groups == 1:
+        layouts = [("By column", Lanes.single(1), columns)]
+    elif count == 1:
+        layouts = [("By group", groups, Lanes.single(1))]
+    elif record.groups * count <= min(most_columns, most_groups, 40):
+        layouts = [("By group and column", groups, columns)]
+    else:
+        layouts = [
+            ("By column, all groups together", Lanes.single(record.groups), columns),
+            ("By group, all columns together", groups, Lanes.single(count)),
+        ]
+    return [_gap_map(record, slices, *layout) for layout in layouts]
+
+
+def _gap_map(record: Record, slices: int, title: str, groups: Lanes, columns: Lanes) -> GapMap:
+    past = ~record.reading.timeline.future[record.reading.timeline.expected]
+    # A row stands for the time up to the next, so that a short or monthly table leaves no slice blank.
+    until = np.where(np.diff(record.stretch, append=-1) == 0, np.roll(record.times, -1), record.times + record.step)
+    times, until = record.times[past], until[past]
+    start, stop = times.min(), until.max()
+    first = np.minimum(((times - start) / (stop - start) * slices + 1e-6).astype(int), slices - 1)
+    after = np.maximum(((until - start) / (stop - start) * slices + 1e-6).astype(int), first + 1)
+    lane = np.repeat(np.arange(len(groups.labels)), np.diff(record.offsets[groups.edges]))[past]
+    shape = len(groups.labels), slices + 1
+    first, after = first + lane * shape[1], after + lane * shape[1]
+
+    def spread(counts: Indices) -> Floats:
+        """(group lane, slice) the sum over the rows that reach into each slice."""
+        rows = np.flatnonzero(counts)
+        arriving, leaving = (np.bincount(at[rows], counts[rows], shape[0] * shape[1]) for at in (first, after))
+        return np.cumsum((arriving - leaving).reshape(shape), axis=1)[:, :-1]
+
+    present, rows = spread(np.ones(len(times), dtype=int)), np.bincount(lane)
+    missing, empty, shares = [], [], []
+    for left, right in pairwise(columns.edges):
+        state = record.state[:, record.asked[left:right]][past]
+        lacking = (state >= State.FILLED).sum(axis=1)
+        missing.append(spread(lacking) / np.where(present > 0, present * (right - left), np.nan))
+        empty.append(spread((state == State.EMPTY).any(axis=1)) > 0)
+        shares.append(np.bincount(lane, lacking) / (rows * (right - left)))
+    by_lane = (np.stack(part, axis=1).reshape(-1, slices) for part in (missing, empty))
+    return GapMap(title, groups, columns, *by_lane, np.ravel(shares, order="F"), start, stop, times.max())
+
+
+@dataclass(frozen=True)
+class LengthClass:
+    """The gaps of 1, of 2, of 3 to 4, of 5 to 8... rows."""
+
+    name: str
+    gaps: int
+    cells: int
+
+
+def length_classes(record: Record) -> list[LengthClass]:
+    """Those that occur."""
+    lengths = record.gaps.length
+    rung = np.frexp(lengths - 1)[1]
+    return [
+        LengthClass(f"{2 ** (step - 1) + 1:,}-{2**step:,}" if step > 1 else str(step + 1), int(gaps), int(cells))
+        for step, (gaps, cells) in enumerate(zip(np.bincount(rung), np.bincount(rung, lengths), strict=True))
+        if gaps
+    ]

@@ -1,0 +1,164 @@
+"""What every picture is drawn from: the cells of a table in order of group and time, and what became of each."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.errors import OptionError
+from gapweave.core.geometry import Runs
+from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.frames.options import Options, as_list
+from gapweave.frames.reading import Reading
+from gapweave.frames.time.ticks import DAY
+from gapweave.frames.wanted import wanted_cells
+from gapweave.frames.wording import listed, spelled
+from gapweave.report.axis import Axis
+from gapweave.report.wording import column_label, label
+
+
+class State(IntEnum):
+    UNUSED = 0
+    OBSERVED = 1
+    FORECAST = 2
+    FILLED = 3
+    EMPTY = 4
+
+
+@dataclass(frozen=True)
+class Band:
+    """The interval of each cell, in the shape of the values."""
+
+    level: float
+    lower: Floats
+    upper: Floats
+
+    @property
+    def name(self) -> str:
+        return f"{100 * self.level:.4g}% interval"
+
+
+@dataclass(frozen=True)
+class Record:
+    """The rows that a table has or should have.
+
+    Attributes:
+        state: (row, column) a ``State``.
+        offsets: The first row of each group, then the number of rows.
+        stretch: For each row, a number that rises at each group and after each span too long to fill.
+        periods: After which each column wraps round; 0 if it does not.
+    """
+
+    reading: Reading
+    axis: Axis
+    times: Floats
+    values: Floats
+    state: Indices
+    offsets: Indices
+    stretch: Indices
+    periods: Sequence[float] = ()
+    band: Band | None = None
+
+    @classmethod
+    def of_gaps(cls, reading: Reading) -> Self:
+        """Before any fill."""
+        values = reading.panel.values
+        return cls.of_fill(reading, values, np.zeros(values.shape, dtype=bool))
+
+    @classmethod
+    def of_fill(
+        cls, reading: Reading, values: Floats, made: Mask, periods: Sequence[float] = (), band: Band | None = None
+    ) -> Self:
+        """``made`` marks the fills and the forecasts among the panel's ``values``."""
+        timeline, axis = reading.timeline, Axis.of(reading)
+        state = reading.panel.observed.astype(np.uint8)
+        np.copyto(state, np.uint8(State.EMPTY), where=wanted_cells(reading, Options())[0])
+        np.copyto(state, np.uint8(State.FILLED), where=made)
+        state[timeline.future] = np.where(made[timeline.future], State.FORECAST, State.UNUSED)
+        stretch = np.repeat(np.arange(len(timeline.stretches) - 1), np.diff(timeline.stretches))
+        rows = slice(None) if timeline.expected.all() else timeline.expected
+        offsets = np.append(0, np.cumsum(timeline.expected))[timeline.offsets]
+        band = band and replace(band, lower=band.lower[rows], upper=band.upper[rows])
+        times = axis.times(reading)[rows]
+        return cls(reading, axis, times, values[rows], state[rows], offsets, stretch[rows], periods, band)
+
+    @property
+    def groups(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def asked(self) -> Indices:
+        """The columns that were to be filled."""
+        return np.flatnonzero(self.reading.asked)
+
+    @cached_property
+    def step(self) -> float:
+        """The usual time from one row to the next."""
+        steps = np.diff(self.times)
+        steps = steps[(np.diff(self.stretch) == 0) & (steps > 0)]
+        return float(np.median(steps)) if len(steps) else DAY if self.axis.dated else 1.0
+
+    @cached_property
+    def missing(self) -> Mask:
+        return self.state >= State.FILLED
+
+    @cached_property
+    def gaps(self) -> Runs:
+        return Runs.of(self.missing, self.offsets)
+
+    def count(self, state: State) -> Indices:
+        """(group, column) how many cells are in that state."""
+        return np.add.reduceat(self.state == state, self.offsets[:-1], dtype=np.int32)
+
+    def column_name(self, column: int) -> Any:
+        return self.reading.table.name(self.reading.measures[column].position)
+
+    def column_label(self, column: int) -> str:
+        return column_label(self.column_name(column))
+
+    def group_labels(self, groups: Any) -> list[str]:
+        """Empty texts for a table without groups."""
+        return [label(key) for key in self._group_keys(groups)]
+
+    def chosen_columns(self, names: Any) -> Indices:
+        if names is None:
+            return self.asked
+        table = self.reading.table
+        column_at = {measure.position: column for column, measure in enumerate(self.reading.measures)}
+        positions = table.find(names, "columns")
+        if not positions or any(at not in column_at for at in positions):
+            raise OptionError(f"columns= must name one or more of the measured columns: {table.labels([*column_at])}.")
+        return np.array([column_at[at] for at in positions])
+
+    def chosen_groups(self, names: Any) -> Indices:
+        """A group is named by its value in the ``by`` column; with several, by a tuple or by its first parts."""
+        if names is None:
+            return np.arange(self.groups)
+        if not self.reading.by:
+            raise OptionError(f"groups= names {names!r}, but the data has no groups. See {spelled('by')}.")
+        keys = self._group_keys(slice(None))
+        found: list[int] = []
+        for name in [names] if isinstance(names, tuple) and len(self.reading.by) > 1 else as_list(names) or [names]:
+            parts = name if isinstance(name, tuple) else (name,)
+            matches = [group for group, key in enumerate(keys) if _same(key[: len(parts)], parts)]
+            if not matches:
+                known = listed((label(key) for key in keys), len(keys))
+                raise OptionError(f"groups= names {name!r}, but there is no such group. The groups are: {known}.")
+            found += matches
+        return pd.unique(np.array(found))
+
+    def _group_keys(self, groups: Any) -> list[tuple[Any, ...]]:
+        rows = self.reading.first_rows[groups]
+        parts = [self.reading.table.columns[at].take(rows).tolist() for at in self.reading.by]
+        return list(zip(*parts, strict=True)) if parts else [()] * len(rows)
+
+
+def _same(key: tuple[Any, ...], name: tuple[Any, ...]) -> bool:
+    """Compared as text too, since a missing label equals nothing."""
+    return len(key) == len(name) and all(
+        str(own) == str(given) or (own == given) is True for own, given in zip(key, name, strict=True)
+    )
