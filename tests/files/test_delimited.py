@@ -12,7 +12,7 @@ from command_line import filled, refusal, run
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gapweave.files import delimited
+from gapweave.files import delimited, rewriting
 from gapweave.files.completion import Completion
 from gapweave.files.options import ReadOptions
 
@@ -186,7 +186,7 @@ def test_cells_left_unfilled_keep_their_text():
 
 
 def test_a_file_longer_than_one_block_of_writing(monkeypatch):
-    monkeypatch.setattr(delimited, "_CELLS_AT_ONCE", 1)
+    monkeypatch.setattr(rewriting, "_CELLS_AT_ONCE", 1)
     times = pd.date_range("2024-01-01", periods=2500, freq="h")
     rows = [f"{time},{3 * row}.5\n" for row, time in enumerate(times)]
     rows[999:1002] = [f"«→{row}»" for row in rows[999:1002]]

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gapweave.files.numbers import Readings, decimals_needed, is_number, write_numbers
+from gapweave.files.numbers import Readings, decimals_needed, is_number
+from gapweave.files.styles import Style
 
 
 @pytest.mark.parametrize(
@@ -30,7 +31,7 @@ from gapweave.files.numbers import Readings, decimals_needed, is_number, write_n
 def test_a_number_with_one_reading(cell, value):
     assert is_number(cell)
     for mark in ".,":
-        assert Readings.of(pa.array([cell])).values(mark).tolist() == [value]
+        assert Readings.of(pa.array([cell])).values([mark]).tolist() == [[value]]
 
 
 @pytest.mark.parametrize("cell", ["18.00.00", "2020.10.06", "01.01.1979", "12:30", "1-2", "Ice", "1 2", "E5", "0x10"])
@@ -43,20 +44,22 @@ def test_what_is_no_number(cell):
     ("usual", "late", "value"), [("1,5", "1.234", 1234), ("1.5", "1,234", 1234), ("1.5", "ERR", np.nan)]
 )
 def test_a_cell_unlike_the_first_thousand(usual, late, value):
-    np.testing.assert_equal(Readings.of(pa.array([usual] * 1000 + [late])).values(usual[1])[-2:], [1.5, value])
+    np.testing.assert_equal(
+        Readings.of(pa.array([usual] * 999 + [late, usual])).values([usual[1]])[0, -2:], [value, 1.5]
+    )
 
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=1))
 def test_full_precision_survives_writing_and_reading(values):
-    written = write_numbers(np.array(values), None, ",", [])
-    assert Readings.of(written).values(",").tolist() == values
+    written = Style(";", mark=",").numbers(np.array(values))
+    assert Readings.of(written).values([","]).tolist() == [values]
 
 
 @given(st.lists(st.integers(-(10**9), 10**9), min_size=1), st.integers(0, 6))
 def test_fixed_decimals_are_those_of_python(wholes, decimals):
     values = np.array([10 * whole + 1 for whole in wholes]) / 10**decimals
     assert decimals_needed(values) == decimals
-    assert write_numbers(values, decimals, ".", []).to_pylist() == [f"{value:.{decimals}f}" for value in values]
+    assert Style(decimals=decimals).numbers(values).to_pylist() == [f"{value:.{decimals}f}" for value in values]
 
 
 def test_rounding_noise_needs_no_decimals():

@@ -1,4 +1,7 @@
 import datetime as dt
+import io
+import re
+import zipfile
 
 import openpyxl
 import pandas as pd
@@ -8,8 +11,6 @@ from openpyxl.chart import LineChart, Reference
 from openpyxl.styles import Font
 from openpyxl.workbook.defined_name import DefinedName
 from openpyxl.worksheet.table import Table
-
-from gapweave.files import workbook
 
 DAYS = [dt.datetime(2024, 1, day) for day in range(13, 19)]
 
@@ -79,13 +80,46 @@ def test_references_follow_their_cells_past_new_rows_and_columns(round_trip):
     assert sheet._charts[0].series[0].val.numRef.f == "'My data'!$D$2:$D$7"
 
 
-def test_a_formula_in_the_table_becomes_its_saved_value(round_trip, monkeypatch):
-    def load(content, *, data_only):
-        # openpyxl cannot save a formula's value, as a spreadsheet program does.
-        return book_of(["a", "b"], [1, 4 if data_only else "=A2*4"], [None, 7], [3, 2])
+def test_formulas_in_the_table_stay_formulas_with_their_saved_values(tmp_path):
+    rows = [
+        (day, [1, None, 3, 4, 8][at], f'=IF(B{at + 2}="",NA(),B{at + 2}*4)', '="a"&"<"')
+        for at, day in enumerate(DAYS[:5])
+    ]
+    book = book_of(["day", "a", "b", "site"], *rows)
+    book.active["A3"] = "=A2+1"
+    book.active["A3"].number_format = "yyyy-mm-dd"
+    book.save(packed := io.BytesIO())
+    # openpyxl cannot save a formula's value, as a spreadsheet program does.
+    saved = iter(
+        [
+            b"n4",
+            b"sa&lt;",
+            b"n45305",
+            b"e#N/A",
+            b"sa&lt;",
+            *(v for b in (b"n12", b"n16", b"n32") for v in (b, b"sa&lt;")),
+        ]
+    )
 
-    monkeypatch.setattr(workbook, "_load", load)
-    assert list(round_trip(book_of()).active.values)[1:3] == [(1, 4), (2, 7)]
+    def with_value(found):
+        kind, value = (cell := next(saved))[:1].replace(b"s", b"str"), cell[1:]
+        return b' t="%s"><f>%s</f><v>%s</v>' % (kind, found[1], value)
+
+    with zipfile.ZipFile(packed) as old, zipfile.ZipFile(tmp_path / "in.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, re.sub(rb"><f>([^<]*)</f><v ?(?:/>|></v>)", with_value, old.read(name)))
+    said = fill(tmp_path / "in.xlsx", tmp_path / "out.xlsx")
+    before, after = (list(openpyxl.load_workbook(tmp_path / name).active.values) for name in ("in.xlsx", "out.xlsx"))
+    assert [(row[0], *row[2:]) for row in after] == [(row[0], *row[2:]) for row in before]
+    shown = pd.read_excel(tmp_path / "out.xlsx").to_numpy().tolist()
+    assert shown == [[day, a, 4 * a, "a<"] for day, a in zip(DAYS, [1, 2, 3, 4, 8], strict=False)]
+    assert "(11) were kept, with their saved values, which for 1 of them are now fills" in said
+
+
+def test_formulas_without_saved_values_are_kept_and_noted(tmp_path):
+    book_of(["a", "b"], [1, "=A2*4"], [None, "=A3*4"], [3, "=A4*4"], [2, "=A5*4"]).save(tmp_path / "in.xlsx")
+    assert "no saved values" in fill(tmp_path / "in.xlsx", tmp_path / "out.xlsx")
+    assert list(openpyxl.load_workbook(tmp_path / "out.xlsx").active.values)[2] == (2, "=A3*4")
 
 
 def test_numbers_typed_as_text_beside_real_ones(round_trip):

@@ -53,8 +53,8 @@ class Cells:
         line_ends = ends[marks != ord(separator)]
         if not text.endswith((b"\n", b"\r")):
             ends, marks = np.append(ends, np.int32(len(text))), np.append(marks, np.uint8(_LF))
-        if quote.encode() in text:
-            outside = _outside_quotes(text, ends, separator, quote, line_ends)
+        if quote.encode() in text and len(unbalanced := _with_odd_quotes(octets, ends, quote)):
+            outside = _outside_quotes(text, ends, unbalanced, separator, quote, line_ends)
             ends, marks = ends[outside], marks[outside]
 
         bounds = np.zeros(2 * len(ends) + 1, np.int32)
@@ -74,13 +74,14 @@ class Cells:
     def widths(self) -> Indices:
         return np.diff(self.offsets)
 
-    def raw(self, rows: Indices, column: int) -> pa.StringArray:
-        """A column as it is written; null where a row is too short to have it."""
-        return self.pieces.take(pa.array(2 * (self.offsets[rows] + column), mask=self.widths[rows] <= column))
+    def raw(self, rows: Indices, columns: Indices | int) -> pa.StringArray:
+        """The cells at rows and columns that broadcast together, as they are written; null where a row is too short."""
+        lacking = (self.widths[rows] <= columns).ravel()
+        return self.pieces.take(pa.array(2 * (self.offsets[rows] + columns).ravel(), mask=lacking))
 
-    def text(self, rows: Indices, column: int) -> pa.StringArray:
-        """What the cells of a column say; empty where a row is too short."""
-        return self._content(self.raw(rows, column).fill_null(""))
+    def text(self, rows: Indices, columns: Indices | int) -> pa.StringArray:
+        """What those cells say; empty where a row is too short."""
+        return self._content(self.raw(rows, columns).fill_null(""))
 
     def raw_row(self, row: int) -> list[str]:
         return self._pieces_of(row)[::2].to_pylist()
@@ -101,29 +102,43 @@ class Cells:
     def is_blank(self, rows: Indices, from_column: int = 0) -> Mask:
         """Which rows have nothing in that column or after it."""
         blank = np.ones(len(rows), bool)
-        column = from_column
+        column, step = from_column, 1
         while len(undecided := np.flatnonzero(blank & (self.widths[rows] > column))):
-            blank[undecided] = np.asarray(pc.equal(self.text(rows[undecided], column), ""))
-            column += 1
+            empty = pc.equal(self.text(rows[undecided, None], np.arange(column, column + step)), "")
+            blank[undecided] = np.asarray(empty).reshape(-1, step).all(axis=1)
+            column, step = column + step, 2 * step
         return blank
 
     def _pieces_of(self, row: int) -> pa.StringArray:
         return self.pieces[2 * self.offsets[row] : 2 * self.offsets[row + 1]]
 
     def _content(self, cells: pa.StringArray) -> pa.StringArray:
+        quotes = np.count_nonzero(np.frombuffer(cells.buffers()[2], np.uint8) == ord(self.quote)) if self.quote else 0
+        if not quotes:
+            return pc.utf8_trim(cells, _PADDING)
+        if quotes == 2 * self._is_enclosed(cells).true_count:
+            # No quote is part of what a cell says, as in most files that quote every cell.
+            return pc.utf8_trim(cells, _PADDING + self.quote)
         cells = pc.utf8_trim(cells, _PADDING)
-        if not self.quote or not pc.any(opened := pc.starts_with(cells, self.quote)).as_py():
-            return cells
-        enclosed = pc.and_(opened, pc.ends_with(cells, self.quote))
         inner = pc.binary_slice(cells.view(pa.binary()), 1, -1).view(pa.string())
         inner = pc.replace_substring(inner, 2 * self.quote, self.quote)
-        return pc.utf8_trim(pc.if_else(enclosed, inner, cells), _PADDING)
+        return pc.utf8_trim(pc.if_else(self._is_enclosed(cells), inner, cells), _PADDING)
+
+    def _is_enclosed(self, cells: pa.StringArray) -> pa.BooleanArray:
+        return pc.and_(pc.starts_with(cells, self.quote), pc.ends_with(cells, self.quote))
 
 
-def _outside_quotes(text: bytes, ends: np.ndarray, separator: str, quote: str, line_ends: np.ndarray) -> Mask:
+def _with_odd_quotes(octets: np.ndarray, ends: Indices, quote: str) -> Indices:
+    """Which of the stretches that end at ``ends`` hold an odd number of quotes."""
+    odd_so_far = np.bitwise_xor.accumulate((octets == ord(quote)).view(np.uint8))
+    return np.flatnonzero(np.diff(odd_so_far.take(ends, mode="clip").view(bool), prepend=False))
+
+
+def _outside_quotes(
+    text: bytes, ends: Indices, unbalanced: Indices, separator: str, quote: str, line_ends: Indices
+) -> Mask:
     """Which separators and line ends are not inside a quoted cell. A quote opens one only at the cell's start."""
     stretches = pa.StringArray.from_buffers(len(ends), pa.py_buffer(np.append(np.int32(0), ends)), pa.py_buffer(text))
-    unbalanced = np.flatnonzero(np.asarray(pc.count_substring(stretches, quote)) % 2)
     trimmed = pc.utf8_trim(stretches.take(unbalanced), f"{_PADDING}\r\n{separator}")
     can_open, can_close = (np.asarray(test(trimmed, quote)) for test in (pc.starts_with, pc.ends_with))
     # What follows an opening stretch closes it, so in a run of those that could open, every second one does.

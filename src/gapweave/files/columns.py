@@ -1,8 +1,11 @@
 """From columns of text to a table of numbers and text."""
 
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +13,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapweave.core.errors import DataError
-from gapweave.core.panel import Floats, Indices
+from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.files.cells import Cells
 from gapweave.files.layout import Layout
-from gapweave.files.numbers import LARGEST_EXACT, MISSING, SAMPLE_CELLS, Readings, is_number
+from gapweave.files.numbers import LARGEST_EXACT, Readings
 from gapweave.files.options import ReadOptions
 
+_CELLS_AT_ONCE = 100_000
+_EXAMPLE_CELLS = 8
 _LONGEST_PADDED_READING = 4
 _MOST_PADDED_LABELS = 31
 _NANOSECONDS = r"^1\d{18}$"
@@ -28,13 +33,15 @@ class Columns:
 
     Attributes:
         positions: For each name, its place in a row.
-        marks: For each column that holds numbers, its decimal mark.
+        examples: For each name, a few of the table's rows that show best how its cells are written.
+        marks: For each name, the decimal mark of its numbers.
         decimal: The decimal mark of the file as a whole.
         description: What was guessed, as phrases.
     """
 
     frame: pd.DataFrame
     positions: dict[str, int]
+    examples: dict[str, Indices]
     marks: dict[str, str]
     decimal: str
     description: list[str]
@@ -66,106 +73,138 @@ def read_columns(
     """
     rows = layout.rows
     labels = layout.names + [""] * (int(cells.widths[rows].max()) - len(layout.names))
-    positions, series, readings, texts = {}, {}, {}, {}
-    for position, name in enumerate(unique_names(labels)):
-        text = cells.text(rows, position)
-        if not labels[position] and not pc.max(pc.binary_length(text)).as_py():
-            continue
-        positions[name] = position
-        if name not in options.text_columns and _has_numbers(text):
-            held = None if stored is None else stored[:, position]
-            readings[name], texts[name] = _read(text, held), text
-        else:
-            series[name] = _as_text(text)
+    positions = {
+        name: position
+        for position, name in enumerate(unique_names(labels))
+        if labels[position] or pc.max(pc.binary_length(cells.text(rows, position))).as_py()
+    }
+    series = {name: _as_text(cells.text(rows, at)) for name, at in positions.items() if name in options.text_columns}
+    examples = {name: _best_rows(column.isna().to_numpy()) for name, column in series.items()}
+    others, step = [name for name in positions if name not in series], max(1, _CELLS_AT_ONCE // len(rows))
+    blocks = [
+        _Block.of(cells, rows, {name: positions[name] for name in others[start : start + step]}, stored)
+        for start in range(0, len(others), step)
+    ]
 
-    proven = set().union(*(column.marks for column in readings.values() if column.is_mostly_numbers))
-    ambiguous = [name for name, column in readings.items() if column.is_ambiguous.any()]
-    marks = {}
-    for name in list(readings):
-        column, text = readings.pop(name), texts.pop(name)
-        marks[name] = options.decimal or _decimal_mark(column, proven, separator)
-        if not marks[name]:
-            raise _ambiguity(name, column, text, cells.lines[rows])
-        series[name] = _as_numbers(column.values(marks[name]), column, text)
-    decimal = options.decimal or ("," if "," in (proven or {marks[name] for name in ambiguous}) else ".")
+    proven = {mark for block in blocks for mark in block.proven_marks()}
+    marks: dict[str, str] = {}
+    settled = set()
+    while blocks:
+        block = blocks.pop(0)
+        own = [options.decimal or block.decimal_mark(at, proven, separator) for at in range(len(block.names))]
+        settled |= set(np.array(own)[block.readings.is_ambiguous.any(axis=1)])
+        values = block.readings.values(own)
+        marks.update(zip(block.names, own, strict=True))
+        series.update(zip(block.names, block.columns(values), strict=True))
+        rank = block.readings.missing.view(np.int8) + ~(np.abs(values) > 0)
+        examples.update(zip(block.names, _best_rows(rank), strict=True))
+    decimal = options.decimal or ("," if "," in (proven or settled) else ".")
     description = [
         *(["decimal commas"] if decimal == "," else []),
         "no header" if layout.header is None else f"names on line {cells.lines[layout.header]}",
         f"data on lines {cells.lines[rows[0]]} to {cells.lines[rows[-1]]}",
     ]
     frame = pd.DataFrame({name: series[name] for name in positions}, copy=False)
-    return Columns(frame, positions, marks, decimal, description)
+    return Columns(frame, positions, examples, marks, decimal, description)
 
 
-def _has_numbers(text: pa.StringArray) -> bool:
-    """False for dates and labels, which would be slow to read as numbers."""
-    spread = text.take(np.arange(0, len(text), max(1, len(text) // SAMPLE_CELLS)))
-    sample = [cell for cell in pc.unique(spread).to_pylist() if cell.lower() not in MISSING]
-    return len(sample) < SAMPLE_CELLS // 10 or any(map(is_number, sample))
+@dataclass(frozen=True)
+class _Block:
+    """Columns that are read together, so that a wide table costs no more for each cell than a long one."""
+
+    names: list[str]
+    lines: Indices
+    text: pa.StringArray
+    readings: Readings
+
+    @classmethod
+    def of(cls, cells: Cells, rows: Indices, positions: dict[str, int], stored: Floats | None) -> "_Block":
+        at = np.array([*positions.values()])
+        text = cells.text(rows, at[:, None])
+        if stored is None:
+            readings = Readings.of(text, len(at))
+        else:
+            is_typed = np.isnan(held := stored[:, at].T)
+            typed = Readings.of(pc.if_else(is_typed.ravel(), text, "0"), len(at))
+            readings = Readings(*np.where(is_typed, (typed.point, typed.comma), held), typed.missing)
+        return cls(list(positions), cells.lines[rows], text, readings)
+
+    def proven_marks(self) -> str:
+        """By the columns that are mostly numbers."""
+        readings = self.readings
+        return "".join(compress(readings.marks, readings.is_word.sum(axis=1) < readings.is_number.sum(axis=1)))
+
+    def decimal_mark(self, column: int, proven_in_file: set[str], separator: str) -> str:
+        """Raises DataError if a wrong choice would put the column's cells out of scale with each other."""
+        own = self.readings.marks[column]
+        if len(proven := own or proven_in_file) == 1:
+            return next(iter(proven))
+        ambiguous, point, comma = (getattr(self.readings, name)[column] for name in ("is_ambiguous", "point", "comma"))
+        if not ambiguous.any():
+            return "," if separator == ";" and not own else "."
+        written = "".join(set(np.where(np.abs(point) < np.abs(comma), ".", ",")[ambiguous].tolist()))
+        # 1.234 among 2.5 would be proof. Among 950 it may well be a thousand; among its like, the scale does no harm.
+        beside_hundreds = ((point >= 100) & ~ambiguous).any()
+        believable = ["."] if separator == "," else [] if beside_hundreds else [".", ","] if separator == ";" else ["."]
+        if not own and written in believable:
+            return written
+        row = int(ambiguous.argmax())
+        raise DataError(
+            f"{self._text_of(column)[row].as_py()!r} in column {self.names[column]!r} on line {self.lines[row]} could "
+            f"be {point[row]:g} or {comma[row]:g}. Name the decimal mark: --decimal point for the first, "
+            "--decimal comma for the second."
+        )
+
+    def columns(self, values: Floats) -> Iterator[Any]:
+        """Numbers; or text, for identifiers and beside words, where the numbers then have their plainest spelling."""
+        readings = self.readings
+        has_numbers, has_words = readings.is_number.any(axis=1), readings.is_word.any(axis=1)
+        largest = np.fmax.reduce(np.abs(values), axis=1)
+        whole = ~(values > np.floor(values)).any(axis=1) & np.isfinite(largest)
+        loses_digits = _loses_digits(self.text).reshape(values.shape) if whole.any() else readings.missing
+        may_be_label = whole & loses_digits.any(axis=1)
+        for at, numbers in enumerate(values):
+            if may_be_label[at] and (exact := _as_label(numbers, self._text_of(at), loses_digits[at])) is not None:
+                yield exact
+            elif has_words[at] and not has_numbers[at]:
+                yield _as_text(self._text_of(at))
+            elif has_words[at]:
+                plain = pa.array(numbers, from_pandas=True).cast(pa.string())
+                yield pc.if_else(readings.is_word[at], self._text_of(at), plain).to_pandas()
+            elif whole[at] and largest[at] < LARGEST_EXACT:
+                missing = readings.missing[at]
+                yield pd.arrays.IntegerArray(np.where(missing, 0, numbers).astype(np.int64), missing.copy())
+            else:
+                yield numbers
+
+    def _text_of(self, column: int) -> pa.StringArray:
+        return self.text.slice(column * len(self.lines), len(self.lines))
 
 
-def _read(text: pa.StringArray, stored: Floats | None) -> Readings:
-    if stored is None:
-        return Readings.of(text)
-    is_stored = ~np.isnan(stored)
-    typed = Readings.of(pc.if_else(is_stored, "0", text))
-    return Readings(np.where(is_stored, stored, typed.point), np.where(is_stored, stored, typed.comma), typed.missing)
-
-
-def _decimal_mark(column: Readings, proven_in_file: set[str], separator: str) -> str:
-    """The decimal mark of a column, or "" if a wrong choice would put its cells out of scale with each other."""
-    ambiguous = column.is_ambiguous
-    if len(proven := column.marks or proven_in_file) == 1:
-        return next(iter(proven))
-    if not ambiguous.any():
-        return "," if separator == ";" and not column.marks else "."
-    written = set(np.where(np.abs(column.point) < np.abs(column.comma), ".", ",")[ambiguous].tolist())
-    if column.marks or len(written) > 1:
-        return ""
-    mark = written.pop()
-    if separator == ",":
-        return "." if mark == "." else ""
-    # 1.234 among 2.5 would be proof. Among 950 it may well be a thousand; among its like, the scale does no harm.
-    beside_hundreds = ((column.point >= 100) & ~ambiguous).any()
-    return "" if beside_hundreds or (mark == "," and separator != ";") else mark
-
-
-def _ambiguity(name: str, column: Readings, text: pa.StringArray, lines: Indices) -> DataError:
-    at = int(np.argmax(column.is_ambiguous))
-    return DataError(
-        f"{text[at].as_py()!r} in column {name!r} on line {lines[at]} could be {column.point[at]:g} or "
-        f"{column.comma[at]:g}. Name the decimal mark: --decimal point for the first, --decimal comma for the second."
-    )
+def _best_rows(rank: np.ndarray) -> Indices:
+    return np.argsort(rank, kind="stable")[..., :_EXAMPLE_CELLS].copy()
 
 
 def _as_text(text: pa.StringArray) -> pd.Series:
     return pc.if_else(pc.equal(text, ""), None, text).to_pandas()
 
 
-def _as_numbers(values: Floats, column: Readings, text: pa.StringArray) -> pd.Series:
-    """Numbers; or text, for identifiers and beside words, where the numbers then have their plainest spelling."""
-    words = column.is_word & ~column.missing
-    numbers = values[~np.isnan(values)]
-    whole = bool((numbers == np.trunc(numbers)).all() and np.isfinite(numbers).all())
-    if whole and pc.match_substring_regex(text[:1], _NANOSECONDS)[0].as_py():
+def _loses_digits(text: pa.StringArray) -> Mask:
+    """The cells that may not survive as numbers: those with a leading zero, or with very many digits."""
+    length = np.asarray(pc.binary_length(text))
+    return (np.asarray(pc.starts_with(text, "0")) & (length > 1)) | (length > 16)
+
+
+def _as_label(numbers: Floats, text: pa.StringArray, suspect: Mask) -> pd.Series | None:
+    """A column of whole numbers with all its digits, if they are times or identifiers; None if they are readings."""
+    if pc.match_substring_regex(text[:1], _NANOSECONDS)[0].as_py():
         with suppress(pa.ArrowInvalid):
             return text.cast(pa.int64()).to_pandas()
-    if (words.any() and not len(numbers)) or (whole and _is_identifier(numbers, text)):
-        return _as_text(text)
-    if words.any():
-        return pc.if_else(words, text, pc.cast(pa.array(values, from_pandas=True), pa.string())).to_pandas()
-    if whole and len(numbers) and np.abs(numbers).max() < LARGEST_EXACT:
-        return pd.Series(pd.arrays.IntegerArray(np.nan_to_num(values).astype(np.int64), column.missing.copy()))
-    return pd.Series(values)
-
-
-def _is_identifier(numbers: Floats, text: pa.StringArray) -> bool:
-    """Whether whole numbers would lose digits as numbers: leading zeros, or the last of very many."""
-    labels = text.filter(pc.or_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 16)))
+    labels = text.filter(suspect)
     labels = labels.filter(pc.match_substring_regex(labels, r"^(0\d+|\d{17,})$"))
     if not len(labels):
-        return False
+        return None
     # A wind direction such as 045 is padded too, but it is short, and has gaps or many values.
-    digits = pc.max(pc.binary_length(labels)).as_py()
+    digits, numbers = pc.max(pc.binary_length(labels)).as_py(), numbers[~np.isnan(numbers)]
     most_labels = 1 if len(numbers) < len(text) else min(_MOST_PADDED_LABELS, len(text) // 2 if digits > 2 else np.inf)
-    return digits > _LONGEST_PADDED_READING or len(np.unique(numbers)) <= most_labels
+    return _as_text(text) if digits > _LONGEST_PADDED_READING or len(np.unique(numbers)) <= most_labels else None

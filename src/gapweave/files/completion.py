@@ -1,35 +1,49 @@
 """A file that was read, and what is to be written into it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, BinaryIO
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import pandas as pd
 
-from gapweave.core.panel import Indices, Mask
+from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.core.rounding import rounded
 from gapweave.files.numbers import decimals_needed
+from gapweave.frames.kinds import Kind
+from gapweave.frames.wording import listed, quoted
 
 if TYPE_CHECKING:
     from gapweave.ahead import ForecastRows
     from gapweave.result import Reconstruction
 
+_ANY_NUMBER = Kind()
+
 
 @dataclass(frozen=True)
 class Change:
-    """The new cells of one column.
+    """The new cells of one column: its fills, or the times and labels of inserted rows.
 
     Attributes:
         rows: Their rows in the output table.
-        values: What they hold.
+        values: What they hold: an array of floats, or a Series of anything else.
         twins: For one that is not a fill, such as a station's name, an input row with the same value; otherwise -1.
-        decimals: What fills are rounded to; None for full precision.
+        decimals: What the floats are rounded to; None for full precision.
     """
 
     rows: Indices
-    values: pd.Series
+    values: Any
     twins: Indices
-    decimals: int | None
+    decimals: int | None = None
+
+    @property
+    def has_floats(self) -> bool:
+        return isinstance(self.values, np.ndarray)
+
+
+Added = Change | Mask
+"""A column beside another: that one again with other fills, or the marks of its filled cells."""
 
 
 @dataclass(frozen=True)
@@ -38,39 +52,56 @@ class Completion:
 
     Attributes:
         source_rows: For each output row its input row, -1 if it is inserted.
-        beside: For a column, the columns of whole numbers to add after it.
+        beside: For a column, the columns to add after it, by their names.
     """
 
     data: pd.DataFrame
     source_rows: Indices
-    changes: dict[str, Change]
-    beside: dict[str, list[pd.Series]]
+    changes: dict[str, Change] = field(default_factory=dict)
+    beside: dict[str, dict[str, Added]] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, read: pd.DataFrame, result: "Reconstruction | ForecastRows", *, flags: bool = False) -> "Completion":
-        inserted = result.source_rows < 0
-        changes, beside = {}, {}
-        for name in read.columns:
-            column, filled = result.data[name], result.was_filled[name].to_numpy(bool)
-            changed = filled | (inserted & column.notna().to_numpy())
-            if changed.any():
-                changes[name] = _change(read[name], column, changed, filled)
-            if flags and filled.any():
-                label = f"{name}_filled"
-                while label in read.columns:
-                    label += "_"
-                beside[name] = [pd.Series(filled.astype(np.int8), name=label)]
-        return cls(result.data, result.source_rows, changes, beside)
+    def of(
+        cls,
+        read: pd.DataFrame,
+        result: "Reconstruction | ForecastRows",
+        kinds: Mapping[Any, Kind] | None = None,
+        by: Sequence[str] | None = None,
+        *,
+        flags: bool = False,
+        interval: tuple[pd.DataFrame, pd.DataFrame] | None = None,
+        draws: Sequence[pd.DataFrame] = (),
+    ) -> "Completion":
+        """Round the fills like their columns' readings, within their ``kinds``, keeping totals within groups ``by``."""
+        data, inserted = result.data, result.source_rows < 0
+        group = data.groupby(list(by), dropna=False, observed=True).ngroup().to_numpy() if by else None
+        changes, suffixed = {}, {}
+        for (name, column), filled in zip(data.items(), result.was_filled.to_numpy(bool).T, strict=True):
+            if len(rows := filled.nonzero()[0]):
+                kind, numbers = (kinds or {}).get(name, _ANY_NUMBER), _numbers(column)
+                decimals = decimals_needed(_numbers(read[name]) if len(rows) == len(filled) else numbers[~filled])
+                changes[name] = fills = _fills(numbers, rows, decimals, kind, group)
+                added: dict[str, Added] = {"filled": filled} if flags else {}
+                if interval:
+                    added |= _ends(fills, kind, *(end[name] for end in interval))
+                for number, draw in enumerate(draws, 1):
+                    added[f"draw_{number}"] = _fills(_numbers(draw[name]), rows, fills.decimals, _each_alone(kind))
+                suffixed[name] = added
+            elif inserted.any() and len(rows := np.flatnonzero(inserted & column.notna().to_numpy())):
+                changes[name] = _insertions(read[name], column, rows)
+        return cls(data, result.source_rows, changes, *_named(suffixed, set(read.columns)))
 
     def table(self) -> pd.DataFrame:
         """The whole output, for a file of another format than the input's."""
-        columns = []
-        for name in self.data.columns:
-            column = self.data[name].reset_index(drop=True)
-            if (change := self.changes.get(name)) and pd.api.types.is_float_dtype(change.values):
-                column = _with_fills(column, change)
-            columns += [column, *self.beside.get(name, [])]
-        return pd.concat(columns, axis=1)
+        columns = {}
+        for name, column in self.data.reset_index(drop=True).items():
+            for label, cells in {name: self.changes.get(name), **self.beside.get(name, {})}.items():
+                if isinstance(cells, np.ndarray):
+                    columns[label] = cells.astype(np.int8)
+                else:
+                    columns[label] = _with_fills(column, cells) if cells and cells.has_floats else column
+        return pd.DataFrame(columns, copy=False)
 
 
 class Source(ABC):
@@ -93,33 +124,70 @@ class Source(ABC):
         """Write the same file with the changes made, and return what the user should know of the result."""
 
 
-def _change(before: pd.Series, after: pd.Series, changed: Mask, filled: Mask) -> Change:
-    rows = np.flatnonzero(changed)
-    values = after.iloc[rows].reset_index(drop=True)
-    twins = np.full(len(rows), -1)
-    if len(copied := np.flatnonzero(~filled[rows])):
-        firsts = before.dropna().drop_duplicates()
-        twins[copied] = np.append(firsts.index, -1)[pd.Index(firsts).get_indexer(values.iloc[copied])]
-    if not filled.any() and not pd.api.types.is_float_dtype(after):
-        return Change(rows, values, twins, None)
+def _fills(numbers: Floats, rows: Indices, decimals: int | None, kind: Kind, group: Indices | None = None) -> Change:
+    values = numbers[rows]
+    if decimals is not None:
+        order = slice(None) if group is None else np.argsort(group[rows], kind="stable")
+        values = values.astype(float)
+        values[order] = rounded(values[order], decimals, kind.lower, kind.upper, keeping_total=kind.keeps_total)
+        if kind.upper - kind.lower < 10.0**-decimals:
+            decimals = decimals_needed(values)
+    return Change(rows, values, np.full(len(rows), -1), decimals)
+
+
+def _each_alone(kind: Kind) -> Kind:
+    """How to round what is not added up. The interval of an angle may reach past its period, and is not wrapped."""
+    return _ANY_NUMBER if kind.period else replace(kind, keeps_total=False)
+
+
+def _ends(fills: Change, kind: Kind, lower: pd.Series, upper: pd.Series) -> dict[str, Change]:
+    """The ends of the intervals, which still hold a fill that a carried remainder has moved."""
+    ends = {}
+    for suffix, column, outermost in ("lower", lower, np.fmin), ("upper", upper, np.fmax):
+        end = _fills(_numbers(column), fills.rows, fills.decimals, _each_alone(kind))
+        ends[suffix] = replace(end, values=outermost(end.values, fills.values))
+    return ends
+
+
+def _insertions(before: pd.Series, after: pd.Series, rows: Indices) -> Change:
+    values, firsts = after.iloc[rows].reset_index(drop=True), before.dropna().drop_duplicates()
+    twins = np.append(firsts.index, -1)[pd.Index(firsts).get_indexer(values)]
+    if not pd.api.types.is_float_dtype(after):
+        return Change(rows, values, twins)
     numbers = _numbers(after)
-    decimals = decimals_needed(_numbers(before) if filled.all() else numbers[~filled])
-    if decimals is None:
-        return Change(rows, pd.Series(numbers[rows]), twins, None)
-    return Change(rows, pd.Series(numbers[rows].astype(float).round(decimals) + 0.0), twins, decimals)
+    return replace(_fills(numbers, rows, decimals_needed(numbers), _ANY_NUMBER), twins=twins)
 
 
-def _numbers(column: pd.Series) -> np.ndarray:
+def _named(suffixed: dict[str, dict[str, Added]], taken: set[str]) -> tuple[dict[str, dict[str, Added]], list[str]]:
+    """The added columns under names that no other column has, and a note on any that is not the usual one."""
+    beside: dict[str, dict[str, Added]] = {}
+    lengthened = []
+    for name, columns in suffixed.items():
+        for suffix, cells in columns.items():
+            label = f"{name}_{suffix}"
+            while label in taken:
+                label += "_"
+            taken.add(label)
+            beside.setdefault(name, {})[label] = cells
+            lengthened += [quoted(label)] * label.endswith("_")
+    return beside, [f"Added under another name, as the usual one is taken: {listed(lengthened)}."] if lengthened else []
+
+
+def _numbers(column: pd.Series) -> Floats:
     """The column as floats of its own precision, with NaN for any word."""
-    single = str(column.dtype) == "float32"
-    return pd.to_numeric(column, errors="coerce").to_numpy(np.float32 if single else float, na_value=np.nan)
+    if column.dtype in (np.float64, np.float32):
+        return column.to_numpy()
+    numbers = column if column.dtype.kind in "iub" else pd.to_numeric(column, errors="coerce")
+    return numbers.to_numpy(float, na_value=np.nan)
 
 
 def _with_fills(column: pd.Series, change: Change) -> pd.Series:
-    if pd.api.types.is_integer_dtype(column) or pd.api.types.is_bool_dtype(column):
-        return column
+    if column.dtype.kind in "iub":
+        filled = column.copy()
+        filled.iloc[change.rows] = pd.Series(change.values).astype(column.dtype).array
+        return filled
     numbers = _numbers(column).copy()
     numbers[change.rows] = change.values
-    filled = pd.Series(numbers, name=column.name)
+    filled = pd.Series(numbers)
     words = column.notna() & filled.isna()
     return filled.astype(object).mask(words, column) if words.any() else filled

@@ -16,7 +16,7 @@ from gapweave.files.cells import Cells
 from gapweave.files.numbers import MISSING, is_number
 from gapweave.files.options import ReadOptions
 
-_SAMPLE_ROWS = 40
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 40, 64
 _MOST_HEADER_ROWS = 50
 _COMMENT = r"^(#($|[^NDVR]|[NDVR][^/AIEU])|//|%|```)"
 """Spreadsheet errors such as #N/A and #DIV/0! also start with the usual comment mark."""
@@ -78,9 +78,12 @@ class _Profile:
     def of(cls, cells: Cells, used: Indices) -> "_Profile":
         sample = used[np.unique(np.linspace(len(used) // 2, len(used) - 1, _SAMPLE_ROWS).astype(int))]
         rows = [cells.text_row(row) for row in sample]
-        tallies = [Counter(_kind(row, column) for row in rows) for column in range(max(map(len, rows)))]
-        numbers = [at for at, tally in enumerate(tallies) if 2 * tally[_Kind.NUMBER] >= max(tally[_Kind.WORD], 1)]
-        date = max(range(len(tallies)), key=lambda column: tallies[column][_Kind.DATE])
+        last = max(map(len, rows)) - 1
+        # In a wide table the first columns, which tell the time, and a spread of the others show as much as all do.
+        columns = np.union1d(range(min(last + 1, _SAMPLE_COLUMNS)), np.linspace(0, last, _SAMPLE_COLUMNS, dtype=int))
+        tallies = {column: Counter(_kind(row, column) for row in rows) for column in columns.tolist()}
+        numbers = [at for at, tally in tallies.items() if 2 * tally[_Kind.NUMBER] >= max(tally[_Kind.WORD], 1)]
+        date = max(tallies, key=lambda column: tallies[column][_Kind.DATE])
         is_dated = tallies[date][_Kind.DATE] >= max(len(rows) / 3, 2 * tallies[date][_Kind.EMPTY])
         valued = [len(row) for row in rows if any(_kind(row, column) is _Kind.NUMBER for column in numbers)]
         width = int(np.sort(valued or [len(rows[-1])])[len(valued) // 2])

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 from unicodedata import normalize
 
 import numpy as np
@@ -18,14 +19,15 @@ MISSING = frozenset(
     | {"#n/a", "#na", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#nv", "#wert!"}
 )
 _MISSING_CELLS = pa.array(MISSING)
-SAMPLE_CELLS = 500
+_SAMPLE_CELLS, _FEWEST_SAMPLE_CELLS = 500, 8
+_MOST_WORDS_FOR_MISSING = 50
 LARGEST_EXACT = 2**53
 _MOST_DECIMALS = 12
 
-_CURRENCY = r"[$€£¥] ?"
-_UNIT = r"\s?(?:[%‰€$£]|°[CF]?)"
+CURRENCY = r"[$€£¥] ?"
+UNIT = r"\s?(?:[%‰€$£]|°[CF]?)"
 _RESPELLINGS = (
-    (rf"^(-?){_CURRENCY}|{_UNIT}$", r"\1"),
+    (rf"^(-?){CURRENCY}|{UNIT}$", r"\1"),
     (r"^\+", ""),
     ("^[\u2212\u2013]", "-"),
     (r"^\((\d.*)\)$", r"-\1"),
@@ -33,9 +35,8 @@ _RESPELLINGS = (
     ("^(-?\\d{1,3})[ '\u2019](\\d{3})(?:[ '\u2019](\\d{3}))?(?:[ '\u2019](\\d{3}))?\\b", r"\1\2\3\4"),
 )
 _PLAIN = r"^-?[\d.,]+$"
-_SHAPE = re.compile(rf"({_CURRENCY})?[-+]?[\d.,]*?([.,]\d+)?({_UNIT})?")
 _LOOSE = re.compile(
-    rf"[-+\u2212\u2013(]?(?:{_CURRENCY})?(?:\d{{1,3}}(?:[.,'\u2019\s]\d{{3}})+|\d+|(?=[.,]\d))(?:[.,]\d*)?(?:e[-+]?\d+)?[-)]?(?:{_UNIT})?",
+    rf"[-+\u2212\u2013(]?(?:{CURRENCY})?(?:\d{{1,3}}(?:[.,'\u2019\s]\d{{3}})+|\d+|(?=[.,]\d))(?:[.,]\d*)?(?:e[-+]?\d+)?[-)]?(?:{UNIT})?",
     re.I,
 )
 
@@ -47,7 +48,7 @@ def is_number(text: str) -> bool:
 
 @dataclass(frozen=True)
 class Readings:
-    """A column read under both conventions. A cell is NaN under one that does not allow it.
+    """Cells, as (column, row), read under both conventions. A cell is NaN under one that does not allow it.
 
     Attributes:
         point: With a decimal point, as in 1,234.5.
@@ -60,47 +61,63 @@ class Readings:
     missing: Mask
 
     @classmethod
-    def of(cls, cells: pa.StringArray) -> "Readings":
-        missing = np.asarray(pc.is_in(pc.ascii_lower(cells), _MISSING_CELLS))
-        present = pc.if_else(missing, None, cells)
-        sample = cls(*_read_both_ways(cells.take(np.flatnonzero(~missing)[:SAMPLE_CELLS])), missing)
-        # Most columns show their convention early, and then hold nothing that a plain conversion refuses.
-        if sample.marks and not sample.is_word.any():
-            plain = present if sample.marks == {"."} else _with_decimal_point(present)
-            with suppress(pa.ArrowInvalid):
-                values, refused = _floats(plain), np.full(len(cells), np.nan)
-                return cls(values, refused, missing) if plain is present else cls(refused, values, missing)
-        elif not sample.is_word.any():
-            with suppress(pa.ArrowInvalid):
-                values = _floats(present.cast(pa.int64()))
-                return cls(values, values, missing)
-        distinct = pc.dictionary_encode(present, null_encoding="encode")
-        point, comma = _read_both_ways(distinct.dictionary)
-        return cls(point[np.asarray(distinct.indices)], comma[np.asarray(distinct.indices)], missing)
+    def of(cls, cells: pa.StringArray, columns: int = 1) -> Self:
+        """From so many columns, laid end to end."""
+        missing = np.asarray(pc.is_in(pc.ascii_lower(cells), _MISSING_CELLS)).reshape(columns, -1)
+        present, rows = pc.if_else(missing.ravel(), None, cells), missing.shape[1]
+        spread = np.linspace(0, rows - 1, np.clip(rows // 50, _FEWEST_SAMPLE_CELLS, _SAMPLE_CELLS), dtype=int)
+        sampled = present.take((rows * np.arange(columns)[:, None] + spread).ravel())
+        sample = cls(*np.reshape(_read_both_ways(sampled), (2, columns, -1)), missing[:, spread])
+        conventions = np.where(sample.is_word.any(axis=1), "any", sample.marks)
+        for column in np.flatnonzero(sample.is_word.any(axis=1) & ~sample.is_number.any(axis=1)):
+            # Dates and labels would be slow to read as numbers.
+            if len(sampled.slice(column * len(spread), len(spread)).unique()) > _MOST_WORDS_FOR_MISSING:
+                conventions[column] = "no"
+        point, comma = np.full((2, columns, rows), np.nan)
+        for convention in set(conventions) - {"no"}:
+            chosen = conventions == convention
+            alike = present if chosen.all() else present.filter(chosen.repeat(rows))
+            point[chosen], comma[chosen] = (values.reshape(-1, rows) for values in _converted(alike, convention))
+        return cls(point, comma, missing)
 
     @cached_property
-    def marks(self) -> set[str]:
-        """The decimal marks for which some cell is proof, since it can be read in no other way."""
+    def marks(self) -> list[str]:
+        """For each column, the decimal marks for which some cell is proof, since it can be read in no other way."""
         no_point, no_comma = np.isnan(self.point), np.isnan(self.comma)
-        return {mark for mark, proof in ((".", no_comma & ~no_point), (",", no_point & ~no_comma)) if proof.any()}
+        proofs = (no_comma & ~no_point).any(axis=1).tolist(), (no_point & ~no_comma).any(axis=1).tolist()
+        return ["." * point + "," * comma for point, comma in zip(*proofs, strict=True)]
 
-    @property
+    @cached_property
     def is_ambiguous(self) -> Mask:
         return (self.point < self.comma) | (self.point > self.comma)
 
-    @property
+    @cached_property
+    def is_number(self) -> Mask:
+        return ~(np.isnan(self.point) & np.isnan(self.comma))
+
+    @cached_property
     def is_word(self) -> Mask:
-        """The cells that are not numbers."""
-        return np.isnan(self.point) & np.isnan(self.comma)
+        return ~self.is_number & ~self.missing
 
-    @property
-    def is_mostly_numbers(self) -> bool:
-        return bool(2 * (self.is_word & ~self.missing).sum() < (~self.missing).sum())
+    def values(self, marks: list[str]) -> Floats:
+        """The numbers, with each column's decimal mark wherever a cell can be read both ways."""
+        prefers_point = (np.array(marks) == ".")[:, None]
+        return np.where(np.isnan(self.comma) | (prefers_point & ~np.isnan(self.point)), self.point, self.comma)
 
-    def values(self, mark: str) -> Floats:
-        """The numbers, with ``mark`` as the decimal mark wherever a cell can be read both ways."""
-        preferred, other = (self.point, self.comma) if mark == "." else (self.comma, self.point)
-        return np.where(np.isnan(preferred), other, preferred)
+
+def _converted(cells: pa.StringArray, marks: str) -> tuple[Floats, Floats]:
+    """Most columns show their decimal ``marks`` in a sample, and hold nothing that a plain conversion refuses."""
+    refused = np.broadcast_to(np.nan, len(cells))
+    with suppress(pa.ArrowInvalid):
+        if marks == ".":
+            return _floats(cells), refused
+        if marks == ",":
+            return refused, _floats(_with_decimal_point(cells))
+        if marks == "":
+            return (whole := _floats(cells.cast(pa.int64()))), whole
+    distinct = pc.dictionary_encode(cells, null_encoding="encode")
+    point, comma = _read_both_ways(distinct.dictionary)
+    return point[np.asarray(distinct.indices)], comma[np.asarray(distinct.indices)]
 
 
 def _floats(cells: pa.Array) -> Floats:
@@ -135,26 +152,9 @@ def decimals_needed(values: np.ndarray) -> int | None:
     tolerance = 2 * np.finfo(values.dtype).eps
     values = values[np.abs(values) < LARGEST_EXACT].astype(float)
     decimals = 0
-    for part in values[:SAMPLE_CELLS], values:
+    for part in values[:_SAMPLE_CELLS], values:
         while len(part := part[np.abs(part.round(decimals) - part) > tolerance * np.abs(part)]):
             decimals += 1
             if decimals > _MOST_DECIMALS:
                 return None
     return decimals
-
-
-def write_numbers(values: Floats, decimals: int | None, mark: str, like: list[str]) -> pa.StringArray:
-    """The values as text, with the unit and the trailing zeros that all the cells in ``like`` have."""
-    shapes = [shape for cell in like if (shape := _SHAPE.fullmatch(cell)) and re.search("[1-9]", cell)]
-    prefixes, fractions, suffixes = ({shape[part] or "" for shape in shapes} for part in (1, 2, 3))
-    prefix, suffix = (affixes.pop() if len(affixes) == 1 else "" for affixes in (prefixes, suffixes))
-    lengths = {len(fraction) - 1 for fraction in fractions if fraction[:1] in (mark, "")}
-    if decimals is not None and len(lengths) == 1:
-        decimals = max(decimals, *lengths)
-    if decimals is None or np.abs(values).max() * 10.0**decimals >= LARGEST_EXACT:
-        digits = pc.replace_substring(pa.array(np.abs(values)).cast(pa.string()), ".", mark)
-    else:
-        scaled = np.rint(np.abs(values) * 10.0**decimals).astype(np.int64)
-        digits = pc.ascii_lpad(pa.array(scaled).cast(pa.string()), decimals + 1, "0")
-        digits = pc.binary_replace_slice(digits, -decimals, -decimals, mark) if decimals else digits
-    return pc.binary_join_element_wise(pc.if_else(values < 0, "-", ""), prefix, digits, suffix, "")

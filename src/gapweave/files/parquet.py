@@ -27,24 +27,32 @@ class ParquetFile(Source):
             self.table = file.read()
         except (pa.ArrowException, OSError) as error:
             raise DataError(f"The Parquet file is truncated or damaged. Copy it again. ({error})") from error
-        columns = zip(unique_names(self.table.column_names), self.table.columns, strict=True)
-        self.frame = pd.DataFrame({name: _to_pandas(column) for name, column in columns}, copy=False)
+        self.frame = frame_of(self.table)
 
     def write(self, completion: Completion, stream: BinaryIO) -> tuple[str, ...]:
-        rows = pa.array(completion.source_rows, mask=completion.source_rows < 0)
-        fields, columns = [], []
-        for name, field, column in zip(self.frame.columns, self.table.schema, self.table.columns, strict=True):
-            if name in completion.changes:
-                column = _changed(column, completion.changes[name], completion.source_rows)
-            else:
-                column = column.take(rows)
-            fields.append(field.with_nullable(field.nullable or column.null_count > 0))
-            columns.append(column)
-            for added in completion.beside.get(name, []):
-                columns.append(pa.array(added))
-                fields.append(pa.field(added.name, columns[-1].type))
-        pq.write_table(pa.table(columns, schema=pa.schema(fields, self.table.schema.metadata)), stream)
+        pq.write_table(completed(self.table, completion), stream)
         return ()
+
+
+def frame_of(table: pa.Table) -> pd.DataFrame:
+    columns = zip(unique_names(table.column_names), table.columns, strict=True)
+    return pd.DataFrame({name: _to_pandas(column) for name, column in columns}, copy=False)
+
+
+def completed(table: pa.Table, completion: Completion) -> pa.Table:
+    """The table in its own schema, with the changes made."""
+    source_rows, fields, columns = completion.source_rows, [], []
+    rows = pa.array(source_rows, mask=source_rows < 0)
+    for name, field, own in zip(unique_names(table.column_names), table.schema, table.columns, strict=True):
+        change = completion.changes.get(name)
+        columns.append(_changed(own, change, source_rows) if change else own.take(rows))
+        fields.append(field.with_nullable(field.nullable or columns[-1].null_count > 0))
+        for label, new in completion.beside.get(name, {}).items():
+            columns.append(
+                _changed(own, new, source_rows) if isinstance(new, Change) else pa.array(new.astype(np.int8))
+            )
+            fields.append(pa.field(label, columns[-1].type))
+    return pa.table(columns, schema=pa.schema(fields, table.schema.metadata))
 
 
 def write_table(table: pd.DataFrame, stream: BinaryIO) -> None:

@@ -13,12 +13,15 @@ import numpy as np
 import openpyxl
 import pandas as pd
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, Cell, MergedCell
+from openpyxl.workbook.properties import CalcProperties
 from openpyxl.worksheet.worksheet import Worksheet
 
 from gapweave.core.errors import DataError, OptionError
+from gapweave.core.panel import Indices
 from gapweave.files.cells import Cells
 from gapweave.files.columns import read_columns
-from gapweave.files.completion import Completion, Source
+from gapweave.files.completion import Change, Completion, Source
+from gapweave.files.formulas import with_saved_values
 from gapweave.files.layout import find_layout
 from gapweave.files.numbers import LARGEST_EXACT
 from gapweave.files.options import ReadOptions
@@ -33,8 +36,8 @@ class WorkbookFile(Source):
     def __init__(self, content: bytes, options: ReadOptions) -> None:
         self.book = _load(content, data_only=False)
         self.sheet = _choose_sheet(self.book, options.sheet)
-        self.formulas = [cell for cell in _cells_of(self.sheet) if cell.data_type == "f"]
-        shown = _load(content, data_only=True)[self.sheet.title] if self.formulas else self.sheet
+        formulas = [cell for cell in _cells_of(self.sheet) if cell.data_type == "f"]
+        shown = _load(content, data_only=True)[self.sheet.title] if formulas else self.sheet
         self.values = _values_of(shown)
         if not self.values:
             raise DataError(f"The sheet {self.sheet.title!r} is empty.")
@@ -43,18 +46,61 @@ class WorkbookFile(Source):
         body = [self.values[row] for row in self.layout.rows]
         stored = np.array([[value if _is_number(value) else np.nan for value in row] for row in body], float)
         columns = read_columns(cells, self.layout, options, stored=stored)
-        self.frame, self.positions = columns.frame, columns.positions
+        self.frame, self.positions, self.examples = columns.frame, columns.positions, columns.examples
         for name, position in self.positions.items():
             if {type(row[position]) for row in body} - {type(None)} == {dt.datetime}:
                 self.frame[name] = pd.to_datetime([row[position] for row in body])
         self.description = ", ".join([f"sheet {self.sheet.title!r}", *columns.description])
+        rows = set((self.layout.rows + 1).tolist())
+        self.saved = {cell: shown.cell(cell.row, cell.column).value for cell in formulas if cell.row in rows}
+        if self.saved and all(value is None for value in self.saved.values()):
+            self.notes = (
+                "The formulas in the table's rows have no saved values, and were read as empty. To use their values, "
+                "open and save the file in a spreadsheet program first.",
+            )
 
     def write(self, completion: Completion, stream: BinaryIO) -> tuple[str, ...]:
         if (completion.source_rows < 0).all():
             # Formulas and charts would be left without the rows that they refer to.
             write_table(completion.table(), stream)
             return ()
-        notes = self._freeze_formulas()
+        sheet_rows, new_rows, new_columns = self._make_room(completion)
+        filled_formulas = 0
+        for name, change in completion.changes.items():
+            position = self.positions[name]
+            example = self.layout.rows[self.examples[name][0]]
+            model = self.sheet.cell(new_rows[example], new_columns[position])
+            contents = {name: change, **completion.beside.get(name, {})}
+            for column, (label, new) in enumerate(contents.items(), new_columns[position]):
+                if label != name and self.layout.header is not None:
+                    _put(self._open_cell(new_rows[self.layout.header], column), label)
+                if isinstance(new, Change):
+                    values = {} if label == name else self._old_values(position, completion.source_rows)
+                    values |= self._new_values(position, new, self.values[example][position])
+                else:
+                    values = dict(enumerate(new.astype(int).tolist()))
+                for row, value in values.items():
+                    cell = self._open_cell(sheet_rows[row], column)
+                    if isinstance(new, Change) and cell.number_format == "General":
+                        cell._style = copy(model._style)
+                    if cell in self.saved:
+                        self.saved[cell] = value
+                        filled_formulas += 1
+                    else:
+                        _put(cell, value)
+        self.book.calculation = self.book.calculation or CalcProperties()
+        self.book.calculation.fullCalcOnLoad = True
+        stream.write(with_saved_values(_packed(self.book), self.sheet, self.saved))
+        if not self.saved:
+            return ()
+        filled = f", which for {filled_formulas:,} of them are now fills" if filled_formulas else ""
+        return (
+            f"The formulas in the table's rows ({len(self.saved):,}) were kept, with their saved values{filled}. "
+            "A spreadsheet program computes them anew from the filled cells.",
+        )
+
+    def _make_room(self, completion: Completion) -> tuple[list[int], list[int], list[int]]:
+        """Move the cells apart, and tell where the output table's rows, the old rows and the old columns now are."""
         file_rows, table_rows = self.layout.arrange(len(self.values), completion.source_rows)
         added = np.zeros(len(self.values[0]), np.int64)
         for name, columns in completion.beside.items():
@@ -62,38 +108,19 @@ class WorkbookFile(Source):
         _refuse_if_too_large(len(file_rows), len(added) + added.sum())
         new_rows = np.zeros(len(self.values), np.int64)
         new_rows[file_rows[file_rows >= 0]] = np.flatnonzero(file_rows >= 0) + 1
-        new_columns = np.arange(1, len(added) + 1) + np.cumsum(added) - added
-        move_cells(self.sheet, new_rows.tolist(), new_columns.tolist())
+        new_columns = (np.arange(1, len(added) + 1) + np.cumsum(added) - added).tolist()
+        move_cells(self.sheet, new_rows.tolist(), new_columns)
+        return (np.flatnonzero(table_rows >= 0) + 1).tolist(), new_rows.tolist(), new_columns
 
-        sheet_rows = np.flatnonzero(table_rows >= 0) + 1
-        for name, change in completion.changes.items():
-            position, column = self.positions[name], int(new_columns[self.positions[name]])
-            example = self.layout.rows[self.frame[name].notna().to_numpy().argmax()]
-            model = self.sheet.cell(int(new_rows[example]), column)
-            for row, value, twin in zip(sheet_rows[change.rows].tolist(), change.values, change.twins, strict=True):
-                cell = self._open_cell(row, column)
-                if cell.number_format == "General":
-                    cell._style = copy(model._style)
-                _put(cell, self.values[self.layout.rows[twin]][position] if twin >= 0 else _like(value, model.value))
-        for name, columns in completion.beside.items():
-            for column, values in enumerate(columns, int(new_columns[self.positions[name]]) + 1):
-                if self.layout.header is not None:
-                    _put(self._open_cell(int(new_rows[self.layout.header]), column), values.name)
-                for row, value in zip(sheet_rows.tolist(), values.tolist(), strict=True):
-                    _put(self._open_cell(row, column), value)
-        _save(self.book, stream)
-        return notes
+    def _old_values(self, position: int, source_rows: Indices) -> dict[int, Any]:
+        rows = self.layout.rows.tolist()
+        return {row: self.values[rows[old]][position] for row, old in enumerate(source_rows.tolist()) if old >= 0}
 
-    def _freeze_formulas(self) -> tuple[str, ...]:
-        """Formulas in the table become their values, or observed cells would change with the fills around them."""
-        rows = set(self.layout.rows.tolist())
-        frozen = 0
-        for cell in self.formulas:
-            is_in_table = cell.row - 1 in rows and cell.column <= len(self.values[0])
-            if is_in_table and (value := self.values[cell.row - 1][cell.column - 1]) is not None:
-                _put(cell, value)
-                frozen += 1
-        return (f"Formulas in the table's rows ({frozen:,}) were written as their values.",) if frozen else ()
+    def _new_values(self, position: int, change: Change, example: Any) -> dict[int, Any]:
+        return {
+            row: self.values[self.layout.rows[twin]][position] if twin >= 0 else _like(value, example)
+            for row, value, twin in zip(change.rows.tolist(), change.values, change.twins, strict=True)
+        }
 
     def _open_cell(self, row: int, column: int) -> Cell:
         if isinstance(cell := self.sheet.cell(row, column), MergedCell):
@@ -109,7 +136,7 @@ def write_table(table: pd.DataFrame, stream: BinaryIO) -> None:
         values = table[name].astype(object).where(table[name].notna(), None)
         for row, value in enumerate([name, *values], 1):
             _put(book.active.cell(row, column), value)
-    _save(book, stream)
+    stream.write(_packed(book))
 
 
 def _load(content: bytes, *, data_only: bool) -> openpyxl.Workbook:
@@ -126,7 +153,7 @@ def _load(content: bytes, *, data_only: bool) -> openpyxl.Workbook:
     raise DataError(f"The workbook unpacks to more than {_MOST_UNPACKED_BYTES / 1e9:g} GB. Save the sheet as CSV.")
 
 
-def _save(book: openpyxl.Workbook, stream: BinaryIO) -> None:
+def _packed(book: openpyxl.Workbook) -> bytes:
     # openpyxl writes 16 digits, and a float may need 17. It writes a number that is given as text unchanged.
     for sheet in book.worksheets:
         for cell in _cells_of(sheet):
@@ -135,7 +162,7 @@ def _save(book: openpyxl.Workbook, stream: BinaryIO) -> None:
                 cell.data_type = "n"
     packed = io.BytesIO()
     book.save(packed)
-    stream.write(packed.getbuffer())
+    return packed.getvalue()
 
 
 def _refuse_if_too_large(rows: int, columns: int) -> None:
