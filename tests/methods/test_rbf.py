@@ -1,6 +1,8 @@
 """MIM-RBFNN and MIS-RBFNN against dense arithmetic, and against what the staged fit promises."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pytest
@@ -201,7 +203,8 @@ def test_the_number_of_threads_changes_nothing(monkeypatch):
     _, panel = waves(2000)
     fills = []
     for threads in 1, 5:
-        monkeypatch.setattr(stages, "THREADS", threads)
+        monkeypatch.setattr(stages, "MOST_THREADS", threads)
+        monkeypatch.setattr(stages, "thread_pool", partial(ThreadPoolExecutor, threads))
         fills.append(fit(MimRbfnn(), panel).fill(panel))
     np.testing.assert_array_equal(*fills)
 

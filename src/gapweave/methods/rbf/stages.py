@@ -1,21 +1,20 @@
 """The staged fit. All groups advance together, so many short groups cost what one long one does."""
 
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import Executor
 from dataclasses import dataclass
 from typing import Self
 
-import numba
 import numpy as np
 
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.progress import track
+from gapweave.core.threads import MOST_THREADS, thread_pool
 from gapweave.methods.rbf import kernels
 from gapweave.methods.rbf.function import GaussianSum
 from gapweave.methods.rbf.settings import RbfSettings
 from gapweave.methods.rbf.widths import starting_widths
 
 _MOST_BASES_A_ROW = 5
-THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
 
 @dataclass
@@ -83,7 +82,7 @@ class Fit:
         def descend(share: Indices) -> None:
             kernels.descend(self.times, self.residual, self.observed, bases, share, *rules)
 
-        list(pool.map(descend, np.array_split(clusters, min(len(clusters), 2 * THREADS))))
+        list(pool.map(descend, np.array_split(clusters, min(len(clusters), MOST_THREADS))))
 
     def add_stage(self, rows: Indices, pool: Executor) -> tuple[Indices, Floats]:
         """Start a basis on each row, train them, and subtract those that help. Returns their rows, and them."""
@@ -114,7 +113,7 @@ def fit_stages(panel: Panel, settings: RbfSettings, rng: np.random.Generator) ->
     added: list[tuple[Indices, Floats]] = [
         (np.empty(0, dtype=np.int64), np.empty((0, kernels.WEIGHTS + panel.columns)))
     ]
-    with ThreadPoolExecutor(THREADS) as pool:
+    with thread_pool() as pool:
         for stage in track("Fitting bases", range(most_stages.max())):
             unfinished = (np.add.reduceat(scores, starts) > goal) & (stage < most_stages)
             if len(rows := fit.worst_rows(scores, per_stage * unfinished)):
