@@ -24,21 +24,24 @@ def chain(values: Floats, ridges: Floats, rng: np.random.Generator | None) -> It
         for column, rows in gaps[np.sum(counts == 0) :]:
             # The observed rows' Gram matrix is the whole one less that of the few rows to be filled.
             block = completed[rows]
-            gram -= block.T @ block
-            completed[rows, column] = block[:, column] = _redraw(gram, block, column, ridges[column], rng)
-            gram += block.T @ block
+            observed_gram = gram - block.T @ block
+            completed[rows, column] = block[:, column] = _redraw(observed_gram, block, column, ridges[column], rng)
+            gram[column] = gram[:, column] = observed_gram[column] + block[:, column] @ block
         yield completed.copy()
 
 
 def _redraw(gram: Floats, block: Floats, column: int, ridge: float, rng: np.random.Generator | None) -> Floats:
-    others = np.arange(len(gram)) != column
-    inputs, input_gram, products = block[:, others], gram[others][:, others], gram[others, column]
-    factor = cholesky(input_gram + np.diag(np.append(np.full(len(products) - 1, ridge), 0)), lower=True)
-    slopes = cho_solve((factor, True), products)
+    penalties = np.append(np.full(len(gram) - 1, ridge), 0)
+    inputs, system, products = block.copy(), gram.copy(), gram[column].copy()
+    # A regressor of zeros gets a slope of zero, and is much cheaper than cutting the column out.
+    inputs[:, column] = system[column] = system[:, column] = products[column] = 0
+    penalties[column] = 1
+    system.flat[:: len(system) + 1] += penalties
+    factor = cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
+    slopes = cho_solve((factor, True), products, check_finite=False)
     if rng is None:
         return inputs @ slopes
-    observed = gram[-1, -1]
-    variance = max(gram[column, column] - 2 * slopes @ products + slopes @ input_gram @ slopes, 0) / observed
+    variance = max(gram[column, column] - slopes @ products - penalties @ slopes**2, 0) / gram[-1, -1]
     leverage = np.sum(solve_triangular(factor, inputs.T, lower=True, check_finite=False) ** 2, axis=0)
     return rng.normal(inputs @ slopes, np.sqrt(variance * (1 + leverage)))
 
