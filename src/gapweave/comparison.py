@@ -103,7 +103,9 @@ def fill_blind(
         for measure, cells in zip(reading.measures, unseen.T, strict=True)
     ]
     blind = replace(reading, measures=measures, panel=reading.panel.hiding(unseen))
-    filling = fill_panel(blind, learn_kinds(blind, options)[0], wanted, method, options.groups, options.seed)
+    filling = fill_panel(
+        blind, learn_kinds(blind, options)[0], wanted, method, options.groups, options.seed, options.estimate
+    )
     return filling.values, [note for fit in filling.fits for note in fit.model.notes]
 
 

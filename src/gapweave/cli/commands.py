@@ -1,22 +1,44 @@
 """The commands that read a file."""
 
-import io
+import shutil
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import gapweave as gw
 from gapweave.cli import summary
-from gapweave.cli.methods import configure
-from gapweave.cli.options import FileOptions, GapOptions, MethodOptions, ModelOptions, TableOptions
-from gapweave.cli.terminal import printable, say
+from gapweave.cli.methods import MethodOptions
+from gapweave.cli.options import (
+    AddedOptions,
+    ClusterOptions,
+    FileOptions,
+    GapOptions,
+    HidingOptions,
+    MaxGap,
+    ModelOptions,
+    TableOptions,
+    given,
+    split,
+)
+from gapweave.cli.terminal import say
+from gapweave.core.errors import DataError, OptionError
 from gapweave.files import formats
-from gapweave.files.storage import STANDARD_STREAM, writing
+from gapweave.files.inputs import STANDARD_STREAM
+from gapweave.files.outputs import Outputs, refuse_clashes
 from gapweave.methods.registry import FILLERS, FORECASTERS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from gapweave.fitted import Fitted
+    from gapweave.result import Reconstruction
+
+
+def _path_option(*names: str, help: str, metavar: str = "FILE") -> Any:
+    return Option(*names, metavar=metavar, help=help, readable=False, show_default=False)
+
 
 Input = Annotated[
     Path,
@@ -26,53 +48,85 @@ Input = Annotated[
 ]
 Output = Annotated[
     Path,
-    Option(
+    _path_option(
         "--output",
         "-o",
         metavar="OUT",
-        readable=False,
-        show_default=False,
         help="Its extension names the format: .parquet, .xlsx, .gz, or else text. Without it, standard output.",
     ),
 ]
-Horizon = Annotated[int, Option(metavar="N", help="How many rows to forecast after each group's last.")]
+Report = Annotated[Path | None, _path_option(help="Write a page of HTML with pictures and the errors to expect.")]
 
 
 def fill(
     path: Input,
     *,
     output: Output = STANDARD_STREAM,
-    flags: Annotated[bool, Option("--flags", help="Beside each filled column, add one that marks the fills.")] = False,
+    added: AddedOptions,
+    report: Report = None,
+    summary_path: Annotated[Path | None, _path_option("--summary", help="Write the summary as JSON.")] = None,
+    save_model: Annotated[Path | None, _path_option(help="Save what was learned, for --model.")] = None,
+    model_path: Annotated[Path | None, _path_option("--model", help="Fill with a saved model; fit nothing.")] = None,
     how: MethodOptions,
     which: GapOptions,
     model: ModelOptions,
     table: TableOptions,
     file: FileOptions,
+    cluster: ClusterOptions,
 ) -> None:
-    """Write the file back with its gaps filled.
+    """Write the file back with its gaps filled. IN may also be a folder of Parquet files, and OUT is then a folder.
 
     Options that take COLUMNS or VALUES take a list with commas, and can be repeated. What is not given is guessed.
     """
-    with _opening(output, path) as stream:
-        from gapweave.files.completion import Completion
+    extras = {"--report": report, "--summary": summary_path, "--save-model": save_model}
+    refuse_clashes({"the input": path, "the model": model_path}, {"-o": output, **extras})
+    in_parts = (path != STANDARD_STREAM and path.is_dir()) or bool(given(cluster))
+    if in_parts and (unfit := given(interval=added.interval, draws=added.draws, report=report) | given(file)):
+        raise OptionError(f"--{next(iter(unfit)).replace('_', '-')} is for a single file, not a folder of Parquet.")
+    if model_path and given(how):
+        raise OptionError("A saved model has its own method and settings. Leave out --method and --set, or --model.")
 
-        method = configure(FILLERS, how.method, how.settings or [])
-        source = formats.read(path, file.for_reading(table))
-        keywords = table.keywords(source) | which.keywords() | model.keywords(source.frame)
-        result = gw.reconstruct(source.frame, method, **keywords)
-        notes = formats.write(source, Completion.of(source.frame, result, flags=flags), output, stream)
-    say(f"{summary.reading(source)}; {result.time_axis}.")
-    for line in summary.filling(result, how.method, [*source.notes, *result.notes, *notes]):
+    def keywords(frame: "pd.DataFrame", decimal: str = ".") -> dict[str, Any]:
+        return table.keywords(frame, decimal) | which.keywords() | model.keywords(frame)
+
+    with Outputs(*extras.values(), None if in_parts else formats.checked(output)) as outputs:
+        method, fitted = how.configured(FILLERS), _load(model_path)
+        if in_parts:
+            from gapweave.files.folder import fill_folder
+
+            result = fill_folder(path, output, method, keywords, flags=added.flags, fitted=fitted, **vars(cluster))
+            told = summary.Summary.of_folder(result)
+        else:
+            source = formats.read(path, file.for_reading(fitted.options.by if fitted else table.by))
+            result = _reconstruct(source.frame, fitted or method, keywords(source.frame, source.decimal))
+            completion = added.completion(source.frame, result, result.settings.get("by"))
+            told = summary.Summary.of_file(source, result, completion)
+        # What may yet fail comes before the table, since what has gone to standard output cannot be taken back.
+        _write_report(outputs, report, result, path, added.interval)
+        if save_model:
+            from gapweave import storage
+
+            with outputs.to(save_model) as stream:
+                storage.write(result.fitted, stream)
+        errors = told.errors() if summary_path else {}
+        if not in_parts:
+            with outputs.to(output) as stream:
+                told.notes.extend(formats.write(source, completion, output, stream))
+        if summary_path:
+            with outputs.to(summary_path) as stream:
+                stream.write(summary.as_json(told.counts(path, output) | errors))
+    for line in told.lines():
         say(line)
 
 
 def forecast(
     path: Input,
     *,
-    horizon: Horizon,
+    horizon: Annotated[int, Option(metavar="N", help="How many rows to forecast after each group's last.")],
     output: Output = STANDARD_STREAM,
     with_past: Annotated[bool, Option("--with-past", help="Write the past too, with its gaps filled.")] = False,
-    flags: Annotated[bool, Option("--flags", help="Beside each column, add one that marks the new values.")] = False,
+    added: AddedOptions,
+    report: Report = None,
     how: MethodOptions,
     which: GapOptions,
     model: ModelOptions,
@@ -81,79 +135,109 @@ def forecast(
 ) -> None:
     """Write the rows that come next, whatever gaps the past has.
 
-    --max-gap, --no-edges and --keep-rows apply to the past that --with-past writes.
+    --max-gap, --no-edges and --keep-rows apply to the past that --with-past writes and --report shows.
     """
-    with _opening(output, path) as stream:
+    refuse_clashes({"the input": path}, {"-o": output, "--report": report})
+    with Outputs(report, formats.checked(output)) as outputs:
         from gapweave.ahead import forecast_rows
-        from gapweave.files.completion import Completion
         from gapweave.frames.options import Options
 
-        method = configure(FORECASTERS, how.method, how.settings or [])
-        source = formats.read(path, file.for_reading(table))
-        keywords = table.keywords(source) | model.keywords(source.frame)
-        result = (
-            gw.reconstruct(source.frame, method, horizon=horizon, **keywords, **which.keywords())
-            if with_past
-            else forecast_rows(source.frame, horizon, method, Options(**keywords))
-        )
-        notes = formats.write(source, Completion.of(source.frame, result, flags=flags), output, stream)
-    say(f"{summary.reading(source)}; {result.time_axis}.")
-    for line in summary.forecasting(horizon, how.method, result.source_rows, [*source.notes, *result.notes, *notes]):
-        say(line)
+        method = how.configured(FORECASTERS)
+        source = formats.read(path, file.for_reading(table.by))
+        keywords = table.keywords(source.frame, source.decimal) | model.keywords(source.frame)
+        if with_past or report:
+            whole = gw.reconstruct(source.frame, method, horizon=horizon, **keywords, **which.keywords())
+            _write_report(outputs, report, whole, path, added.interval)
+        result = whole if with_past else forecast_rows(source.frame, horizon, method, Options(**keywords))
+        completion = added.completion(source.frame, result, keywords.get("by"))
+        with outputs.to(output) as stream:
+            notes = formats.write(source, completion, output, stream)
+    say(f"{summary.reading(*source.frame.shape, source.description)}; {result.time_axis}.")
+    say(summary.forecasting(horizon, FORECASTERS.name_of(method), len(result.source_rows)))
+    say(*summary.noted([*source.notes, *result.notes, *completion.notes, *notes]))
 
 
 def compare(
     path: Input,
     *,
-    horizon: Horizon,
     output: Output = STANDARD_STREAM,
-    method: Annotated[
-        list[str], Option("--method", "--methods", metavar="NAMES", help="The forecast methods, with commas.")
-    ] = ["weave,seasonal-naive"],  # noqa: B006
-    origins: Annotated[int, Option(min=1, metavar="N", help="From how many moments in the past to forecast.")] = 5,
+    methods: Annotated[
+        list[str] | None,
+        Option(
+            "--method",
+            "--methods",
+            metavar="NAMES",
+            help="By default weave,gaussian,linear,locf; with --horizon, weave,seasonal-naive.",
+        ),
+    ] = None,
+    hiding: HidingOptions,
+    max_gap: MaxGap = None,
     model: ModelOptions,
     table: TableOptions,
     file: FileOptions,
 ) -> None:
-    """Backtest forecast methods on the file's own past, and list their errors, the best first."""
-    with _opening(output, path) as stream:
-        source = formats.read(path, file.for_reading(table))
-        names = [name.strip() for option in method for name in option.split(",")]
-        keywords = table.keywords(source) | model.keywords(source.frame)
-        scores = gw.compare(source.frame, names, horizon=horizon, origins=origins, **keywords)
-        failures = scores["failure"][scores["failure"] != ""]
+    """Rank methods by their error on readings that are hidden from them, the best first."""
+    refuse_clashes({"the input": path}, {"-o": output})
+    with Outputs(formats.checked(output)) as outputs:
+        source = formats.read(path, file.for_reading(table.by))
+        keywords = table.keywords(source.frame, source.decimal) | model.keywords(source.frame) | given(hiding)
+        names = methods and [name for option in methods for name in split(option)]
+        scores = gw.compare(source.frame, names, max_gap=max_gap, **keywords)
+        failures = [f"{name} failed: {why}" for name, why in scores["failure"].items() if why]
         if len(failures) == len(scores):
-            raise gw.DataError(f"Every method failed. {failures.index[0]}: {failures.iloc[0]}")
-        if output == STANDARD_STREAM and sys.stdout.isatty():
-            stream.write(summary.score_table(scores).encode())
-        else:
-            formats.write_table(scores.reset_index(), output, stream)
-    say(f"{summary.reading(source)}.")
-    for note in *source.notes, *scores.attrs["notes"], *(f"{name} failed: {why}" for name, why in failures.items()):
-        say(f"Note: {note}")
+            raise DataError(f"Every method failed. {scores.index[0]}: {scores['failure'].iloc[0]}")
+        _write_table(outputs, output, scores.reset_index(), summary.score_table)
+    say(f"{summary.reading(*source.frame.shape, source.description)}.")
+    say(*summary.noted([*source.notes, *scores.attrs["notes"], *failures]))
 
 
 def gaps(path: Input, *, output: Output = STANDARD_STREAM, table: TableOptions, file: FileOptions) -> None:
-    """List the gaps, one a row: column, start, end and length."""
-    with _opening(output, path) as stream:
-        source = formats.read(path, file.for_reading(table))
-        found = gw.gaps(source.frame, **table.keywords(source))
+    """List the gaps, one a row: column, start, end and length. A picture of them goes to standard error."""
+    refuse_clashes({"the input": path}, {"-o": output})
+    with Outputs(formats.checked(output)) as outputs:
+        from gapweave.frames.options import Options
+        from gapweave.frames.reading import read
+        from gapweave.frames.wanted import gap_table
+        from gapweave.report.terminal import gap_picture
+
+        source = formats.read(path, file.for_reading(table.by))
+        reading = read(source.frame, Options(**table.keywords(source.frame, source.decimal)))
+        found, picture = (
+            gap_table(reading),
+            gap_picture(reading, shutil.get_terminal_size().columns, sys.stderr.encoding),
+        )
+        _write_table(outputs, output, found, summary.gap_table)
+    say(f"{summary.reading(*source.frame.shape, source.description)}; {reading.time_axis}.")
+    say(*summary.noted([*source.notes, *reading.notes]), *picture.splitlines(), summary.gap_counts(found))
+
+
+def _load(path: Path | None) -> "Fitted | None":
+    if path is None:
+        return None
+    from gapweave import storage
+
+    return storage.load(path)
+
+
+def _reconstruct(frame: "pd.DataFrame", method_or_model: Any, keywords: dict[str, Any]) -> "Reconstruction":
+    if FILLERS.holds(method_or_model):
+        return gw.reconstruct(frame, method_or_model, **keywords)
+    from gapweave.api import reconstruct_with
+
+    return reconstruct_with(method_or_model.changed(**keywords), frame)
+
+
+def _write_report(outputs: Outputs, report: Path | None, result: Any, source: Path, level: float | None) -> None:
+    if report:
+        page = result.to_html(**given(title=None if source == STANDARD_STREAM else source.name, level=level))
+        with outputs.to(report) as stream:
+            stream.write(page.encode())
+
+
+def _write_table(outputs: Outputs, output: Path, table: "pd.DataFrame", aligned: Any) -> None:
+    """As data; or for a terminal, as the function ``aligned`` lays it out."""
+    with outputs.to(output) as stream:
         if output == STANDARD_STREAM and sys.stdout.isatty():
-            stream.write(summary.gap_table(found).encode())
+            stream.write(aligned(table).encode())
         else:
-            formats.write_table(found, output, stream)
-    say(f"{summary.reading(source)}.")
-    for line in summary.gap_counts(found, source.notes):
-        say(line)
-
-
-@contextmanager
-def _opening(output: Path, path: Path) -> Iterator[BinaryIO]:
-    formats.extension_of(output)
-    with writing(output, never_over=path) as stream:
-        if not stream.isatty():
-            yield stream
-            return
-        yield (held := io.BytesIO())
-        lines = held.getvalue().decode(errors="replace").splitlines()
-        stream.write("".join("\t".join(map(printable, line.split("\t"))) + "\n" for line in lines).encode())
+            formats.write_table(table, output, stream)

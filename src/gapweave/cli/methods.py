@@ -3,16 +3,31 @@
 import inspect
 import textwrap
 from contextlib import suppress
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import dataclass, fields, is_dataclass, replace
 from difflib import get_close_matches
 from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+
+from typer import Option
 
 from gapweave.core.errors import OptionError
 from gapweave.methods.registry import FILLERS, FORECASTERS, Registry, Settings
 
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _WORDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", NoneType: "none"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class MethodOptions:
+    """Which method to run."""
+
+    method: Annotated[
+        str | None, Option(metavar="NAME", help="One of those that 'gapweave methods' lists; by default weave.")
+    ] = None
+    settings: Annotated[list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting of the method.")] = None
+
+    def configured(self, registry: Registry[Settings]) -> Settings:
+        return configure(registry, self.method or "weave", self.settings or [])
 
 
 def methods() -> None:

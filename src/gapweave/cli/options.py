@@ -12,13 +12,22 @@ from gapweave.files.options import ReadOptions
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gapweave.files.completion import Source
+    from gapweave.ahead import ForecastRows
+    from gapweave.files.completion import Completion
+    from gapweave.result import Reconstruction
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
 
 Text = str | None
 Texts = list[str] | None
+Count = int | None
+MaxGap = Annotated[Text, Option(metavar="LENGTH", help="Leave longer gaps empty: rows, or such as 6h.")]
+
+
+def given(group: object = None, /, **options: Any) -> dict[str, Any]:
+    """Those of the options that were typed. The others keep the defaults of the library, or of a saved model."""
+    return {name: value for name, value in (vars(group) if group else options).items() if value is not None}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,18 +47,17 @@ class TableOptions:
         Texts, Option(metavar="COLUMN=FLAG:VALUES", help="Treat COLUMN as missing where column FLAG has these values.")
     ] = None
 
-    def keywords(self, source: "Source") -> dict[str, Any]:
-        frame = source.frame
-        return {
-            "time": _names_or_none(self.time, frame),
-            "time_format": self.time_format,
-            "timezone": self.timezone,
-            "by": _names(self.by, frame),
-            "columns": _names(self.columns, frame),
-            "ignore": _names(self.ignore, frame),
-            "na": self._codes(frame, source.decimal),
-            "mask": self._mask(frame),
-        }
+    def keywords(self, frame: "pd.DataFrame", decimal: str) -> dict[str, Any]:
+        return given(
+            time=_names_or_none(self.time, frame),
+            time_format=self.time_format,
+            timezone=self.timezone,
+            by=_names(self.by, frame),
+            columns=_names(self.columns, frame),
+            ignore=_names(self.ignore, frame),
+            na=self._codes(frame, decimal),
+            mask=self._mask(frame),
+        )
 
     def _codes(self, frame: "pd.DataFrame", decimal: str) -> Any:
         if self.na is None or self.na == ["none"]:
@@ -82,29 +90,80 @@ class TableOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class MethodOptions:
-    """Which method to run."""
+class AddedOptions:
+    """The columns to add after each that gets new values."""
 
-    method: Annotated[str, Option(metavar="NAME", help="One of those that 'gapweave methods' lists.")] = "weave"
-    settings: Annotated[Texts, Option("--set", metavar="NAME=VALUE", help="A setting of the method.")] = None
+    flags: Annotated[bool, Option("--flags", help="Add NAME_filled, which marks the new values.")] = False
+    interval: Annotated[
+        float | None,
+        Option(metavar="LEVEL", help="Add NAME_lower and NAME_upper, which hold the truth this often, such as 0.9."),
+    ] = None
+    draws: Annotated[
+        Count, Option(min=1, metavar="N", help="Add NAME_draw_1 to N: plausible values, for multiple imputation.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.interval is not None and not 0 < self.interval < 1:
+            raise OptionError(f"--interval takes a level between 0 and 1, such as 0.9, not {self.interval:g}.")
+
+    def completion(self, read: "pd.DataFrame", result: "Reconstruction | ForecastRows", by: Texts) -> "Completion":
+        from gapweave.files.completion import Completion
+
+        interval = result.interval(self.interval) if self.interval else None
+        draws = result.draws(self.draws) if self.draws else ()
+        kinds = getattr(result, "kinds", {})
+        return Completion.of(read, result, kinds, by, flags=self.flags, interval=interval, draws=draws)
 
 
 @dataclass(frozen=True, kw_only=True)
 class GapOptions:
     """Which gaps to fill."""
 
-    max_gap: Annotated[Text, Option(metavar="LENGTH", help="Leave longer gaps empty: rows, or such as 6h.")] = None
-    edges: Annotated[bool, Option(help="Fill before the first and after the last observation.")] = True
+    max_gap: MaxGap = None
+    edges: Annotated[
+        bool | None,
+        Option("--edges/--no-edges", help="Fill before the first and after the last reading, as by default, or not."),
+    ] = None
     keep_rows: Annotated[bool, Option("--keep-rows", help="Do not insert the rows that the time grid lacks.")] = False
 
     def keywords(self) -> dict[str, Any]:
-        return {"max_gap": self.max_gap, "edges": self.edges, "insert_rows": not self.keep_rows}
+        return given(max_gap=self.max_gap, edges=self.edges, insert_rows=not self.keep_rows)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HidingOptions:
+    """What to hide from the methods that are compared."""
+
+    pattern: Annotated[
+        Text, Option(metavar="KIND", help="Gaps like the file's own (own, the default), points, runs or outages.")
+    ] = None
+    gap_length: Annotated[Count, Option(min=1, metavar="ROWS", help="Of each run or outage; by default 24.")] = None
+    share: Annotated[float | None, Option(metavar="PART", help="Of the readings to hide at once; by default 0.1.")] = (
+        None
+    )
+    rounds: Annotated[Count, Option(min=1, metavar="N", help="How often to hide and fill; by default 1 to 5.")] = None
+    horizon: Annotated[Count, Option(metavar="N", help="Compare forecast methods instead, on so many rows.")] = None
+    origins: Annotated[
+        Count, Option(min=1, metavar="N", help="With --horizon: from how many moments in the past; by default 5.")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClusterOptions:
+    """Where a folder of Parquet files is filled."""
+
+    workers: Annotated[Count, Option(min=1, metavar="N", help="For a folder: start so many Dask workers here.")] = None
+    worker_memory: Annotated[Text, Option(metavar="SIZE", help="The most that each may use, such as 2GB.")] = None
+    scheduler: Annotated[Text, Option(metavar="ADDRESS", help="For a folder: use a running Dask cluster.")] = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelOptions:
     """What values are possible, and how the data is given to a method."""
 
+    estimate: Annotated[
+        Text, Option(metavar="KIND", help="median, the default, for the least error; mean for unbiased totals.")
+    ] = None
     bounds: Annotated[Texts, Option(metavar="[COLUMN=]LOW:HIGH", help="Limits of new values; either may be empty.")] = (
         None
     )
@@ -113,16 +172,17 @@ class ModelOptions:
     ] = None
     cumulative: Annotated[Texts, Option(metavar="COLUMNS", help="Meter registers and accumulators; or 'none'.")] = None
     groups: Annotated[Text, Option(metavar="HOW", help="With --by: linked, pooled or separate.")] = None
-    seed: Annotated[int, Option(min=0, metavar="N", help="Every random draw comes from it.")] = 0
+    seed: Annotated[Count, Option(min=0, metavar="N", help="Every random draw comes from it; by default 0.")] = None
 
     def keywords(self, frame: "pd.DataFrame") -> dict[str, Any]:
-        return {
-            "bounds": self._bounds(frame),
-            "circular": self._periods(frame),
-            "cumulative": _names_or_none(self.cumulative, frame),
-            "groups": self.groups,
-            "seed": self.seed,
-        }
+        return given(
+            estimate=self.estimate,
+            bounds=self._bounds(frame),
+            circular=self._periods(frame),
+            cumulative=_names_or_none(self.cumulative, frame),
+            groups=self.groups,
+            seed=self.seed,
+        )
 
     def _bounds(self, frame: "pd.DataFrame") -> Any:
         bounds = {}
@@ -158,11 +218,12 @@ class FileOptions:
     separator: Annotated[Text, Option("--separator", "--sep", metavar="CHAR", help="Or 'tab' or 'space'.")] = None
     decimal: Annotated[Text, Option(metavar="MARK", help="The decimal mark: point or comma.")] = None
     encoding: Annotated[Text, Option(metavar="NAME", help="Such as utf-8 or cp1250.")] = None
-    header: Annotated[int | None, Option(min=0, metavar="LINE", help="The line of column names; 0 for none.")] = None
-    data_from: Annotated[int | None, Option(min=1, metavar="LINE", help="The first line of data.")] = None
+    header: Annotated[Count, Option(min=0, metavar="LINE", help="The line of column names; 0 for none.")] = None
+    data_from: Annotated[Count, Option(min=1, metavar="LINE", help="The first line of data.")] = None
     sheet: Annotated[Text, Option(metavar="NAME", help="A workbook's sheet; else the one with most numbers.")] = None
 
-    def for_reading(self, table: TableOptions) -> ReadOptions:
+    def for_reading(self, by: Any) -> ReadOptions:
+        """The columns that tell groups apart are read as text, so that station 1.10 is not station 1.1."""
         separator = _SEPARATORS.get(self.separator or "", self.separator)
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
             raise OptionError(f"--separator takes one ASCII character, 'tab' or 'space', not {separator!r}.")
@@ -175,7 +236,7 @@ class FileOptions:
             header=self.header,
             data_from=self.data_from,
             sheet=self.sheet,
-            text_columns=tuple(name for option in table.by or () for name in (option, *_split(option))),
+            text_columns=tuple(name for option in map(str, by or ()) for name in (option, *split(option))),
         )
 
 
@@ -183,10 +244,10 @@ def _names_or_none(options: Texts, frame: "pd.DataFrame") -> Texts | str:
     return "none" if options == ["none"] else _names(options, frame)
 
 
-def _split(option: str) -> list[str]:
+def split(option: str) -> list[str]:
     return [name.strip() for name in option.split(",")]
 
 
 def _names(options: Texts, frame: "pd.DataFrame") -> Texts:
     """Column names from repeated options, each a list with commas or one name that holds a comma itself."""
-    return options and [name for option in options for name in ([option] if option in frame else _split(option))]
+    return options and [name for option in options for name in ([option] if option in frame else split(option))]

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from gapweave.cli.terminal import printable, say
+from gapweave.cli.terminal import say
+from gapweave.core.text import printable
 
 
 def reproduce(

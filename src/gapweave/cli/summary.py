@@ -1,65 +1,148 @@
-"""What a command says when it is done."""
+"""What a command says when it is done, in words or as JSON."""
 
+import json
 import math
-from collections.abc import Iterator, Sequence, Sized
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
+import gapweave
 from gapweave.cli.terminal import tabulate
+from gapweave.core.text import figure
 from gapweave.frames.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gapweave.files.completion import Source
+    from gapweave.files.completion import Completion, Source
+    from gapweave.files.folder import FolderFill
     from gapweave.result import Reconstruction
 
+JSON_FORMAT = 1
+"""Rises when a key of the JSON summary goes or changes its meaning. New keys may come without that."""
 _MOST_COLUMNS_LISTED = 15
 
 
-def reading(source: "Source") -> str:
-    rows, columns = source.frame.shape
-    return f"Read {counted(rows, 'row')} and {counted(columns, 'column')} ({source.description})"
+@dataclass(frozen=True)
+class Summary:
+    """Of a fill. Its errors are asked of the result as late as possible, since they may take further fits.
 
+    Attributes:
+        shape: The rows and columns that were read.
+        description: How they were read.
+        rows: How many were written.
+        filled: The cells filled in each column.
+    """
 
-def filling(result: "Reconstruction", method: str, notes: Sequence[str]) -> Iterator[str]:
-    """The lines of the summary, one by one, since the expected errors at its end may take another fit."""
-    per_column = result.was_filled.sum()
-    filled, left = int(per_column.sum()), sum(result.left.values())
-    if filled:
-        yield (
-            f"Filled {counted(filled, 'cell')} in {counted(int((per_column > 0).sum()), 'column')} with {method}, "
-            f"left {left:,} empty, and wrote {counted(len(result.source_rows), 'row')}."
+    result: "Reconstruction | FolderFill"
+    shape: tuple[int, int]
+    description: str
+    rows: int
+    filled: "pd.Series"
+    notes: list[str]
+
+    @classmethod
+    def of_file(cls, source: "Source", result: "Reconstruction", completion: "Completion") -> Self:
+        notes = [*source.notes, *result.notes, *completion.notes]
+        return cls(result, source.frame.shape, source.description, len(result.data), result.was_filled.sum(), notes)
+
+    @classmethod
+    def of_folder(cls, result: "FolderFill") -> Self:
+        shape = result.rows_read, result.columns
+        return cls(result, shape, result.description, result.rows, result.by_column["filled"], list(result.notes))
+
+    def lines(self) -> Iterator[str]:
+        result, filled, left = self.result, int(self.filled.sum()), sum(self.result.left.values())
+        yield f"{reading(*self.shape, self.description)}; {result.time_axis}."
+        if filled:
+            yield (
+                f"Filled {counted(filled, 'cell')} in {counted(int((self.filled > 0).sum()), 'column')} with "
+                f"{result.method}, left {left:,} empty, and wrote {counted(self.rows, 'row')}."
+            )
+        else:
+            yield f"Filled no cells, and left {left:,} empty." if left else "Nothing to fill."
+        yield from noted(self.notes)
+        if filled:
+            yield from self._error_lines()
+
+    def _error_lines(self) -> Iterator[str]:
+        result = self.result
+        if math.isnan(result.expected_mae):
+            yield "There is too little data to estimate the error."
+            return
+        beside = "" if result.method == "linear" else f", against {figure(result.linear_mae)} for linear interpolation"
+        yield f"Expected mean absolute error: {figure(result.expected_mae)}{beside}."
+        columns = result.by_column[result.by_column["filled"] > 0]
+        if 1 < len(columns) <= _MOST_COLUMNS_LISTED:
+            rows = [
+                (f"  {row.Index}", f"{row.filled:,}", figure(row.expected_mae), figure(row.linear_mae))
+                for row in columns.itertuples()
+            ]
+            yield tabulate([("  column", "filled", "error", "linear"), *rows])
+        yield from (f"Caution: {caution}" for caution in self._cautions())
+
+    def _cautions(self) -> list[str]:
+        unchecked = (
+            f"The error of {counted(self._unchecked(), 'filled cell')} is unchecked: no practice gap was as long."
         )
-    else:
-        yield f"Filled no cells, and left {left:,} empty." if left else "Nothing to fill."
-    yield from (f"Note: {note}" for note in notes)
-    if not filled:
-        return
-    if math.isnan(result.expected_mae):
-        yield "There is too little data to estimate the error."
-        return
-    beside = "" if method == "linear" else f", against {_figure(result.linear_mae)} for linear interpolation"
-    yield f"Expected mean absolute error: {_figure(result.expected_mae)}{beside}."
-    columns = result.by_column[result.by_column["filled"] > 0]
-    if 1 < len(columns) <= _MOST_COLUMNS_LISTED:
-        rows = [
-            (f"  {row.Index}", f"{row.filled:,}", _figure(row.expected_mae), _figure(row.linear_mae))
-            for row in columns.itertuples()
-        ]
-        yield tabulate([("  column", "filled", "error", "linear"), *rows])
+        return [unchecked] * bool(self._unchecked()) + self.result.cautions
+
+    def _unchecked(self) -> int:
+        accuracy = self.result.accuracy
+        return int(accuracy["cells"][~accuracy["checked"]].sum())
+
+    def counts(self, source: Path, output: Path) -> dict[str, Any]:
+        """The part of the JSON summary that is known without measuring."""
+        result, (rows, columns) = self.result, self.shape
+        return {
+            "format": JSON_FORMAT,
+            "version": gapweave.__version__,
+            "input": {"path": str(source), "rows": rows, "columns": columns, "read_as": self.description},
+            "output": {"path": str(output), "rows": self.rows},
+            "time_axis": result.time_axis,
+            "method": result.method,
+            "settings": result.settings,
+            "filled": int(self.filled.sum()),
+            "left": sum(result.left.values()),
+            "left_by_reason": result.left,
+            "notes": self.notes,
+        }
+
+    def errors(self) -> dict[str, Any]:
+        """The rest of it."""
+        result = self.result
+        return {
+            "expected_mae": result.expected_mae,
+            "linear_mae": result.linear_mae,
+            "unchecked": self._unchecked(),
+            "cautions": self._cautions(),
+            "columns": result.by_column.rename_axis("column").reset_index().to_dict("records"),
+            "accuracy": result.accuracy.to_dict("records"),
+        }
 
 
-def forecasting(horizon: int, method: str, written: Sized, notes: Sequence[str]) -> Iterator[str]:
-    yield f"Forecast {counted(horizon, 'step')} with {method}, and wrote {counted(len(written), 'row')}."
-    yield from (f"Note: {note}" for note in notes)
+def as_json(summary: dict[str, Any]) -> bytes:
+    """Strict JSON, which has no NaN or infinity: an unknown figure is null."""
+    strict = json.loads(json.dumps(summary), parse_constant=lambda _: None)
+    return f"{json.dumps(strict, indent=2)}\n".encode()
+
+
+def reading(rows: int, columns: int, description: str) -> str:
+    return f"Read {counted(rows, 'row')} and {counted(columns, 'column')} ({description})"
+
+
+def noted(notes: Iterable[str]) -> list[str]:
+    return [f"Note: {note}" for note in notes]
+
+
+def forecasting(horizon: int, method: str, rows: int) -> str:
+    return f"Forecast {counted(horizon, 'step')} with {method}, and wrote {counted(rows, 'row')}."
 
 
 def score_table(scores: "pd.DataFrame") -> str:
-    rows = [
-        (row.Index, *map(_figure, (row.scaled_mae, row.mae, row.rmse)), f"{row.cells:,}", _figure(row.seconds))
-        for row in scores.itertuples()
-    ]
-    return tabulate([("method", "scaled_mae", "mae", "rmse", "cells", "seconds"), *rows])
+    shown = scores[scores["failure"] == ""].drop(columns="failure").set_index("method")
+    return tabulate([["method", *shown], *([name, *map(figure, row)] for name, row in shown.iterrows())])
 
 
 def gap_table(gaps: "pd.DataFrame") -> str:
@@ -67,18 +150,10 @@ def gap_table(gaps: "pd.DataFrame") -> str:
     return tabulate([list(gaps.columns), *rows], text_columns=len(gaps.columns) - 2) if rows else ""
 
 
-def gap_counts(gaps: "pd.DataFrame", notes: Sequence[str]) -> Iterator[str]:
-    yield from (f"Note: {note}" for note in notes)
+def gap_counts(gaps: "pd.DataFrame") -> str:
     if gaps.empty:
-        yield "No gaps."
-    else:
-        yield (
-            f"{counted(len(gaps), 'gap')} in {counted(gaps['column'].nunique(), 'column')}: "
-            f"{counted(gaps['length'].sum(), 'cell')} in all, {gaps['length'].max():,} in the longest."
-        )
-
-
-def _figure(error: float) -> str:
-    if math.isnan(error):
-        return "unknown"
-    return f"{error:,.0f}" if error >= 100 else f"{error:.3g}"
+        return "No gaps."
+    return (
+        f"{counted(len(gaps), 'gap')} in {counted(gaps['column'].nunique(), 'column')}: "
+        f"{counted(gaps['length'].sum(), 'cell')} in all, {gaps['length'].max():,} in the longest."
+    )

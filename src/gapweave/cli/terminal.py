@@ -1,22 +1,16 @@
 """Messages and progress, on standard error."""
 
-import re
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from gapweave.core.progress import listening
+from gapweave.core.text import printable
 
-_CONTROLS = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _QUIET_SECONDS = 1.0
 _SECONDS_BETWEEN_LOG_LINES = 10.0
 _BAR_WIDTH = 24
-
-
-def printable(text: str) -> str:
-    """The text with its control characters spelled out, so that a file cannot drive the terminal."""
-    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def tabulate(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
@@ -69,6 +63,7 @@ def showing_progress() -> Iterator[None]:
         _progress.clear()
 
 
-def say(message: str) -> None:
+def say(*lines: str) -> None:
     _progress.clear()
-    print(printable(message), file=sys.stderr)
+    for line in lines:
+        print(printable(line), file=sys.stderr)

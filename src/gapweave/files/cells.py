@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Indices, Mask
-from gapweave.files.storage import refuse_if_too_large
+from gapweave.files.inputs import refuse_if_too_large
 
 _LF, _CR, _SPACE = b"\n\r "
 _PADDING = " \t\0\xa0\ufeff\x1a"

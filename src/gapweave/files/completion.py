@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO, Protocol
 
 import numpy as np
 import pandas as pd
@@ -14,11 +14,18 @@ from gapweave.files.numbers import decimals_needed
 from gapweave.frames.kinds import Kind
 from gapweave.frames.wording import listed, quoted
 
-if TYPE_CHECKING:
-    from gapweave.ahead import ForecastRows
-    from gapweave.result import Reconstruction
-
 _ANY_NUMBER = Kind()
+
+
+class Filled(Protocol):
+    """The part of a ``Reconstruction`` that a file is written from."""
+
+    @property
+    def data(self) -> Any: ...
+    @property
+    def was_filled(self) -> Any: ...
+    @property
+    def source_rows(self) -> Indices: ...
 
 
 @dataclass(frozen=True)
@@ -65,29 +72,35 @@ class Completion:
     def of(
         cls,
         read: pd.DataFrame,
-        result: "Reconstruction | ForecastRows",
-        kinds: Mapping[Any, Kind] | None = None,
+        result: Filled,
+        kinds: Mapping[Any, Kind] = {},
         by: Sequence[str] | None = None,
         *,
         flags: bool = False,
         interval: tuple[pd.DataFrame, pd.DataFrame] | None = None,
         draws: Sequence[pd.DataFrame] = (),
+        decimals: Mapping[str, int | None] = {},
     ) -> "Completion":
-        """Round the fills like their columns' readings, within their ``kinds``, keeping totals within groups ``by``."""
+        """Round the fills like their columns' readings, within their ``kinds``, keeping totals within groups ``by``.
+
+        For one part of a larger table, ``decimals`` names the columns that have fills in any part, with their decimals.
+        """
         data, inserted = result.data, result.source_rows < 0
         group = data.groupby(list(by), dropna=False, observed=True).ngroup().to_numpy() if by else None
-        changes, suffixed = {}, {}
+        changes = {}
+        suffixed: dict[str, dict[str, Added]] = {}
         for (name, column), filled in zip(data.items(), result.was_filled.to_numpy(bool).T, strict=True):
-            if len(rows := filled.nonzero()[0]):
-                kind, numbers = (kinds or {}).get(name, _ANY_NUMBER), _numbers(column)
-                decimals = decimals_needed(_numbers(read[name]) if len(rows) == len(filled) else numbers[~filled])
-                changes[name] = fills = _fills(numbers, rows, decimals, kind, group)
-                added: dict[str, Added] = {"filled": filled} if flags else {}
+            rows = filled.nonzero()[0]
+            added = suffixed[name] = {"filled": filled} if flags and (len(rows) or name in decimals) else {}
+            if len(rows):
+                kind, numbers = kinds.get(name, _ANY_NUMBER), _numbers(column)
+                readings = _numbers(read[name]) if len(rows) == len(filled) else numbers[~filled]
+                places = decimals[name] if name in decimals else decimals_needed(readings)
+                changes[name] = fills = _fills(numbers, rows, places, kind, group)
                 if interval:
                     added |= _ends(fills, kind, *(end[name] for end in interval))
                 for number, draw in enumerate(draws, 1):
                     added[f"draw_{number}"] = _fills(_numbers(draw[name]), rows, fills.decimals, _each_alone(kind))
-                suffixed[name] = added
             elif inserted.any() and len(rows := np.flatnonzero(inserted & column.notna().to_numpy())):
                 changes[name] = _insertions(read[name], column, rows)
         return cls(data, result.source_rows, changes, *_named(suffixed, set(read.columns)))

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from gapweave.core.errors import DataError, OptionError
+from gapweave.files.inputs import read_bytes
 from gapweave.files.options import ReadOptions
-from gapweave.files.storage import read_bytes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,12 +43,11 @@ def read(path: Path, options: ReadOptions) -> "Source":
     return DelimitedFile(content, options)
 
 
-def extension_of(path: Path) -> str:
-    """The extension that tells the output's format."""
-    extension = Path(path.name.lower().removesuffix(".gz")).suffix
-    if extension in _UNSUPPORTED:
+def checked(output: Path) -> Path:
+    """The path, unless its extension names a format that cannot be written."""
+    if (extension := _extension_of(output)) in _UNSUPPORTED:
         raise OptionError(f"Cannot write {extension} files. End the output's name in .csv, .csv.gz, .parquet or .xlsx.")
-    return extension
+    return output
 
 
 def write(source: "Source", completion: "Completion", path: Path, stream: BinaryIO) -> tuple[str, ...]:
@@ -62,13 +61,17 @@ def write(source: "Source", completion: "Completion", path: Path, stream: Binary
 
 def write_table(table: "pd.DataFrame", path: Path, stream: BinaryIO) -> None:
     """Write a plain table, with one row of names."""
-    dialect = {"separator": "\t"} if extension_of(path) == ".tsv" else {}
+    dialect = {"separator": "\t"} if _extension_of(path) == ".tsv" else {}
     with _compressing(path, stream) as target:
         import_module(_module_for(path)).write_table(table, target, **dialect)
 
 
+def _extension_of(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
 def _module_for(path: Path) -> str:
-    return f"gapweave.files.{_MODULE_OF_EXTENSION.get(extension_of(path), 'delimited')}"
+    return f"gapweave.files.{_MODULE_OF_EXTENSION.get(_extension_of(path), 'delimited')}"
 
 
 def _compressing(path: Path, stream: BinaryIO) -> AbstractContextManager[Any]:

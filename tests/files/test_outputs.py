@@ -6,7 +6,7 @@ import stat
 import pytest
 from command_line import fill, refusal, run
 
-from gapweave.files import delimited, storage
+from gapweave.files import delimited, inputs
 
 HOLED, WHOLE = b"a,b\n1,1\n,7\n3,2\n", b"a,b\n1,1\n2,7\n3,2\n"
 
@@ -33,7 +33,7 @@ def test_the_input_is_not_overwritten_under_any_name(path):
 
 def test_paths_that_cannot_be_used(path):
     assert "Cannot read" in refusal("fill", path.with_name("absent.csv"))
-    assert "Cannot read" in refusal("fill", path.parent)
+    assert "Cannot read" in refusal("gaps", path.parent)
     assert "Cannot write" in refusal("fill", path, "-o", path.parent / "absent" / "out.csv")
     assert "Cannot write" in refusal("fill", path, "-o", path.parent)
     assert "Cannot write .json" in refusal("fill", path, "-o", path.with_suffix(".json"))
@@ -63,5 +63,5 @@ def test_a_replaced_output_keeps_its_permissions(path):
 
 
 def test_the_size_limit_holds_after_unzipping(monkeypatch):
-    monkeypatch.setattr(storage, "MOST_BYTES", 1000)
+    monkeypatch.setattr(inputs, "MOST_BYTES", 1000)
     assert "more than" in refusal("fill", "-", stdin=gzip.compress(HOLED * 100))
