@@ -1,4 +1,4 @@
-"""The speed of MIM-RBFNN: a training step against the dense autograd form, and growth with the rows.
+"""The speed of MIM-RBFNN: a training step against the dense autograd form.
 
     python benchmarks/rbf.py [--data FOLDER]
 
@@ -7,9 +7,7 @@ Needs the extra ``neural``. Both forms run in one process, on the same cores and
 
 import argparse
 import time
-import tracemalloc
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -18,9 +16,10 @@ import torch
 
 from gapweave.core.panel import Panel
 from gapweave.core.scaling import Scaler
+from gapweave.core.threads import MOST_THREADS, thread_pool
 from gapweave.experiments.cases import CASES
 from gapweave.methods.rbf.method import MimRbfnn
-from gapweave.methods.rbf.stages import THREADS, Fit
+from gapweave.methods.rbf.stages import Fit
 
 DENSE_STAGE_INTERVAL = 10
 
@@ -53,7 +52,7 @@ def compare_steps(panel: Panel, stages: int) -> None:
     scaled = panel.with_values(Scaler.standard(panel.values).apply(panel.values))
     fit = Fit.begin(scaled, method, np.random.default_rng(0))
     ours, dense = [], {torch.float64: [], torch.float32: []}
-    with ThreadPoolExecutor(THREADS) as pool:
+    with thread_pool() as pool:
         for stage in range(stages):
             rows = fit.worst_rows(np.abs(fit.residual).sum(axis=1), method.bases_a_stage(panel.sizes))
             if stage % DENSE_STAGE_INTERVAL == 0:
@@ -61,47 +60,20 @@ def compare_steps(panel: Panel, stages: int) -> None:
                     times.append(dense_step(fit, fit.starting_bases(rows), dtype))
             ours.append(seconds(partial(fit.train, fit.starting_bases(rows), fit.clusters(rows), pool)) / method.steps)
             fit.add_stage(rows, pool)
-    print(f"| A step on air quality, {THREADS} threads | ms | Times ours |\n|---|---|---|")
+    print("| A step on air quality | ms | Times ours |\n|---|---|---|")
     print(f"| Ours, float64, mean of {stages} stages | {1e3 * np.mean(ours):.3f} | 1 |")
     print(f"| Ours, slowest stage | {1e3 * max(ours):.3f} | {max(ours) / np.mean(ours):.1f} |")
     for dtype, times in dense.items():
         print(f"| Dense autograd, {dtype} | {1e3 * np.mean(times):.1f} | {np.mean(times) / np.mean(ours):.0f} |")
 
 
-def generated(groups: int, rows: int) -> Panel:
-    """Four noisy daily cycles, a fifth hidden."""
-    rng = np.random.default_rng(0)
-    values = np.sin(np.arange(groups * rows)[:, None] * np.pi / 12 + np.arange(4))
-    values += rng.normal(scale=0.2, size=values.shape)
-    values[rng.random(values.shape) < 0.2] = np.nan
-    return Panel(values, np.tile(np.arange(rows, dtype=float), groups), np.arange(groups + 1) * rows)
-
-
-def fill(panel: Panel) -> np.ndarray:
-    return MimRbfnn().fit(panel, np.random.default_rng(0)).fill(panel)
-
-
-def measure_growth() -> None:
-    print("| Groups | Rows in each | Seconds | Peak MB of arrays |\n|---|---|---|---|")
-    for groups, rows in (1, 2_000), (1, 20_000), (1, 200_000), (5_000, 40):
-        panel = generated(groups, rows)
-        took = seconds(partial(fill, panel))
-        tracemalloc.start()
-        fill(panel)
-        print(f"| {groups:,} | {rows:,} | {took:.2f} | {tracemalloc.get_traced_memory()[1] / 1e6:.1f} |")
-        tracemalloc.stop()
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path, help="a folder that holds the data sets; by default they are downloaded")
     panel = CASES["air-quality"][1](parser.parse_args().data).panel
-    torch.set_num_threads(THREADS)
+    torch.set_num_threads(min(torch.get_num_threads(), MOST_THREADS))
     stages = MimRbfnn().fit(panel, np.random.default_rng(0)).function.stages.max()
-    print(f"The whole fit on air quality takes {seconds(partial(fill, panel)):.2f} s, once compiled.\n")
     compare_steps(panel, stages)
-    print()
-    measure_growth()
 
 
 if __name__ == "__main__":
