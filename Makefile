@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+OLDEST := build/oldest
+# A test process for each core does more than threads within one. Four at most, since each loads torch.
+run_tests = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test
+.PHONY: demo test test-oldest
 
 demo: .venv/product
 	mkdir -p build
@@ -12,7 +15,15 @@ test: .venv/development
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q
+	$(call run_tests,$(BIN))
+
+# The tests, with each dependency at the lowest version that pyproject.toml allows. Needs Python 3.11.
+test-oldest:
+	$(PYTHON) -m venv --clear $(OLDEST)
+	grep -oE '"[^" ]+>=[0-9.]+"' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > $(OLDEST)/floors.txt
+	$(OLDEST)/bin/pip install --quiet --no-compile --constraint $(OLDEST)/floors.txt --editable '.[neural,dask]' \
+		$$(grep -E '^(hypothesis|playwright|pytest)' requirements-dev.txt) polars
+	$(call run_tests,$(OLDEST)/bin)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -22,5 +33,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/development: .venv/product
-	$(BIN)/pip install --quiet --requirement requirements-dev.txt
+	$(BIN)/pip install --quiet --no-compile --requirement requirements-dev.txt
 	touch $@
