@@ -4,18 +4,27 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice, repeat
 from numbers import Integral
-from typing import Any
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import pandas as pd
 
 from gapweave.ahead import Ahead
+from gapweave.core.atomic import writing_whole
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.core.text import printable
 from gapweave.forecasting.base import ForecastModel
 from gapweave.frames import writing
 from gapweave.frames.wording import listed, spelled
-from gapweave.trust import ERRORS, Trust, rung_label
+from gapweave.report.findings import Findings
+from gapweave.report.record import Band, Record
+from gapweave.trust import ERRORS, Trust, check_level, rung_label
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _MATERIAL_BIAS = 0.01
 
@@ -124,6 +133,75 @@ class Reconstruction:
         """The same for linear interpolation."""
         return self._overall("linear_mae")
 
+    def plot(
+        self,
+        columns: Any = None,
+        *,
+        groups: Any = None,
+        start: Any = None,
+        end: Any = None,
+        level: float | None = 0.9,
+        ax: Any = None,
+    ) -> "Figure":
+        """Draw the observed values, the fills and forecasts, and their band, in a panel for each column and group.
+
+        Args:
+            columns, groups: A name or a list of them. Of many that are left open, those that show the fill best.
+            start, end: The first and last time to draw, or the numbers of those rows in data without times.
+            level: That of the band, or None for no band.
+            ax: Matplotlib axes to draw on, one for each panel. By default a new figure is made.
+        """
+        from gapweave.report.figure import draw
+
+        return draw(self._record(level), columns, groups, start, end, ax)
+
+    @overload
+    def to_html(self, *, title: str | None = ..., groups: Any = ..., level: float | None = ...) -> str: ...
+
+    @overload
+    def to_html(
+        self, path: str | PathLike[str], *, title: str | None = ..., groups: Any = ..., level: float | None = ...
+    ) -> None: ...
+
+    def to_html(
+        self,
+        path: str | PathLike[str] | None = None,
+        *,
+        title: str | None = None,
+        groups: Any = None,
+        level: float | None = 0.9,
+    ) -> str | None:
+        """Write a report on the gaps and their fills, as one page that works offline. It holds the data it shows.
+
+        Args:
+            path: The file, which appears whole or not at all. Without one, the page is returned.
+            groups: Those to chart. By default all, or an even spread of them if they do not fit.
+            level: That of the band, or None for no band.
+        """
+        from gapweave.report.page import page
+
+        if path is None:
+            return page(self._record(level), self._findings(), title, groups)
+        with writing_whole(Path(path).expanduser()) as stream:
+            stream.write(self.to_html(title=title, groups=groups, level=level).encode())
+        return None
+
+    def _record(self, level: float | None) -> Record:
+        trust, ahead, band = self._trust, self._ahead, None
+        values, made = self._joined(trust.filling.values, ahead.values if ahead else None)
+        if level is not None:
+            check_level(level)
+            band = Band(level, *(end for end, _ in self._band(level))) if made.any() else None
+        return Record.of_fill((ahead or trust).reading, values, made, [kind.period for kind in trust.kinds], band)
+
+    def _findings(self) -> Findings:
+        trust = self._trust
+        accuracy = trust.accuracy.assign(gap_length=trust.accuracy["rung"].map(rung_label))
+        by_column = self.by_column.set_axis(np.flatnonzero(trust.reading.asked))
+        return Findings(
+            self.method, self.settings, self.notes, self.cautions, self.left, by_column, accuracy, trust.practice
+        )
+
     def _overall(self, error: str) -> float:
         known = self.by_column.dropna(subset=error)
         return float(np.average(known[error], weights=known["filled"])) if len(known) else np.nan
@@ -146,9 +224,20 @@ class Reconstruction:
         names = pd.Series([reading.table.name(measure.position) for measure in reading.measures])
         return table.assign(column=names.to_numpy()[table["column"]], gap_length=table["rung"].map(rung_label))
 
-    def __repr__(self) -> str:
+    def _headline(self) -> str:
         filled, left = self._counts.sum()
         ahead = f", {self.is_future.sum():,} rows forecast" if self.is_future.any() else ""
-        return "\n".join(
-            [f"Reconstruction: {filled:,} cells filled, {left:,} left{ahead}; time: {self.time_axis}", *self.notes]
+        return (
+            f"Reconstruction: {filled:,} cells filled with {self.method}, {left:,} left{ahead}; time: {self.time_axis}"
         )
+
+    def __repr__(self) -> str:
+        return printable("\n".join([self._headline(), *self.notes]))
+
+    def _repr_html_(self) -> str:
+        from gapweave.report.summary import notebook_summary
+
+        # Merely showing a result must not start further fits.
+        if "doubts" in vars(self._trust) or all(fit.model.calibration for fit in self._trust.filling.fits):
+            return notebook_summary(self._headline(), self.by_column, [*self.cautions, *self.notes])
+        return notebook_summary(self._headline(), self._counts, self.notes)

@@ -8,6 +8,7 @@ import numpy as np
 
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.report.record import Record, State
+from gapweave.report.wording import percent
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,10 @@ class GapMap:
             " · ".join(filter(None, (group, column))) for group in self.groups.labels for column in self.columns.labels
         ]
 
+    @property
+    def share_texts(self) -> list[str]:
+        return [percent(share) for share in self.shares]
+
 
 def gap_maps(record: Record, slices: int, most_columns: int, most_groups: int) -> list[GapMap]:
     """One map with a lane for each series if they are few; else one by column and one by group."""
@@ -77,7 +82,7 @@ def gap_maps(record: Record, slices: int, most_columns: int, most_groups: int) -
 
 
 def _gap_map(record: Record, slices: int, title: str, groups: Lanes, columns: Lanes) -> GapMap:
-    past = ~record.reading.timeline.future[record.reading.timeline.expected]
+    past = record.past
     # A row stands for the time up to the next, so that a short or monthly table leaves no slice blank.
     until = np.where(np.diff(record.stretch, append=-1) == 0, np.roll(record.times, -1), record.times + record.step)
     times, until = record.times[past], until[past]

@@ -96,6 +96,16 @@ class Record:
         return np.flatnonzero(self.reading.asked)
 
     @cached_property
+    def past(self) -> Mask:
+        """The rows that are no forecasts."""
+        return ~self.reading.timeline.future[self.reading.timeline.expected]
+
+    @property
+    def cells(self) -> int:
+        """How many there are in those rows and the asked columns."""
+        return int(self.past.sum()) * len(self.asked)
+
+    @cached_property
     def step(self) -> float:
         """The usual time from one row to the next."""
         steps = np.diff(self.times)

@@ -9,7 +9,7 @@ from gapweave.frames.reading import Reading
 from gapweave.report.axis import Axis
 from gapweave.report.overview import GapMap, LengthClass, gap_maps, length_classes
 from gapweave.report.record import Record
-from gapweave.report.wording import label, percent
+from gapweave.report.wording import label
 
 # No rows, nothing missing, rising shares, all missing.
 _BLOCKS, _ASCII = " ·▁▂▃▄▅▆▇█", " .-+*#"
@@ -42,8 +42,8 @@ def _map_lines(gaps: GapMap, axis: Axis, indent: int, shades: str) -> Iterator[s
     yield f"{gaps.title:{indent + slices + 2}}missing"
     partly = 1 + np.ceil(gaps.missing * (len(shades) - 3))
     levels = np.nan_to_num(np.where(gaps.missing == 1, len(shades) - 1, partly)).astype(int)
-    for name, lane, share in zip(gaps.labels, np.array(list(shades))[levels], gaps.shares, strict=True):
-        yield f"{set_cell_size(label(name, indent), indent)}  {''.join(lane)} {percent(share):>{_SHARE_WIDTH}}"
+    for name, lane, share in zip(gaps.labels, np.array(list(shades))[levels], gaps.share_texts, strict=True):
+        yield f"{set_cell_size(label(name, indent), indent)}  {''.join(lane)} {share:>{_SHARE_WIDTH}}"
     first, middle, last = (
         axis.text(time, gaps.stop - gaps.start) for time in (gaps.start, (gaps.start + gaps.stop) / 2, gaps.last)
     )

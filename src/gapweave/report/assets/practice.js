@@ -1,0 +1,43 @@
+// Practice fills against the truth, one square for each column.
+
+const SCATTERS_A_PAGE = 12;
+
+class Scatter {
+  constructor(panel) {
+    this.values = panel.values.map((numbers) => scaled(numbers, panel.power));
+    const [own, straight] = panel.errors.map((error) => numberText(error, 3));
+    const caption = `error ${own}, linear ${straight}; ${counted(panel.cells, "cell")}`;
+    this.canvas = element("canvas", { role: "img", ariaLabel: `Fills of ${panel.name} against the truth` });
+    const heading = element("figcaption", {}, element("b", {}, panel.name), element("span", {}, caption));
+    this.figure = element("figure", {}, heading, this.canvas);
+  }
+
+  draw() {
+    const side = this.canvas.clientWidth;
+    const [pen] = prepared(this.canvas, side - 14);
+    const [truth, fill, straight] = this.values;
+    const range = padded(Math.min(...truth, ...fill), Math.max(...truth, ...fill), 0.04, 0.04);
+    const [x, y] = [linear(range, [58, side - 6]), linear(range, [side - 56, 8])];
+    drawValueAxis(pen, y, x.first, x.last);
+    for (const [value, text] of valueTicks(x, 4)) write(pen, text, x(value), y.first + 12, "center");
+    write(pen, "truth", (x.first + x.last) / 2, y.first + 28, "center");
+    pen.save();
+    pen.rotate(-Math.PI / 2);
+    write(pen, "fill", -(y.first + y.last) / 2, 7, "center");
+    pen.restore();
+    pen.rect(x.first, y.last, x.last - x.first, y.first - y.last);
+    pen.clip();
+    Object.assign(pen, { fillStyle: "#8d96a1", globalAlpha: 0.45 });
+    truth.forEach((value, i) => {
+      pen.fillRect(x(value) - 2, y(straight[i]) - 0.5, 4, 1);
+      pen.fillRect(x(value) - 0.5, y(straight[i]) - 2, 1, 4);
+    });
+    Object.assign(pen, { fillStyle: data.colours.filled, strokeStyle: data.colours.observed, globalAlpha: 0.5 });
+    truth.forEach((value, i) => {
+      pen.beginPath();
+      pen.arc(x(value), y(fill[i]), 1.6, 0, 2 * Math.PI);
+      pen.fill();
+    });
+    pen.stroke(new Path2D(`M${x.first} ${y.first} L${x.last} ${y.last}`));
+  }
+}

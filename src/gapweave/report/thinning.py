@@ -1,0 +1,132 @@
+"""A column as lines and spans of a bounded size.
+
+A long line keeps the lowest and the highest cell of every so many rows, so each point is a real one and no peak is
+lost. Gaps that lie close together merge into one span, so none is lost either. Readings, fills and gaps are thinned
+apart, each only as far as it must be.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gapweave.core.geometry import Runs
+from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.report.record import Record, State
+
+_SHARE_FOR_FILLS = 0.4
+
+
+@dataclass(frozen=True)
+class Line:
+    """Points of one column.
+
+    Attributes:
+        starts: Those that are not joined to the one before.
+        anchors: The readings that a line of fills or forecasts begins or ends at.
+        lower, upper: The interval; None for readings, or if there is none.
+    """
+
+    rows: Indices
+    values: Floats
+    starts: Mask
+    anchors: Mask
+    lower: Floats | None = None
+    upper: Floats | None = None
+
+    @property
+    def alone(self) -> Mask:
+        return self.starts & np.append(self.starts[1:], True)
+
+
+@dataclass(frozen=True)
+class Spans:
+    """From the first to the last row of a gap, or of several; ``cells`` of those rows are missing."""
+
+    first: Indices
+    last: Indices
+    cells: Indices
+
+
+@dataclass(frozen=True)
+class Trace:
+    """``stride`` is 1 if every cell is there, and otherwise the most rows that two points stand for."""
+
+    lines: dict[State, Line]
+    spans: dict[State, Spans]
+    stride: int
+
+    @classmethod
+    def of(cls, record: Record, column: int, rows: Indices, most: int) -> Self:
+        """About ``most`` points at most, for these rows of the record, which are in its order."""
+        state, values, stretch = record.state[rows, column], record.values[rows, column], record.stretch[rows]
+        period = record.periods[column] if record.periods else 0
+        share = int(_SHARE_FOR_FILLS * most)
+
+        def line(cells: Mask, own: State, stride: int, kept: Mask | None = None) -> Line:
+            at = _extremes(values, cells, stretch, stride, kept)
+            anchors, slices = state[at] != own, at // stride + 2 * stretch[at]
+            apart = (np.diff(slices) > 1) | (anchors[1:] & anchors[:-1])
+            if period:
+                apart |= np.abs(np.diff(values[at])) > period / 2
+            starts = np.append(True, apart)[: len(at)]
+            if own == State.OBSERVED or record.band is None:
+                return Line(rows[at], values[at], starts, anchors)
+            ends = (end[rows[at], column] for end in (record.band.lower, record.band.upper))
+            lower, upper = (np.where(anchors | ~np.isfinite(end), values[at], end) for end in ends)
+            return Line(rows[at], values[at], starts, anchors, lower, upper)
+
+        lines, strides, edges = {}, [], np.zeros(len(rows), dtype=bool)
+        for own in State.FILLED, State.FORECAST:
+            cells = state == own
+            anchors = _beside(cells, stretch) & (state == State.OBSERVED)
+            if own == State.FORECAST:
+                anchors |= _beside(cells, stretch) & (state == State.FILLED)
+            exact = (cells | anchors).sum() <= share
+            strides.append(1 if exact else _stride(cells, share, 2))
+            lines[own] = line(cells | (anchors & exact), own, strides[-1])
+            edges |= anchors & exact
+        observed = state == State.OBSERVED
+        strides.append(_stride(observed, max(most - sum(len(each.rows) for each in lines.values()), share), 2))
+        lines[State.OBSERVED] = line(observed, State.OBSERVED, strides[-1], edges)
+        spans = {own: _spans(state == own, stretch, rows, share) for own in (State.FILLED, State.EMPTY)}
+        return cls(lines, spans, max(strides))
+
+
+def _beside(cells: Mask, stretch: Indices) -> Mask:
+    joined = np.diff(stretch) == 0
+    return np.append(cells[1:] & joined, False) | np.append(False, cells[:-1] & joined)
+
+
+def _stride(cells: Mask, most: int, each: int) -> int:
+    """The least power of two for which ``each`` of the cells in every so many rows come to ``most`` or fewer."""
+    counts, stride = cells.astype(np.uint8), 1
+    while counts.sum() > most and len(counts) > 1:
+        counts = np.append(counts, np.zeros(len(counts) % 2, np.uint8))
+        counts, stride = np.minimum(counts[::2] + counts[1::2], each), 2 * stride
+    return stride
+
+
+def _slice_starts(at: Indices, stretch: Indices, stride: int) -> Indices:
+    return np.flatnonzero(np.diff(at // stride + stretch[at], prepend=-1))
+
+
+def _extremes(values: Floats, cells: Mask, stretch: Indices, stride: int, kept: Mask | None) -> Indices:
+    at = np.flatnonzero(cells)
+    if stride == 1:
+        return at
+    own, starts = values[at], _slice_starts(at, stretch, stride)
+    chosen = np.zeros(len(at), dtype=bool) if kept is None else kept[at]
+    for extreme in np.minimum, np.maximum:
+        ties = np.flatnonzero(own == np.repeat(extreme.reduceat(own, starts), np.diff(starts, append=len(at))))
+        chosen[ties[np.searchsorted(ties, starts)]] = True
+    return at[chosen]
+
+
+def _spans(cells: Mask, stretch: Indices, rows: Indices, most: int) -> Spans:
+    gaps = Runs.of(cells[:, None], np.flatnonzero(np.diff(stretch, prepend=-1, append=-1)))
+    opening = np.zeros(len(cells), dtype=bool)
+    opening[gaps.start] = True
+    merged = _slice_starts(gaps.start, stretch, _stride(opening, most, 1))
+    last = np.maximum.reduceat(gaps.stop, merged) - 1
+    return Spans(rows[gaps.start[merged]], rows[last], np.add.reduceat(gaps.length, merged))
