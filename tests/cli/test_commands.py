@@ -1,5 +1,8 @@
+import io
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -99,3 +102,28 @@ def test_only_long_work_shows_progress(monkeypatch, capsys, wait, shown):
     with terminal.showing_progress():
         list(track("Fitting", "ab"))
     assert capsys.readouterr().err == shown
+
+
+def test_the_picture_of_the_gaps_is_not_among_the_data():
+    result = run("gaps", "-", stdin=HOURS)
+    assert result.stdout.isascii()
+    assert any(line.startswith("v ") for line in result.stderr.splitlines())
+
+
+def test_compare_ranks_fill_methods_and_names_those_that_fail():
+    times = np.random.default_rng(0).exponential(size=100).cumsum()
+    table = pd.DataFrame({"time": times, "v": 3 * times}).to_csv(index=False)
+    options = "--methods", "locf,wdc,linear", "--pattern", "runs", "--gap-length", 5, "--share", 0.2, "--rounds", 1
+    result = run("compare", "-", "--time", "time", *options, stdin=table)
+    scores = pd.read_csv(io.StringIO(result.stdout), index_col="method")
+    assert scores["cells"].to_dict() == {"linear": 20, "locf": 20, "wdc": 0}
+    assert "Note: wdc failed: The method wdc counts rows" in result.stderr
+    assert "Every method failed" in refusal("compare", "-", "--time", "time", "--method", "wdc", stdin=table)
+
+
+@pytest.mark.parametrize("command", ["fill", "gaps", "compare", "forecast"])
+def test_the_manual_has_every_option(command):
+    manual = (Path(__file__).parents[2] / "docs" / "files.md").read_text()
+    assert set(re.findall(r"--[a-z-]+", run(command, "--help").stdout)) - set(re.findall(r"--[a-z-]+", manual)) == {
+        "--help"
+    }
