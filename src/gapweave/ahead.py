@@ -39,7 +39,8 @@ class Ahead:
         forecast = forecast_panel(reading, kinds, wanted, forecaster, options)
         notes = forecast.notes + account.forecast_notes(reading, wanted, forecast.values)
         cells = wanted & ~np.isnan(forecast.values)
-        trust = Trust(reading, kinds, forecast, partial(forecast_doubts, forecast.fits), options.seed)
+        measure = partial(forecast_doubts, forecaster, forecast.fits, options.seed)
+        trust = Trust(reading, kinds, forecast, measure, options.seed)
         return cls(reading, forecast.values, cells, [fit.model for fit in forecast.fits], notes, trust)
 
     def after(self, past: Floats, filled: Mask, kinds: Sequence[Kind]) -> tuple[Floats, Mask]:

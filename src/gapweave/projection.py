@@ -1,7 +1,8 @@
 """Run a forecaster on a table's panel. The future is a gap, so groups and kinds of column are settled as for a fill."""
 
 from collections.abc import Sequence
-from functools import partial
+from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -9,10 +10,12 @@ from gapweave.core.calibration import Calibration, Doubt
 from gapweave.core.errors import DataError
 from gapweave.core.geometry import Neighbours
 from gapweave.core.panel import Floats, Mask, Panel
-from gapweave.evaluation.estimates import doubt_of
+from gapweave.core.practice import gap_class
+from gapweave.core.scatter import Scatter
 from gapweave.filling import Filling, Fit, complete_panel
 from gapweave.forecasting.base import Forecaster, ForecastModel
-from gapweave.forecasting.rows import between
+from gapweave.forecasting.rehearsal import rehearse
+from gapweave.forecasting.rows import between, class_of_lead, silences
 from gapweave.forecasting.units import group_units
 from gapweave.frames.future import hiding
 from gapweave.frames.kinds import Kind, learn_kinds
@@ -29,7 +32,7 @@ def forecast_panel(
     panel = reading.panel
     starts = np.minimum.reduceat(np.where(wanted.any(axis=1), panel.times, np.inf), panel.offsets[:-1])
     together = len(np.unique(starts[np.isfinite(starts)])) == 1
-    complete = partial(_forecast, forecaster)
+    complete = partial(_forecast, forecaster, options)
     return complete_panel(reading, column_kinds, wanted, complete, options.groups, options.seed, may_link=together)
 
 
@@ -42,36 +45,85 @@ def forecast_blind(
     return forecast.values, [note for fit in forecast.fits for note in fit.model.notes]
 
 
-def forecast_doubts(fits: Sequence[Fit[ForecastModel]]) -> list[Doubt]:
-    return [doubt_of(Calibration.of_trials(fit.panel, []), fit.panel, fit.assessment, fit.wanted) for fit in fits]
+def forecast_doubts(forecaster: Forecaster, fits: Sequence[Fit[ForecastModel]], seed: int) -> list[Doubt]:
+    return [_Task(forecaster, fit.panel, fit.wanted).doubt(fit.model, fit.assessment, seed) for fit in fits]
 
 
 def _forecast(
-    forecaster: Forecaster, panel: Panel, wanted: Mask, rng: np.random.Generator
+    forecaster: Forecaster, options: Options, panel: Panel, wanted: Mask, rng: np.random.Generator
 ) -> tuple[ForecastModel, Assessment]:
-    starts, ends = panel.offsets[:-1], panel.offsets[1:]
-    marks = Neighbours.of(panel.with_values(np.where(wanted, 0.0, np.nan)))
-    first, last = marks.after[starts], marks.before[ends - 1]
-    horizon, latest = int((last - first).max()) + 1, first.max(axis=1)
-    informative = np.logical_or.reduceat(panel.observed.any(axis=1), starts)
-    centre, scale = group_units(panel)
-    values, group = panel.values.copy(), panel.group_of_row
-    panel = panel.with_values((values - centre[group]) / np.where(scale > 0, scale, 1)[group])
-    past = between(panel, starts, np.where(informative, np.where(latest < 0, ends, latest), starts))
-    model = forecaster.fit(past, horizon, rng)
+    task = _Task(forecaster, panel, wanted)
+    model = forecaster.fit(task.past, task.horizon, rng)
+    assessment = task.assess(model)
+    if options.estimate == "median":
+        return model, assessment
+    means = assessment.values.copy()
+    means[wanted] = task.doubt(model, assessment, options.seed).mean()
+    return model, replace(assessment, values=means, median=assessment.values)
 
-    # Linked groups are columns of one series, and may end at different rows. Each such row is an origin of its own.
-    while (waiting := first >= 0).any():
-        origin = np.where(waiting, first, panel.rows).min(axis=1)
-        active = waiting.any(axis=1)
-        paths = model.forecast(between(panel, starts, np.where(active, origin, starts)), horizon)
-        paths = paths * scale[active, None] + centre[active, None]
-        if not np.isfinite(paths).all():
-            name = FORECASTERS.name_of(forecaster)
-            raise DataError(f"The method {name} found no finite forecast for this data. Try another method.")
-        due = first == origin[:, None]
-        rows = origin[active, None] + np.arange(horizon)
-        group, step, column = np.nonzero(due[active, None] & (rows[..., None] <= last[active, None]))
-        values[rows[group, step], column] = paths[group, step, column]
-        first = np.where(due, -1, first)
-    return model, Assessment(values)
+
+class _Task:
+    """A clean panel and its cells to forecast.
+
+    Attributes:
+        common: The panel in the units that its groups share, in which the forecaster works.
+        first, last: (group, column) the first and last rows to forecast, or -1.
+    """
+
+    def __init__(self, forecaster: Forecaster, panel: Panel, wanted: Mask) -> None:
+        self.forecaster, self.panel, self.wanted = forecaster, panel, wanted
+        marks = Neighbours.of(panel.with_values(np.where(wanted, 0.0, np.nan)))
+        self.first, self.last = marks.after[panel.offsets[:-1]], marks.before[panel.offsets[1:] - 1]
+        self.horizon = int((self.last - self.first).max()) + 1
+        self.centre, self.scale = group_units(panel)
+        self.common = panel.with_values(self._in_common_units(panel.values))
+
+    @cached_property
+    def past(self) -> Panel:
+        """The rows to learn from."""
+        starts, ends, latest = self.panel.offsets[:-1], self.panel.offsets[1:], self.first.max(axis=1)
+        informative = np.logical_or.reduceat(self.panel.observed.any(axis=1), starts)
+        return between(self.common, starts, np.where(informative, np.where(latest < 0, ends, latest), starts))
+
+    def assess(self, model: ForecastModel) -> Assessment:
+        starts, first = self.panel.offsets[:-1], self.first
+        values, spread = self.panel.values.copy(), np.zeros((2, *self.wanted.shape))
+        # Linked groups are columns of one series, and may end at different rows. Each such row is an origin of its own.
+        while (waiting := first >= 0).any():
+            origin = np.where(waiting, first, self.panel.rows).min(axis=1)
+            active = waiting.any(axis=1)
+            paths = model.assess(between(self.common, starts, np.where(active, origin, starts)), self.horizon)
+            paths *= self.scale[active, None]
+            paths[0] += self.centre[active, None]
+            if not np.isfinite(paths[0]).all():
+                name = FORECASTERS.name_of(self.forecaster)
+                raise DataError(f"The method {name} found no finite forecast for this data. Try another method.")
+            due = first == origin[:, None]
+            rows = origin[active, None] + np.arange(self.horizon)
+            group, step, column = np.nonzero(due[active, None] & (rows[..., None] <= self.last[active, None]))
+            cells, assessed = (rows[group, step], column), paths[:, group, step, column]
+            values[cells], spread[:, *cells] = assessed[0], assessed[1:]
+            first = np.where(due, -1, first)
+        return Assessment(values, spread)
+
+    def doubt(self, model: ForecastModel, assessment: Assessment, seed: int) -> Doubt:
+        assert assessment.spread is not None
+        panel, (row, column) = self.panel, np.nonzero(self.wanted)
+        median = assessment.values if assessment.median is None else assessment.median
+        if model.practice:
+            calibration, kind = Calibration.fit(model.practice, panel.columns), class_of_lead(silences(panel)[row])
+        else:
+            calibration = rehearse(self.forecaster, self.past, self.horizon, np.random.default_rng([seed, 3]))
+            kind = gap_class(panel)[self.wanted]
+        spread = assessment.spread[:, self.wanted]
+        if (unknown := np.isnan(spread)).any():
+            scatter = calibration.scatter or Scatter.unpractised(self.common)
+            guessed = scatter.spread(self.common, self._in_common_units(median), self.wanted)
+            spread = np.where(unknown, guessed * self.scale[panel.group_of_row[row], column], spread)
+        # Practice was in the common units, whose zero may not be the column's.
+        calibration = replace(calibration, floor=np.where(np.fmin.reduce(panel.values) < 0, -np.inf, 0))
+        return Doubt(calibration, column, kind, median[self.wanted], spread)
+
+    def _in_common_units(self, values: Floats) -> Floats:
+        group = self.panel.group_of_row
+        return (values - self.centre[group]) / np.where(self.scale > 0, self.scale, 1)[group]

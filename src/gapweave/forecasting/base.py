@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from gapweave.core.panel import Floats, Panel
+from gapweave.core.practice import Practice
 
 
 @dataclass(frozen=True)
@@ -20,9 +21,11 @@ class ForecastModel(ABC):
 
     Attributes:
         notes: What the user should know about the fit, as whole sentences.
+        practice: How it did after past origins that it was not trained on, if the fit measured that.
     """
 
     notes: tuple[str, ...] = field(default=(), kw_only=True)
+    practice: Practice | None = field(default=None, kw_only=True, repr=False)
 
     @abstractmethod
     def forecast(self, panel: Panel, horizon: int) -> Floats:
@@ -30,6 +33,11 @@ class ForecastModel(ABC):
 
         The horizon is at most that of the fit.
         """
+
+    def assess(self, panel: Panel, horizon: int) -> Floats:
+        """(3, group, step, column) the forecasts, and their spreads below and above: NaN where the model cannot say."""
+        paths = self.forecast(panel, horizon)
+        return np.stack([paths, *np.full((2, *paths.shape), np.nan)])
 
 
 @dataclass(frozen=True, kw_only=True)

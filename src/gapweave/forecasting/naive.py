@@ -1,6 +1,6 @@
 """The baseline that every forecaster should beat."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -49,3 +49,11 @@ class SeasonalNaive(Forecaster):
         season = self.season or round(min(find_seasons(panel), default=1))
         notes = () if self.season or season > 1 else ("No season was found, so seasonal-naive repeats the last value.",)
         return SeasonalNaiveModel(season, np.nanmean(panel.values, axis=0), notes=notes)
+
+
+def naive_instead(panel: Panel, horizon: int, rng: np.random.Generator) -> SeasonalNaiveModel:
+    """The baseline, with a note that it stands in for a method that had too little to learn from."""
+    model = SeasonalNaive().fit(panel, horizon, rng)
+    reason = "There is too little recent data to learn from or to practise on"
+    repeated = "season" if model.season > 1 else "value"
+    return replace(model, notes=(f"{reason}, so the forecast repeats the last {repeated}.",))

@@ -1,7 +1,7 @@
 """The experts of one cluster of columns, and their practice on its past."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,43 +11,56 @@ from gapweave.forecasting.weave.direct import fit_direct
 from gapweave.forecasting.weave.forward import run_forward
 from gapweave.forecasting.weave.origins import Origins
 from gapweave.forecasting.weave.outlook import Outlook, outlook_from
+from gapweave.forecasting.weave.persistence import Persistence
 from gapweave.methods.gaussian.baseline import Baseline
 from gapweave.methods.gaussian.process import Process
 from gapweave.methods.gaussian.regression import RowRegression
 from gapweave.methods.weave.evidence import Evidence
 
 _EM_ROUNDS = 2
-_PATH_CELLS, _FEWEST_ORIGINS, _MOST_ORIGINS = 240_000, 150, 5000
+_PATH_CELLS, _FEWEST_ORIGINS, _MOST_ORIGINS = 130_000, 150, 3000
 _SHARE_TOO_EARLY = 0.15
 _FOLDS, _STRETCHES = 3, 9
+
+
+class Exercise(NamedTuple):
+    """Cells after past origins: the evidence on each, its true value, its lead, and how late its origin lies."""
+
+    evidence: Evidence
+    truth: Floats
+    lead: Indices
+    progress: Floats
 
 
 @dataclass(frozen=True)
 class Committee:
     """
     Attributes:
-        affinity: (other column, column) signed weights of the columns that move with each one.
+        correlation: (column, column) how they move together.
         direct: (feature, step) the coefficients of the direct model.
+        rare: The experts of the rarely read columns.
+        history: The values that it was fitted on, and the same with their gaps filled.
     """
 
     process: Process
-    affinity: Floats
+    correlation: Floats
     direct: Floats
+    rare: dict[int, Persistence]
+    history: tuple[Floats, Floats]
 
     @classmethod
     def fit(
         cls, panel: Panel, seasons: tuple[float, ...], horizon: int, cells: int, rng: np.random.Generator
-    ) -> tuple[Self, Evidence, Floats]:
-        """The committee, its evidence on about so many cells after past origins, and their true values."""
+    ) -> tuple[Self, Exercise]:
+        """The committee, and its practice on about so many cells."""
         regression, filled, explained = RowRegression.fit(panel, seasons)
         process = Process.fit(panel, regression.baseline, filled, explained, _EM_ROUNDS, rng)
-        correlation = comovement(filled)
-        affinity = correlation**3 * (1 - np.eye(panel.columns))
-        affinity = (affinity / (np.abs(affinity).sum(axis=0) + 1e-9)).astype(np.float32)
+        correlation, completed = comovement(filled), _completed(process, panel)
 
-        ends = Origins.at_ends(panel, completed(process, panel), horizon)
-        origins = ends.moved_to(_practice_rows(ends, rng))
-        outlook = outlook_from(origins, _unseen_paths(origins, seasons, rng), seasons, affinity)
+        ends = Origins.at_ends(panel, completed, horizon)
+        progress = ends.back.room / np.maximum(ends.back.room + ends.ahead.room - horizon, 1)
+        origins = ends.moved_to(_practice_rows(ends, progress, rng))
+        outlook = outlook_from(origins, _unseen_paths(origins, seasons, rng), seasons, correlation)
         observed, actual = origins.panel.observed, origins.values[origins.future]
         # The fill of a gap that spans the origin has seen the future, so such a column sits this origin out.
         scored = observed[origins.future] & observed[origins.row - 1, None]
@@ -56,27 +69,34 @@ class Committee:
         direct, changes = fit_direct(_features(outlook), _by_case(actual - origins.last), weights.ravel())
         _add_direct(outlook, changes)
 
-        chosen = np.flatnonzero(scored & (rng.random(scored.shape) * scored.sum() < cells))
-        evidence = outlook.evidence(*np.unravel_index(chosen, scored.shape))
-        return cls(process, affinity, direct), evidence, actual.ravel()[chosen]
+        departures = panel.values - process.baseline.values(panel.times)
+        experts = (Persistence.fit(panel.with_values(values[:, None])) for values in departures.T)
+        rare = {column: expert for column, expert in enumerate(experts) if expert}
+        origin, step, column = np.nonzero(scored & (rng.random(scored.shape) * scored.sum() < cells))
+        evidence = outlook.evidence(origin, step, column)
+        exercise = Exercise(evidence, actual[origin, step, column], step + 1, progress[evidence.row])
+        return cls(process, correlation, direct, rare, (panel.values, completed)), exercise
+
+    def origins(self, panel: Panel, horizon: int) -> Origins:
+        """One after each group. The usual panel to forecast is that of the fit, whose gaps are filled already."""
+        familiar = np.array_equal(panel.values, self.history[0], equal_nan=True)
+        return Origins.at_ends(panel, self.history[1] if familiar else _completed(self.process, panel), horizon)
 
     def evidence(self, origins: Origins) -> Evidence:
         """On all the cells to forecast, in the order (origin, step, column)."""
         seasons = self.process.baseline.seasons
-        outlook = outlook_from(origins, run_forward(self.process, origins), seasons, self.affinity)
+        outlook = outlook_from(origins, run_forward(self.process, origins), seasons, self.correlation)
         _add_direct(outlook, _features(outlook) @ self.direct)
         return outlook.evidence(*np.indices((*origins.future.shape, origins.panel.columns)).reshape(3, -1))
 
 
-def completed(process: Process, panel: Panel) -> Floats:
+def _completed(process: Process, panel: Panel) -> Floats:
     return panel.values if panel.observed.all() else process.complete(panel)[1]
 
 
-def _practice_rows(ends: Origins, rng: np.random.Generator) -> Indices:
+def _practice_rows(ends: Origins, progress: Floats, rng: np.random.Generator) -> Indices:
     """Past origins, the recent ones likelier, and none so early in its group that it is unlike the real one."""
-    behind, ahead = ends.back.room, ends.ahead.room - ends.horizon
-    progress = behind / np.maximum(behind + ahead, 1)
-    rows = np.flatnonzero((ahead >= 0) & (progress > _SHARE_TOO_EARLY))
+    rows = np.flatnonzero((ends.ahead.room >= ends.horizon) & (progress > _SHARE_TOO_EARLY))
     count = np.clip(_PATH_CELLS // (ends.horizon * ends.panel.columns), _FEWEST_ORIGINS, _MOST_ORIGINS)
     chance = progress[rows] * (ends.panel.observed[rows - 1].mean(axis=1) + 1e-9)
     return np.sort(rows[np.argsort(rng.exponential(size=len(rows)) / chance)[:count]])

@@ -37,6 +37,10 @@ class Origins:
     def moved_to(self, row: Indices) -> "Origins":
         return Origins(self.panel, self.values, row, self.horizon)
 
+    def earlier(self, lags: Indices) -> Indices:
+        """(origin, lag) the rows so far back, or else the group's first."""
+        return self.row[:, None] - np.minimum(lags, self.back.room[self.row, None])
+
     def means(self, values: Floats, edges: Indices) -> Floats:
         """The means over the blocks of rows between consecutive ``edges``, which count back from the origin."""
         room = self.back.room[self.row, None]

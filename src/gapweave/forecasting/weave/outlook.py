@@ -7,9 +7,10 @@ import numpy as np
 
 from gapweave.core.panel import Floats, Indices
 from gapweave.core.seasons import harmonics
+from gapweave.forecasting.rows import class_of_lead
 from gapweave.forecasting.weave.analogues import analogues
 from gapweave.forecasting.weave.origins import Origins
-from gapweave.forecasting.weave.profiles import Profile
+from gapweave.forecasting.weave.profiles import Profile, middle_season
 from gapweave.methods.weave.evidence import Evidence
 
 # How long the profiles of the first and of the second season remember.
@@ -38,19 +39,17 @@ class Outlook:
 
         named = (self.experts, self.hints, self.contrasts, self.spreads, self.context)
         parts = ({name: at_cells(values) for name, values in part.items()} for part in named)
-        # The future is a gap in whole rows, which has lasted so many steps.
-        gap_class = 2 * np.ceil(np.log2(step + 1)).astype(np.int8) + 1
-        return Evidence(self.origins.row[origin], column, gap_class, *parts)
+        return Evidence(self.origins.row[origin], column, class_of_lead(step + 1), *parts)
 
 
-def outlook_from(origins: Origins, gaussian: Floats, seasons: tuple[float, ...], affinity: Floats) -> Outlook:
+def outlook_from(origins: Origins, gaussian: Floats, seasons: tuple[float, ...], correlation: Floats) -> Outlook:
     outlook = Outlook(origins, experts={"gaussian": gaussian})
     _add_levels(outlook)
     _add_seasons(outlook, seasons)
     mixed, typical, outlook.spreads["analogues"] = analogues(origins, seasons)
     outlook.experts.update({"analogues": mixed, "typical analogue": typical})
     if origins.panel.columns > 1:
-        _add_other_columns(outlook, affinity)
+        _add_other_columns(outlook, correlation)
     return outlook
 
 
@@ -62,6 +61,7 @@ def _add_levels(outlook: Outlook) -> None:
     outlook.experts["last"] = last
     for rows in (6, 24, 200):
         outlook.experts[f"mean {rows}"] = origins.mean(values, rows)
+    outlook.experts["median 24"] = np.median(origins.values[origins.earlier(np.arange(1, 25))], axis=1, keepdims=True)
     halves = origins.means(values, np.array([0, 12, 24]))
     slope = (halves[:, :1] - halves[:, 1:]) / 12
     outlook.experts["trend"] = last + slope * np.cumsum(0.95**steps, axis=1)
@@ -77,6 +77,8 @@ def _add_levels(outlook: Outlook) -> None:
 def _add_seasons(outlook: Outlook, seasons: tuple[float, ...]) -> None:
     origins = outlook.origins
     some = np.unique(np.linspace(0, origins.horizon - 1, 24).round().astype(int))
+    if seasons:
+        outlook.experts["middle season"] = middle_season(origins, seasons[0])
     for place, period in enumerate(seasons):
         for decay in _DECAYS[place]:
             name, profile = f"season {place} {decay}", Profile.of(origins, period, decay)
@@ -89,9 +91,10 @@ def _add_seasons(outlook: Outlook, seasons: tuple[float, ...]) -> None:
         outlook.context.update({f"phase {place} {wave}": waves[..., wave, None] for wave in range(waves.shape[2])})
 
 
-def _add_other_columns(outlook: Outlook, affinity: Floats) -> None:
+def _add_other_columns(outlook: Outlook, correlation: Floats) -> None:
     """What the columns that move with this one have done, and are expected to do."""
-    last = outlook.origins.last
+    last, affinity = outlook.origins.last, correlation**3 * (1 - np.eye(len(correlation)))
+    affinity = (affinity / (np.abs(affinity).sum(axis=0) + 1e-9)).astype(np.float32)
     for name in ("mean 6", "mean 24", "analogues", "typical analogue"):
         outlook.hints[f"others' {name}"] = last + (outlook.experts[name] - last) @ affinity
     outlook.contrasts["others' level"] = (last - outlook.experts["mean 200"]) @ affinity

@@ -9,6 +9,7 @@ from gapweave.core.panel import Floats
 from gapweave.forecasting.weave.origins import Origins
 
 _WEIGHT_OF_A_FILL = 0.15
+_SEASONS_RANKED = 7
 
 
 @dataclass(frozen=True)
@@ -37,3 +38,11 @@ class Profile:
         rows = origins.row[:, None] + np.arange(origins.horizon) % stride
         seen = (back.room[rows] >= stride)[..., None]
         return cls(np.where(seen, profile[rows], origins.last), departure, spread[rows])
+
+
+def middle_season(origins: Origins, period: float) -> Floats:
+    """The mean of the middle values at each phase of the latest seasons, which a holiday or a spike does not move."""
+    stride = round(period)
+    lags = stride * np.arange(1, _SEASONS_RANKED + 1) - np.arange(origins.horizon)[:, None] % stride
+    rows = origins.earlier(lags.ravel()).reshape(-1, *lags.shape)
+    return np.sort(origins.values[rows].swapaxes(2, 3))[..., 2:-2].mean(axis=3)

@@ -1,0 +1,65 @@
+"""Rarely read columns, forecast from their own readings.
+
+The other experts see such a column mostly through its fills, and practise only right after a reading. This one learns
+from the pairs of readings themselves how much of a departure from the baseline is left after any wait.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gapweave.core.geometry import Neighbours
+from gapweave.core.panel import Floats, Indices, Panel
+from gapweave.forecasting.rows import class_of_lead
+from gapweave.methods.weave.blend import Blend
+from gapweave.methods.weave.evidence import Evidence
+
+# The share of readings that the next row follows with another, at which the weight is nothing and is greatest.
+_OFTEN, _RARELY = 0.5, 0.1
+_GREATEST_WEIGHT = 0.8
+_READINGS_APART = (1, 2, 4)
+_READINGS_AVERAGED = 4
+_FEWEST_PAIRS = 10
+
+
+@dataclass(frozen=True)
+class Persistence:
+    """Of one column. Panels hold its departures from the baseline.
+
+    Attributes:
+        weight: Its say beside the other experts, where no other column tells of this one.
+    """
+
+    blend: Blend
+    weight: float
+
+    @classmethod
+    def fit(cls, panel: Panel) -> Self | None:
+        """None if the column is read often, or too seldom to learn from."""
+        rows = np.flatnonzero(panel.observed)
+        if len(rows) <= _FEWEST_PAIRS or (continuity := np.mean(np.diff(rows) == 1)) >= _OFTEN:
+            return None
+        earlier = np.concatenate([rows[:-apart] for apart in _READINGS_APART])
+        later = np.concatenate([rows[apart:] for apart in _READINGS_APART])
+        paired = panel.group_of_row[earlier] == panel.group_of_row[later]
+        if paired.sum() < _FEWEST_PAIRS:
+            return None
+        evidence, truth = _evidence(panel, earlier[paired], (later - earlier)[paired]), panel.values[later[paired], 0]
+        rarity = min((_OFTEN - continuity) / (_OFTEN - _RARELY), 1)
+        return cls(Blend.fit(evidence, truth, np.ones(len(truth))), _GREATEST_WEIGHT * float(rarity))
+
+    def assess(self, panel: Panel, reading: Indices, wait: Indices) -> Floats:
+        """(3, case) the departures so many rows after these readings, and their spreads."""
+        evidence = _evidence(panel, reading, wait)
+        spread = self.blend.error(evidence) / 2
+        return np.stack([self.blend.estimate(evidence), spread, spread])
+
+
+def _evidence(panel: Panel, reading: Indices, wait: Indices) -> Evidence:
+    values, previous = panel.values[:, 0], Neighbours.of(panel).earlier(panel.offsets)[:, 0]
+    rows = [reading]
+    for _ in range(_READINGS_AVERAGED - 1):
+        rows.append(np.where(previous[rows[-1]] < 0, rows[-1], previous[rows[-1]]))
+    experts = {"last": values[reading], "mean": values[np.stack(rows)].mean(axis=0), "baseline": np.zeros(len(reading))}
+    return Evidence(reading, np.zeros_like(reading), class_of_lead(wait), experts)
