@@ -46,6 +46,7 @@ EXAMPLES = {
     "spaces and decimal commas": "a b c\n1,5 1,5 7,5\n2,5 «NA→3,5» 2,5\n0,5 5,5 4,5\n",
     "spaces in times": "01/13/24 10:00 AM;1\n01/13/24 11:00 AM;«→3»\n01/13/24 12:00 PM;5\n",
     "commas in times": "Jan 13, 2024\t1\nJan 14, 2024\t«→3»\nJan 15, 2024\t5\n",
+    "semicolons in text among tabs": "v\ttags\n1.5\ta;b\n«→2.0»\ta;c\n2.5\tb;c\n",
     "semicolons in text": "v,tags\n1.5,a;b\n«→2.0»,a;c\n2.5,b;c\n",
     "numbers in the preamble": "Station,Roof\nLatitude,52.1\n\nsite,v\nA,1.5\nA,«→2.0»\nA,2.5\nA,0.5\n",
     "one column, with prose": "Air temp\n1.5\n«→2.0»\n2.5\nEnd of data\n",
@@ -209,3 +210,13 @@ def test_observed_cells_keep_their_text_and_no_hole_stays(cells, separator, quot
     for old, new in zip(rows, csv.reader(io.StringIO(output, newline=""), delimiter=separator), strict=True):
         assert [old[0], str(old[1]), old[2]] == [new[0], old[1] and new[1], new[2]]
         assert old[1] or 10 <= float(new[1]) <= 100
+
+
+def test_columns_that_are_read_and_written_together_keep_their_own_ways(monkeypatch):
+    ways = [["1.50", "«→2.00»", "2.50"], ['"1,5"', '«""→"2,0"»', '"2,5"'], ["40%", "«NA→45%»", "50%"], ["007"] * 3]
+    ways += [["10", "«→20»", "30"], ["a", "", "b"], ["1e+300", "«→2e+300»", "3e+300"]]
+    columns = [[f"c{at}", *way] for at, way in enumerate(ways * 20)]
+    before, after = sides("".join(",".join(row) + "\n" for row in zip(*columns, strict=True)))
+    for cells_at_once in 10, 10_000:
+        monkeypatch.setattr("gapweave.files.columns._CELLS_AT_ONCE", cells_at_once)
+        assert filled(before, "--time", "none") == after

@@ -89,7 +89,7 @@ def read_columns(
     proven = {mark for block in blocks for mark in block.proven_marks()}
     marks: dict[str, str] = {}
     settled = set()
-    while blocks:
+    while blocks:  # Each is let go once it is used.
         block = blocks.pop(0)
         own = [options.decimal or block.decimal_mark(at, proven, separator) for at in range(len(block.names))]
         settled |= set(np.array(own)[block.readings.is_ambiguous.any(axis=1)])
@@ -136,17 +136,17 @@ class _Block:
 
     def decimal_mark(self, column: int, proven_in_file: set[str], separator: str) -> str:
         """Raises DataError if a wrong choice would put the column's cells out of scale with each other."""
-        own = self.readings.marks[column]
+        readings, own = self.readings, self.readings.marks[column]
         if len(proven := own or proven_in_file) == 1:
             return next(iter(proven))
-        ambiguous, point, comma = (getattr(self.readings, name)[column] for name in ("is_ambiguous", "point", "comma"))
+        ambiguous, point, comma = readings.is_ambiguous[column], readings.point[column], readings.comma[column]
         if not ambiguous.any():
             return "," if separator == ";" and not own else "."
         written = "".join(set(np.where(np.abs(point) < np.abs(comma), ".", ",")[ambiguous].tolist()))
         # 1.234 among 2.5 would be proof. Among 950 it may well be a thousand; among its like, the scale does no harm.
         beside_hundreds = ((point >= 100) & ~ambiguous).any()
-        believable = ["."] if separator == "," else [] if beside_hundreds else [".", ","] if separator == ";" else ["."]
-        if not own and written in believable:
+        is_usual = written == "." or (written == "," and separator == ";")
+        if not own and is_usual and (separator == "," or not beside_hundreds):
             return written
         row = int(ambiguous.argmax())
         raise DataError(
@@ -161,10 +161,9 @@ class _Block:
         has_numbers, has_words = readings.is_number.any(axis=1), readings.is_word.any(axis=1)
         largest = np.fmax.reduce(np.abs(values), axis=1)
         whole = ~(values > np.floor(values)).any(axis=1) & np.isfinite(largest)
-        loses_digits = _loses_digits(self.text).reshape(values.shape) if whole.any() else readings.missing
-        may_be_label = whole & loses_digits.any(axis=1)
+        may_be_label = whole & (whole.any() and _loses_digits(self.text).reshape(values.shape).any(axis=1))
         for at, numbers in enumerate(values):
-            if may_be_label[at] and (exact := _as_label(numbers, self._text_of(at), loses_digits[at])) is not None:
+            if may_be_label[at] and (exact := _as_label(numbers, self._text_of(at))) is not None:
                 yield exact
             elif has_words[at] and not has_numbers[at]:
                 yield _as_text(self._text_of(at))
@@ -195,12 +194,12 @@ def _loses_digits(text: pa.StringArray) -> Mask:
     return (np.asarray(pc.starts_with(text, "0")) & (length > 1)) | (length > 16)
 
 
-def _as_label(numbers: Floats, text: pa.StringArray, suspect: Mask) -> pd.Series | None:
+def _as_label(numbers: Floats, text: pa.StringArray) -> pd.Series | None:
     """A column of whole numbers with all its digits, if they are times or identifiers; None if they are readings."""
     if pc.match_substring_regex(text[:1], _NANOSECONDS)[0].as_py():
         with suppress(pa.ArrowInvalid):
             return text.cast(pa.int64()).to_pandas()
-    labels = text.filter(suspect)
+    labels = text.filter(_loses_digits(text))
     labels = labels.filter(pc.match_substring_regex(labels, r"^(0\d+|\d{17,})$"))
     if not len(labels):
         return None

@@ -11,6 +11,7 @@ from gapweave.core.errors import DataError, OptionError
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces"}
 _ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 gb18030 cp932 cp949".split()  # noqa: SIM905
 """A table has too few letters to tell more encodings apart than those that spreadsheets commonly write."""
+_SPACED_DECIMALS = re.compile(r"[^\t;|]* -?\d+,\d+ +-?\d+,\d[^\t;|]*")
 _DIALECT_LINES = 30
 _DIALECT_BYTES = 50_000
 
@@ -30,17 +31,12 @@ def decode(content: bytes, encoding: str | None) -> tuple[str, bytes]:
 
 def find_dialect(text: bytes) -> tuple[str, str]:
     """The separator and the quote, judged by the last lines of data, since titles and comments mislead."""
-    head, tail = (_lines(part) for part in (text[:_DIALECT_BYTES], text[-_DIALECT_BYTES:]))
+    head, tail = _lines(text[:_DIALECT_BYTES])[:_DIALECT_LINES], _lines(text[-_DIALECT_BYTES:])
     sample = ([line for line in tail if re.search(r"\d", line)] or tail)[-_DIALECT_LINES:]
-    offered = [mark for mark in SEPARATORS if 2 * sum(mark in line for line in sample) > len(sample)]
-    # Values hold spaces and commas, as in "13 Jan 2024;1,5", and the library often takes those for the separator.
-    in_head = {mark: sum(mark in line for line in head[:_DIALECT_LINES]) for mark in offered}
-    if any(in_head[mark] >= in_head.get(",", 0) for mark in offered if mark not in ", "):
-        offered = [mark for mark in offered if mark not in ", "]
-    elif "," in offered:
-        is_decimal = any(re.search(r" -?\d+,\d+ +-?\d+,\d", line) for line in sample)
-        offered = [mark for mark in offered if mark != ("," if is_decimal else " ")]
-    dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=offered or list(",;\t|"))
+    # Offered every mark, the library splits "01/13/24 10:00 AM,5" at its spaces and "Jan 13, 2024;5" at its comma.
+    usual = max("\t;|,", key=lambda mark: sum(mark in line for line in head + sample))
+    is_spaced = 2 * sum(usual in line and not _SPACED_DECIMALS.fullmatch(line) for line in sample) <= len(sample)
+    dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=[usual, " "] if is_spaced else [usual])
     return (dialect and dialect.delimiter) or ",", "'" if dialect and dialect.quotechar == "'" else '"'
 
 

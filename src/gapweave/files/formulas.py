@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 from xml.sax.saxutils import escape
 
-from openpyxl.cell.cell import ERROR_CODES, Cell
+from openpyxl.cell.cell import ERROR_CODES
 from openpyxl.utils.datetime import to_excel
 from openpyxl.worksheet.worksheet import Worksheet
 
@@ -16,9 +16,8 @@ _FORMULA = re.compile(r'<c r="(?P<cell>\w+)"(?P<style> s="\d+")?>(?P<formula><f\
 """A formula as openpyxl writes it, which is without a value."""
 
 
-def with_saved_values(workbook: bytes, sheet: Worksheet, saved: Mapping[Cell, Any]) -> bytes:
-    """The workbook that openpyxl has just written, with these values beside the formulas of one of its sheets."""
-    values = {cell.coordinate: value for cell, value in saved.items() if value is not None}
+def with_saved_values(workbook: bytes, sheet: Worksheet, values: Mapping[str, Any]) -> bytes:
+    """The workbook that openpyxl has just written, with values for the formulas at these coordinates of a sheet."""
     if not values:
         return workbook
 

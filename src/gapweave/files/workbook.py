@@ -64,40 +64,44 @@ class WorkbookFile(Source):
             # Formulas and charts would be left without the rows that they refer to.
             write_table(completion.table(), stream)
             return ()
-        sheet_rows, new_rows, new_columns = self._make_room(completion)
-        filled_formulas = 0
-        for name, change in completion.changes.items():
-            position = self.positions[name]
-            example = self.layout.rows[self.examples[name][0]]
-            model = self.sheet.cell(new_rows[example], new_columns[position])
-            contents = {name: change, **completion.beside.get(name, {})}
-            for column, (label, new) in enumerate(contents.items(), new_columns[position]):
-                if label != name and self.layout.header is not None:
-                    _put(self._open_cell(new_rows[self.layout.header], column), label)
-                if isinstance(new, Change):
-                    values = {} if label == name else self._old_values(position, completion.source_rows)
-                    values |= self._new_values(position, new, self.values[example][position])
-                else:
-                    values = dict(enumerate(new.astype(int).tolist()))
-                for row, value in values.items():
-                    cell = self._open_cell(sheet_rows[row], column)
-                    if isinstance(new, Change) and cell.number_format == "General":
-                        cell._style = copy(model._style)
-                    if cell in self.saved:
-                        self.saved[cell] = value
-                        filled_formulas += 1
-                    else:
-                        _put(cell, value)
+        before = dict(self.saved)
+        self._put_cells(completion, *self._make_room(completion))
         self.book.calculation = self.book.calculation or CalcProperties()
         self.book.calculation.fullCalcOnLoad = True
-        stream.write(with_saved_values(_packed(self.book), self.sheet, self.saved))
-        if not self.saved:
-            return ()
-        filled = f", which for {filled_formulas:,} of them are now fills" if filled_formulas else ""
-        return (
+        saved = {cell.coordinate: value for cell, value in self.saved.items() if value is not None}
+        stream.write(with_saved_values(_packed(self.book), self.sheet, saved))
+        fills = sum(value is not before[cell] for cell, value in self.saved.items())
+        filled = f", which for {fills:,} of them are now fills" if fills else ""
+        note = (
             f"The formulas in the table's rows ({len(self.saved):,}) were kept, with their saved values{filled}. "
-            "A spreadsheet program computes them anew from the filled cells.",
+            "A spreadsheet program computes them anew from the filled cells."
         )
+        return (note,) if saved else ()
+
+    def _put_cells(self, completion: Completion, table_rows: list[int], rows: list[int], columns: list[int]) -> None:
+        for name, change in completion.changes.items():
+            position, example = self.positions[name], self.layout.rows[self.examples[name][0]]
+            model = self.sheet.cell(rows[example], columns[position])
+            contents = {name: change, **completion.beside.get(name, {})}
+            for column, (label, new) in enumerate(contents.items(), columns[position]):
+                if label != name and self.layout.header is not None:
+                    _put(self._open_cell(rows[self.layout.header], column), label)
+                if not isinstance(new, Change):
+                    for row, mark in zip(table_rows, new.tolist(), strict=True):
+                        _put(self._open_cell(row, column), int(mark))
+                    continue
+                repeated = {} if label == name else self._old_values(position, completion.source_rows)
+                for row, value in (repeated | self._new_values(position, new, self.values[example][position])).items():
+                    self._put_like(self._open_cell(table_rows[row], column), value, model)
+
+    def _put_like(self, cell: Cell, value: Any, model: Cell) -> None:
+        """In the model's format, unless the cell has its own. A formula stays, and only its saved value changes."""
+        if cell.number_format == "General":
+            cell._style = copy(model._style)
+        if cell in self.saved:
+            self.saved[cell] = value
+        else:
+            _put(cell, value)
 
     def _make_room(self, completion: Completion) -> tuple[list[int], list[int], list[int]]:
         """Move the cells apart, and tell where the output table's rows, the old rows and the old columns now are."""
