@@ -23,7 +23,7 @@ def chain(values: Floats, ridges: Floats, rng: np.random.Generator | None) -> It
         gram = completed.T @ completed
         for column, rows in gaps[np.sum(counts == 0) :]:
             # The observed rows' Gram matrix is the whole one less that of the few rows to be filled.
-            block = completed[rows]
+            block = completed.take(rows, axis=0)
             observed_gram = gram - block.T @ block
             completed[rows, column] = block[:, column] = _redraw(observed_gram, block, column, ridges[column], rng)
             gram[column] = gram[:, column] = observed_gram[column] + block[:, column] @ block
@@ -31,19 +31,21 @@ def chain(values: Floats, ridges: Floats, rng: np.random.Generator | None) -> It
 
 
 def _redraw(gram: Floats, block: Floats, column: int, ridge: float, rng: np.random.Generator | None) -> Floats:
-    penalties = np.append(np.full(len(gram) - 1, ridge), 0)
-    inputs, system, products = block.copy(), gram.copy(), gram[column].copy()
+    """Draw slopes from their posterior, and add the residual noise to what they predict."""
+    system, products = gram.copy(), gram[column].copy()
     # A regressor of zeros gets a slope of zero, and is much cheaper than cutting the column out.
-    inputs[:, column] = system[column] = system[:, column] = products[column] = 0
-    penalties[column] = 1
-    system.flat[:: len(system) + 1] += penalties
+    system[column] = system[:, column] = products[column] = 0
+    system.flat[: -1 : len(system) + 1] += ridge
+    system[column, column] = 1
     factor = cholesky(system.T, lower=True, overwrite_a=True, check_finite=False)
     slopes = cho_solve((factor, True), products, check_finite=False)
     if rng is None:
-        return inputs @ slopes
-    variance = max(gram[column, column] - slopes @ products - penalties @ slopes**2, 0) / gram[-1, -1]
-    leverage = np.sum(solve_triangular(factor, inputs.T, lower=True, check_finite=False) ** 2, axis=0)
-    return rng.normal(inputs @ slopes, np.sqrt(variance * (1 + leverage)))
+        return block @ slopes
+    squares = gram[column, column] - slopes @ products - ridge * slopes[:-1] @ slopes[:-1]
+    deviation = np.sqrt(max(squares, 0) / gram[-1, -1])
+    slopes += solve_triangular(factor.T, rng.normal(0, deviation, len(slopes)), check_finite=False)
+    slopes[column] = 0
+    return block @ slopes + rng.normal(0, deviation, len(block))
 
 
 @dataclass(frozen=True)
