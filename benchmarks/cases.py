@@ -1,5 +1,6 @@
 """A generated table, with what jobs start from: its files, its fill and its fitted imputers, each made once."""
 
+import csv
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -20,7 +21,7 @@ class Format:
     file_name: str
     read: Callable[..., pd.DataFrame] = pd.read_csv
     write: Callable[..., None] = pd.DataFrame.to_csv
-    dialect: dict[str, str] = field(default_factory=dict)
+    dialect: dict[str, object] = field(default_factory=dict)
     decimals: int = 2
 
 
@@ -28,6 +29,7 @@ FORMATS = {
     "CSV": Format("plain.csv"),
     "CSV, decimal commas": Format("commas.csv", dialect={"sep": ";", "decimal": ","}),
     "CSV, full precision": Format("precise.csv", decimals=15),
+    "CSV, all quoted": Format("quoted.csv", dialect={"quoting": csv.QUOTE_ALL}),
     "CSV, gzip": Format("packed.csv.gz"),
     "Parquet": Format("table.parquet", pd.read_parquet, pd.DataFrame.to_parquet),
     "xlsx": Format("book.xlsx", pd.read_excel, pd.DataFrame.to_excel),

@@ -65,4 +65,5 @@ SHAPES = {
     "half-gap": Shape(5000, 6, half_gap=True),
     "million": Shape(1_000_000, 10),
     "widest": Shape(5000, 500),
+    "broad": Shape(200, 5000),
 }

@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
+from threading import Thread
 
 Work = Callable[[], object]
 
@@ -58,7 +59,7 @@ def measure(work: Work, warm_up: Work, limit: float, cpu: bool) -> Cost:
         return receiver.recv()
     except EOFError:
         process.join()
-        if -process.exitcode in (signal.SIGALRM, signal.SIGPROF):
+        if -process.exitcode == signal.SIGALRM:
             return Cost(limit, stopped=True)
         return Cost(0, failure=f"The process ended with status {process.exitcode}.")
     finally:
@@ -77,12 +78,19 @@ def _cost(work: Work, warm_up: Work, limit: float, cpu: bool) -> Cost:
         with suppress(OSError):
             Path("/proc/self/clear_refs").write_text("5")  # Linux can forget the peak so far.
         before = _peak_megabytes()
-        signal.setitimer(signal.ITIMER_PROF if cpu else signal.ITIMER_REAL, limit)
+        Thread(target=_stop_at, args=(clock() + limit, clock), daemon=True).start()
         start = clock()
         outcome = work()
         return Cost(clock() - start, outcome if isinstance(work, Command) else _peak_megabytes() - before)
     except Exception as error:
         return Cost(0, failure=f"{type(error).__name__}: {error}")
+
+
+def _stop_at(deadline: float, clock: Callable[[], float]) -> None:
+    """The kernel's own timer would do, but coarsens the CPU clock to milliseconds while it is set."""
+    while (left := deadline - clock()) > 0:
+        time.sleep(max(left / os.cpu_count(), 0.05))
+    signal.raise_signal(signal.SIGALRM)
 
 
 def _cpu_seconds() -> float:
