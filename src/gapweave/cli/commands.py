@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -32,7 +33,9 @@ from gapweave.methods.registry import FILLERS, FORECASTERS
 if TYPE_CHECKING:
     import pandas as pd
 
+    from gapweave.files.folder import FolderFill
     from gapweave.fitted import Fitted
+    from gapweave.methods.base import Method
     from gapweave.result import Reconstruction
 
 
@@ -91,6 +94,7 @@ def fill(
 
     with Outputs(*extras.values(), None if in_parts else formats.checked(output)) as outputs:
         method, fitted = how.configured(FILLERS), _load(model_path)
+        result: Reconstruction | FolderFill
         if in_parts:
             from gapweave.files.folder import fill_folder
 
@@ -98,7 +102,7 @@ def fill(
             told = summary.Summary.of_folder(result)
         else:
             source = formats.read(path, file.for_reading(fitted.options.by if fitted else table.by))
-            result = _reconstruct(source.frame, fitted or method, keywords(source.frame, source.decimal))
+            result = _reconstruct(source.frame, method, fitted, **keywords(source.frame, source.decimal))
             completion = added.completion(source.frame, result, result.settings.get("by"))
             told = summary.Summary.of_file(source, result, completion)
         # What may yet fail comes before the table, since what has gone to standard output cannot be taken back.
@@ -219,12 +223,12 @@ def _load(path: Path | None) -> "Fitted | None":
     return storage.load(path)
 
 
-def _reconstruct(frame: "pd.DataFrame", method_or_model: Any, keywords: dict[str, Any]) -> "Reconstruction":
-    if FILLERS.holds(method_or_model):
-        return gw.reconstruct(frame, method_or_model, **keywords)
-    from gapweave.api import reconstruct_with
+def _reconstruct(frame: "pd.DataFrame", method: "Method", fitted: "Fitted | None", **keywords: Any) -> "Reconstruction":
+    from gapweave import api
 
-    return reconstruct_with(method_or_model.changed(**keywords), frame)
+    if fitted is None:
+        return api.reconstruct(frame, method, **keywords)
+    return api.reconstruct_with(fitted.changed(**keywords), frame)
 
 
 def _write_report(outputs: Outputs, report: Path | None, result: Any, source: Path, level: float | None) -> None:
@@ -234,7 +238,7 @@ def _write_report(outputs: Outputs, report: Path | None, result: Any, source: Pa
             stream.write(page.encode())
 
 
-def _write_table(outputs: Outputs, output: Path, table: "pd.DataFrame", aligned: Any) -> None:
+def _write_table(outputs: Outputs, output: Path, table: "pd.DataFrame", aligned: Callable[[Any], str]) -> None:
     """As data; or for a terminal, as the function ``aligned`` lays it out."""
     with outputs.to(output) as stream:
         if output == STANDARD_STREAM and sys.stdout.isatty():

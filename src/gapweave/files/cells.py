@@ -130,8 +130,7 @@ class Cells:
 
 def _with_odd_quotes(octets: np.ndarray, ends: Indices, quote: str) -> Indices:
     """Which of the stretches that end at ``ends`` hold an odd number of quotes."""
-    odd_so_far = np.bitwise_xor.accumulate((octets == ord(quote)).view(np.uint8))
-    return np.flatnonzero(np.diff(odd_so_far.take(ends, mode="clip").view(bool), prepend=False))
+    return np.flatnonzero(np.logical_xor.reduceat(octets == ord(quote), np.append(0, ends[:-1])))
 
 
 def _outside_quotes(

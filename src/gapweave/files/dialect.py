@@ -22,7 +22,8 @@ def decode(content: bytes, encoding: str | None) -> tuple[str, bytes]:
     if encoding is None:
         raise DataError("The file is binary, not delimited text, Parquet or xlsx. If it is text, give --encoding.")
     try:
-        return codecs.lookup(encoding).name, content.decode(encoding).encode()
+        name = codecs.lookup(encoding).name
+        return name, content if name in ("ascii", "utf-8") and content.isascii() else content.decode(name).encode()
     except LookupError:
         raise OptionError(f"There is no encoding {encoding!r}. Examples are utf-8, cp1252 and utf-16.") from None
     except UnicodeError as error:
