@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,12 +21,13 @@ class CausalModel(Model):
         on_grid: Whether it counts rows, so that the steps which the times skip are gaps to it.
     """
 
+    layers: ClassVar[int] = 1
+    """How many figures it gives for each cell. The first is the fill."""
+
     on_grid: bool = field(default=False, kw_only=True)
 
     def fill(self, panel: Panel) -> Floats:
-        edges = panel.offsets[:-1:_GROUPS_AT_ONCE].tolist()
-        parts = (panel.stretch(slice(*ends)) for ends in zip(edges, [*edges[1:], panel.rows], strict=True))
-        return np.concatenate([panel.values[:0], *(self.advance(part, Stream()) for part in parts)])
+        return self._whole_pass(panel)[0]
 
     def advance(self, panel: Panel, stream: Stream, slots: Indices | None = None) -> Floats:
         """The values with their gaps filled, where the rows continue ``stream``, which is updated in place.
@@ -33,13 +35,25 @@ class CausalModel(Model):
         ``slots`` holds the stream's number for each of the panel's groups, by default 0, 1, 2... A number that the
         stream has not met starts a new group.
         """
-        filled = panel.values.copy()
-        if panel.rows:
-            slots = np.arange(len(panel.sizes)) if slots is None else np.asarray(slots, dtype=np.intp)
-            for batch, rows, places in batches(panel, stream, slots, self.on_grid):
-                np.copyto(filled[rows], self.fill_batch(batch)[places], where=np.isnan(filled[rows]))
-        return filled
+        assessed = np.empty((self.layers, *panel.values.shape))
+        self._advance(panel, stream, np.arange(len(panel.sizes)) if slots is None else slots, assessed)
+        return assessed[0]
 
     @abstractmethod
-    def fill_batch(self, batch: Batch) -> Floats:
-        """A finite value for every missing cell. Other cells are not read."""
+    def assess_batch(self, batch: Batch) -> Floats:
+        """(layer, row, column) finite at every missing cell. Other cells are not read."""
+
+    def _whole_pass(self, panel: Panel) -> Floats:
+        """A few groups at a time, since a group's state may be larger than its rows."""
+        assessed = np.empty((self.layers, *panel.values.shape))
+        edges = [*panel.offsets[:-1:_GROUPS_AT_ONCE].tolist(), panel.rows]
+        for rows in map(slice, edges, edges[1:]):
+            part = panel.stretch(rows)
+            self._advance(part, Stream(), np.arange(len(part.sizes)), assessed[:, rows])
+        return assessed
+
+    def _advance(self, panel: Panel, stream: Stream, slots: Indices, assessed: Floats) -> None:
+        if panel.rows:
+            for batch, rows, places in batches(panel, stream, np.array(slots, dtype=np.intp), self.on_grid):
+                assessed[:, rows] = self.assess_batch(batch)[:, places]
+            np.copyto(assessed[0], panel.values, where=panel.observed)

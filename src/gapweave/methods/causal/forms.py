@@ -11,6 +11,15 @@ def causal_form(method: Method, estimate: str = "median") -> Method:
     name = FILLERS.name_of(method)
     if name == "locf":
         return CausalLocf()
+    # These are imported only now, because they load Numba.
+    if name == "gaussian":
+        from gapweave.methods.causal.gaussian import CausalGaussian
+
+        return CausalGaussian(of_mean=estimate == "mean", **vars(method))
+    if name == "weave":
+        from gapweave.methods.causal.weave import CausalWeave
+
+        return CausalWeave(of_mean=estimate == "mean")
     raise OptionError(
         f"The method {name} looks at later rows, so it cannot fill causally. Use weave, gaussian or locf, "
         "or leave out causal=True."

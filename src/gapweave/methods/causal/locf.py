@@ -15,12 +15,12 @@ from gapweave.methods.causal.stream import Batch
 class CausalLocfModel(CausalModel):
     means: Floats
 
-    def fill_batch(self, batch: Batch) -> Floats:
+    def assess_batch(self, batch: Batch) -> Floats:
         panel, last = batch.panel, batch.remembered("last", len(self.means), initial=np.nan)
         before = Neighbours.of(panel).before
         carried = np.where(before < 0, last[batch.slots[panel.group_of_row]], values_at(panel.values, before))
         last[batch.slots] = carried[panel.offsets[1:] - 1]
-        return np.where(np.isnan(carried), self.means, carried)
+        return np.where(np.isnan(carried), self.means, carried)[None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,3 +29,8 @@ class CausalLocf(Method):
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> CausalLocfModel:
         return CausalLocfModel(np.nanmean(panel.values, axis=0))
+
+
+def locf_instead(panel: Panel) -> CausalLocfModel:
+    note = "There is too little data to learn from or to practise on, so the last observation was carried forward."
+    return CausalLocfModel(np.nanmean(panel.values, axis=0), notes=(note,))

@@ -8,7 +8,7 @@ import numpy as np
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices, Panel
 
-_BATCH_CELLS = 200_000
+_BATCH_CELLS = 30_000
 # By then a model has forgotten all that it saw, so a longer silence need cost no more.
 _MOST_ABSENT_ROWS = 5000
 

@@ -1,0 +1,132 @@
+"""Row loops that summarise the past. Each continues the slots' state, and updates it in place."""
+
+import numpy as np
+
+from gapweave.core.compiled import compiled
+from gapweave.core.panel import Floats, Indices, Mask
+
+
+@compiled
+def fading_means(
+    state: Floats, values: Floats, keep: Floats, times: Floats, doubt: float, offsets: Indices, slots: Indices
+) -> Floats:
+    """(mean, row, column) weighted means of the values so far that are not NaN, with ``doubt`` zeros among them.
+
+    ``keep`` is (row, mean) the share of the past that survives to each row. The state is (slot, phase, mean, 2,
+    column), and each row meets only the earlier rows of its phase.
+    """
+    means = np.empty((keep.shape[1], len(values), values.shape[1]))
+    for group, slot in enumerate(slots):
+        for row in range(offsets[group], offsets[group + 1]):
+            sums, line = state[slot, round(times[row]) % state.shape[1]], values[row]
+            for number in range(len(means)):
+                total, weight, mean, kept = sums[number, 0], sums[number, 1], means[number, row], keep[row, number]
+                for column in range(len(line)):
+                    seen = not np.isnan(line[column])
+                    total[column] = kept * total[column] + (line[column] if seen else 0.0)
+                    weight[column] = kept * weight[column] + seen
+                    mean[column] = total[column] / (weight[column] + doubt)
+    return means
+
+
+@compiled
+def carried(state: Floats, values: Floats, observed: Mask, offsets: Indices, slots: Indices) -> Floats:
+    """The (part, row, column) values at the latest row that observes each column. The state is (slot, part, column)."""
+    latest = np.empty_like(values)
+    for part in range(len(values)):
+        for group, slot in enumerate(slots):
+            held = state[slot, part]
+            for row in range(offsets[group], offsets[group + 1]):
+                for column in range(len(held)):
+                    if observed[row, column]:
+                        held[column] = values[part, row, column]
+                    latest[part, row, column] = held[column]
+    return latest
+
+
+@compiled
+def accumulated(state: Floats, values: Floats, offsets: Indices, slots: Indices) -> Floats:
+    totals = np.empty_like(values)
+    for group, slot in enumerate(slots):
+        for row in range(offsets[group], offsets[group + 1]):
+            for column in range(values.shape[1]):
+                state[slot, column] += values[row, column]
+                totals[row, column] = state[slot, column]
+    return totals
+
+
+@compiled
+def delayed(state: Floats, counts: Floats, values: Floats, lags: Indices, offsets: Indices, slots: Indices) -> Floats:
+    """(row, lag, column) the values so many rows earlier. The state is a (slot, longest lag, column) ring."""
+    earlier, length = np.empty((len(values), len(lags), values.shape[1])), state.shape[1]
+    for group, slot in enumerate(slots):
+        ring, count = state[slot], int(counts[slot])
+        for row in range(offsets[group], offsets[group + 1]):
+            for number, lag in enumerate(lags):
+                then = (count - lag) % length
+                for column in range(values.shape[1]):
+                    earlier[row, number, column] = ring[then, column]
+            for column in range(values.shape[1]):
+                ring[count % length, column] = values[row, column]
+            count += 1
+        counts[slot] = count
+    return earlier
+
+
+@compiled
+def doubted(
+    state: Floats, observed: Mask, unusual: Mask, suspect: Mask, longest: int, offsets: Indices, slots: Indices
+) -> Mask:
+    """The first ``longest`` suspect readings after a usual one. The state counts those doubted in each column."""
+    failed = np.zeros_like(suspect)
+    for group, slot in enumerate(slots):
+        for row in range(offsets[group], offsets[group + 1]):
+            for column in range(observed.shape[1]):
+                if suspect[row, column] and state[slot, column] < longest:
+                    failed[row, column] = True
+                    state[slot, column] += 1
+                elif observed[row, column]:
+                    state[slot, column] = longest if unusual[row, column] else 0
+    return failed
+
+
+@compiled
+def locally_explained(
+    scatters: Floats,
+    slopes: Floats,
+    counts: Floats,
+    values: Floats,
+    prior: Floats,
+    keep: float,
+    interval: int,
+    offsets: Indices,
+    slots: Indices,
+) -> Floats:
+    """Each cell from the rest of its row, as earlier rows relate. The slopes are refitted every ``interval`` rows."""
+    explained, columns = np.zeros_like(values), values.shape[1]
+    for group, slot in enumerate(slots):
+        scatter, slope = scatters[slot], slopes[slot]
+        for row in range(offsets[group], offsets[group + 1]):
+            if counts[slot] % interval == 0:
+                _regress_each(scatter, prior, slope)
+            counts[slot] += 1
+            line, fitted = values[row], explained[row]
+            for source in range(columns):
+                value = line[source]
+                for column in range(columns):
+                    fitted[column] += value * slope[source, column]
+                for column in range(columns):
+                    scatter[source, column] = keep * scatter[source, column] + value * line[column]
+    return explained
+
+
+@compiled
+def _regress_each(scatter: Floats, prior: Floats, slopes: Floats) -> None:
+    columns = len(prior)
+    for row in range(columns):
+        for column in range(columns):
+            slopes[row, column] = (scatter[row, column] + prior[row, column]) * (1.001 if row == column else 1)
+    precision = np.linalg.inv(slopes)
+    for row in range(columns):
+        for column in range(columns):
+            slopes[row, column] = (row == column) - precision[row, column] / precision[column, column]

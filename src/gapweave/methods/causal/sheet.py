@@ -1,0 +1,35 @@
+"""Evidence on all the cells of a batch, while it is being gathered."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.methods.weave.evidence import Evidence
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """The kinds of ``Evidence``, as (row, column) arrays. Context may also be (row,).
+
+    Attributes:
+        own_guides: Series, from the column's past alone, that it may follow at an offset.
+        shared_guides: The same, from the rest of its row.
+    """
+
+    experts: dict[str, Floats] = field(default_factory=dict)
+    hints: dict[str, Floats] = field(default_factory=dict)
+    contrasts: dict[str, Floats] = field(default_factory=dict)
+    spreads: dict[str, Floats] = field(default_factory=dict)
+    context: dict[str, Floats | Mask] = field(default_factory=dict)
+    own_guides: dict[str, Floats] = field(default_factory=dict)
+    shared_guides: dict[str, Floats] = field(default_factory=dict)
+
+    def at(self, row: Indices, column: Indices, gap_class: Indices) -> Evidence:
+        cell = row * self.experts["gaussian"].shape[1] + column
+        kinds = self.experts, self.hints, self.contrasts, self.spreads, self.context
+        read = (
+            {name: np.asarray(part.take(row if part.ndim == 1 else cell), float) for name, part in kind.items()}
+            for kind in kinds
+        )
+        return Evidence(row, column, gap_class, *read)
