@@ -139,7 +139,7 @@ class _Hiding:
 
         trials, cells = [], 0
         for _ in range(self.rounds or _MOST_ROUNDS):
-            hidden = part.restored(hide(self.share or _USUAL_SHARE, rng), panel.columns) & panel.observed
+            hidden = np.logical_and(part.restored(hide(self.share or _USUAL_SHARE, rng), panel.columns), panel.observed)
             if self.pattern in ("points", "runs"):
                 hidden &= reading.asked
             if (scored := hidden & reading.asked).any():

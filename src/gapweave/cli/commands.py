@@ -156,7 +156,7 @@ def forecast(
         completion = added.completion(source.frame, result, keywords.get("by"))
         with outputs.to(output) as stream:
             notes = formats.write(source, completion, output, stream)
-    say(f"{summary.reading(*source.frame.shape, source.description)}; {result.time_axis}.")
+    say(f"{summary.reading(source.frame.shape, source.description)}; {result.time_axis}.")
     say(summary.forecasting(horizon, FORECASTERS.name_of(method), len(result.source_rows)))
     say(*summary.noted([*source.notes, *result.notes, *completion.notes, *notes]))
 
@@ -191,7 +191,7 @@ def compare(
         if len(failures) == len(scores):
             raise DataError(f"Every method failed. {scores.index[0]}: {scores['failure'].iloc[0]}")
         _write_table(outputs, output, scores.reset_index(), summary.score_table)
-    say(f"{summary.reading(*source.frame.shape, source.description)}.")
+    say(f"{summary.reading(source.frame.shape, source.description)}.")
     say(*summary.noted([*source.notes, *scores.attrs["notes"], *failures]))
 
 
@@ -211,7 +211,7 @@ def gaps(path: Input, *, output: Output = STANDARD_STREAM, table: TableOptions, 
             gap_picture(reading, shutil.get_terminal_size().columns, sys.stderr.encoding),
         )
         _write_table(outputs, output, found, summary.gap_table)
-    say(f"{summary.reading(*source.frame.shape, source.description)}; {reading.time_axis}.")
+    say(f"{summary.reading(source.frame.shape, source.description)}; {reading.time_axis}.")
     say(*summary.noted([*source.notes, *reading.notes]), *picture.splitlines(), summary.gap_counts(found))
 
 

@@ -54,7 +54,7 @@ class Summary:
 
     def lines(self) -> Iterator[str]:
         result, filled, left = self.result, int(self.filled.sum()), sum(self.result.left.values())
-        yield f"{reading(*self.shape, self.description)}; {result.time_axis}."
+        yield f"{reading(self.shape, self.description)}; {result.time_axis}."
         if filled:
             yield (
                 f"Filled {counted(filled, 'cell')} in {counted(int((self.filled > 0).sum()), 'column')} with "
@@ -128,7 +128,8 @@ def as_json(summary: dict[str, Any]) -> bytes:
     return f"{json.dumps(strict, indent=2)}\n".encode()
 
 
-def reading(rows: int, columns: int, description: str) -> str:
+def reading(shape: tuple[int, int], description: str) -> str:
+    rows, columns = shape
     return f"Read {counted(rows, 'row')} and {counted(columns, 'column')} ({description})"
 
 

@@ -126,7 +126,8 @@ class _Block:
         else:
             is_typed = np.isnan(held := stored[:, at].T)
             typed = Readings.of(pc.if_else(is_typed.ravel(), text, "0"), len(at))
-            readings = Readings(*np.where(is_typed, (typed.point, typed.comma), held), typed.missing)
+            point, comma = np.where(is_typed, (typed.point, typed.comma), held)
+            readings = Readings(point, comma, typed.missing)
         return cls(list(positions), cells.lines[rows], text, readings)
 
     def proven_marks(self) -> str:
@@ -158,7 +159,7 @@ class _Block:
     def columns(self, values: Floats) -> Iterator[Any]:
         """Numbers; or text, for identifiers and beside words, where the numbers then have their plainest spelling."""
         readings = self.readings
-        has_numbers, has_words = readings.is_number.any(axis=1), readings.is_word.any(axis=1)
+        has_numbers, has_words = readings.is_number.sum(axis=1) > 0, readings.is_word.sum(axis=1) > 0
         largest = np.fmax.reduce(np.abs(values), axis=1)
         whole = ~(values > np.floor(values)).any(axis=1) & np.isfinite(largest)
         may_be_label = whole & (whole.any() and _loses_digits(self.text).reshape(values.shape).any(axis=1))

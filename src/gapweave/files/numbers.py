@@ -67,7 +67,8 @@ class Readings:
         present, rows = pc.if_else(missing.ravel(), None, cells), missing.shape[1]
         spread = np.linspace(0, rows - 1, np.clip(rows // 50, _FEWEST_SAMPLE_CELLS, _SAMPLE_CELLS), dtype=int)
         sampled = present.take((rows * np.arange(columns)[:, None] + spread).ravel())
-        sample = cls(*np.reshape(_read_both_ways(sampled), (2, columns, -1)), missing[:, spread])
+        point, comma = np.reshape(_read_both_ways(sampled), (2, columns, -1))
+        sample = cls(point, comma, missing[:, spread])
         conventions = np.where(sample.is_word.any(axis=1), "any", sample.marks)
         for column in np.flatnonzero(sample.is_word.any(axis=1) & ~sample.is_number.any(axis=1)):
             # Dates and labels would be slow to read as numbers.
@@ -84,8 +85,8 @@ class Readings:
     def marks(self) -> list[str]:
         """For each column, the decimal marks for which some cell is proof, since it can be read in no other way."""
         no_point, no_comma = np.isnan(self.point), np.isnan(self.comma)
-        proofs = (no_comma & ~no_point).any(axis=1).tolist(), (no_point & ~no_comma).any(axis=1).tolist()
-        return ["." * point + "," * comma for point, comma in zip(*proofs, strict=True)]
+        proofs = np.column_stack([(no_comma & ~no_point).any(axis=1), (no_point & ~no_comma).any(axis=1)])
+        return ["." * point + "," * comma for point, comma in proofs.tolist()]
 
     @cached_property
     def is_ambiguous(self) -> Mask:
