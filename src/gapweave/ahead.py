@@ -1,8 +1,9 @@
 """The forecast of a table: on its own, or after the filled past."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -65,6 +66,18 @@ class ForecastRows:
     source_rows: Indices
     notes: list[str]
     time_axis: str
+    _ahead: Ahead = field(repr=False)
+    _rows: writing.Rows = field(repr=False)
+
+    def interval(self, level: float = 0.9) -> tuple[Any, Any]:
+        lower, upper = self._ahead.trust.band(level)
+        return self._written(lower), self._written(upper)
+
+    def draws(self, n: int) -> list[Any]:
+        return [self._written(values) for values in islice(self._ahead.trust.draws(), n)]
+
+    def _written(self, values: Floats) -> Any:
+        return writing.written(self._ahead.reading, self._rows, values, self._ahead.cells)[0]
 
 
 def forecast_rows(data: Any, horizon: int, method: str | Forecaster, options: Options) -> ForecastRows:
@@ -78,4 +91,5 @@ def forecast_rows(data: Any, horizon: int, method: str | Forecaster, options: Op
     rows = writing.Rows(np.full(len(place), -1), place[::-1] if first_group[0] > first_group[-1] else place)
     future, was_filled = writing.written(reading, rows, ahead.values, ahead.cells)
     marks = writing.as_mask(reading, future, rows, was_filled)
-    return ForecastRows(future, marks, rows.source, [*past.notes, *kind_notes, *ahead.notes], past.time_axis)
+    notes = [*past.notes, *kind_notes, *ahead.notes]
+    return ForecastRows(future, marks, rows.source, notes, past.time_axis, ahead, rows)

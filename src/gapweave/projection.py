@@ -24,6 +24,9 @@ from gapweave.frames.reading import Reading
 from gapweave.methods.base import Assessment
 from gapweave.methods.registry import FORECASTERS
 
+# Series drift, so the future is harder than any held-out part of the past. This is by how much, over many kinds.
+_DRIFT = 1.12
+
 
 def forecast_panel(
     reading: Reading, column_kinds: Sequence[Kind], wanted: Mask, forecaster: Forecaster, options: Options
@@ -113,7 +116,7 @@ class _Task:
         if model.practice:
             calibration, kind = Calibration.fit(model.practice, panel.columns), class_of_lead(silences(panel)[row])
         else:
-            calibration = rehearse(self.forecaster, self.past, self.horizon, np.random.default_rng([seed, 3]))
+            calibration = rehearse(self.forecaster, model, self.past, self.horizon, np.random.default_rng([seed, 3]))
             kind = gap_class(panel)[self.wanted]
         spread = assessment.spread[:, self.wanted]
         if (unknown := np.isnan(spread)).any():
@@ -121,7 +124,8 @@ class _Task:
             guessed = scatter.spread(self.common, self._in_common_units(median), self.wanted)
             spread = np.where(unknown, guessed * self.scale[panel.group_of_row[row], column], spread)
         # Practice was in the common units, whose zero may not be the column's.
-        calibration = replace(calibration, floor=np.where(np.fmin.reduce(panel.values) < 0, -np.inf, 0))
+        floor = np.where(np.fmin.reduce(panel.values) < 0, -np.inf, 0)
+        calibration = replace(calibration, floor=floor, quantiles=_DRIFT * calibration.quantiles)
         return Doubt(calibration, column, kind, median[self.wanted], spread)
 
     def _in_common_units(self, values: Floats) -> Floats:

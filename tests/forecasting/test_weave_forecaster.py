@@ -42,7 +42,8 @@ def test_no_expert_reads_the_rows_that_it_practises_on(fitted):
 
     def evidence(values):
         origins = Origins.at_ends(panel, values, 20).moved_to(np.array([280]))
-        outlook = outlook_from(origins, run_forward(committee.process, origins), (8.0,), committee.correlation)
+        outlook = outlook_from(origins, (8.0,), committee.correlation)
+        outlook.experts["gaussian"] = run_forward(committee.process, origins)
         parts = outlook.experts, outlook.hints, outlook.contrasts, outlook.spreads, outlook.context
         return np.concatenate([each.ravel() for each in (*outlook.features, *(v for p in parts for v in p.values()))])
 

@@ -8,6 +8,7 @@ a column altogether.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
@@ -20,9 +21,12 @@ class ForecastModel(ABC):
     """What a forecaster learned.
 
     Attributes:
+        is_trained: Whether it has learned from its panel's values, and so cannot be tested on them.
         notes: What the user should know about the fit, as whole sentences.
         practice: How it did after past origins that it was not trained on, if the fit measured that.
     """
+
+    is_trained: ClassVar[bool] = True
 
     notes: tuple[str, ...] = field(default=(), kw_only=True)
     practice: Practice | None = field(default=None, kw_only=True, repr=False)

@@ -1,6 +1,7 @@
 """The baseline that every forecaster should beat."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from gapweave.forecasting.base import Forecaster, ForecastModel
 @dataclass(frozen=True)
 class SeasonalNaiveModel(ForecastModel):
     """A phase that a group never observed gets the group's last value, and a column that it lacks the mean."""
+
+    is_trained: ClassVar[bool] = False
 
     season: int
     means: Floats

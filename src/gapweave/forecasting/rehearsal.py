@@ -9,22 +9,25 @@ from gapweave.forecasting.rows import between, lengthened
 
 _SHARE_HELD_OUT, _MOST_ROWS_HELD_OUT = 0.35, 3000
 _PATHS, _FEWEST_ORIGINS, _MOST_ORIGINS = 600, 2, 80
-_CELLS, _FEWEST_CELLS = 2_000_000, 10
+_CELLS, _FEWEST_CELLS = 600_000, 10
 # Enough of the past to show how volatile a series has lately been.
 _CONTEXT = 200
 
 
-def rehearse(forecaster: Forecaster, panel: Panel, horizon: int, rng: np.random.Generator) -> Calibration:
-    """Fit without the end of each group, and forecast from origins within that end."""
+def rehearse(
+    forecaster: Forecaster, model: ForecastModel, panel: Panel, horizon: int, rng: np.random.Generator
+) -> Calibration:
+    """Forecast from origins in the last part of each group. A trained model is first fitted anew without that part."""
     starts, ends = panel.offsets[:-1], panel.offsets[1:]
     held_out = np.minimum(_SHARE_HELD_OUT * panel.sizes, _MOST_ROWS_HELD_OUT).astype(int)
     training, reach = between(panel, starts, ends - held_out), min(horizon, int(held_out.max()))
-    # A forecaster needs every column to vary, so one that does so only at the end stays in the training.
+    # A forecaster needs every column to vary, so one that does so only at the end stays whole, and is not tested.
     still = ~(np.fmax.reduce(training.values) > np.fmin.reduce(training.values))
     if not reach or still.all():
         return Calibration.of_trials(panel, [])
-    unseen = np.arange(panel.rows) >= (ends - held_out)[panel.group_of_row]
-    model = forecaster.fit(panel.hiding(unseen[:, None] & ~still) if still.any() else training, reach, rng)
+    if model.is_trained:
+        unseen = np.arange(panel.rows) >= (ends - held_out)[panel.group_of_row]
+        model = forecaster.fit(panel.hiding(unseen[:, None] & ~still) if still.any() else training, reach, rng)
 
     affordable = _CELLS // (len(starts) * panel.columns * (_CONTEXT + reach))
     count = np.clip(min(_PATHS // len(starts), affordable), _FEWEST_ORIGINS, _MOST_ORIGINS)
@@ -41,7 +44,7 @@ def rehearse(forecaster: Forecaster, panel: Panel, horizon: int, rng: np.random.
 
 def _trial(model: ForecastModel, panel: Panel, origin: Indices, steps: int) -> Trial:
     """Each group's rows around its origin, with the forecasts from there."""
-    shown = lengthened(between(panel, origin - np.minimum(_CONTEXT, origin - panel.offsets[:-1]), origin), steps)
+    shown = lengthened(between(panel, origin - _CONTEXT, origin), steps)
     rows, source = shown.offsets[1:, None] - steps + np.arange(steps), origin[:, None] + np.arange(steps)
     exists = source < panel.offsets[1:, None]
     truth, fills = shown.values.copy(), shown.values.copy()

@@ -7,6 +7,7 @@ import numpy as np
 
 from gapweave.core.correlation import comovement
 from gapweave.core.panel import Floats, Indices, Panel
+from gapweave.core.threads import thread_pool
 from gapweave.forecasting.weave.direct import fit_direct
 from gapweave.forecasting.weave.forward import run_forward
 from gapweave.forecasting.weave.origins import Origins
@@ -17,10 +18,12 @@ from gapweave.methods.gaussian.process import Process
 from gapweave.methods.gaussian.regression import RowRegression
 from gapweave.methods.weave.evidence import Evidence
 
-_EM_ROUNDS = 2
+# EM stops once it has settled. Smooth, closely tied columns take longest, and gain most.
+_EM_CELLS, _FEWEST_ROUNDS, _MOST_ROUNDS = 280_000, 1, 4
 _PATH_CELLS, _FEWEST_ORIGINS, _MOST_ORIGINS = 130_000, 150, 3000
 _SHARE_TOO_EARLY = 0.15
 _FOLDS, _STRETCHES = 3, 9
+_MANY_SEASONS = 20
 
 
 class Exercise(NamedTuple):
@@ -54,13 +57,17 @@ class Committee:
     ) -> tuple[Self, Exercise]:
         """The committee, and its practice on about so many cells."""
         regression, filled, explained = RowRegression.fit(panel, seasons)
-        process = Process.fit(panel, regression.baseline, filled, explained, _EM_ROUNDS, rng)
+        rounds = min(max(_EM_CELLS // panel.values.size, _FEWEST_ROUNDS), _MOST_ROUNDS)
+        process = Process.fit(panel, regression.baseline, filled, explained, rounds, rng)
         correlation, completed = comovement(filled), _completed(process, panel)
 
         ends = Origins.at_ends(panel, completed, horizon)
         progress = ends.back.room / np.maximum(ends.back.room + ends.ahead.room - horizon, 1)
         origins = ends.moved_to(_practice_rows(ends, progress, rng))
-        outlook = outlook_from(origins, _unseen_paths(origins, seasons, rng), seasons, correlation)
+        with thread_pool() as pool:
+            gaussian = pool.submit(_unseen_paths, origins, process.baseline, rng)
+            outlook = outlook_from(origins, seasons, correlation)
+            outlook.experts["gaussian"] = gaussian.result()
         observed, actual = origins.panel.observed, origins.values[origins.future]
         # The fill of a gap that spans the origin has seen the future, so such a column sits this origin out.
         scored = observed[origins.future] & observed[origins.row - 1, None]
@@ -84,8 +91,8 @@ class Committee:
 
     def evidence(self, origins: Origins) -> Evidence:
         """On all the cells to forecast, in the order (origin, step, column)."""
-        seasons = self.process.baseline.seasons
-        outlook = outlook_from(origins, run_forward(self.process, origins), seasons, self.correlation)
+        outlook = outlook_from(origins, self.process.baseline.seasons, self.correlation)
+        outlook.experts["gaussian"] = run_forward(self.process, origins)
         _add_direct(outlook, _features(outlook) @ self.direct)
         return outlook.evidence(*np.indices((*origins.future.shape, origins.panel.columns)).reshape(3, -1))
 
@@ -102,7 +109,7 @@ def _practice_rows(ends: Origins, progress: Floats, rng: np.random.Generator) ->
     return np.sort(rows[np.argsort(rng.exponential(size=len(rows)) / chance)[:count]])
 
 
-def _unseen_paths(origins: Origins, seasons: tuple[float, ...], rng: np.random.Generator) -> Floats:
+def _unseen_paths(origins: Origins, baseline: Baseline, rng: np.random.Generator) -> Floats:
     """The Gaussian paths, each by a model fitted without its stretch of time.
 
     The full model has learned the rows that it would be tested on, and would win far more trust than it deserves.
@@ -110,9 +117,13 @@ def _unseen_paths(origins: Origins, seasons: tuple[float, ...], rng: np.random.G
     panel, values = origins.panel, origins.values.astype(float)
     fold = np.cumsum(panel.observed.sum(axis=1)) * _STRETCHES // (panel.observed.sum() + 1) % _FOLDS
     paths = np.empty((*origins.future.shape, panel.columns), np.float32)
+    # A baseline learned from many seasons says next to nothing of any one stretch, and need not be fitted again.
+    telling = panel.rows < _MANY_SEASONS * max(baseline.seasons, default=np.inf)
     for number in range(_FOLDS):
         rest = panel.hiding(fold[:, None] == number)
-        process = Process.fit(rest, Baseline.fit(rest, seasons), values, values, 0, rng)
+        process = Process.fit(
+            rest, Baseline.fit(rest, baseline.seasons) if telling else baseline, values, values, 0, rng
+        )
         own = fold[origins.row + origins.horizon // 2] == number
         paths[own] = run_forward(process, origins.moved_to(origins.row[own]))
     return paths

@@ -10,7 +10,8 @@ from gapweave.core.sizes import fit_log_size
 
 _PRIOR = np.array([0.35, -2.0])
 _FIRMNESS_OF_ALL, _FIRMNESS_OF_ONE = 5, 50
-_SLOWEST, _FASTEST = 0.05, 1.0
+_SLOWEST, _FASTEST = 0.05, 2.0
+_MOST_EXPLAINED = 0.95
 
 
 @dataclass(frozen=True)
@@ -50,4 +51,4 @@ class Growth:
 def unexplained(correlation: Floats, age: Indices) -> Floats:
     """(group, column) the share of a column's moves since its last reading that no other column has shown."""
     fresher = np.maximum(1 - age[:, :, None] / np.maximum(age[:, None, :], 1), 0) * (age[:, None, :] > 0)
-    return 1 - (fresher * correlation**2).max(axis=1)
+    return 1 - _MOST_EXPLAINED * (fresher * correlation**2).max(axis=1)

@@ -43,18 +43,12 @@ class Origins:
 
     def means(self, values: Floats, edges: Indices) -> Floats:
         """The means over the blocks of rows between consecutive ``edges``, which count back from the origin."""
-        room = self.back.room[self.row, None]
-        # A block that lies before its group's start is that group's first row.
-        late, early = (
-            self.row[:, None] - np.minimum(edges[:-1], room - 1),
-            self.row[:, None] - np.minimum(edges[1:], room),
-        )
-        totals = np.cumsum(np.pad(values, ((1, 0), (0, 0))), axis=0, dtype=float)
-        return ((totals[late] - totals[early]) / (late - early)[..., None]).astype(np.float32)
+        return self._means(values, edges[:-1], edges[1:])
 
-    def mean(self, values: Floats, rows: int) -> Floats:
-        """The mean of the latest rows."""
-        return self.means(values, np.array([0, rows]))
+    def latest_means(self, values: Floats, spans: tuple[int, ...]) -> dict[int, Floats]:
+        """For each span, the mean of so many of the latest rows."""
+        means = self._means(values, np.zeros(len(spans), int), np.array(spans))
+        return {span: means[:, [place]] for place, span in enumerate(spans)}
 
     def window(self, values: Floats, reach: int) -> Floats:
         """The latest rows one by one, and before them the means of ever longer blocks."""
@@ -66,3 +60,9 @@ class Origins:
     @cached_property
     def last(self) -> Floats:
         return self.values[self.row - 1, None]
+
+    def _means(self, values: Floats, near: Indices, far: Indices) -> Floats:
+        # A block that lies before its group's start is that group's first row.
+        late, early = self.earlier(near + 1) + 1, self.earlier(far)
+        totals = np.cumsum(np.pad(values, ((1, 0), (0, 0))), axis=0, dtype=float)
+        return ((totals[late] - totals[early]) / (late - early)[..., None]).astype(np.float32)

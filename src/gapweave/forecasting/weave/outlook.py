@@ -42,8 +42,9 @@ class Outlook:
         return Evidence(self.origins.row[origin], column, class_of_lead(step + 1), *parts)
 
 
-def outlook_from(origins: Origins, gaussian: Floats, seasons: tuple[float, ...], correlation: Floats) -> Outlook:
-    outlook = Outlook(origins, experts={"gaussian": gaussian})
+def outlook_from(origins: Origins, seasons: tuple[float, ...], correlation: Floats) -> Outlook:
+    """All but the two fitted experts: the Gaussian and the direct model."""
+    outlook = Outlook(origins)
     _add_levels(outlook)
     _add_seasons(outlook, seasons)
     mixed, typical, outlook.spreads["analogues"] = analogues(origins, seasons)
@@ -59,19 +60,27 @@ def _add_levels(outlook: Outlook) -> None:
     steps = np.arange(1, horizon + 1, dtype=np.float32)[None, :, None]
     window = origins.window(values, max(8 * horizon, 200))
     outlook.experts["last"] = last
-    for rows in (6, 24, 200):
-        outlook.experts[f"mean {rows}"] = origins.mean(values, rows)
+    for rows, mean in origins.latest_means(values, (6, 24, 200)).items():
+        outlook.experts[f"mean {rows}"] = mean
     outlook.experts["median 24"] = np.median(origins.values[origins.earlier(np.arange(1, 25))], axis=1, keepdims=True)
     halves = origins.means(values, np.array([0, 12, 24]))
     slope = (halves[:, :1] - halves[:, 1:]) / 12
     outlook.experts["trend"] = last + slope * np.cumsum(0.95**steps, axis=1)
     for lag in (1, 2, 4):
         outlook.contrasts[f"change {lag}"] = window[:, lag : lag + 1] - last
-    changes = np.abs(values - origins.back.shifted(values, 1))
-    for rows in (6, 48):
-        outlook.spreads[f"volatility {rows}"] = origins.mean(changes, rows)
+    _add_volatility(outlook, "volatility", 1, (6, 48, 400))
+    _add_volatility(outlook, "swing", horizon, (horizon, 6 * horizon))
     outlook.context.update({"since": np.log(steps), "step": steps / horizon, "last": last})
     outlook.features.extend([window[:, 1:] - last, last, np.ones_like(last)])
+
+
+def _add_volatility(outlook: Outlook, name: str, lag: int, spans: tuple[int, ...]) -> None:
+    """The mean size of recent changes over a lag. Fills are smooth, so they count only where there is nothing else."""
+    origins, observed = outlook.origins, outlook.origins.panel.observed
+    weight = (observed & origins.back.shifted(observed, lag)) + np.float32(1e-3)
+    changes = weight * np.abs(origins.values - origins.back.shifted(origins.values, lag))
+    total, count = (origins.latest_means(part, spans) for part in (changes, weight))
+    outlook.spreads.update({f"{name} {rows}": total[rows] / count[rows] for rows in spans})
 
 
 def _add_seasons(outlook: Outlook, seasons: tuple[float, ...]) -> None:
@@ -83,8 +92,8 @@ def _add_seasons(outlook: Outlook, seasons: tuple[float, ...]) -> None:
         for decay in _DECAYS[place]:
             name, profile = f"season {place} {decay}", Profile.of(origins, period, decay)
             outlook.experts[name], outlook.spreads[name] = profile.path, profile.spread
-            for rows in (1, 6, max(round(seasons[0]), 7)):
-                outlook.experts[f"{name} {rows}"] = profile.path + origins.mean(profile.departure, rows)
+            for rows, mean in origins.latest_means(profile.departure, (1, 6, max(round(seasons[0]), 7))).items():
+                outlook.experts[f"{name} {rows}"] = profile.path + mean
             outlook.features.append(profile.path[:, some] - origins.last)
             outlook.features.append(origins.means(profile.departure, np.array([0, 1, 2, 4, 8, 16, 32, 64])))
         waves = harmonics(origins.panel.times, period, 1 if place else 2)[origins.future]

@@ -17,7 +17,7 @@ from gapweave.methods.weave.evidence import Evidence
 
 # The share of readings that the next row follows with another, at which the weight is nothing and is greatest.
 _OFTEN, _RARELY = 0.5, 0.1
-_GREATEST_WEIGHT = 0.8
+_GREATEST_WEIGHT = 0.9
 _READINGS_APART = (1, 2, 4)
 _READINGS_AVERAGED = 4
 _FEWEST_PAIRS = 10
@@ -28,10 +28,12 @@ class Persistence:
     """Of one column. Panels hold its departures from the baseline.
 
     Attributes:
+        usual: The median departure.
         weight: Its say beside the other experts, where no other column tells of this one.
     """
 
     blend: Blend
+    usual: float
     weight: float
 
     @classmethod
@@ -45,21 +47,26 @@ class Persistence:
         paired = panel.group_of_row[earlier] == panel.group_of_row[later]
         if paired.sum() < _FEWEST_PAIRS:
             return None
-        evidence, truth = _evidence(panel, earlier[paired], (later - earlier)[paired]), panel.values[later[paired], 0]
+        usual, truth = float(np.median(panel.values[rows])), panel.values[later[paired], 0]
+        evidence = _evidence(panel, usual, earlier[paired], (later - earlier)[paired])
         rarity = min((_OFTEN - continuity) / (_OFTEN - _RARELY), 1)
-        return cls(Blend.fit(evidence, truth, np.ones(len(truth))), _GREATEST_WEIGHT * float(rarity))
+        return cls(Blend.fit(evidence, truth, np.ones(len(truth))), usual, _GREATEST_WEIGHT * float(rarity))
 
     def assess(self, panel: Panel, reading: Indices, wait: Indices) -> Floats:
         """(3, case) the departures so many rows after these readings, and their spreads."""
-        evidence = _evidence(panel, reading, wait)
+        evidence = _evidence(panel, self.usual, reading, wait)
         spread = self.blend.error(evidence) / 2
         return np.stack([self.blend.estimate(evidence), spread, spread])
 
 
-def _evidence(panel: Panel, reading: Indices, wait: Indices) -> Evidence:
+def _evidence(panel: Panel, usual: float, reading: Indices, wait: Indices) -> Evidence:
     values, previous = panel.values[:, 0], Neighbours.of(panel).earlier(panel.offsets)[:, 0]
     rows = [reading]
     for _ in range(_READINGS_AVERAGED - 1):
         rows.append(np.where(previous[rows[-1]] < 0, rows[-1], previous[rows[-1]]))
-    experts = {"last": values[reading], "mean": values[np.stack(rows)].mean(axis=0), "baseline": np.zeros(len(reading))}
+    experts = {
+        "last": values[reading],
+        "mean": values[np.stack(rows)].mean(axis=0),
+        "usual": np.full(len(reading), usual),
+    }
     return Evidence(reading, np.zeros_like(reading), class_of_lead(wait), experts)

@@ -26,8 +26,10 @@ def fit_corrector(exercise: Exercise, warp: Warp, rng: np.random.Generator) -> t
     slope, recency = warp.slope(evidence.experts["gaussian"], evidence.column), _WEIGHT_OF_THE_OLDEST ** (1 - progress)
     some = np.flatnonzero(rng.random(len(truth)) * len(truth) < _CELLS_TO_BLEND)
     blend = Blend.fit(evidence[some], truth[some], (slope * recency)[some])
+    # The corrector holds out its first stretch. Counted backwards that is the latest, which is most like the future.
+    backwards = replace(evidence, row=evidence.row.max() - evidence.row)
     corrector, unseen, assessed = Corrector.fit(
-        blend, evidence, truth, slope * np.sqrt(recency), len(warp.unit), rng, _REGIMEN, _STRETCHES
+        blend, backwards, truth, slope * np.sqrt(recency), len(warp.unit), rng, _REGIMEN, _STRETCHES
     )
     if not corrector.networks:
         assessed[0] = _blended_unseen(evidence, truth, slope * recency)
