@@ -1,6 +1,7 @@
 """The interface of causal models."""
 
 from abc import abstractmethod
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -8,9 +9,7 @@ import numpy as np
 
 from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.methods.base import Model
-from gapweave.methods.causal.stream import Batch, Stream, batches
-
-_GROUPS_AT_ONCE = 512
+from gapweave.methods.causal.stream import Batch, Portion, Stream, continuing, from_the_start
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class CausalModel(Model):
     on_grid: bool = field(default=False, kw_only=True)
 
     def fill(self, panel: Panel) -> Floats:
-        return self._whole_pass(panel)[0]
+        return self._assessed(panel, from_the_start(panel, self.on_grid))[0]
 
     def advance(self, panel: Panel, stream: Stream, slots: Indices | None = None) -> Floats:
         """The values with their gaps filled, where the rows continue ``stream``, which is updated in place.
@@ -35,25 +34,16 @@ class CausalModel(Model):
         ``slots`` holds the stream's number for each of the panel's groups, by default 0, 1, 2... A number that the
         stream has not met starts a new group.
         """
-        assessed = np.empty((self.layers, *panel.values.shape))
-        self._advance(panel, stream, np.arange(len(panel.sizes)) if slots is None else slots, assessed)
-        return assessed[0]
+        slots = np.arange(len(panel.sizes)) if slots is None else np.array(slots, dtype=np.intp)
+        return self._assessed(panel, continuing(panel, stream, slots, self.on_grid))[0]
 
     @abstractmethod
     def assess_batch(self, batch: Batch) -> Floats:
         """(layer, row, column) finite at every missing cell. Other cells are not read."""
 
-    def _whole_pass(self, panel: Panel) -> Floats:
-        """A few groups at a time, since a group's state may be larger than its rows."""
+    def _assessed(self, panel: Panel, portions: Iterable[Portion]) -> Floats:
         assessed = np.empty((self.layers, *panel.values.shape))
-        edges = [*panel.offsets[:-1:_GROUPS_AT_ONCE].tolist(), panel.rows]
-        for rows in map(slice, edges, edges[1:]):
-            part = panel.stretch(rows)
-            self._advance(part, Stream(), np.arange(len(part.sizes)), assessed[:, rows])
+        for batch, rows, places in portions if panel.rows else ():
+            assessed[:, rows] = self.assess_batch(batch)[:, places]
+        np.copyto(assessed[0], panel.values, where=panel.observed)
         return assessed
-
-    def _advance(self, panel: Panel, stream: Stream, slots: Indices, assessed: Floats) -> None:
-        if panel.rows:
-            for batch, rows, places in batches(panel, stream, np.array(slots, dtype=np.intp), self.on_grid):
-                assessed[:, rows] = self.assess_batch(batch)[:, places]
-            np.copyto(assessed[0], panel.values, where=panel.observed)

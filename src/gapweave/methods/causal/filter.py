@@ -30,7 +30,7 @@ class Filter:
     Attributes:
         opening: The covariance of as many rows as there are lags, oldest first, with which a group starts.
         ridge: The precision of a weak pull towards 0.
-        reach: How far a fill may lie from 0, beyond the last reading. It matters only if the dynamics are unstable.
+        reach: How far a fill may lie from 0, beyond the latest readings. It matters only for unstable dynamics.
     """
 
     dynamics: Dynamics
@@ -39,7 +39,7 @@ class Filter:
     reach: Floats
 
     def advance(self, batch: Batch, known: Floats) -> Floats:
-        """(3, row, column) each cell's mean and variance given the rows up to its own, and its mean given earlier ones."""
+        """(3, row, column) the mean and variance given the rows up to a cell's own; the mean given earlier ones."""
         panel, terms, window = batch.panel, self._terms, len(self.opening)
         state = FilterState(
             batch.remembered("started"),

@@ -18,6 +18,8 @@ from gapweave.methods.gaussian.layout import Layout
 from gapweave.methods.simple import linear_if_too_small
 
 _MOST_ROUNDS = 8
+# In standard deviations. An overflow would stay in the stream for ever.
+_FARTHEST = 1e6
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 
 
@@ -34,7 +36,7 @@ class ClusteredModel(CausalModel):
 
     def assess_batch(self, batch: Batch) -> Floats:
         warp, panel = self.layout.warp, batch.panel
-        warped = warp.warped(panel.hiding(failed_readings(batch, warp)).values)
+        warped = warp.warped(panel.hiding(failed_readings(batch, warp)).values).clip(-_FARTHEST, _FARTHEST)
         assessed = np.empty((self.layers, *warped.shape))
         for number, cluster in enumerate(self.layout.clusters):
             part = batch.holding(warped.take(cluster, axis=1), f"{number} ")
@@ -55,10 +57,13 @@ class CausalGaussianModel(ClusteredModel):
     def assess_cluster(self, number: int, batch: Batch) -> Floats:
         warp, cluster = self.layout.warp, self.layout.clusters[number]
         mean, variance, *_ = self.trackers[number].advance(Past(batch))
-        if not self.of_mean:
-            return warp.undo(mean, cluster)[None]
-        raw = warp.undo(mean + _NODES[:, None, None] * np.sqrt(variance), cluster)
-        return np.average(raw, axis=0, weights=_NODE_WEIGHTS)[None]
+        fills, (row, column) = np.zeros_like(mean), np.nonzero(~batch.panel.observed)
+        if self.of_mean:
+            raw = warp.undo(mean[row, column] + _NODES[:, None] * np.sqrt(variance[row, column]), cluster[column])
+            fills[row, column] = _NODE_WEIGHTS @ raw / _NODE_WEIGHTS.sum()
+        else:
+            fills[row, column] = warp.undo(mean[row, column], cluster[column])
+        return fills[None]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,6 +10,7 @@ import numpy as np
 
 from gapweave.core.compiled import compiled_loosely
 from gapweave.core.panel import Floats, Indices
+from gapweave.methods.causal.recurrences import phase_of
 
 
 class FilterTerms(NamedTuple):
@@ -22,7 +23,7 @@ class FilterTerms(NamedTuple):
         opening: The precision of the window before a group's first row.
         decays: Of the trailing means.
         references: For each season, the trailing mean that its departures are measured from.
-        reach: How far each column may stray from the baseline, beyond its last reading.
+        reach: How far each column may stray from the baseline, beyond the farthest of the latest readings.
     """
 
     taps: Floats
@@ -45,6 +46,7 @@ class FilterState(NamedTuple):
         uncertain: 1 for each missing cell of the window.
         precision: Of those cells, in the upper triangle of the leading rows and columns.
         weights: The total weight of each older mean.
+        last: Each column's latest reading.
         phases: (phase of each season in turn, column then weight) the mean departures at each phase.
     """
 
@@ -102,12 +104,15 @@ def run_filter(
             _eliminate(work, 0, leaving, count)
             _copy_triangle(work, leaving, count, precision)
             _eliminate(work, leaving, count, count)
-            _solve(work, step, 0, count)
+            _solve(work, step, count)
             for place in range(earlier):
                 inputs[cells[place]] += step[place]
+            farthest = 0.0
+            for column in range(columns):
+                farthest = max(farthest, abs(state.last[slot, column]))
             for place in range(earlier, count):
                 column = cells[place] - window
-                limit = terms.reach[column] + abs(state.last[slot, column])
+                limit = terms.reach[column] + farthest
                 mean[column] = min(max(mean[column] + step[place], -limit), limit)
             for place in range(earlier, count):
                 variance[cells[place] - window] = _inverse_entry(work, step, place, count)
@@ -149,7 +154,7 @@ def _assemble(
 def _recall_seasons(terms: FilterTerms, inputs: Floats, phases: Floats, time: float) -> None:
     columns, first = len(terms.reach), 0
     for season, period in enumerate(terms.periods):
-        place, phase = len(inputs) - 2 * columns * (len(terms.periods) - season), first + round(time) % period
+        place, phase = len(inputs) - 2 * columns * (len(terms.periods) - season), first + phase_of(time, period)
         for column in range(columns):
             inputs[place + columns + column], inputs[place + column] = inputs[place + column], phases[phase, column]
         first += period
@@ -159,7 +164,7 @@ def _recall_seasons(terms: FilterTerms, inputs: Floats, phases: Floats, time: fl
 def _learn_seasons(terms: FilterTerms, inputs: Floats, phases: Floats, time: float, mean: Floats) -> None:
     columns, window, first = len(mean), len(terms.opening), 0
     for season, period in enumerate(terms.periods):
-        phase, reference = phases[first + round(time) % period], terms.references[season]
+        phase, reference = phases[first + phase_of(time, period)], terms.references[season]
         phase[-1] = terms.seasonal_decay * phase[-1] + 1
         for column in range(columns):
             level = inputs[window + reference * columns + column]
@@ -217,9 +222,9 @@ def _forward(factor: Floats, right: Floats, start: int, size: int) -> None:
 
 
 @compiled_loosely
-def _solve(factor: Floats, right: Floats, start: int, size: int) -> None:
-    _forward(factor, right, start, size)
-    for row in range(size - 1, start - 1, -1):
+def _solve(factor: Floats, right: Floats, size: int) -> None:
+    _forward(factor, right, np.intp(0), size)
+    for row in range(size - 1, -1, -1):
         line, rest, total = factor[row, row + 1 : size], right[row + 1 : size], right[row]
         for place in range(len(line)):
             total -= line[place] * rest[place]

@@ -7,6 +7,12 @@ from gapweave.core.panel import Floats, Indices, Mask
 
 
 @compiled
+def phase_of(time: float, period: int) -> int:
+    # Not ``round``, which would take half of the times on a grid of halves down and the others up.
+    return int(np.floor(time + 0.49)) % period
+
+
+@compiled
 def fading_means(
     state: Floats, values: Floats, keep: Floats, times: Floats, doubt: float, offsets: Indices, slots: Indices
 ) -> Floats:
@@ -18,7 +24,7 @@ def fading_means(
     means = np.empty((keep.shape[1], len(values), values.shape[1]))
     for group, slot in enumerate(slots):
         for row in range(offsets[group], offsets[group + 1]):
-            sums, line = state[slot, round(times[row]) % state.shape[1]], values[row]
+            sums, line = state[slot, phase_of(times[row], state.shape[1])], values[row]
             for number in range(len(means)):
                 total, weight, mean, kept = sums[number, 0], sums[number, 1], means[number, row], keep[row, number]
                 for column in range(len(line)):

@@ -12,7 +12,7 @@ from gapweave.core.panel import Floats, Panel
 from gapweave.core.practice import practice_gaps
 from gapweave.core.threads import in_threads
 from gapweave.methods.causal.committee import CausalCommittee
-from gapweave.methods.causal.stream import Stream, batches
+from gapweave.methods.causal.stream import from_the_start
 from gapweave.methods.gaussian.layout import Layout
 from gapweave.methods.weave.evidence import Evidence
 
@@ -43,7 +43,7 @@ def rehearse_causally(
         for mask in masks[number]:
             hidden = mask[first : part.stop]
             chosen = hidden & (np.arange(first, part.stop) >= part.start)[:, None]
-            for batch, rows, _ in batches(stretch.hiding(hidden), Stream(), np.arange(len(stretch.sizes)), False):
+            for batch, rows, _ in from_the_start(stretch.hiding(hidden), on_grid=False):
                 evidence = committee.evidence(batch, chosen[rows])
                 row, column = evidence.row + first + rows.start, layout.clusters[number][evidence.column]
                 found.append((replace(evidence, row=row, column=column), sample.values[row, evidence.column]))

@@ -1,6 +1,6 @@
 """Evidence on all the cells of a batch, while it is being gathered."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -27,9 +27,9 @@ class Sheet:
 
     def at(self, row: Indices, column: Indices, gap_class: Indices) -> Evidence:
         cell = row * self.experts["gaussian"].shape[1] + column
-        kinds = self.experts, self.hints, self.contrasts, self.spreads, self.context
-        read = (
-            {name: np.asarray(part.take(row if part.ndim == 1 else cell), float) for name, part in kind.items()}
-            for kind in kinds
-        )
-        return Evidence(row, column, gap_class, *read)
+        kinds = self.experts, self.hints, self.contrasts, self.spreads
+        read = ({name: part.take(cell) for name, part in kind.items()} for kind in kinds)
+        context = {
+            name: part.take(row if part.ndim == 1 else cell).astype(float) for name, part in self.context.items()
+        }
+        return replace(Evidence(row, column, gap_class, *read), context=context)

@@ -14,7 +14,7 @@ from gapweave.methods.causal.committee import CausalCommittee
 from gapweave.methods.causal.gaussian import ClusteredModel
 from gapweave.methods.causal.locf import locf_instead
 from gapweave.methods.causal.rehearsal import rehearse_causally
-from gapweave.methods.causal.stream import Batch
+from gapweave.methods.causal.stream import Batch, from_the_start
 from gapweave.methods.gaussian.layout import Layout
 from gapweave.methods.simple import linear_if_too_small
 from gapweave.methods.weave.evidence import Evidence
@@ -34,7 +34,7 @@ class CausalWeaveModel(ClusteredModel):
     judge: Judge
 
     def assess(self, panel: Panel) -> Assessment:
-        assessed = self._whole_pass(panel)
+        assessed = self._assessed(panel, from_the_start(panel, self.on_grid))
         return Assessment(assessed[0], assessed[2:], assessed[1] if self.of_mean else None)
 
     def assess_cluster(self, number: int, batch: Batch) -> Floats:
