@@ -6,28 +6,19 @@ Usage: python examples/plot_filled_gap.py docs/filled-gap.png
 import sys
 
 import matplotlib.pyplot as plt
-import pandas as pd
-from matplotlib.dates import DateFormatter, DayLocator
 from weather_station import weather, with_outages
 
 import gapweave as gw
 
-COLUMN = "temperature_c"
-
 truth = weather()
 gappy = with_outages(truth)
-longest = gw.gaps(gappy, columns=COLUMN).sort_values("length").iloc[-1]
-shown = slice(longest.start - pd.Timedelta("36h"), longest.end + pd.Timedelta("36h"))
-gap = slice(longest.start - pd.Timedelta("1h"), longest.end + pd.Timedelta("1h"))
+gap = slice("2025-05-25 13:00", "2025-05-26 22:00")
 
-figure, axes = plt.subplots(figsize=(9, 2.7), layout="constrained")
-axes.axvspan(gap.start, gap.stop, color="0.95")
-axes.plot(gappy.loc[shown, COLUMN], color="0.15", label="observed")
-axes.plot(truth.loc[gap, COLUMN], color="0.6", label="hidden truth")
-axes.plot(gw.fill(gappy, method="linear").loc[gap, COLUMN], "--", color="#d9822b", label="linear")
-axes.plot(gw.fill(gappy).loc[gap, COLUMN], "o-", color="#1f6fc5", markersize=3, linewidth=1, label="gapweave")
-axes.xaxis.set(major_locator=DayLocator(), major_formatter=DateFormatter("%d %b"))
-axes.set_ylabel("Temperature (°C)")
-axes.spines[["top", "right"]].set_visible(False)
-figure.legend(loc="outside upper center", ncols=4, frameon=False)
+figure, axes = plt.subplots(figsize=(9, 3), layout="constrained")
+gw.reconstruct(gappy).plot("temperature_c", start="2025-05-24", end="2025-05-27", ax=axes)
+axes.plot(truth.loc[gap, "temperature_c"], ":", color="black", label="hidden truth")
+axes.plot(gappy["temperature_c"].interpolate()[gap], "--", color="0.55", label="linear")
+axes.legend(loc="upper center", ncols=5, frameon=False, fontsize="small")
+axes.margins(y=0.15)
+axes.xaxis.get_offset_text().set_visible(False)
 figure.savefig(sys.argv[1], dpi=110)

@@ -38,7 +38,8 @@ class Axis:
             span = np.nanmax(np.abs(clock.wall))
             name = next((name for name, size in _DURATION_UNITS.items() if span > 3 * size), "seconds")
             return cls(clock.kind, name, _DURATION_UNITS[name])
-        titles = {"row": "row", "number": clock.source, "date": str(clock.zone or "")}
+        names = (reading.table.name(at) for at in clock.writers)
+        titles = {"row": "row", "number": str(next(names, None) or "time"), "date": str(clock.zone or "")}
         return cls(clock.kind, titles[clock.kind], zone=clock.zone)
 
     @property

@@ -7,6 +7,7 @@ compress well. ``assets/data.js`` undoes both.
 import base64
 import json
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from gapweave.report.thinning import Line, Spans, Trace
 
 Plain = dict[str, Any]
 
+_COUNTED = State.OBSERVED, State.FILLED, State.EMPTY
 _MOST_GROUPS = 5000
 _FEWEST_POINTS_A_CHART = 600
 _PRACTICE_POINTS, _MOST_PRACTICE_POINTS_A_COLUMN = 60_000, 700
@@ -50,9 +52,8 @@ def charts(record: Record, groups: Indices, points: int) -> Plain:
         for spans in trace.spans.values():
             used[spans.first] = used[spans.last] = True
     position, times = np.cumsum(used) - 1, record.times[used]
-    largest = np.abs(times).max() or 1.0
-    power = _exact_power(times, _power(largest), 0 if record.axis.dated else _power(largest) - 12)
-    filled, empty = (record.count(state)[groups] for state in (State.FILLED, State.EMPTY))
+    power = _time_power(times)
+    counts = {state.name.lower(): record.count(state, record.past)[groups] for state in _COUNTED}
     return {
         "times": _steps(_whole(times, power)),
         "timePower": power,
@@ -60,7 +61,7 @@ def charts(record: Record, groups: Indices, points: int) -> Plain:
         "groupNumbers": groups,
         "offsets": np.append(position[record.offsets[groups]], len(times)),
         "columns": [
-            {"name": record.column_label(column), "filled": filled[:, column], "empty": empty[:, column]}
+            {"name": record.column_label(column), "counts": {name: own[:, column] for name, own in counts.items()}}
             | _trace(trace, position)
             for column, trace in zip(record.asked, traces, strict=True)
         ],
@@ -96,7 +97,7 @@ def _spans(spans: Spans, position: Indices) -> Plain:
         "first": _steps(first),
         "reach": position[spans.last] - first,
         "cells": spans.cells,
-        "between": spans.last - spans.first + 1 - spans.cells,
+        "between": spans.between,
     }
 
 
@@ -115,12 +116,11 @@ def gap_map(gaps: GapMap) -> Plain:
 
 def practice(record: Record, cells: pd.DataFrame) -> list[Plain]:
     """For each column a sample of its practice cells, and the errors over all of them."""
+    cells = cells.dropna()
     most = min(_PRACTICE_POINTS // max(cells["column"].nunique(), 1), _MOST_PRACTICE_POINTS_A_COLUMN)
-    panels = []
-    for column, own in cells.groupby("column"):
-        values = own[["truth", "fill", "linear"]].dropna().to_numpy().T
-        if not values.size:
-            continue
+    table, panels = cells[["truth", "fill", "linear"]].to_numpy(), []
+    for column, rows in cells.groupby("column").indices.items():
+        values = table[rows].T
         sample = values[:, np.random.default_rng(0).permutation(values.shape[1])[:most]]
         power = _value_power(sample[0], *sample)
         panels.append(
@@ -136,20 +136,26 @@ def practice(record: Record, cells: pd.DataFrame) -> list[Plain]:
 
 
 def _value_power(readings: Floats, *everything: Floats) -> int:
-    """Fine enough to give the readings as they are, or else to six digits of their usual spread."""
+    """Fine enough to give the readings as they are, or else to five digits of their usual spread."""
     largest = max(np.abs(values).max(initial=0) for values in everything) or 1.0
-    sample = readings[:: len(readings) // 5000 + 1]
-    spread = (np.ptp(np.quantile(sample, [0.02, 0.98])) if len(sample) else 0) or largest
+    sample = np.sort(readings[:: len(readings) // 2000 + 1])
+    usual = sample[len(sample) // 50 : len(sample) - len(sample) // 50]
+    spread = _power((float(np.ptp(usual)) if len(usual) else 0) or largest)
     # Beyond 15 digits the script's sums would no longer be exact.
-    return max(_exact_power(sample, _power(spread) - 3, _power(spread) - 5), _power(largest) - 14)
+    return max(next(_exact_powers(sample, range(spread - 3, spread - 7, -1)), spread - 4), _power(largest) - 14)
 
 
-def _exact_power(values: Floats, coarsest: int, finest: int) -> int:
-    sample = values[:: len(values) // 5000 + 1]
-    for power in range(coarsest, finest, -1):
-        if all(np.allclose(np.round(each / 10.0**power), each / 10.0**power, 1e-15, 1e-6) for each in (sample, values)):
-            return power
-    return finest
+def _time_power(times: Floats) -> int:
+    largest = _power(np.abs(times).max() or 1.0)
+    return next(_exact_powers(times, range(largest, largest - 14, -1)), largest - 14)
+
+
+def _exact_powers(values: Floats, powers: range) -> Iterator[int]:
+    """Those of whose multiples the values consist. A few values rule out most, at little cost."""
+    for power in powers:
+        multiples = (part / 10.0**power for part in (values[:100], values))
+        if all((np.abs(each - np.round(each)) <= 1e-15 * np.abs(each)).all() for each in multiples):
+            yield power
 
 
 def _power(size: float) -> int:

@@ -1,11 +1,13 @@
 """Observed values, fills and forecasts with their band, drawn by Matplotlib."""
 
+from itertools import product
 from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -19,8 +21,8 @@ from gapweave.report.thinning import Line, Spans, Trace
 from gapweave.report.wording import label
 
 MOST_PANELS = 60
-_USUAL_PANELS = 8
-_MOST_POINTS = 12_000
+_USUAL_PANELS = 12
+_MOST_POINTS = 8_000
 _MOST_ROWS_WITH_FILLS_MARKED, _MOST_ROWS_ALL_MARKED = 300, 80
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 # For ticks of years, months, days, hours, minutes and seconds. Every day names its month.
@@ -36,11 +38,10 @@ def draw(record: Record, columns: Any, groups: Any, start: Any, end: Any, ax: An
     """A panel for each column of each group; see ``Reconstruction.plot``."""
     first, last = record.axis.window(start, end)
     within = (record.times >= first) & (record.times <= last)
-    given = None if ax is None else list(np.ravel(ax))
-    series, offered = _series(record, columns, groups, within, given and len(given))
-    if given is None:
-        _, grid = plt.subplots(len(series), squeeze=False, figsize=(10, 1.5 + 1.5 * len(series)), layout="constrained")
-    panels = given or list(grid[:, 0])
+    given = [] if ax is None else list(np.ravel(ax))
+    series, offered = _series(record, columns, groups, within, len(given))
+    size = 10, 2 + 1.3 * len(series)
+    panels = given or list(np.ravel(plt.subplots(len(series), figsize=size, layout="constrained")[1]))
     keys: dict[str, Artist] = {}
     extents = []
     for panel, (group, column) in zip(panels, series, strict=False):
@@ -50,7 +51,7 @@ def draw(record: Record, columns: Any, groups: Any, start: Any, end: Any, ax: An
         title = " · ".join(filter(None, (*record.group_labels([group]), record.column_label(column))))
         panel.set_title(label(title, 90), loc="left", fontsize="medium", fontweight="bold", **_AS_TEXT)
         extents.append(record.times[rows[[0, -1]]] + np.array([-0.5, 0.5]) * record.step)
-    _lay_out_time(panels[: len(series)], record, np.array(extents), stacked=given is None)
+    _lay_out_time(panels[: len(series)], record, np.array(extents), stacked=not given)
 
     figure = panels[0].figure.figure
     keys = dict(sorted(keys.items(), key=lambda key: [*NAMES.values(), key[0]].index(key[0])))
@@ -67,10 +68,8 @@ def draw(record: Record, columns: Any, groups: Any, start: Any, end: Any, ax: An
     return figure
 
 
-def _series(
-    record: Record, columns: Any, groups: Any, within: Mask, room: int | None
-) -> tuple[list[tuple[int, int]], int]:
-    """The groups and columns to draw, and how many such pairs there were to choose from."""
+def _series(record: Record, columns: Any, groups: Any, within: Mask, room: int) -> tuple[list[tuple[int, int]], int]:
+    """The groups and columns to draw, and how many such pairs there were to choose from. A ``room`` of 0 is open."""
     chosen_columns, chosen_groups = record.chosen_columns(columns), record.chosen_groups(groups)
     chosen_groups = chosen_groups[np.logical_or.reduceat(within, record.offsets[:-1])[chosen_groups]]
     if not len(chosen_groups):
@@ -80,34 +79,31 @@ def _series(
     if named > (room or MOST_PANELS):
         limit = f"ax= has {room}" if room else f"a figure holds {MOST_PANELS}"
         raise OptionError(f"The chosen columns and groups need {named:,} panels, and {limit}. Choose fewer.")
-    state = record.state[:, chosen_columns]
-    filled, observed = (
-        np.add.reduceat((state == own) & within[:, None], record.offsets[:-1], dtype=np.int32)[chosen_groups]
-        for own in (State.FILLED, State.OBSERVED)
-    )
     # A series that is nearly all fills shows little, so fills count only as far as readings match them.
-    interest = np.minimum(filled, observed)
-    whole_axes = [axis for axis, names in enumerate((groups, columns)) if names is not None]
-    interest = np.broadcast_to(interest.sum(axis=tuple(whole_axes), keepdims=True), interest.shape)
-    count = (room or max(_USUAL_PANELS, named)) // named * named
-    order = np.arange(interest.size).reshape(interest.shape)
-    ties = order.T if whole_axes == [0] else order
-    best = ties.ravel()[np.argsort(-interest.ravel()[ties.ravel()], kind="stable")][:count]
-    group, column = np.unravel_index(np.sort(best), interest.shape)
-    return list(zip(chosen_groups[group], chosen_columns[column], strict=True)), interest.size
+    merit = np.minimum(*(record.count(state, within) for state in (State.FILLED, State.OBSERVED)))
+    offered, room = len(chosen_groups) * len(chosen_columns), room or max(_USUAL_PANELS, named)
+    if columns is None:
+        chosen_columns = _best(chosen_columns, merit[chosen_groups].sum(axis=0), room // named)
+    if groups is None:
+        chosen_groups = _best(chosen_groups, merit[:, chosen_columns].sum(axis=1), room // len(chosen_columns))
+    return list(product(chosen_groups, chosen_columns)), offered
+
+
+def _best(offered: Indices, merit: Indices, count: int) -> Indices:
+    return np.sort(offered[np.argsort(-merit[offered], kind="stable")[:count]])
 
 
 def _draw_series(panel: Axes, record: Record, column: int, rows: Indices) -> dict[str, Artist]:
     """Returns what belongs in the legend."""
     trace = Trace.of(record, column, rows, _MOST_POINTS)
-    keys = {}
+    keys: dict[str, Artist] = {}
     for state, line in trace.lines.items():
         if len(line.rows):
             keys |= _draw_line(panel, record, line, state, len(rows))
     for state, spans in trace.spans.items():
         if len(spans.first):
             keys.setdefault(NAMES[state], _draw_spans(panel, record, spans, state))
-    panel.margins(y=0.09)
+    panel.margins(y=0.1)
     panel.spines[["top", "right"]].set_visible(False)
     panel.grid(axis="y", color="0.92")
     panel.set_axisbelow(True)
@@ -148,11 +144,14 @@ def _draw_line(panel: Axes, record: Record, line: Line, state: State, rows: int)
 
 
 def _draw_spans(panel: Axes, record: Record, spans: Spans, state: State) -> Artist:
-    """A mark at the foot of the panel. Its edge keeps the shortest gap visible."""
-    ends = np.column_stack([record.times[spans.first] - record.step / 2, record.times[spans.last] + record.step / 2])
-    x = _on_axis(record, np.repeat(ends, [1, 2], axis=1).ravel())
-    height = np.tile([0.025, 0.025, np.nan], len(ends))
-    return panel.fill_between(x, 0, height, color=COLOURS[state], linewidth=0.7, transform=panel.get_xaxis_transform())
+    """Marks at the foot of the panel: a pale tick, which shows the shortest gap, under a bar as long as the gap."""
+    first, last = record.times[spans.first] - record.step / 2, record.times[spans.last] + record.step / 2
+    style: dict[str, Any] = {"color": COLOURS[state], "transform": panel.get_xaxis_transform(), "scaley": False}
+    pale = 0.6 * np.array(to_rgb(COLOURS[state])) + 0.4
+    panel.plot(_on_axis(record, (first + last) / 2), np.zeros(len(first)), "|", markersize=8, mec=pale, **style)
+    ends = np.column_stack([first, last, last])[spans.between == 0]
+    heights = np.tile([0, 0, np.nan], len(ends))
+    return panel.plot(_on_axis(record, ends.ravel()), heights, linewidth=8, solid_capstyle="butt", **style)[0]
 
 
 def _on_axis(record: Record, times: Floats) -> Any:

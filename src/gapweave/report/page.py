@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -16,10 +17,8 @@ from gapweave.report.record import Record, State
 from gapweave.report.templates import asset, rendered
 from gapweave.report.wording import label
 
-MOST_POINTS = 1_200_000
-MOST_DRAWING_BYTES = 7_000_000
-"""The tables and the script take the rest of 10 MB at the very most."""
-
+MOST_POINTS = 1_100_000
+MOST_BYTES = 9_500_000
 _MOST_COLUMNS_LISTED = 500
 _MAP_SLICES, _MOST_COLUMN_LANES, _MOST_GROUP_LANES = 900, 300, 120
 _SCRIPTS = "data.js", "axes.js", "widgets.js", "maps.js", "chart.js", "explorer.js", "practice.js", "main.js"
@@ -40,10 +39,10 @@ def page(record: Record, findings: Findings, title: str | None, groups: Any) -> 
         "maps": [drawings.gap_map(each) for each in maps],
         "practice": practice,
     }
-    data, charted = _packed_within_limit(record, offered, fixed)
     script = "\n".join(map(asset, _SCRIPTS))
     times = record.times[record.past]
-    return rendered(
+    render = partial(
+        rendered,
         "page.html",
         title=title and label(title),
         version=version("gapweave"),
@@ -54,7 +53,6 @@ def page(record: Record, findings: Findings, title: str | None, groups: Any) -> 
         empty=int((record.state == State.EMPTY).sum()),
         lengths=length_classes(record),
         map_titles=[each.title for each in maps],
-        charted=len(charted),
         has_practice=bool(practice),
         accuracy=_accuracy(record, findings, listed.index.to_numpy()),
         unlisted=int((findings.by_column["filled"] > 0).sum() - (listed["filled"] > 0).sum()),
@@ -63,19 +61,15 @@ def page(record: Record, findings: Findings, title: str | None, groups: Any) -> 
         style=asset("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=data,
     )
-
-
-def _packed_within_limit(record: Record, offered: Indices, fixed: Plain) -> tuple[str, Indices]:
-    """How well the points compress shows only once they are packed, so a page that is too large is thinned again."""
+    # How well the points compress shows only once they are packed, so a page that is too large is thinned again.
     points = MOST_POINTS
     while True:
-        groups = drawings.charted_groups(record, offered, points)
-        data = drawings.packed(fixed | drawings.charts(record, groups, points))
-        if len(data) <= MOST_DRAWING_BYTES or points < len(record.asked):
-            return data, groups
-        points = int(points * 0.7 * MOST_DRAWING_BYTES / len(data))
+        charted = drawings.charted_groups(record, offered, points)
+        html = render(charted=len(charted), data=drawings.packed(fixed | drawings.charts(record, charted, points)))
+        if (size := len(html.encode())) <= MOST_BYTES or points < len(record.asked):
+            return html
+        points = int(points * 0.7 * MOST_BYTES / size)
 
 
 def _accuracy(record: Record, findings: Findings, columns: Indices) -> list[Plain]:

@@ -48,7 +48,7 @@ def _filling(record: Record, findings: Findings) -> Iterator[str]:
         amount = f"{findings.filled:,} of them" if empty else "them"
         yield f"We imputed {amount} with the method “{findings.method}” of {product}{described}."
         if settings.get("estimate") == "mean":
-            yield "The imputed values estimate the mean, so that totals are unbiased."
+            yield "The imputed values estimate the conditional mean, not the median."
     else:
         yield f"They were examined with {product}, and no value was imputed."
     reasons = [f"{count:,} {reason}" for reason, count in findings.left.items()]
@@ -57,7 +57,8 @@ def _filling(record: Record, findings: Findings) -> Iterator[str]:
     if reasons:
         yield f"Values that stayed missing: {'; '.join(reasons)}."
     if "horizon" in settings:
-        yield f"We forecast {counted(settings['horizon'], 'row')} ahead with the method “{settings['forecast_method']}”."
+        ahead = counted(settings["horizon"], "row")
+        yield f"We forecast {ahead} ahead with the method “{settings['forecast_method']}”."
 
 
 def _errors(record: Record, findings: Findings) -> Iterator[str]:

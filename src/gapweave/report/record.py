@@ -120,9 +120,9 @@ class Record:
     def gaps(self) -> Runs:
         return Runs.of(self.missing, self.offsets)
 
-    def count(self, state: State) -> Indices:
-        """(group, column) how many cells are in that state."""
-        return np.add.reduceat(self.state == state, self.offsets[:-1], dtype=np.int32)
+    def count(self, state: State, rows: Mask) -> Indices:
+        """(group, column) how many cells of these rows are in that state."""
+        return np.add.reduceat((self.state == state) & rows[:, None], self.offsets[:-1], dtype=np.int32)
 
     def column_name(self, column: int) -> Any:
         return self.reading.table.name(self.reading.measures[column].position)

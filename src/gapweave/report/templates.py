@@ -8,7 +8,7 @@ from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from gapweave.core.text import figure, printable
 from gapweave.frames.wording import counted
-from gapweave.report.wording import percent, relative, signed
+from gapweave.report.wording import beside, percent, relative
 
 
 def asset(name: str) -> str:
@@ -24,7 +24,7 @@ def _environment() -> Environment:
     environment = Environment(
         loader=FunctionLoader(asset), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {each.__name__: each for each in (counted, figure, percent, printable, relative, signed)}
+    environment.filters |= {each.__name__: each for each in (beside, counted, figure, percent, printable, relative)}
     environment.filters["count"] = "{:,}".format
     environment.tests["known"] = lambda value: value == value
     return environment

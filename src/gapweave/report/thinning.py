@@ -47,6 +47,11 @@ class Spans:
     last: Indices
     cells: Indices
 
+    @property
+    def between(self) -> Indices:
+        """How many of the rows are not missing."""
+        return self.last - self.first + 1 - self.cells
+
 
 @dataclass(frozen=True)
 class Trace:
@@ -61,12 +66,14 @@ class Trace:
         """About ``most`` points at most, for these rows of the record, which are in its order."""
         state, values, stretch = record.state[rows, column], record.values[rows, column], record.stretch[rows]
         period = record.periods[column] if record.periods else 0
-        share = int(_SHARE_FOR_FILLS * most)
+        observed, share = state == State.OBSERVED, int(_SHARE_FOR_FILLS * most)
 
         def line(cells: Mask, own: State, stride: int, kept: Mask | None = None) -> Line:
             at = _extremes(values, cells, stretch, stride, kept)
             anchors, slices = state[at] != own, at // stride + 2 * stretch[at]
             apart = (np.diff(slices) > 1) | (anchors[1:] & anchors[:-1])
+            if stride > 1 and own != State.OBSERVED:
+                apart |= np.diff(np.cumsum(observed, dtype=np.int32)[at]) > 0
             if period:
                 apart |= np.abs(np.diff(values[at])) > period / 2
             starts = np.append(True, apart)[: len(at)]
@@ -79,14 +86,11 @@ class Trace:
         lines, strides, edges = {}, [], np.zeros(len(rows), dtype=bool)
         for own in State.FILLED, State.FORECAST:
             cells = state == own
-            anchors = _beside(cells, stretch) & (state == State.OBSERVED)
-            if own == State.FORECAST:
-                anchors |= _beside(cells, stretch) & (state == State.FILLED)
+            anchors = _beside(cells, stretch) & (observed | (state == State.FILLED)) & ~cells
             exact = (cells | anchors).sum() <= share
             strides.append(1 if exact else _stride(cells, share, 2))
             lines[own] = line(cells | (anchors & exact), own, strides[-1])
             edges |= anchors & exact
-        observed = state == State.OBSERVED
         strides.append(_stride(observed, max(most - sum(len(each.rows) for each in lines.values()), share), 2))
         lines[State.OBSERVED] = line(observed, State.OBSERVED, strides[-1], edges)
         spans = {own: _spans(state == own, stretch, rows, share) for own in (State.FILLED, State.EMPTY)}
@@ -124,9 +128,15 @@ def _extremes(values: Floats, cells: Mask, stretch: Indices, stride: int, kept: 
 
 
 def _spans(cells: Mask, stretch: Indices, rows: Indices, most: int) -> Spans:
+    if not cells.any():
+        return Spans(rows[:0], rows[:0], rows[:0])
     gaps = Runs.of(cells[:, None], np.flatnonzero(np.diff(stretch, prepend=-1, append=-1)))
     opening = np.zeros(len(cells), dtype=bool)
     opening[gaps.start] = True
-    merged = _slice_starts(gaps.start, stretch, _stride(opening, most, 1))
+    stride = _stride(opening, most, 1)
+    # A long gap stays on its own, with its exact ends.
+    apart = gaps.length >= stride
+    apart[_slice_starts(gaps.start, stretch, stride)] = True
+    merged = np.flatnonzero(apart)
     last = np.maximum.reduceat(gaps.stop, merged) - 1
     return Spans(rows[gaps.start[merged]], rows[last], np.add.reduceat(gaps.length, merged))

@@ -2,7 +2,7 @@
 
 import math
 
-from gapweave.core.text import printable
+from gapweave.core.text import figure, printable
 
 
 def label(name: object, most: int = 120) -> str:
@@ -32,12 +32,9 @@ def relative(ratio: float) -> str:
     return f"{abs(1 - ratio):.0%} {'lower' if ratio <= 1 else 'higher'}"
 
 
-def signed(bias: float, error: float) -> str:
-    """A bias, to the same decimal place as three digits of the error beside it."""
-    if not error > 0:
-        return "0" if error == 0 else "unknown"
-    decimals = 2 - math.floor(math.log10(error))
-    rounded = round(bias, max(decimals, 0))
-    if not rounded:
-        return "0"
-    return f"{rounded:+,.{max(decimals, 0)}f}" if -12 < decimals < 7 else f"{rounded:+.3g}"
+def beside(value: float, error: float, sign: str = "") -> str:
+    """A value to the decimal place of an error's third digit. A ``sign`` of "+" writes that of positive ones too."""
+    if not 1e-5 <= error < 1e12:
+        return figure(value)
+    decimals = max(2 - math.floor(math.log10(error)), 0)
+    return f"{value:{sign if round(value, decimals) else ''}z,.{decimals}f}"

@@ -27,6 +27,13 @@ function timeText(time) {
   return dateOf(time).toISOString().slice(0, length).replace("T", " ");
 }
 
+// For a time that need not be a row's.
+function roughTimeText(time) {
+  const { step, dated } = data.axis;
+  const unit = dated ? ([DAY, HOUR, MINUTE].find((size) => size <= step) ?? 1) : 10 ** Math.floor(Math.log10(step));
+  return timeText((dated && unit === DAY ? Math.floor : Math.round)(time / unit) * unit);
+}
+
 function multiples(from, to, step) {
   const first = Math.ceil(from / step);
   return Array.from({ length: Math.max(Math.floor(to / step) - first + 1, 0) }, (_, i) => (first + i) * step);
@@ -58,7 +65,8 @@ function timeTicks(from, to, most) {
       return [time, clock, `${day(date)} ${date.getUTCFullYear()}`];
     });
   }
-  const months = [1, 2, 3, 6].find((count) => count * 30.4 * DAY >= least) ?? 12 * roundStep(Math.max(least / 365 / DAY, 1));
+  const months =
+    [1, 2, 3, 6].find((count) => count * 30.4 * DAY >= least) ?? 12 * roundStep(Math.max(least / 365 / DAY, 1));
   const month = (time) => dateOf(time).getUTCFullYear() * 12 + dateOf(time).getUTCMonth();
   return multiples(month(from), month(to), months)
     .map((count) => {
@@ -90,7 +98,12 @@ function valueTicks(scale, most) {
   const step = roundStep((scale.to - scale.from) / most);
   return multiples(scale.from, scale.to, step).map((value) => {
     const compact = step >= 1e5 && step < 1e13;
-    return [value, compact ? value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 6 }) : numberText(value, 12)];
+    return [
+      value,
+      compact
+        ? value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 6 })
+        : numberText(value, 12),
+    ];
   });
 }
 

@@ -1,6 +1,6 @@
 // One column of one group.
 
-const CHART = { height: 200, left: 66, right: 18, top: 6, bottom: 166, foot: 5 };
+const CHART = { left: 66, right: 18, top: 6, axis: 34, foot: 6 };
 const BAND_OPACITY = 0.22;
 
 class Chart {
@@ -9,23 +9,34 @@ class Chart {
     const own = (at) => [first, stop].map((edge) => firstIndex(0, at.length, (i) => at[i] >= edge));
     const title = [data.groups[group], column.name].filter(Boolean).join(" · ");
     this.extent = [times[first] - data.axis.step / 2, times[stop - 1] + data.axis.step / 2];
-    this.lines = ["observed", "filled", "forecast"].map((state) => ({ state, ...column.lines[state], own: own(column.lines[state].at) }));
+    // Readings come last, so that no fill hides one.
+    this.lines = ["forecast", "filled", "observed"].map((state) => ({
+      state,
+      ...column.lines[state],
+      own: own(column.lines[state].at),
+    }));
     this.gaps = Object.entries(column.spans).flatMap(([state, spans]) => {
       const [from, to] = own(spans.first);
       return Array.from(spans.cells.slice(from, to), (cells, i) => ({
         state,
         cells,
-        merged: spans.between[from + i] > 0,
+        share: cells / (cells + spans.between[from + i]),
         from: times[spans.first[from + i]] - data.axis.step / 2,
         to: times[spans.last[from + i]] + data.axis.step / 2,
       }));
     });
     this.gaps.sort((a, b) => a.from - b.from);
 
-    const counts = ["filled", "empty"].filter((state) => column[state][group]);
-    const caption = counts.map((state) => `${numberText(column[state][group])} ${data.names[state]}`).join(", ");
-    this.canvas = element("canvas", { role: "img", ariaLabel: `Chart of ${title}`, ondblclick: () => explorer.zoom(null) });
-    const heading = [element("b", {}, title), element("span", {}, caption || "no gaps"), ...this.shortcuts(explorer)];
+    const caption = Object.entries(column.counts)
+      .filter(([state, counts]) => counts[group] || state === "observed")
+      .map(([state, counts]) => `${numberText(counts[group])} ${data.names[state]}`)
+      .join(", ");
+    this.canvas = element("canvas", {
+      role: "img",
+      ariaLabel: `Chart of ${title}`,
+      ondblclick: () => explorer.zoom(null),
+    });
+    const heading = [element("b", {}, title), element("span", {}, caption), ...this.shortcuts(explorer)];
     this.figure = element("figure", {}, element("figcaption", {}, ...heading), this.canvas);
     listen(this.canvas, {
       tip: (x) => this.tip(x),
@@ -34,7 +45,7 @@ class Chart {
   }
 
   shortcuts(explorer) {
-    const button = (text, find) => {
+    const button = (text, find, ariaLabel = text) => {
       const onclick = () => {
         const { from, to } = find();
         const context = Math.max(1.5 * (to - from), 24 * data.axis.step);
@@ -42,16 +53,18 @@ class Chart {
         explorer.zoom([from - context, to + context]);
         this.visitedView = explorer.view;
       };
-      return element("button", { type: "button", onclick }, text);
+      return element("button", { type: "button", onclick, ariaLabel }, text);
     };
     // Near the ends of the record the window cannot be centred on its gap, so the gap itself is remembered.
-    const here = () => (explorer.view === this.visitedView ? this.visited : explorer.view ? (this.x.from + this.x.to) / 2 : NaN);
-    const { at, own } = this.lines[2];
-    const buttons = own[0] < own[1] ? [button("Forecast", () => ({ from: times[at[own[0]]], to: times[at[own[1] - 1]] }))] : [];
+    const here = () =>
+      explorer.view === this.visitedView ? this.visited : explorer.view ? (this.x.from + this.x.to) / 2 : NaN;
+    const { at, own } = this.lines[0];
+    const buttons =
+      own[0] < own[1] ? [button("Forecast", () => ({ from: times[at[own[0]]], to: times[at[own[1] - 1]] }))] : [];
     if (!this.gaps.length) return buttons;
     return [
-      button("‹ Gap", () => this.gaps.findLast((gap) => gap.to < here()) ?? this.gaps.at(-1)),
-      button("Gap ›", () => this.gaps.find((gap) => gap.from > here()) ?? this.gaps[0]),
+      button("‹ Gap", () => this.gaps.findLast((gap) => gap.to < here()) ?? this.gaps.at(-1), "Previous gap"),
+      button("Gap ›", () => this.gaps.find((gap) => gap.from > here()) ?? this.gaps[0], "Next gap"),
       button("Longest gap", () => this.gaps.reduce((longest, gap) => (gap.cells > longest.cells ? gap : longest))),
       ...buttons,
     ];
@@ -62,8 +75,9 @@ class Chart {
     return firstIndex(...line.own, (i) => times[line.at[i]] >= time);
   }
 
-  draw(view) {
-    const [pen, width] = prepared(this.canvas, CHART.height);
+  draw(view, height) {
+    const [pen, width] = prepared(this.canvas, height);
+    const bottom = height - CHART.axis;
     const x = (this.x = linear(view, [CHART.left, width - CHART.right]));
     const shown = this.lines.map((line) => view.map((time) => this.index(line, time)));
     let [low, high] = [Infinity, -Infinity];
@@ -73,14 +87,14 @@ class Chart {
         high = Math.max(high, line.upper[i]);
       }
     });
-    drawTimeAxis(pen, x, CHART.bottom);
-    pen.fillRect(x.first, CHART.bottom, x.last - x.first, 0.5);
-    const y = linear(padded(low, high, 0.1, 0.04), [CHART.bottom, CHART.top]);
+    drawTimeAxis(pen, x, bottom);
+    pen.fillRect(x.first, bottom, x.last - x.first, 0.5);
+    const y = linear(padded(low, high, 0.1, 0.04), [bottom, CHART.top]);
     if (low <= high) drawValueAxis(pen, y, x.first, x.last);
-    else write(pen, "No values here", (x.first + x.last) / 2, CHART.bottom / 2, "center");
-    pen.rect(x.first, 0, x.last - x.first, CHART.bottom);
+    else write(pen, "No values here", (x.first + x.last) / 2, bottom / 2, "center");
+    pen.rect(x.first, 0, x.last - x.first, bottom);
     pen.clip();
-    this.drawGaps(pen);
+    this.drawGaps(pen, bottom);
     this.lines.forEach((line, layer) => {
       const [from, to] = [Math.max(shown[layer][0] - 1, line.own[0]), Math.min(shown[layer][1] + 1, line.own[1])];
       pen.fillStyle = pen.strokeStyle = data.colours[line.state];
@@ -88,25 +102,35 @@ class Chart {
     });
   }
 
-  drawGaps(pen) {
+  // As in the map, a pixel is the darker the more of its time is missing.
+  drawGaps(pen, bottom) {
     const { x } = this;
-    const drawn = {};
-    for (const gap of this.gaps) {
-      if (gap.to < x.from || gap.from > x.to) continue;
-      const left = clamped(Math.floor(x(gap.from)), x.first, x.last - 1);
-      const right = clamped(Math.round(x(gap.to)), left + 1, x.last);
-      if (right <= drawn[gap.state]) continue;
-      drawn[gap.state] = right;
-      pen.fillStyle = data.colours[gap.state];
-      pen.fillRect(left, CHART.bottom - CHART.foot, right - left, CHART.foot);
+    for (const state of ["filled", "empty"]) {
+      const missing = new Float64Array(x.last);
+      for (const gap of this.gaps) {
+        if (gap.state !== state || gap.to < x.from || gap.from > x.to) continue;
+        const [left, right] = [x(gap.from), x(gap.to)];
+        for (let pixel = Math.max(Math.floor(left), x.first); pixel < Math.min(right, x.last); pixel++) {
+          missing[pixel] += (Math.min(right, pixel + 1) - Math.max(left, pixel)) * gap.share;
+        }
+      }
+      pen.fillStyle = data.colours[state];
+      missing.forEach((share, pixel) => {
+        pen.globalAlpha = gapOpacity(share);
+        if (share) pen.fillRect(pixel, bottom - CHART.foot, 1, CHART.foot);
+      });
     }
   }
 
   tip(pixel) {
     const time = this.x.invert(pixel);
     const gap = this.gaps.find((each) => each.from <= time && time <= each.to);
-    const within = gap && (gap.merged ? `among gaps of ${counted(gap.cells, "row")} in all` : `in a gap of ${counted(gap.cells, "row")}`);
-    if (gap?.state === "empty" && !gap.merged) return `not filled, ${within}`;
+    const within =
+      gap &&
+      (gap.share < 1
+        ? `among gaps of ${counted(gap.cells, "row")} in all`
+        : `in a gap of ${counted(gap.cells, "row")}`);
+    if (gap?.state === "empty" && gap.share === 1) return `not filled, ${within}`;
     const [nearest] = this.lines
       .flatMap((line) => [this.index(line, time) - 1, this.index(line, time)].map((i) => ({ line, i })))
       .filter(({ line, i }) => i >= line.own[0] && i < line.own[1] && !line.anchors[i])
@@ -119,7 +143,9 @@ class Chart {
       `${data.names[line.state]}: ${numberText(line.values[i])}`,
       line.banded && `${data.band}: ${numberText(line.lower[i])} to ${numberText(line.upper[i])}`,
       line.state === "filled" && within,
-    ].filter(Boolean).join("\n");
+    ]
+      .filter(Boolean)
+      .join("\n");
   }
 }
 

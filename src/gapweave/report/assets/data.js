@@ -28,7 +28,13 @@ function flags(steps, length) {
 function lineOf(packed, power) {
   const whole = summed(packed.values);
   const values = scaled(whole, power);
-  const end = (distances, side) => (distances ? scaled(whole.map((value, i) => value + side * distances[i]), power) : values);
+  const end = (distances, side) =>
+    distances
+      ? scaled(
+          whole.map((value, i) => value + side * distances[i]),
+          power,
+        )
+      : values;
   return {
     at: summed(packed.at),
     values,

@@ -7,7 +7,10 @@ class Explorer {
   constructor() {
     this.view = null;
     this.menus = [
-      this.menu("column", columns.map((column) => column.name)),
+      this.menu(
+        "column",
+        columns.map((column) => column.name),
+      ),
       this.menu("group", data.groups),
     ];
     const move = (shift, factor) => () => {
@@ -41,12 +44,17 @@ class Explorer {
   }
 
   list() {
-    const [column, group] = this.menus.map((menu) => menu.selectedIndex - 1);
-    const across = column < 0 ? columns.length : 1;
-    const chart = (number) =>
-      new Chart(columns[column < 0 ? number % across : column], group < 0 ? Math.floor(number / across) : group, this);
-    paginate(byId("chart-pages"), across * (group < 0 ? data.groups.length : 1), CHARTS_A_PAGE, (numbers) => {
-      this.charts = numbers.map(chart);
+    const [ownColumns, groups] = [columns, [...data.groups.keys()]].map((all, kind) => {
+      const chosen = this.menus[kind].selectedIndex;
+      return chosen ? [all[chosen - 1]] : all;
+    });
+    // A series without readings has the least to show, and goes last.
+    const unread = ([column, group]) => !column.counts.observed[group];
+    const series = groups
+      .flatMap((group) => ownColumns.map((column) => [column, group]))
+      .sort((a, b) => unread(a) - unread(b));
+    paginate(byId("chart-pages"), series, CHARTS_A_PAGE, (shown) => {
+      this.charts = shown.map(([column, group]) => new Chart(column, group, this));
       byId("charts").replaceChildren(...this.charts.map((each) => each.figure));
       this.whole = [Math.min, Math.max].map((extreme, end) => extreme(...this.charts.map((each) => each.extent[end])));
       this.zoom(this.view && this.view[0] < this.whole[1] && this.view[1] > this.whole[0] ? this.view : null);
@@ -59,9 +67,9 @@ class Explorer {
     const from = view && clamped((view[0] + view[1] - span) / 2, first, last - span);
     this.view = span < last - first ? [from, from + span] : null;
     for (const id of ["zoom-out", "earlier", "later", "whole"]) byId(id).disabled = !this.view;
-    const { step } = data.axis;
-    const ends = this.view ? [Math.ceil(from / step) * step, Math.floor((from + span) / step) * step] : [first + step / 2, last - step / 2];
-    byId("window").textContent = ends.map(timeText).join(" to ");
+    const [start, end] = this.view ?? this.whole;
+    const text = this.view ? roughTimeText : timeText;
+    byId("window").textContent = `${text(start + data.axis.step / 2)} to ${text(end - data.axis.step / 2)}`;
     this.draw();
   }
 
@@ -69,7 +77,8 @@ class Explorer {
   draw() {
     const span = ([from, to]) => to - from;
     for (const chart of this.charts) {
-      chart.draw(this.view ?? (span(chart.extent) < 0.2 * span(this.whole) ? chart.extent : this.whole));
+      const unzoomed = span(chart.extent) < 0.2 * span(this.whole) ? chart.extent : this.whole;
+      chart.draw(this.view ?? unzoomed, this.charts.length > 2 ? 200 : 320);
     }
   }
 }

@@ -1,14 +1,16 @@
 // Puts the pictures on the page.
 
 const explorer = new Explorer();
-const maps = [...document.querySelectorAll("#maps canvas")].map((canvas, i) => new GapMap(canvas, data.maps[i], explorer));
+const maps = [...document.querySelectorAll("#maps canvas")].map(
+  (canvas, i) => new GapMap(canvas, data.maps[i], explorer),
+);
 let scatters = [];
 
 for (const map of maps) map.draw();
 explorer.list();
 if (data.practice.length) {
-  paginate(byId("practice-pages"), data.practice.length, SCATTERS_A_PAGE, (numbers) => {
-    scatters = numbers.map((number) => new Scatter(data.practice[number]));
+  paginate(byId("practice-pages"), data.practice, SCATTERS_A_PAGE, (panels) => {
+    scatters = panels.map((panel) => new Scatter(panel));
     byId("scatters").replaceChildren(...scatters.map((scatter) => scatter.figure));
     for (const scatter of scatters) scatter.draw();
   });

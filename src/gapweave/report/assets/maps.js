@@ -1,10 +1,14 @@
 // The maps of the gaps.
 
-const MAP_TOP = 18;
+const MAP_TOP = 22;
+
+const gapOpacity = (share) => Math.min(0.35 + 0.65 * share, 1);
+const percentage = (level) => (level > 100 ? level - 100 : level);
 
 function shortened(pen, text, width) {
   let keep = text.length;
-  const cut = () => (keep === text.length ? text : `${text.slice(0, Math.ceil(keep / 2))}…${text.slice(text.length - (keep >> 1))}`);
+  const cut = () =>
+    keep === text.length ? text : `${text.slice(0, Math.ceil(keep / 2))}…${text.slice(text.length - (keep >> 1))}`;
   while (keep > 2 && pen.measureText(cut()).width > width) keep--;
   return cut();
 }
@@ -21,7 +25,11 @@ class GapMap {
         const across = map.columnEdges.length - 1;
         const range = (edges, at) => (edges.length > 2 ? edges.slice(at, at + 2) : null);
         if (lane === null) return;
-        explorer.visit(stretch, range(map.columnEdges, lane % across), range(map.groupEdges, Math.floor(lane / across)));
+        explorer.visit(
+          stretch,
+          range(map.columnEdges, lane % across),
+          range(map.groupEdges, Math.floor(lane / across)),
+        );
       },
     });
   }
@@ -38,17 +46,18 @@ class GapMap {
     const level = slices[lane][Math.floor(((x - this.x.first) / (this.x.last - this.x.first)) * slices[lane].length)];
     const whole = `${labels[lane]}\n${shares[lane]} missing in all`;
     if (!(level >= 0)) return whole;
-    const time = Math.floor(this.x.invert(x) / data.axis.step) * data.axis.step;
-    return `${whole}\n${level > 100 ? level - 100 : level}% near ${timeText(time)}`;
+    return `${whole}\n${percentage(level)}% near ${roughTimeText(this.x.invert(x))}`;
   }
 
   draw() {
     const { map, laneHeight } = this;
     const bottom = MAP_TOP + laneHeight * map.labels.length;
     const [pen, width] = prepared(this.canvas, bottom + 34);
-    const left = Math.ceil(clamped(Math.max(...map.labels.map((text) => pen.measureText(text).width)) + 10, 30, width / 4));
+    const left = Math.ceil(
+      clamped(Math.max(...map.labels.map((text) => pen.measureText(text).width)) + 10, 30, width / 4),
+    );
     this.x = linear([map.start, map.stop], [left, width - 52]);
-    write(pen, "missing", width, MAP_TOP / 2, "right");
+    write(pen, "missing", width, 7, "right");
     map.slices.forEach((levels, lane) => {
       const top = MAP_TOP + lane * laneHeight;
       this.drawLane(pen, levels, top, laneHeight - (laneHeight > 7 ? 2 : 0));
@@ -65,14 +74,15 @@ class GapMap {
     const edge = (slice) => Math.floor((slice * pixels) / levels.length);
     const worst = new Int16Array(pixels).fill(-1);
     levels.forEach((level, slice) => {
-      for (let x = edge(slice); x < Math.max(edge(slice + 1), edge(slice) + 1); x++) worst[x] = Math.max(worst[x], level);
+      for (let x = edge(slice); x < Math.max(edge(slice + 1), edge(slice) + 1); x++)
+        worst[x] = Math.max(worst[x], level);
     });
     for (let from = 0, to = 0; from < pixels; from = to) {
       const level = worst[from];
       while (worst[to] === level) to++;
       if (level < 0) continue;
       pen.fillStyle = level > 100 ? data.colours.empty : level ? data.colours.filled : RULE;
-      pen.globalAlpha = level ? 0.33 + 0.0067 * (level > 100 ? level - 100 : level) : 1;
+      pen.globalAlpha = level ? gapOpacity(percentage(level) / 100) : 1;
       pen.fillRect(this.x.first + from, top, to - from, height);
     }
     pen.globalAlpha = 1;

@@ -6,7 +6,7 @@ class Scatter {
   constructor(panel) {
     this.values = panel.values.map((numbers) => scaled(numbers, panel.power));
     const [own, straight] = panel.errors.map((error) => numberText(error, 3));
-    const caption = `error ${own}, linear ${straight}; ${counted(panel.cells, "cell")}`;
+    const caption = `error ${own}${own === straight ? "" : `, linear ${straight}`}; ${counted(panel.cells, "cell")}`;
     this.canvas = element("canvas", { role: "img", ariaLabel: `Fills of ${panel.name} against the truth` });
     const heading = element("figcaption", {}, element("b", {}, panel.name), element("span", {}, caption));
     this.figure = element("figure", {}, heading, this.canvas);

@@ -61,17 +61,18 @@ function listen(canvas, { tip, drag, click }) {
   canvas.onpointerleave = canvas.onpointercancel = finish;
 }
 
-// Calls `show` with the numbers of a page's items, now and whenever the page is turned.
-function paginate(pager, count, size, show, first = 0) {
+// Calls `show` with a page's items, now and whenever the page is turned.
+function paginate(pager, items, size, show, first = 0) {
+  const count = items.length;
   const [previous, output, next] = pager.children;
   const last = Math.min(first + size, count);
   const turn = (to) => {
-    paginate(pager, count, size, show, to);
+    paginate(pager, items, size, show, to);
     pager.parentElement.scrollIntoView();
   };
   pager.hidden = count <= size;
   output.textContent = `${numberText(first + 1)} to ${numberText(last)} of ${numberText(count)}`;
   Object.assign(previous, { disabled: !first, onclick: () => turn(first - size) });
   Object.assign(next, { disabled: last === count, onclick: () => turn(last) });
-  show(Array.from({ length: last - first }, (_, i) => first + i));
+  show(items.slice(first, last));
 }
