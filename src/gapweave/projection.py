@@ -14,6 +14,7 @@ from gapweave.core.practice import gap_class
 from gapweave.core.scatter import Scatter
 from gapweave.filling import Filling, Fit, complete_panel
 from gapweave.forecasting.base import Forecaster, ForecastModel
+from gapweave.forecasting.drift import with_drift
 from gapweave.forecasting.rehearsal import rehearse
 from gapweave.forecasting.rows import between, class_of_lead, silences
 from gapweave.forecasting.units import group_units
@@ -23,9 +24,6 @@ from gapweave.frames.options import Options
 from gapweave.frames.reading import Reading
 from gapweave.methods.base import Assessment
 from gapweave.methods.registry import FORECASTERS
-
-# Series drift, so the future is harder than any held-out part of the past. This is by how much, over many kinds.
-_DRIFT = 1.12
 
 
 def forecast_panel(
@@ -113,8 +111,9 @@ class _Task:
         assert assessment.spread is not None
         panel, (row, column) = self.panel, np.nonzero(self.wanted)
         median = assessment.values if assessment.median is None else assessment.median
+        lead = silences(panel)[row]
         if model.practice:
-            calibration, kind = Calibration.fit(model.practice, panel.columns), class_of_lead(silences(panel)[row])
+            calibration, kind = Calibration.fit(model.practice, panel.columns), class_of_lead(lead)
         else:
             calibration = rehearse(self.forecaster, model, self.past, self.horizon, np.random.default_rng([seed, 3]))
             kind = gap_class(panel)[self.wanted]
@@ -125,8 +124,9 @@ class _Task:
             spread = np.where(unknown, guessed * self.scale[panel.group_of_row[row], column], spread)
         # Practice was in the common units, whose zero may not be the column's.
         floor = np.where(np.fmin.reduce(panel.values) < 0, -np.inf, 0)
-        calibration = replace(calibration, floor=floor, quantiles=_DRIFT * calibration.quantiles)
-        return Doubt(calibration, column, kind, median[self.wanted], spread)
+        lean = calibration.lean[:, column]
+        spread = with_drift(spread * lean, self.past, column, lead) / lean
+        return Doubt(replace(calibration, floor=floor), column, kind, median[self.wanted], spread)
 
     def _in_common_units(self, values: Floats) -> Floats:
         group = self.panel.group_of_row

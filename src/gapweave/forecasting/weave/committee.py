@@ -98,7 +98,7 @@ class Committee:
 
 
 def _completed(process: Process, panel: Panel) -> Floats:
-    return panel.values if panel.observed.all() else process.complete(panel)[1]
+    return panel.values if panel.observed.all() else process.complete(panel)
 
 
 def _practice_rows(ends: Origins, progress: Floats, rng: np.random.Generator) -> Indices:

@@ -44,7 +44,7 @@ class Growth:
     def factor(self, practised: Indices, lead: Indices) -> Floats:
         """The error at a lead over that at a shorter one. The column is the last axis."""
         # A series that wanders has shown only a part of its range, the smaller the further ahead one looks.
-        ceiling = self.departure * np.sqrt(1 + 5 * lead / self.rows) / (self.first * practised**self.power)
+        ceiling = self.departure * np.sqrt(1 + 2 * lead / self.rows) / (self.first * practised**self.power)
         return np.maximum(np.minimum((lead / practised) ** self.power, ceiling), (lead / practised) ** _SLOWEST)
 
 

@@ -8,11 +8,12 @@ from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.practice import Practice
 from gapweave.core.threads import in_threads
 from gapweave.forecasting.base import Forecaster, ForecastModel
+from gapweave.forecasting.drift import wandering
 from gapweave.forecasting.naive import SeasonalNaiveModel, naive_instead
 from gapweave.forecasting.weave.committee import Committee, Exercise
 from gapweave.forecasting.weave.growth import Growth
 from gapweave.forecasting.weave.model import WeaveForecastModel, recent_rows, until_last_reading
-from gapweave.forecasting.weave.verdict import fit_corrector
+from gapweave.forecasting.weave.verdict import verdict_on
 from gapweave.methods.gaussian.layout import Layout
 from gapweave.methods.gaussian.warp import Warp
 from gapweave.methods.weave.evidence import Evidence
@@ -52,11 +53,12 @@ class WeaveForecaster(Forecaster):
         if len(exercise.truth) < _FEWEST_READINGS:
             return naive_instead(panel, horizon, rng)
 
-        corrector, unseen, assessed = fit_corrector(exercise, layout.warp, rng)
+        hindsight = float(wandering(recent).mean()) * reach / recent.rows
+        corrector, belief, unseen, assessed = verdict_on(exercise, layout.warp, hindsight, rng)
         practice = _practice(Exercise._make(part[unseen] for part in exercise), assessed, layout.warp, lively)
         season = round(min(layout.seasons, default=1))
         simple = SeasonalNaiveModel(season, np.nanmean(panel.values[:, ~lively], axis=0))
-        parts = lively, simple, layout, committees, growths, corrector, reach
+        parts = lively, simple, layout, committees, growths, corrector, belief, reach
         return WeaveForecastModel(*parts, notes=_notes(lively, reach, steps), practice=practice)
 
 

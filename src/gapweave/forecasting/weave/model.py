@@ -28,6 +28,7 @@ class WeaveForecastModel(ForecastModel):
         lively: The columns that the experts forecast. The others have lately been silent or constant.
         simple: The model of those others.
         committees, growths: One for each cluster of the lively columns.
+        belief: From 0 to 1, how far the experts are believed rather than the last value.
         reach: How many steps were practised. Beyond them the Gaussian expert goes on alone.
     """
 
@@ -37,6 +38,7 @@ class WeaveForecastModel(ForecastModel):
     committees: tuple[Committee, ...]
     growths: tuple[Growth, ...]
     corrector: Corrector
+    belief: float
     reach: int
 
     def forecast(self, panel: Panel, horizon: int) -> Floats:
@@ -82,7 +84,7 @@ class WeaveForecastModel(ForecastModel):
             season = self.simple.season if self.simple.season <= self.reach else 1
             practised = np.append(practised, self.reach - season + np.arange(steps - self.reach) % season)
             path = path[:, :, practised]
-            path[0, :, self.reach :] = further
+            path[0, :, self.reach :] = origins.last + self.belief * (further - origins.last)
         return _allowing_for_age(path, practised + 1, panel, committee, self.growths[number])
 
 

@@ -1,6 +1,7 @@
 """From practice on past origins to the corrector of forecasts, and its errors where it was not trained."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,38 +19,63 @@ _STRETCHES = 20
 _CELLS_TO_BLEND = 12_000
 _WEIGHT_OF_THE_OLDEST = 0.14
 _BLOCKS, _FOLDS = 16, 3
+# On a random walk, a blend beats the last value in practice by up to this much in log error, for each unit of hindsight.
+_GAIN_BY_HINDSIGHT = 3.0
 
 
-def fit_corrector(exercise: Exercise, warp: Warp, rng: np.random.Generator) -> tuple[Corrector, Indices, Floats]:
-    """As ``Corrector.fit``, with the later origins counting more."""
+class Verdict(NamedTuple):
+    """
+    Attributes:
+        belief: From 0 to 1, how far the experts are believed rather than the last value.
+        unseen: The cells that the corrector was not trained on.
+        assessed: (3, cell) its estimates and spreads there.
+    """
+
+    corrector: Corrector
+    belief: float
+    unseen: Indices
+    assessed: Floats
+
+
+def verdict_on(exercise: Exercise, warp: Warp, hindsight: float, rng: np.random.Generator) -> Verdict:
+    """Later origins count more. ``hindsight`` is the horizon's share of the rows, as far as the series wanders."""
     evidence, truth, _, progress = exercise
     slope, recency = warp.slope(evidence.experts["gaussian"], evidence.column), _WEIGHT_OF_THE_OLDEST ** (1 - progress)
     some = np.flatnonzero(rng.random(len(truth)) * len(truth) < _CELLS_TO_BLEND)
     blend = Blend.fit(evidence[some], truth[some], (slope * recency)[some])
+    errors = [np.abs(truth - each) @ slope + 1e-9 for each in (evidence.experts["last"], blend.estimate(evidence))]
+    belief = float(1 / (1 + (_GAIN_BY_HINDSIGHT * hindsight / max(np.log(errors[0] / errors[1]), 1e-9)) ** 4))
+    blend = _towards_last(blend, belief)
+
     # The corrector holds out its first stretch. Counted backwards that is the latest, which is most like the future.
     backwards = replace(evidence, row=evidence.row.max() - evidence.row)
     corrector, unseen, assessed = Corrector.fit(
         blend, backwards, truth, slope * np.sqrt(recency), len(warp.unit), rng, _REGIMEN, _STRETCHES
     )
     if not corrector.networks:
-        assessed[0] = _blended_unseen(evidence, truth, slope * recency)
-        return corrector, unseen, assessed
+        assessed[0] = _blended_unseen(evidence, truth, slope * recency, belief)
+        return Verdict(corrector, belief, unseen, assessed)
     blended, actual = blend.estimate(evidence[unseen]), truth[unseen]
-    belief = _belief(slope[unseen] * (np.abs(actual - blended) - np.abs(actual - assessed[0])))
-    assessed[0] = blended + belief * (assessed[0] - blended)
-    return replace(corrector, trust=belief * corrector.trust), unseen, assessed
+    trust = belief * _steadiness(slope[unseen] * (np.abs(actual - blended) - np.abs(actual - assessed[0])))
+    assessed[0] = blended + trust * (assessed[0] - blended)
+    return Verdict(replace(corrector, trust=trust * corrector.trust), belief, unseen, assessed)
 
 
-def _belief(gain: Floats) -> float:
-    """Near 1 if a gain holds through the blocks of cells, and near 0 if it may be luck, as it is on a random walk."""
+def _towards_last(blend: Blend, belief: float) -> Blend:
+    return replace(blend, weights=belief * blend.weights + (1 - belief) * (np.array(blend.experts) == "last"))
+
+
+def _steadiness(gain: Floats) -> float:
+    """Near 1 if a gain holds through the blocks of cells, and near 0 if it may be luck."""
     gains = np.array([block.mean() for block in np.array_split(gain, min(_BLOCKS, len(gain)))])
     return float(gains.mean() ** 2 / (gains.mean() ** 2 + gains.var() / len(gains) + 1e-30))
 
 
-def _blended_unseen(evidence: Evidence, truth: Floats, importance: Floats) -> Floats:
+def _blended_unseen(evidence: Evidence, truth: Floats, importance: Floats, belief: float) -> Floats:
     """Each cell by a blend fitted without its stretch of time. On few cells, the blend of all flatters itself."""
     estimates, order = np.empty(len(truth)), np.argsort(evidence.row, kind="stable")
     for fold in np.array_split(order, _FOLDS):
         rest = np.setdiff1d(order, fold)
-        estimates[fold] = Blend.fit(evidence[rest], truth[rest], importance[rest]).estimate(evidence[fold])
+        blend = Blend.fit(evidence[rest], truth[rest], importance[rest])
+        estimates[fold] = _towards_last(blend, belief).estimate(evidence[fold])
     return estimates
