@@ -10,13 +10,12 @@ import pandas as pd
 
 from gapweave import account
 from gapweave.ahead import Ahead, forecast_rows
-from gapweave.filling import fill_panel
+from gapweave.fitted import Fitted
 from gapweave.forecasting.base import Forecaster
 from gapweave.frames import writing
-from gapweave.frames.kinds import learn_kinds
 from gapweave.frames.options import Options
-from gapweave.frames.reading import read
-from gapweave.frames.wanted import gap_table, wanted_cells
+from gapweave.frames.reading import Reading, read
+from gapweave.frames.wanted import gap_table
 from gapweave.methods.base import Method
 from gapweave.methods.registry import FILLERS, FORECASTERS
 from gapweave.result import Reconstruction
@@ -82,50 +81,59 @@ def reconstruct(
     options = Options(**{name: value for name, value in locals().items() if name not in ("data", "method", "horizon")})
     method, forecaster, method_notes = _methods(method, horizon)
     reading = read(data, options)
-    kinds, kind_notes = learn_kinds(reading, options)
-    ahead = None if horizon is None else Ahead.of(reading, kinds, horizon, forecaster, options)
-    wanted, spared = wanted_cells(reading, options)
-    rows = writing.Rows.of(reading, insert_rows)
-    shown = np.zeros(reading.panel.rows + 1, dtype=bool)
-    shown[rows.place] = True
-    wanted &= shown[:-1, None]
+    return _accounted(Fitted.begun(reading, method, options), reading, horizon, forecaster, method_notes)
 
-    filling = fill_panel(reading, kinds, wanted, method, groups, seed, estimate)
-    wanted &= ~np.isnan(filling.values)
-    whole, all_rows, values, cells = reading, rows, filling.values, wanted
+
+def reconstruct_with(fitted: Fitted, data: Any, horizon: int | None = None) -> Reconstruction:
+    """As ``reconstruct``, with what was fitted to other data. A forecast is learned from this data."""
+    return _accounted(fitted, fitted.read(data), horizon, "weave", [])
+
+
+def _accounted(
+    fitted: Fitted, reading: Reading, horizon: int | None, forecaster: Forecaster | str, method_notes: list[str]
+) -> Reconstruction:
+    method, options = fitted.method, fitted.options
+    ahead = None if horizon is None else Ahead.of(reading, fitted.kinds_in(reading), horizon, forecaster, options)
+    applied = fitted.apply(reading)
+    kinds, filling = applied.kinds, applied.filling
+    whole, rows, values, cells = reading, applied.rows, filling.values, applied.filled
     if ahead:
-        whole, all_rows = ahead.reading, writing.Rows.of(ahead.reading, insert_rows)
-        values, cells = ahead.after(filling.values, wanted, kinds)
-    filled, was_filled = writing.written(whole, all_rows, values, cells)
-    is_future = np.append(whole.timeline.future, False)[all_rows.place]
-    counts, left, left_notes = account.tally(reading, rows, [each[~is_future] for each in was_filled], spared)
+        whole, rows = ahead.reading, writing.Rows.of(ahead.reading, options.insert_rows)
+        values, cells = ahead.after(values, cells, kinds)
+    filled, was_filled = writing.written(whole, rows, values, cells)
+    is_future = np.append(whole.timeline.future, False)[rows.place]
+    in_past = [each[~is_future] for each in was_filled]
+    counts, left, left_notes = account.tally(reading, applied.rows, in_past, applied.spared)
     notes = [
         *reading.notes,
-        *account.row_notes(reading, insert_rows),
-        *kind_notes,
+        *account.row_notes(reading, options.insert_rows),
+        *fitted.notes,
         *filling.notes,
         *left_notes,
-        *account.invention_notes(reading, wanted),
+        *account.invention_notes(reading, applied.filled),
         *account.unchecked_notes(reading, kinds, filling.fits),
         *method_notes,
         *(ahead.notes if ahead else ()),
     ]
+    settings = account.settings(method, options) | ({"causal": True} if fitted.causal else {})
+    doubts = partial(fill_doubts, fitted.learner if fitted.causal else method, filling.fits, options.seed)
     return Reconstruction(
         filled,
-        writing.as_mask(whole, filled, all_rows, was_filled),
+        writing.as_mask(whole, filled, rows, was_filled),
         list(dict.fromkeys(notes)),
         left,
-        all_rows.source,
+        rows.source,
         reading.time_axis,
         is_future,
         ahead.models if ahead else [],
         FILLERS.name_of(method),
-        account.settings(method, options) | (_forecast_settings(forecaster, horizon) if horizon else {}),
+        settings | (_forecast_settings(forecaster, horizon) if horizon else {}),
         _counts=counts,
-        _trust=Trust(reading, kinds, filling, partial(fill_doubts, method, filling.fits, seed), seed),
-        _filled=wanted,
-        _rows=all_rows,
+        _trust=Trust(reading, kinds, filling, doubts, options.seed),
+        _filled=applied.filled,
+        _rows=rows,
         _ahead=ahead,
+        _fitted=fitted,
     )
 
 
@@ -155,6 +163,11 @@ def _data_of(function: Callable[Arguments, Reconstruction]) -> Callable[Argument
 
     def fill(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Any:
         """Fill the gaps, and return the same type, rows and columns. See ``reconstruct`` for the arguments."""
+        data = args[0] if args else kwargs.get("data")
+        if type(data).__module__.startswith("dask"):
+            from gapweave.partitioned.lazy import fill_dask
+
+            return fill_dask(**signature(function).bind(*args, **kwargs).arguments)
         return function(*args, **kwargs).data
 
     fill.__qualname__ = "fill"

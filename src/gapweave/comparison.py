@@ -1,7 +1,7 @@
 """Comparing methods on a user's own data."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -13,10 +13,10 @@ from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.evaluation import backtest
 from gapweave.evaluation.comparison import PATTERNS, like_own_gaps, score, separate_runs
-from gapweave.filling import fill_panel
+from gapweave.fitted import Fitted
 from gapweave.forecasting.base import Forecaster
 from gapweave.frames import grouping
-from gapweave.frames.future import grid_to_continue
+from gapweave.frames.future import grid_to_continue, hiding
 from gapweave.frames.kinds import learn_kinds
 from gapweave.frames.options import Options, as_list
 from gapweave.frames.reading import Reading, read
@@ -98,14 +98,8 @@ def fill_blind(
     reading: Reading, options: Options, method: Method, unseen: Mask, wanted: Mask
 ) -> tuple[Floats, list[str]]:
     """Fill the reading without its ``unseen`` cells, which do not even inform the columns' kinds and bounds."""
-    measures = [
-        replace(measure, values=np.where(np.append(cells, True)[reading.place], np.nan, measure.values))
-        for measure, cells in zip(reading.measures, unseen.T, strict=True)
-    ]
-    blind = replace(reading, measures=measures, panel=reading.panel.hiding(unseen))
-    filling = fill_panel(
-        blind, learn_kinds(blind, options)[0], wanted, method, options.groups, options.seed, options.estimate
-    )
+    blind = hiding(reading, unseen)
+    filling = Fitted.begun(blind, method, options).apply(blind, (wanted, {})).filling
     return filling.values, [note for fit in filling.fits for note in fit.model.notes]
 
 
@@ -132,14 +126,15 @@ class _Hiding:
         """For each round the cells to hide and those of them to score, and the task as a phrase."""
         panel, rng = reading.panel, np.random.default_rng(options.seed)
         # Linked groups are columns of one series, so that an outage takes them all at once.
-        linked = (options.groups or grouping.choose_grouping(panel, reading.clock.kind == "date")) == "linked"
-        (part,) = grouping.parts_of(panel, reading.timeline.stretches, "linked" if linked else "pooled")
+        series = grouping.Series(panel, reading.timeline.stretches, reading.labels)
+        arrangement = grouping.Arrangement.of(series, options.groups, reading.clock.kind == "date")
+        (part,) = arrangement.own_parts(series) if arrangement.grouping == "linked" else [grouping.pooled_part(series)]
         arranged = Panel(part.arranged(panel.values), part.times, part.offsets)
         hide, shapes = self._pattern(arranged, part.arranged(_own_gaps(reading, options)))
 
         trials, cells = [], 0
         for _ in range(self.rounds or _MOST_ROUNDS):
-            hidden = np.logical_and(part.restored(hide(self.share or _USUAL_SHARE, rng), panel.columns), panel.observed)
+            hidden = np.logical_and(part.restored(hide(self.share or _USUAL_SHARE, rng)), panel.observed)
             if self.pattern in ("points", "runs"):
                 hidden &= reading.asked
             if (scored := hidden & reading.asked).any():

@@ -2,23 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
-from typing import Generic, TypeVar
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 
 from gapweave.core import interpolation
-from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.progress import track
-from gapweave.evaluation.estimates import estimating
 from gapweave.forecasting.base import ForecastModel
 from gapweave.frames import grouping, kinds
+from gapweave.frames.grouping import LINKED, Arrangement, Part, Series
 from gapweave.frames.kinds import Kind
 from gapweave.frames.reading import Reading
-from gapweave.frames.wording import spelled
-from gapweave.methods.base import Assessment, Method, Model
-from gapweave.methods.registry import FILLERS
+from gapweave.frames.wording import listed, spelled
+from gapweave.methods.base import Assessment, Model
 
 Learned = TypeVar("Learned", Model, ForecastModel)
 Completer = Callable[[Panel, Mask, np.random.Generator], tuple[Learned, Assessment]]
@@ -47,40 +44,140 @@ class Filling(Generic[Learned]):
 
     Attributes:
         rearranged: From other values for the panel of each fit, the table's encoded panel with those in its gaps.
+        decoded: From such an encoded panel and the columns' kinds, possible values of the table's own columns.
     """
 
     values: Floats
     fits: list[Fit[Learned]]
     notes: list[str]
     rearranged: Callable[[Sequence[Floats]], Floats]
+    decoded: Callable[[Floats, Sequence[Kind]], Floats]
 
 
-def fill_panel(
-    reading: Reading,
-    column_kinds: Sequence[Kind],
-    wanted: Mask,
-    method: Method,
-    groups: str | None,
-    seed: int,
-    estimate: str = "median",
-) -> Filling[Model]:
-    if reading.timeline.grid is None and not method.takes_irregular_time:
-        raise DataError(
-            f"The method {FILLERS.name_of(method)} counts rows and needs a regular grid, but the times in "
-            f"{reading.clock.source} are irregular. Use weave or linear, which go by real time, or take the rows as "
-            f"evenly spaced with {spelled('time', 'none')}."
-        )
-    return complete_panel(reading, column_kinds, wanted, partial(_fill, method, estimate), groups, seed, may_link=True)
+@dataclass(frozen=True)
+class Columns:
+    """The columns of a part, as its model was fitted to them.
+
+    Attributes:
+        varying: Those that the model sees.
+        constants: The one value of each of the others, or NaN if it had none.
+    """
+
+    varying: Mask
+    constants: Floats
+
+    @classmethod
+    def of(cls, panel: Panel) -> Self:
+        least, greatest = np.fmin.reduce(panel.values), np.fmax.reduce(panel.values)
+        return cls(greatest > least, np.where(greatest > least, np.nan, least))
+
+    def seen(self, panel: Panel) -> Panel:
+        return panel if self.varying.all() else panel.with_values(np.ascontiguousarray(panel.values[:, self.varying]))
 
 
-def _fill(
-    method: Method, estimate: str, panel: Panel, wanted: Mask, rng: np.random.Generator
-) -> tuple[Model, Assessment]:
-    model = estimating(method, estimate).fit(panel, rng)
-    assessment = model.assess(panel)
-    if not np.isfinite(assessment.values[wanted]).all():
-        raise DataError(f"The method {FILLERS.name_of(method)} found no finite fill for this data. Try another method.")
-    return model, assessment
+@dataclass(frozen=True)
+class Job(Generic[Learned]):
+    """Deals the rows of an encoded panel to models, and gathers their fills.
+
+    Attributes:
+        columns: Of each part, by its key. Those of a part that is not yet there are taken from the panel at hand.
+        complete: From a part's key, its varying columns and their wanted cells, the model and its values.
+        streams: Whether the models must see all their rows, also those with nothing to fill.
+    """
+
+    arrangement: Arrangement
+    columns: dict[int, Columns]
+    complete: Callable[[int, Panel, Mask], tuple[Learned, Assessment]]
+    streams: bool = False
+    fits: list[Fit[Learned]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    surprising: set[int] = field(default_factory=set)
+    """The columns that were filled without a model, although they are no longer constant or empty."""
+
+    def run(self, series: Series, wanted: Mask, plainly: Callable[[Indices], Floats]) -> Floats:
+        """``plainly`` fills some columns from their own readings in each group, which serves where no model does."""
+        panel, static = series.panel, np.flatnonzero(self.arrangement.static)
+        settled = plainly(static) if len(static) else panel.values[:, static]
+        wanted = wanted.copy()
+        wanted[:, static] &= np.isnan(settled)
+
+        values, unmodelled = self._fill_parts(series, wanted)
+        if len(plain := np.flatnonzero(unmodelled.any(axis=0))):
+            own = plainly(plain)
+            usable = unmodelled[:, plain] & ~np.isnan(own)
+            self.surprising.update(plain[(usable & wanted[:, plain] & (own != values[:, plain])).any(axis=0)].tolist())
+            values[:, plain] = np.where(usable, own, values[:, plain])
+        values[:, static] = np.where(np.isnan(settled), values[:, static], settled)
+        return values
+
+    def replaying(self, others: Sequence[Floats]) -> "Job[Learned]":
+        """The job anew, with these values in place of those that the models gave."""
+        replies = iter([(fit.model, Assessment(values)) for fit, values in zip(self.fits, others, strict=True)])
+        return Job(self.arrangement, self.columns, lambda *_: next(replies), self.streams)
+
+    def _fill_parts(self, series: Series, wanted: Mask) -> tuple[Floats, Mask]:
+        """The values, and the cells that no model reaches."""
+        panel, parts = series.panel, self.arrangement.own_parts(series)
+        if not parts:
+            return self._fill_part(grouping.pooled_part(series), panel, wanted)
+        values, unmodelled = panel.values.copy(), np.ones(wanted.shape, dtype=bool)
+        for part in track("Filling groups", parts) if len(parts) > 1 else parts:
+            values[part.rows], unmodelled[part.rows] = self._fill_part(part, panel, wanted)
+
+        rest = self._left_to_pool(series)[panel.group_of_row]
+        if (rest if self.streams else rest & wanted).any():
+            pooled, beyond = self._fill_part(grouping.pooled_part(series), panel, wanted & rest)
+            values[rest], unmodelled[rest] = pooled[rest], beyond[rest]
+            if (rest & wanted & ~np.isnan(values)).any():
+                self.notes.append(
+                    "Where a group was new to the model or lacked a column, a model pooled over all groups filled it."
+                )
+        return values, unmodelled
+
+    def _left_to_pool(self, series: Series) -> Mask:
+        """(group, column): the groups that are unknown, and what linked ones lacked and others had."""
+        number, width = self.arrangement.numbers(series.labels), series.panel.columns
+        rest = np.repeat(number[:, None] < 0, width, axis=1)
+        if self.arrangement.grouping == "linked":
+            lacking = (np.isnan(self.columns[LINKED].constants) & ~self.columns[LINKED].varying).reshape(-1, width)
+            rest |= (lacking & ~lacking.all(axis=0))[number]
+        return rest
+
+    def _fill_part(self, part: Part, whole: Panel, wanted: Mask) -> tuple[Floats, Mask]:
+        """Constant columns get their constant, empty ones stay empty, and the model sees only the others."""
+        panel, wanted = part.panel_of(whole), part.arranged(wanted)
+        if self.streams and part.key == LINKED:
+            panel = replace(panel, offsets=np.array([0, panel.rows]))
+        if part.key not in self.columns:
+            self.columns[part.key] = Columns.of(panel)
+        varying, constants = self.columns[part.key].varying, self.columns[part.key].constants
+        seen = self.columns[part.key].seen(panel)
+        fills = seen.values.copy()
+        if varying.any() if self.streams else wanted[:, varying].any():
+            model, assessment = self.complete(part.key, seen, wanted[:, varying])
+            np.copyto(fills, assessment.values, where=np.isnan(fills))
+            self.fits.append(Fit(model, seen, assessment, wanted[:, varying], np.flatnonzero(varying) % whole.columns))
+            self.notes.extend(note for note in model.notes if note not in self.notes)
+        if not varying.all():
+            fills, modelled = np.tile(constants, (panel.rows, 1)), fills
+            fills[:, varying] = modelled
+        return part.restored(fills), part.restored(np.tile(~varying, (panel.rows, 1)))
+
+
+def series_of(reading: Reading, encoded: Panel) -> Series:
+    """The rows that a model sees: those on the grid."""
+    return Series(encoded, reading.timeline.stretches, reading.labels).only(reading.timeline.on_grid)
+
+
+def grouping_notes(arrangement: Arrangement, groups: int, stated: str | None) -> list[str]:
+    explanation = grouping.EXPLANATIONS[arrangement.grouping]
+    return [f"The {groups:,} groups are {explanation}. See {spelled('groups')}."] if groups > 1 and not stated else []
+
+
+def surprise_notes(job: Job, reading: Reading, column_kinds: Sequence[Kind], how: str) -> list[str]:
+    origins = kinds.origins(column_kinds)
+    named = listed(map(reading.label, sorted({origins[column] for column in job.surprising})))
+    return [f"Constant or empty when the model was fitted, and so filled by {how}: {named}."] if named else []
 
 
 def complete_panel(
@@ -92,94 +189,36 @@ def complete_panel(
     seed: int,
     may_link: bool,
 ) -> Filling[Learned]:
-    run = partial(_complete_encoded, reading, column_kinds, wanted.copy(), groups=groups, seed=seed, may_link=may_link)
-    values, job = run(complete)
-
-    def rearranged(others: Sequence[Floats]) -> Floats:
-        replies = iter(zip(job.fits, others, strict=True))
-        return run(lambda *_: ((reply := next(replies))[0].model, Assessment(reply[1])))[0]
-
-    return Filling(kinds.decoded(values, reading.panel, column_kinds), job.fits, job.notes, rearranged)
+    """Learn and complete in one go, and keep nothing for other tables."""
+    series, rng = series_of(reading, kinds.encoded(reading.panel, column_kinds)), np.random.default_rng(seed)
+    arrangement = Arrangement.of(series, groups, dated=may_link and reading.clock.kind == "date")
+    job = Job(arrangement, {}, lambda _, panel, cells: complete(panel, cells, rng))
+    job.notes.extend(grouping_notes(arrangement, len(series.labels), groups))
+    return run_job(job, reading, column_kinds, wanted)
 
 
-def _complete_encoded(
-    reading: Reading,
-    column_kinds: Sequence[Kind],
-    wanted: Mask,
-    complete: Completer[Learned],
-    groups: str | None,
-    seed: int,
-    may_link: bool,
-) -> tuple[Floats, "_Job[Learned]"]:
-    timeline, whole = reading.timeline, kinds.encoded(reading.panel, column_kinds)
-    panel, stretches, wanted = whole, timeline.stretches, wanted[:, kinds.origins(column_kinds)]
-    on_grid = timeline.on_grid
+def run_job(job: Job[Learned], reading: Reading, column_kinds: Sequence[Kind], wanted: Mask) -> Filling[Learned]:
+    """Fill from both sides of each gap."""
+    whole, on_grid = kinds.encoded(reading.panel, column_kinds), reading.timeline.on_grid
+    series, wanted = series_of(reading, whole), wanted[:, kinds.origins(column_kinds)]
     if not on_grid.all():
-        count = np.append(0, np.cumsum(on_grid))
-        panel = Panel(whole.values[on_grid], whole.times[on_grid], np.unique(count[whole.offsets]), whole.calendar)
-        stretches = np.unique(count[stretches])
         # A gap off the grid is read from its neighbours on it, and shares their error.
         wanted = (wanted | (np.isnan(whole.values) & wanted[~on_grid].any(axis=0)))[on_grid]
 
-    job = _Job(complete, np.random.default_rng(seed), stretches)
-    values = job.fill_groups(panel, wanted, groups, dated=may_link and reading.clock.kind == "date")
-    if not on_grid.all():
+    def plainly(columns: Indices) -> Floats:
+        return interpolation.linear(series.panel.with_values(series.panel.values[:, columns]), np.nan)
+
+    def encoded(job: Job[Learned]) -> Floats:
+        values = job.run(series, wanted, plainly)
+        if on_grid.all():
+            return values
         with_events = whole.values.copy()
         with_events[on_grid] = values
-        values = interpolation.linear(whole.with_values(with_events), np.nan)
-    return values, job
+        return interpolation.linear(whole.with_values(with_events), np.nan)
 
+    def decoded(values: Floats, column_kinds: Sequence[Kind]) -> Floats:
+        return kinds.decoded(values, reading.panel, column_kinds)
 
-@dataclass(frozen=True)
-class _Job(Generic[Learned]):
-    complete: Completer[Learned]
-    rng: np.random.Generator
-    stretches: Indices
-    fits: list[Fit[Learned]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    def fill_groups(self, panel: Panel, wanted: Mask, stated: str | None, dated: bool) -> Floats:
-        if (groups := len(panel.sizes)) == 1:
-            return self._fill_parts(panel, wanted, "pooled")
-        chosen = stated or grouping.choose_grouping(panel, dated)
-        if stated is None and wanted.any():
-            self.notes.append(f"The {groups:,} groups are {grouping.EXPLANATIONS[chosen]}. See {spelled('groups')}.")
-
-        group, least = panel.group_of_row, grouping.extremes(panel)[0]
-        known = grouping.static_columns(panel) & ~np.isnan(least)
-        wanted = wanted & ~known[group]
-        values = self._fill_parts(panel, wanted, chosen)
-        for column in np.flatnonzero(known.any(axis=0)):
-            values[:, column] = np.where(known[group, column], least[group, column], values[:, column])
-
-        lacking = np.isnan(least) & ~np.isnan(least).all(axis=0)
-        if chosen == "linked" and (rest := wanted & lacking[group]).any():
-            values[rest] = self._fill_parts(panel, rest, "pooled")[rest]
-            self.notes.append("Where a group lacks a column altogether, a model pooled over all groups filled it.")
-        return values
-
-    def _fill_parts(self, panel: Panel, wanted: Mask, chosen: str) -> Floats:
-        parts = grouping.parts_of(panel, self.stretches, chosen)
-        fills = []
-        for part in track("Filling groups", parts) if len(parts) > 1 else parts:
-            arranged = replace(panel, values=part.arranged(panel.values), times=part.times, offsets=part.offsets)
-            values = self._fill_columns(arranged, part.arranged(wanted), panel.columns)
-            fills.append(part.restored(values, panel.columns))
-        return fills[0] if len(fills) == 1 else np.concatenate(fills)
-
-    def _fill_columns(self, panel: Panel, wanted: Mask, origins: int) -> Floats:
-        """Constant columns get their constant, empty ones stay empty, and the method sees only the others."""
-        least, greatest = np.fmin.reduce(panel.values), np.fmax.reduce(panel.values)
-        varies = greatest > least
-        if not wanted[:, varies].any():
-            return np.where(panel.observed | varies, panel.values, least)
-        seen = panel if varies.all() else panel.with_values(np.ascontiguousarray(panel.values[:, varies]))
-        model, assessment = self.complete(seen, wanted[:, varies], self.rng)
-        fills = np.where(seen.observed, seen.values, assessment.values)
-        self.fits.append(Fit(model, seen, assessment, wanted[:, varies], np.flatnonzero(varies) % origins))
-        self.notes.extend(note for note in model.notes if note not in self.notes)
-        if varies.all():
-            return fills
-        values = np.tile(least, (panel.rows, 1))
-        values[:, varies] = fills
-        return values
+    values = decoded(encoded(job), column_kinds)
+    notes = job.notes + surprise_notes(job, reading, column_kinds, "linear interpolation")
+    return Filling(values, job.fits, notes, lambda others: encoded(job.replaying(others)), decoded)

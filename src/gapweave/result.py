@@ -16,8 +16,10 @@ from gapweave.core.atomic import writing_whole
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.core.text import printable
+from gapweave.fitted import Fitted
 from gapweave.forecasting.base import ForecastModel
 from gapweave.frames import writing
+from gapweave.frames.kinds import Kind, kinds_by_name
 from gapweave.frames.wording import listed, spelled
 from gapweave.report.findings import Findings
 from gapweave.report.record import Band, Record
@@ -63,6 +65,17 @@ class Reconstruction:
     _filled: Mask = field(kw_only=True)
     _rows: writing.Rows = field(kw_only=True)
     _ahead: Ahead | None = field(kw_only=True)
+    _fitted: Fitted = field(kw_only=True)
+
+    @cached_property
+    def fitted(self) -> Fitted:
+        """What was learned, to save or to fill other tables with. Models that this fill did not need are fitted now."""
+        return self._fitted.completed()
+
+    @property
+    def kinds(self) -> dict[Any, Kind]:
+        """The values that were taken to be possible, by the column's name."""
+        return kinds_by_name(self._trust.reading, self._trust.kinds)
 
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
         """The lower and upper ends of intervals that hold this share of the true values, each shaped like ``data``.
@@ -117,7 +130,7 @@ class Reconstruction:
         """What the measured errors give reason to be wary of, as sentences."""
         columns, bias = np.flatnonzero(self._trust.reading.asked), self.by_column["total_bias"].to_numpy()
         biased = listed(
-            f"{self._trust.reading.label(columns[at])} by {abs(bias[at]):.0%} too {'high' if bias[at] > 0 else 'low'}"
+            f"{self._trust.reading.label(columns[at])} {abs(bias[at]):.0%} too {'high' if bias[at] > 0 else 'low'}"
             for at in np.argsort(-np.abs(bias))[: (np.abs(bias) >= _MATERIAL_BIAS).sum()]
         )
         advice = f"For unbiased totals use {spelled('estimate', 'mean')}."

@@ -122,7 +122,7 @@ class Trust:
         return self.filling.rearranged([_put(fit, own) for fit, own in zip(self.filling.fits, cells, strict=True)])
 
     def _decoded(self, encoded: Floats) -> Floats:
-        return kinds.decoded(encoded, self.reading.panel, [replace(kind, keeps_total=False) for kind in self.kinds])
+        return self.filling.decoded(encoded, [replace(kind, keeps_total=False) for kind in self.kinds])
 
 
 def _put(fit: Fit, cells: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Numbers that stand for a missing reading."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -33,6 +33,15 @@ class Findings:
     rest: tuple[float, float] = (np.nan, np.nan)
 
 
+@dataclass(frozen=True)
+class Precedent:
+    """What a column held at a fit: the codes that never were readings, and the range of its readings."""
+
+    codes: tuple[float, ...]
+    least: float
+    greatest: float
+
+
 def matches(values: Floats, code: float) -> np.ndarray:
     """Where the values are that code, also if they have been through single precision."""
     with np.errstate(over="ignore"):
@@ -53,14 +62,43 @@ def examine(values: Floats) -> Findings:
     return found
 
 
-def _standard(distinct: Floats, counts: Indices) -> np.ndarray:
-    is_code = np.zeros(len(distinct), dtype=bool)
+def reexamine(values: Floats, before: Precedent, one_group: bool, causal: bool) -> Findings:
+    """Examine new values, which may be too few to judge by. If ``causal``, no value bears on another.
+
+    The range of ``one_group`` among several may be much narrower than the column's, and so is taken as it comes.
+    """
+    ends = np.array([before.least, before.greatest])
+    known = values[np.isin(values, before.codes)]
+
+    def is_new(value: Floats | float) -> np.ndarray:
+        return ~np.logical_and(before.least <= value, value <= before.greatest)
+
+    if causal:
+        distinct = np.unique(np.append(values[is_new(values)], ends))
+        distinct = distinct[~np.isnan(distinct)]
+        alone = [np.unique(np.append(ends[~np.isnan(ends)], code)) for code in distinct[_code_places(distinct)[0]]]
+        found = Findings(np.concatenate([[], *(each[_standard(each, np.full(len(each), 2))] for each in alone)]))
+    else:
+        found = examine(values if one_group else np.append(values, ends))
+    standard = np.union1d(known, found.standard if one_group and not causal else found.standard[is_new(found.standard)])
+    suspect = found.suspect is not None and is_new(found.suspect) and found.suspect not in standard
+    return replace(found, standard=standard) if suspect else Findings(standard)
+
+
+def _code_places(distinct: Floats) -> tuple[Indices, Floats]:
+    """Where the standard codes stand among sorted values, and how far from the others each must lie."""
     if not len(distinct):
-        return is_code
+        return np.empty(0, dtype=np.intp), np.empty(0)
     nearest = np.searchsorted(distinct, _CODES - np.abs(_CODES) * 1e-7).clip(max=len(distinct) - 1)
     present = np.abs(distinct[nearest] - _CODES) <= np.abs(_CODES) * 1e-7
-    others = np.delete(distinct, nearest[present])
-    for at, distance in zip(nearest[present], _DISTANCES[present], strict=True):
+    return nearest[present], _DISTANCES[present]
+
+
+def _standard(distinct: Floats, counts: Indices) -> np.ndarray:
+    is_code = np.zeros(len(distinct), dtype=bool)
+    places, distances = _code_places(distinct)
+    others = np.delete(distinct, places)
+    for at, distance in zip(places, distances, strict=True):
         code = distinct[at]
         if not len(others):
             is_code[at] = code <= -999 or (code >= 9999 and len(distinct) > 1)
@@ -69,7 +107,7 @@ def _standard(distinct: Floats, counts: Indices) -> np.ndarray:
         beyond = max(others[0] - code, code - others[-1])
         impossible = code < 0 <= others[0] and (counts[at] > 1 or code <= -999 or beyond > 0.5 * size)
         # Among values that hardly ever repeat, a code gives itself away by repeating, even within their range.
-        repeated = abs(code) >= 9999 and counts[at] >= 3 and counts[at] > 2 * np.delete(counts, nearest[present]).max()
+        repeated = abs(code) >= 9999 and counts[at] >= 3 and counts[at] > 2 * np.delete(counts, places).max()
         is_code[at] = beyond > distance * size or impossible or (repeated and len(others) > 20)
     return is_code
 

@@ -81,11 +81,14 @@ def with_future(reading: Reading, horizon: int) -> Reading:
     return replace(reading, timeline=timeline, place=moved(reading.place), panel=panel)
 
 
-def hiding(reading: Reading, rows: Mask) -> Reading:
-    """The reading as if these rows of its timeline held no values."""
-    in_table = np.append(rows, True)[reading.place]
-    measures = [replace(measure, values=np.where(in_table, np.nan, measure.values)) for measure in reading.measures]
-    return replace(reading, measures=measures, panel=reading.panel.hiding(rows[:, None]))
+def hiding(reading: Reading, unseen: Mask) -> Reading:
+    """The reading as if these rows, or these cells, of its panel held no values."""
+    cells = np.broadcast_to(unseen.reshape(len(unseen), -1), reading.panel.values.shape)
+    measures = [
+        replace(measure, values=np.where(np.append(rows, True)[reading.place], np.nan, measure.values))
+        for measure, rows in zip(reading.measures, cells.T, strict=True)
+    ]
+    return replace(reading, measures=measures, panel=reading.panel.hiding(cells))
 
 
 def _refuse_if_past_the_calendar(reading: Reading, last: float) -> None:

@@ -1,7 +1,9 @@
 """How the groups of a panel are given to a method: side by side, one after another, or one by one."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,6 +11,10 @@ from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.frames.wording import spelled
 
+Label = tuple[str, ...]
+"""What the ``by`` columns say of a group, as text."""
+
+POOLED, LINKED = -1, -2
 MOST_LINKED_CELLS = 200_000_000
 _MOST_LINKED_COLUMNS = 500
 _ROWS_PER_LINKED_COLUMN = 10
@@ -40,54 +46,121 @@ def choose_grouping(panel: Panel, dated: bool) -> str:
 
 
 @dataclass(frozen=True)
+class Series:
+    """Groups of rows, and their names.
+
+    Attributes:
+        stretches: The panel's offsets, with further splits inside its groups.
+    """
+
+    panel: Panel
+    stretches: Indices
+    labels: Sequence[Label]
+
+    def only(self, kept: Mask) -> Self:
+        """These rows, and the groups that have any of them."""
+        if kept.all():
+            return self
+        panel, count = self.panel, np.append(0, np.cumsum(kept))
+        labels = list(compress(self.labels, np.diff(count[panel.offsets])))
+        rest = Panel(panel.values[kept], panel.times[kept], np.unique(count[panel.offsets]), panel.calendar)
+        return replace(self, panel=rest, stretches=np.unique(count[self.stretches]), labels=labels)
+
+
+@dataclass(frozen=True)
 class Part:
     """Rows of a panel that one model fills.
 
     Attributes:
+        key: Which model: ``POOLED``, ``LINKED``, or the number of a separate group.
         rows: Which they are.
         times, offsets: Those of the panel that the model sees.
-        cell: For linked groups, the row of that panel and the group that each of the rows goes to.
+        cell: For linked groups, the row of that panel and the place among ``width`` groups of each of the rows.
     """
 
-    rows: slice
+    key: int
+    rows: slice | Mask
     times: Floats
     offsets: Indices
     cell: tuple[Indices, Indices] | None = None
+    width: int = 1
 
     def arranged(self, cells: Any) -> Any:
         """Values or a mask of the whole panel, as the model sees them."""
         if self.cell is None:
             return cells[self.rows]
-        shape = len(self.times), self.cell[1].max() + 1, cells.shape[1]
-        wide = np.full(shape, False if cells.dtype == bool else np.nan)
-        wide[self.cell] = cells
+        wide = np.full((len(self.times), self.width, cells.shape[1]), False if cells.dtype == bool else np.nan)
+        wide[self.cell] = cells[self.rows]
         return wide.reshape(len(wide), -1)
 
-    def restored(self, values: Floats, columns: int) -> Floats:
-        return values if self.cell is None else values.reshape(len(values), -1, columns)[self.cell]
+    def panel_of(self, whole: Panel) -> Panel:
+        return Panel(self.arranged(whole.values), self.times, self.offsets, whole.calendar)
+
+    def restored(self, values: Floats) -> Floats:
+        return values if self.cell is None else values.reshape(len(values), self.width, -1)[self.cell]
 
 
-def parts_of(panel: Panel, stretches: Indices, grouping: str) -> list[Part]:
-    """``stretches`` are the panel's offsets, with further splits inside its groups."""
-    if grouping == "pooled":
-        return [Part(slice(None), panel.times, stretches)]
-    if grouping == "separate":
+@dataclass(frozen=True)
+class Arrangement:
+    """How groups are dealt to models. The pooled model also serves the groups that the others do not know.
+
+    Attributes:
+        labels: Of the linked or separate groups.
+        static: The columns that never change within a group.
+    """
+
+    grouping: str
+    labels: tuple[Label, ...]
+    static: Mask
+
+    @classmethod
+    def of(cls, series: Series, stated: str | None, dated: bool) -> Self:
+        panel = series.panel
+        if len(panel.sizes) == 1:
+            return cls("pooled", (), np.zeros(panel.columns, dtype=bool))
+        chosen = stated or choose_grouping(panel, dated)
+        return cls(chosen, () if chosen == "pooled" else tuple(series.labels), static_columns(panel))
+
+    def numbers(self, labels: Sequence[Label]) -> Indices:
+        """Each group's place among the linked or separate ones, or -1."""
+        if tuple(labels) == self.labels:
+            return np.arange(len(labels))
+        place = {label: at for at, label in enumerate(self.labels)}
+        return np.array([place.get(label, -1) for label in labels])
+
+    def own_parts(self, series: Series) -> list[Part]:
+        """Those of the linked or separate groups."""
+        panel, stretches, number = series.panel, series.stretches, self.numbers(series.labels)
+        if (number < 0).all():
+            return []
+        if self.grouping == "linked":
+            return [self._linked(series, number)]
         ends = np.searchsorted(stretches, panel.offsets)
         return [
-            Part(rows, panel.times[rows], stretches[first : last + 1] - rows.start)
-            for rows, first, last in zip(panel.spans(), ends[:-1], ends[1:], strict=True)
+            Part(key, rows, panel.times[rows], stretches[first : last + 1] - rows.start)
+            for key, rows, first, last in zip(number.tolist(), panel.spans(), ends[:-1], ends[1:], strict=True)
+            if key >= 0
         ]
-    times, row = np.unique(panel.times, return_inverse=True)
-    if (cells := len(times) * len(panel.sizes) * panel.columns) > MOST_LINKED_CELLS:
-        raise DataError(
-            f"Side by side the groups would take {cells:,} cells, and the limit is {MOST_LINKED_CELLS:,}. "
-            f"Use {spelled('groups', 'pooled')}."
-        )
-    # The series breaks wherever no stretch of any group runs on.
-    covered = np.zeros(len(times) + 1, dtype=np.int64)
-    np.add.at(covered, row[stretches[:-1]] + 1, 1)
-    np.subtract.at(covered, row[stretches[1:] - 1] + 1, 1)
-    return [Part(slice(None), times, np.flatnonzero(np.cumsum(covered) == 0), (row, panel.group_of_row))]
+
+    def _linked(self, series: Series, number: Indices) -> Part:
+        place = number[series.panel.group_of_row]
+        known = series.only(place >= 0)
+        times, row = np.unique(known.panel.times, return_inverse=True)
+        if (cells := len(times) * len(self.labels) * known.panel.columns) > MOST_LINKED_CELLS:
+            raise DataError(
+                f"Side by side the groups would take {cells:,} cells, and the limit is {MOST_LINKED_CELLS:,}. "
+                f"Use {spelled('groups', 'pooled')}."
+            )
+        # The series breaks wherever no stretch of any group runs on.
+        covered = np.zeros(len(times) + 1, dtype=np.int64)
+        np.add.at(covered, row[known.stretches[:-1]] + 1, 1)
+        np.subtract.at(covered, row[known.stretches[1:] - 1] + 1, 1)
+        rows = slice(None) if known is series else place >= 0
+        return Part(LINKED, rows, times, np.flatnonzero(np.cumsum(covered) == 0), (row, place[rows]), len(self.labels))
+
+
+def pooled_part(series: Series) -> Part:
+    return Part(POOLED, slice(None), series.panel.times, series.stretches)
 
 
 def extremes(panel: Panel) -> tuple[Floats, Floats]:

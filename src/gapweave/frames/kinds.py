@@ -1,13 +1,14 @@
 """What values a column can take. Learned once, as plain data, and then applied to any fill of that column."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gapweave.core.errors import OptionError
 from gapweave.core.geometry import Runs
-from gapweave.core.panel import Floats, Panel
+from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.rounding import rounded
 from gapweave.frames import registers
 from gapweave.frames.options import Options, limits, says_none
 from gapweave.frames.reading import Reading
@@ -30,6 +31,8 @@ class Kind:
         cumulative: Whether it only rises, apart from resets.
         resets: Their schedule, if they keep one: the steps between them, and the time of one.
         keeps_total: Whether what is lost in rounding one fill is carried to the next.
+        decimals: Those of a column of text that is not whole.
+        stated_bounds, stated_register: Whether the user said so. What was only guessed yields to later readings.
     """
 
     lower: float = -np.inf
@@ -39,6 +42,14 @@ class Kind:
     cumulative: bool = False
     resets: tuple[float, float] | None = None
     keeps_total: bool = False
+    decimals: int | None = None
+    stated_bounds: bool = False
+    stated_register: bool = False
+
+    @property
+    def places(self) -> int | None:
+        """The decimals to which fills are rounded."""
+        return 0 if self.whole else self.decimals
 
 
 def learn_kinds(reading: Reading, options: Options) -> tuple[list[Kind], list[str]]:
@@ -64,16 +75,23 @@ def learn_kinds(reading: Reading, options: Options) -> tuple[list[Kind], list[st
             start = -period / 2 if seen.min(initial=0) < 0 else 0.0
             kinds.append(Kind(start, start + period, measure.whole, period))
         else:
-            kind = _bounded(panel, column, seen, measure.whole, bounds.get(at)) if len(seen) else Kind()
+            kind = (
+                _bounded(panel, column, seen, measure.whole, bounds.get(at)) if len(seen) else Kind(*bounds.get(at, ()))
+            )
             resets = registers.reset_schedule(panel, column) if rises else None
             keeps_total = options.estimate == "mean" and not rises
-            kinds.append(replace(kind, cumulative=rises, resets=resets, keeps_total=keeps_total))
+            kind = replace(kind, cumulative=rises, resets=resets, keeps_total=keeps_total, decimals=measure.decimals)
+            kinds.append(replace(kind, stated_bounds=at in bounds, stated_register=at in cumulative))
     notes = [
         f"Filled as {_DESCRIPTIONS[option]}: {listed(labels)}. If that is wrong, use {spelled(option, 'none')}."
         for option, labels in guessed.items()
         if labels
     ]
     return kinds, notes
+
+
+def kinds_by_name(reading: Reading, kinds: Sequence[Kind]) -> dict[Hashable, Kind]:
+    return {reading.table.name(measure.position): kind for measure, kind in zip(reading.measures, kinds, strict=True)}
 
 
 def _bounded(panel: Panel, column: int, seen: Floats, whole: bool, stated: tuple[float, float] | None) -> Kind:
@@ -131,6 +149,33 @@ def _ceiling(panel: Panel, column: int, seen: Floats) -> float:
     return float(top) if piled and len(Runs.of(panel.values[:, [column]] == top, panel.offsets).start) >= 3 else np.inf
 
 
+def breaches(values: Floats, kinds: Sequence[Kind]) -> tuple[Mask, Mask, Mask]:
+    """The readings that are below, above, or finer than what was guessed to be possible."""
+    guessed = np.array([not (kind.stated_bounds or kind.period) for kind in kinds])
+    lower, upper = np.array([(kind.lower, kind.upper) for kind in kinds]).T
+    finer = np.zeros(values.shape, dtype=bool)
+    for column, kind in enumerate(kinds):
+        if kind.places is not None:
+            units = values[:, column] * 10.0**kind.places
+            finer[:, column] = np.abs(units - np.rint(units)) > 1e-9 * np.abs(units)
+    return (values < lower) & guessed, (values > upper) & guessed, finer
+
+
+def revised(kinds: Sequence[Kind], panel: Panel) -> list[Kind]:
+    """The kinds without the guesses that these readings refute, as a first frost does "never negative"."""
+    found = zip(kinds, *(cells.any(axis=0) for cells in breaches(panel.values, kinds)), strict=True)
+    kept = []
+    for column, (kind, below, above, finer) in enumerate(found):
+        if below or above:
+            kind = replace(kind, lower=-np.inf if below else kind.lower, upper=np.inf if above else kind.upper)
+        if finer:
+            kind = replace(kind, whole=False, decimals=None)
+        if kind.cumulative and not kind.stated_register and registers.is_refuted(panel, column):
+            kind = replace(kind, cumulative=False, resets=None)
+        kept.append(kind)
+    return kept
+
+
 def encoded(panel: Panel, kinds: Sequence[Kind]) -> Panel:
     """The columns as a method should see them: registers without resets, and angles as sines, then their cosines."""
     if not any(kind.period or kind.cumulative for kind in kinds):
@@ -152,12 +197,6 @@ def origins(kinds: Sequence[Kind]) -> list[int]:
     return [*range(len(kinds)), *(column for column, kind in enumerate(kinds) if kind.period)]
 
 
-def rounded_keeping_total(values: Floats) -> Floats:
-    """Whole numbers, each within 1 of its value, whose running total stays within a half of the values'."""
-    whole = np.floor(values)
-    return whole + np.diff(np.floor(np.cumsum(values - whole) + 0.5), prepend=0)
-
-
 def decoded(fills: Floats, panel: Panel, kinds: Sequence[Kind]) -> Floats:
     """Turn the fills of the encoded columns, in place, into possible values of the panel's own columns."""
     cosine = len(kinds)
@@ -169,12 +208,11 @@ def decoded(fills: Floats, panel: Panel, kinds: Sequence[Kind]) -> Floats:
             cosine += 1
         elif kind.cumulative:
             values = registers.rising(values, registers.in_cycles(panel, kind.resets), column)
-        if kind.whole and kind.keeps_total:
-            gaps = np.isnan(panel.values[:, column]) & ~np.isnan(values)
-            values[gaps] = rounded_keeping_total(np.clip(values[gaps], kind.lower, kind.upper))
-        if kind.whole:
-            values = np.clip(values.round(), np.ceil(kind.lower), np.floor(kind.upper))
-        # Adding zero turns a rounded -0.0 into 0.0.
-        values = np.clip(values, kind.lower, kind.upper) + 0.0
-        fills[:, column] = np.where(np.isnan(panel.values[:, column]), values, panel.values[:, column])
+        gaps = np.isnan(panel.values[:, column])
+        values = np.clip(values[gaps], kind.lower, kind.upper)
+        if kind.places is not None:
+            values = rounded(values, kind.places, kind.lower, kind.upper, keeping_total=kind.keeps_total)
+        fills[:, column] = panel.values[:, column]
+        # Adding zero turns -0.0 into 0.0.
+        fills[gaps, column] = values + 0.0
     return fills[:, : len(kinds)]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.frames import codes
-from gapweave.frames.options import as_list, says_none
+from gapweave.frames.options import Options, as_list, says_none
 from gapweave.frames.table import Table, floats, is_number, is_text, spread_sample
 from gapweave.frames.wording import counted, listed, spelled
 
@@ -31,6 +32,8 @@ class Measure:
         whole: Whether the column can hold only whole numbers.
         kept: Cells such as "<0.5", which say something but are no number. They are neither used nor replaced.
         words: The words that stand in a column of text in place of numbers.
+        notation: How a column of text writes its numbers, as a format such as ".2f"; empty for any other column.
+        codes: The standard codes that were found in it.
     """
 
     position: int
@@ -39,23 +42,49 @@ class Measure:
     kept: Mask | None = None
     words: tuple[str, ...] = ()
     decimal_mark: str = "."
+    notation: str = ""
+    codes: tuple[float, ...] = ()
+
+    @property
+    def decimals(self) -> int | None:
+        """How many the column can hold, if it is limited."""
+        return 0 if self.whole else int(self.notation[1:-1]) if self.notation.endswith("f") else None
 
 
-def measure_of(column: pd.Series, position: int, asked: bool) -> Measure | None:
-    """The column as numbers, if it holds any. Unless it was ``asked`` for, text must be mostly numbers."""
+@dataclass(frozen=True)
+class Template:
+    """What a fit saw of a measure, by which the same column of another table is read."""
+
+    position: int
+    asked: bool
+    precedent: codes.Precedent
+    decimal_mark: str
+    notation: str
+
+
+def measure_of(column: pd.Series, position: int, asked: bool, known: Template | None = None) -> Measure | None:
+    """The column as numbers, if it holds any.
+
+    Unless it was ``asked`` for, text must be mostly numbers. A ``known`` measure may show only a few words for now.
+    """
     if is_number(column) or column.dtype.kind == "b":
         return Measure(position, floats(column), column.dtype.kind != "f")
     if not (is_text(column) or str(column.dtype).startswith("decimal")):
         return None
     sample = spread_sample(column, 1000)
+    mark, notation = (known.decimal_mark, known.notation) if known and known.notation else ("", "")
     if not len(sample):
-        return Measure(position, np.full(len(column), np.nan)) if asked or column.dtype == object else None
-    if np.isnan(_numbers(_cells(sample))).mean() > (0.999 if asked else 0.95):
+        empty = Measure(position, np.full(len(column), np.nan), decimal_mark=mark or ".", notation=notation)
+        return empty if asked or column.dtype == object else None
+    texts = _cells(sample)
+    is_numeral = ~np.isnan(_numbers(texts, mark or _decimal_mark(texts)))
+    if is_numeral.mean() < (0.001 if asked else 0.05) and not (known and texts.nunique() <= _MOST_WORDS):
         return None
 
     which, distinct = pd.factorize(column.astype(object))
     cells = _cells(pd.Series(distinct))
-    numbers, counts = _numbers(cells), np.bincount(which[which >= 0])
+    mark = mark or _decimal_mark(cells)
+    numbers, counts = _numbers(cells, mark), np.bincount(which[which >= 0])
     parsed = ~np.isnan(numbers)
     is_kept = ~parsed & cells.str.contains(r"^[^A-Za-z#]*\d").to_numpy(bool)
     is_word = ~parsed & ~is_kept & (cells != "").to_numpy(bool)
@@ -65,13 +94,21 @@ def measure_of(column: pd.Series, position: int, asked: bool) -> Measure | None:
         # Leading zeros mark an identifier.
         if not (few_words or share > 0.9) or cells.str.contains(r"^0\d+$").any():
             return None
-    mark = _decimal_mark(cells)
     whole = (
         bool((numbers[parsed].round() == numbers[parsed]).all())
         and not cells[parsed].str.contains(mark, regex=False).any()
     )
     kept = np.append(is_kept, False)[which] if is_kept.any() else None
-    return Measure(position, np.append(numbers, np.nan)[which], whole, kept, tuple(cells[is_word]), mark)
+    if not notation and is_numeral.any() and isinstance(sample.iloc[is_numeral.argmax()], str | Decimal):
+        notation = _notation(texts[is_numeral], mark)
+    return Measure(position, np.append(numbers, np.nan)[which], whole, kept, tuple(cells[is_word]), mark, notation)
+
+
+def _notation(numerals: pd.Series, mark: str) -> str:
+    if numerals.str.contains(r"\d[eE]").any():
+        return ".6g"
+    digits = numerals.str.extract(rf"\{mark}(\d+)$", expand=False).str.len().fillna(0).max()
+    return f".{int(digits)}f"
 
 
 def _cells(column: pd.Series) -> pd.Series:
@@ -85,10 +122,10 @@ def _decimal_mark(cells: pd.Series) -> str:
     return "," if every or (commas & ~cells.str.fullmatch(_THOUSANDS)).any() else "."
 
 
-def _numbers(cells: pd.Series) -> Floats:
+def _numbers(cells: pd.Series, mark: str) -> Floats:
     if cells.isin(["True", "False"]).all():
         return floats(cells == "True")
-    if _decimal_mark(cells) == ",":
+    if mark == ",":
         cells = cells.str.replace(",", ".")
     else:
         cells = cells.mask(cells.str.fullmatch(_THOUSANDS), cells.str.replace(",", ""))
@@ -122,16 +159,21 @@ def masks_of(table: Table, mask: Any) -> dict[int, Mask]:
 
 
 def cleaned(
-    table: Table, measures: Sequence[Measure], group: Indices, na: Any, mask: Any
+    table: Table,
+    measures: Sequence[Measure],
+    group: Indices,
+    options: Options,
+    precedents: Sequence[codes.Precedent] = (),
+    causal: bool = False,
 ) -> tuple[list[Measure], list[str]]:
     """The measures without their masked cells and their codes, and notes on what was taken for missing."""
-    masks, given = masks_of(table, mask), table.by_column(na, "na")
+    masks, given = masks_of(table, options.mask), table.by_column(options.na, "na")
     groups = int(group.max()) + 1
-    by_group = 1 < groups <= min(_MOST_GROUPS_EXAMINED, table.rows / _FEWEST_ROWS_EXAMINED)
+    by_group = not causal and 1 < groups <= min(_MOST_GROUPS_EXAMINED, table.rows / _FEWEST_ROWS_EXAMINED)
     stretches: list[Any] = list(pd.Series(group).groupby(group).indices.values()) if by_group else [slice(None)]
     found: dict[str, list[int]] = {}
     clean = []
-    for measure in measures:
+    for column, measure in enumerate(measures):
         at = measure.position
         stated = as_list(given.get(at))
         missing = masks.get(at, np.zeros(table.rows, dtype=bool)).copy()
@@ -139,11 +181,17 @@ def cleaned(
             missing |= codes.matches(measure.values, code)
         _refuse_infinities(table, measure, missing)
         findings = []
+        standard: set[float] = set()
         if not any(map(says_none, stated)):
             for rows in stretches:
                 readings = np.where(missing[rows], np.nan, measure.values[rows])
-                examined = codes.examine(readings)
-                missing[rows] |= np.isin(readings, examined.standard)
+                if precedents:
+                    examined = codes.reexamine(readings, precedents[column], by_group, causal)
+                else:
+                    examined = codes.examine(readings)
+                if len(examined.standard):
+                    missing[rows] |= np.isin(readings, examined.standard)
+                    standard.update(examined.standard.tolist())
                 findings += [f"The code {code:.7g} was read as missing in {{}}." for code in examined.standard]
                 findings += _suspicion(table, at, examined, readings, group[rows])
         if measure.words:
@@ -151,7 +199,9 @@ def cleaned(
             findings.append(f"Words in place of numbers ({shown}) were read as missing in {{}}.")
         for finding in dict.fromkeys(findings):
             found.setdefault(finding, []).append(at)
-        clean.append(replace(measure, values=np.where(missing, np.nan, measure.values)) if missing.any() else measure)
+        if missing.any():
+            measure = replace(measure, values=np.where(missing, np.nan, measure.values), codes=tuple(sorted(standard)))
+        clean.append(measure)
     return clean, [finding.format(table.labels(positions)) for finding, positions in found.items()]
 
 

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -50,6 +50,27 @@ class Options:
             if getattr(self, switch) not in (True, False):
                 raise OptionError(f"{switch}= must be True or False, not {getattr(self, switch)!r}.")
         gap_limit(self.max_gap)
+
+    def portable(self) -> Self:
+        """The options as text, numbers and containers of those, less what belongs to one table's rows."""
+        kept = replace(self, mask=None, time=None if is_array(self.time) else self.time)
+        return replace(kept, **{name: _plain(value) for name, value in vars(kept).items()})
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, timedelta | np.timedelta64 | pd.offsets.Tick):
+        return str(pd.Timedelta(value))
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(part) for key, part in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, str | bytes):
+        return (tuple if isinstance(value, tuple) else list)(map(_plain, value))
+    value = value.item() if isinstance(value, np.generic) else value
+    return value if value is None or isinstance(value, str | int | float) else str(value)
+
+
+def is_array(time: object) -> bool:
+    """Whether ``time=`` holds the times themselves, and not the names of columns."""
+    return isinstance(time, np.ndarray | pd.Index | pd.Series)
 
 
 def says_none(value: object) -> bool:

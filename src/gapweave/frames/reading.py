@@ -10,14 +10,15 @@ import pandas as pd
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Indices, Mask, Panel
 from gapweave.frames import measures, repeats
+from gapweave.frames.grouping import Label
 from gapweave.frames.measures import Measure
-from gapweave.frames.options import Options, says_none
+from gapweave.frames.options import Options, is_array, says_none
 from gapweave.frames.roles import Role, roles_of
-from gapweave.frames.table import Table, is_number, is_text, spread_sample, table_of
+from gapweave.frames.table import ArrayTable, Table, is_number, is_text, spread_sample, table_of
 from gapweave.frames.time.finding import find_clock, may_hold_time
 from gapweave.frames.time.grid import Grid
 from gapweave.frames.time.ticks import Clock
-from gapweave.frames.timeline import Timeline, timeline_of
+from gapweave.frames.timeline import Spacing, Timeline, timeline_of
 from gapweave.frames.wording import counted, spelled
 
 
@@ -59,6 +60,11 @@ class Reading:
         """For each group of the timeline, a row of the table that belongs to it."""
         return self.timeline.source[self.timeline.offsets[:-1]]
 
+    @property
+    def labels(self) -> list[Label]:
+        """Of each group of the timeline."""
+        return _labels_at(self.table, self.by, self.first_rows)
+
     def label(self, column: int) -> str:
         """How messages refer to a column of the panel."""
         return self.table.label(self.measures[column].position)
@@ -69,9 +75,7 @@ class Reading:
 
 
 def read(data: Any, options: Options) -> Reading:
-    table = table_of(data)
-    if isinstance(options.time, np.ndarray | pd.Index | pd.Series):
-        options = replace(options, time=table.add_times(options.time))
+    table, options = opened(data, options)
     ignored = table.find(options.ignore, "ignore")
     by, group = _groups(table, options)
     free = [at for at in range(len(table.columns)) if at not in {*by, *ignored}]
@@ -86,22 +90,43 @@ def read(data: Any, options: Options) -> Reading:
     declared = {*listed, *(at for option in ("circular", "cumulative") for at in _declared(table, options, option))}
     roles = roles_of(table, [at for at in others if at not in declared], group, min(clock.writers, default=None))
     found, notes = _measures(table, [at for at in others if at not in roles], listed, roles)
-    found, code_notes = measures.cleaned(table, found, group, options.na, options.mask)
+    found, code_notes = measures.cleaned(table, found, group, options)
     asked = np.array([options.columns is None or measure.position in listed for measure in found])
+    return laid_out(table, by, group, clock, roles, found, asked, options, [*notes, *code_notes])
 
+
+def opened(data: Any, options: Options) -> tuple[Table, Options]:
+    """The table, which takes in any times given beside the data, and the options that then name them."""
+    table = table_of(data)
+    return table, replace(options, time=table.add_times(options.time)) if is_array(options.time) else options
+
+
+def laid_out(
+    table: Table,
+    by: list[int],
+    group: Indices,
+    clock: Clock,
+    roles: dict[int, Role],
+    found: list[Measure],
+    asked: Mask,
+    options: Options,
+    notes: list[str],
+    spacing: Spacing | None = None,
+) -> Reading:
+    """The reading of a table whose columns are understood."""
     blank = np.ones(table.rows, dtype=bool)
     for measure in found:
         blank &= np.isnan(measure.values)
     rows, twin = repeats.distinct_rows(table, clock, by, group, found, blank)
-    timeline = timeline_of(clock, rows, group[rows], blank[rows], len(found), options.insert_rows)
+    timeline = timeline_of(clock, rows, group[rows], blank[rows], len(found), options.insert_rows, spacing)
     place = np.full(table.rows + 1, -1)
     place[timeline.source[timeline.source >= 0]] = np.flatnonzero(timeline.source >= 0)
 
+    notes = [*clock.notes, *timeline.notes, *notes]
     if repeated := int((twin >= 0).sum()) - len(rows):
         notes.append(f"Duplicate rows, {repeated:,} in all, were counted once and filled alike.")
     if untimed := int((twin < 0).sum()):
         notes.append(f"Left as they are, having no time: {counted(untimed, 'row')}, first row {twin.argmin() + 1:,}.")
-    notes = [*clock.notes, *timeline.notes, *notes, *code_notes]
     panel = _panel(found, timeline, clock)
     return Reading(table, by, group, clock, roles, found, asked, timeline, place[twin], panel, notes)
 
@@ -115,29 +140,49 @@ def _groups(table: Table, options: Options) -> tuple[list[int], Indices]:
     """The columns that tell groups apart: those named, or else the levels of the index that are not the time."""
     if options.by is not None:
         by = table.find(options.by, "by")
-        return by, _numbered(table, by)
+        return by, numbered(table, by)
     levels = list(table.levels)
     if len(levels) > 1:
         named = [] if says_none(options.time) else table.find(options.time, "time")
         by = [at for at in levels if at not in named and not may_hold_time(table, at)]
         if len(by) < len(levels):
             # Times that never repeat need no groups, whatever else the index holds.
-            times = _numbered(table, [at for at in levels if at not in by])
-            by = by if times.max() < table.rows - 1 or _numbered(table, by).max() < table.rows / 2 else []
-        elif _numbered(table, by).max() == table.rows - 1:
+            times = numbered(table, [at for at in levels if at not in by])
+            by = by if times.max() < table.rows - 1 or numbered(table, by).max() < table.rows / 2 else []
+        elif numbered(table, by).max() == table.rows - 1:
             # With no time in sight, the innermost level counts the steps.
             by = by[:-1]
-        return by, _numbered(table, by)
-    return [], _numbered(table, [])
+        return by, numbered(table, by)
+    return [], numbered(table, [])
 
 
-def _numbered(table: Table, by: Sequence[int]) -> Indices:
+def numbered(table: Table, by: Sequence[int]) -> Indices:
     """Groups numbered in the order of their labels, so that the order of the rows changes no fill."""
     group = np.zeros(table.rows, dtype=np.int64)
     for at in by:
         labels, distinct = pd.factorize(table.columns[at], sort=True)
         group = pd.factorize(group * (len(distinct) + 1) + labels + 1, sort=True)[0]
     return group
+
+
+def group_labels(table: Table, by: Sequence[int], group: Indices) -> list[Label]:
+    """Of each group that ``numbered`` made."""
+    return _labels_at(table, by, np.unique(group, return_index=True)[1])
+
+
+def _labels_at(table: Table, by: Sequence[int], rows: Indices) -> list[Label]:
+    if isinstance(table, ArrayTable) and table.levels and list(by) == [table.levels[0]]:
+        # Only in an array with as many groups does a group's number name the same series.
+        return [(f"{number} of {len(table.original)}",) for number in table.columns[by[0]].iloc[rows]]
+    texts = [map(_label_text, table.columns[at].iloc[rows]) for at in by]
+    return list(zip(*texts, strict=True)) if by else [()]
+
+
+def _label_text(label: object) -> str:
+    """The same for station 7 whether a table holds it as an integer, a float or text."""
+    if isinstance(label, float | np.floating) and label.is_integer():
+        return str(int(label))
+    return "" if pd.isna(label) is True else str(label)
 
 
 def _measures(

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core.geometry import Neighbours
-from gapweave.core.panel import Floats, Indices, Panel
+from gapweave.core.panel import Floats, Indices, Mask, Panel
 
 _REGISTER_WORDS = {"total", "tot", "cum", "cumul", "cumulative", "accum", "accumulated", "acc", "meter", "register"}
 _REGISTER_WORDS |= {"counter", "odometer", "mileage", "kwh", "mwh", "wh", "totaliser", "totalizer"}
+MOST_SLIPS = 0.1
+"""The share of its steps in which a column may fall without starting again, and still pass for a register."""
 
 
 def _steps(panel: Panel, column: int) -> tuple[Indices, Indices]:
@@ -18,6 +20,16 @@ def _steps(panel: Panel, column: int) -> tuple[Indices, Indices]:
     rows = np.flatnonzero(~np.isnan(panel.values[:, column]))
     within = np.diff(np.searchsorted(panel.offsets, rows, side="right")) == 0
     return rows[:-1][within], rows[1:][within]
+
+
+def is_reset(earlier: Floats, later: Floats) -> Mask:
+    return (later < earlier) & (later <= 0.25 * earlier)
+
+
+def is_refuted(panel: Panel, column: int) -> bool:
+    """Whether a column that was taken for a register falls too often to be one."""
+    earlier, later = (panel.values[rows, column] for rows in _steps(panel, column))
+    return bool(((later < earlier) & ~is_reset(earlier, later)).sum() > MOST_SLIPS * len(later))
 
 
 def is_register(panel: Panel, column: int, name: Sequence[str]) -> bool:
@@ -38,7 +50,7 @@ def is_register(panel: Panel, column: int, name: Sequence[str]) -> bool:
         falls = change < -np.median(change[change > 0])
     if falls.any():
         # Across a gap, a register may have come a long way since its reset.
-        reset = values[later[falls]] <= 0.25 * values[earlier[falls]]
+        reset = is_reset(values[earlier[falls]], values[later[falls]])
         seen = later[falls] - earlier[falls] == 1
         enough = falls.mean() <= 0.1 and (named or rises >= 30)
         return bool(enough and np.nanmin(values) >= 0 and (reset | ~seen).mean() >= 0.8 and reset.mean() >= 0.5)

@@ -8,7 +8,7 @@ import pandas as pd
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.frames.time import zones
-from gapweave.frames.time.grid import Grid, Placement, find_grid
+from gapweave.frames.time.grid import Grid, Placement, find_grid, placed_on
 from gapweave.frames.time.ticks import Clock, Moments, duration_text
 from gapweave.frames.wording import counted, listed
 
@@ -59,16 +59,36 @@ class Timeline:
         return (self.source < 0) & (present == present[self.offsets[1:] - 1][self.group])
 
 
-def timeline_of(clock: Clock, rows: Indices, group: Indices, blank: Mask, columns: int, insert: bool) -> Timeline:
+@dataclass(frozen=True)
+class Spacing:
+    """How far apart the rows of a fitted table were: its ``Timeline``'s grid, step and usual phase.
+
+    Attributes:
+        causal: Whether a row's time in steps must not depend on later rows.
+    """
+
+    grid: Grid | None
+    step: float
+    phase: float
+    causal: bool
+
+
+def timeline_of(
+    clock: Clock, rows: Indices, group: Indices, blank: Mask, columns: int, insert: bool, known: Spacing | None = None
+) -> Timeline:
     """Lay out ``rows``, which are sorted by group and time. ``group`` and ``blank`` are in that order too."""
     wall = clock.wall[rows]
     ticks = wall if clock.offset is None else clock.ticks[rows]
     starts = np.diff(group, prepend=-1) != 0
     group = np.cumsum(starts) - 1
-    placed = find_grid(ticks, wall, group, blank, clock.kind)
+    causal = known is not None and known.causal
+    placed = None if causal or (known and not known.grid) else find_grid(ticks, wall, group, blank, clock.kind)
+    if known and known.grid and not (placed and placed.grid == known.grid):
+        placed = placed_on(known.grid, known.phase, ticks, wall, group, blank, causal)
     if placed is not None:
-        return _on_grid(clock, placed, rows, group, columns, insert)
-    step = float(np.median(np.diff(ticks)[~starts[1:]]))
+        times = placed.number.astype(float) if causal else _times_in_steps(clock, placed, rows, group)
+        return _on_grid(clock, placed, rows, group, times, columns, insert, causal)
+    step = known.step if known else float(np.median(np.diff(ticks)[~starts[1:]]))
     usual = f"{step:.4g}" if clock.kind == "number" else duration_text(step)
     note = (
         f"The times are irregular, usually {usual} apart, so the fill uses their real distances"
@@ -80,7 +100,16 @@ def timeline_of(clock: Clock, rows: Indices, group: Indices, blank: Mask, column
     return Timeline(rows, ticks / step, offsets, offsets, every, every, none, None, step, 0.0 * ones, ones, (note,))
 
 
-def _on_grid(clock: Clock, placed: Placement, rows: Indices, group: Indices, columns: int, insert: bool) -> Timeline:
+def _on_grid(
+    clock: Clock,
+    placed: Placement,
+    rows: Indices,
+    group: Indices,
+    times: Floats,
+    columns: int,
+    insert: bool,
+    causal: bool,
+) -> Timeline:
     grid, on = placed.grid, np.flatnonzero(placed.on_grid)
     continues = np.append(np.diff(group[on]) == 0, False)
     jump = np.where(continues, np.diff(placed.number[on], append=0), 1)
@@ -96,7 +125,7 @@ def _on_grid(clock: Clock, placed: Placement, rows: Indices, group: Indices, col
     last_stride, last_step = np.ones(len(last_phase), dtype=np.int64), np.flatnonzero(continues[:-1] & ~continues[1:])
     last_stride[group[on][last_step]] = strides[last_step]
 
-    times = np.concatenate([_times_in_steps(clock, placed, rows, group), number], dtype=float)
+    times = np.concatenate([times, number], dtype=float)
     groups = np.concatenate([group, group[before]])
     order = np.lexsort((times, groups)) if len(before) else np.arange(len(rows))
     offsets = np.searchsorted(groups[order], np.arange(group[-1] + 2))
@@ -114,7 +143,7 @@ def _on_grid(clock: Clock, placed: Placement, rows: Indices, group: Indices, col
             f"The data was split at {counted(split.sum(), 'empty span')} too long to fill, and no rows were inserted "
             f"there: {spans}. A mistyped date looks like this."
         )
-    if off := int((~placed.on_grid).sum()):
+    if not causal and (off := int((~placed.on_grid).sum())):
         notes.append(
             f"The grid has no slot for {counted(off, 'row')}, the first at {clock.text(rows[placed.on_grid.argmin()])}."
             " Gaps in such rows are interpolated from the filled rows on either side."

@@ -18,7 +18,7 @@ TOO_LONG = "in a gap longer than max_gap"
 AT_EDGE = "before the first or after the last reading"
 
 
-def _missing(reading: Reading) -> Mask:
+def missing_cells(reading: Reading) -> Mask:
     """The empty cells of the columns that were asked for, in the rows that are expected."""
     missing = np.isnan(reading.panel.values) & reading.asked & reading.timeline.expected[:, None]
     for column, measure in enumerate(reading.measures):
@@ -35,7 +35,7 @@ def _gaps(missing: Mask, timeline: Timeline) -> Runs:
 
 def wanted_cells(reading: Reading, options: Options) -> tuple[Mask, dict[str, Mask]]:
     """The cells of the panel to fill, and by reason those to leave."""
-    wanted, limit = _missing(reading), gap_limit(options.max_gap)
+    wanted, limit = missing_cells(reading), gap_limit(options.max_gap)
     if options.edges and limit is None:
         return wanted, {}
     gaps, offsets = _gaps(wanted, reading.timeline), reading.timeline.offsets
@@ -47,22 +47,31 @@ def wanted_cells(reading: Reading, options: Options) -> tuple[Mask, dict[str, Ma
     return wanted & ~np.any(list(left.values()), axis=0), left
 
 
-def _sizes(reading: Reading, gaps: Runs, leading: Mask, trailing: Mask, limit: GapLimit) -> Floats:
-    """Each gap in the units of the limit: its rows, or the time that they stand for."""
-    timeline = reading.timeline
-    if limit.is_duration and reading.clock.kind not in ("date", "duration"):
+def step_size(reading: Reading, limit: GapLimit) -> float:
+    """One step in the units of the limit."""
+    if not limit.is_duration:
+        return 1.0
+    if reading.clock.kind not in ("date", "duration"):
         raise OptionError(
             f"{spelled('max_gap')} is a duration, but the data goes by {reading.clock.source} and has no dates. "
             f"Give a number of rows, or name a column of dates with {spelled('time')}."
         )
+    grid = reading.timeline.grid
+    # Three months pass for 90 days, as they do in speech.
+    return 30 * DAY * grid.step if grid and grid.monthly else reading.timeline.step
+
+
+def _sizes(reading: Reading, gaps: Runs, leading: Mask, trailing: Mask, limit: GapLimit) -> Floats:
+    """Each gap in the units of the limit: its rows, or the time that they stand for."""
+    timeline = reading.timeline
+    step = step_size(reading, limit)
     before, after = gaps.start - ~leading, gaps.stop - trailing
     between = timeline.times[after] - timeline.times[before]
     if timeline.grid is None:
-        return between * timeline.step if limit.is_duration else gaps.length.astype(float)
+        return between * step if limit.is_duration else gaps.length.astype(float)
     steps = between - 1 + leading + trailing
     if limit.is_duration:
-        # Three months pass for 90 days, as they do in speech.
-        return steps * (30 * DAY * timeline.grid.step if timeline.grid.monthly else timeline.step)
+        return steps * step
     unexpected = np.append(0, np.cumsum(~timeline.expected))
     return np.ceil(steps - (unexpected[after] - unexpected[before]) - 1e-9)
 
@@ -70,7 +79,7 @@ def _sizes(reading: Reading, gaps: Runs, leading: Mask, trailing: Mask, limit: G
 def gap_table(reading: Reading) -> pd.DataFrame:
     """One row a gap, ordered by group, column and time."""
     table, timeline = reading.table, reading.timeline
-    gaps, expected = _gaps(_missing(reading), timeline), timeline.expected
+    gaps, expected = _gaps(missing_cells(reading), timeline), timeline.expected
     group = timeline.group[gaps.start]
     rows, absent = (np.append(0, np.cumsum(counts)) for counts in (expected, expected & (timeline.source < 0)))
     names = pd.Series([table.name(measure.position) for measure in reading.measures])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterable
+from functools import lru_cache
 from itertools import islice
 
 _MOST_LISTED = 8
@@ -9,8 +10,13 @@ _MOST_LISTED = 8
 
 def words(name: Hashable) -> list[str]:
     """The lower-case words of a column's name: ``"WindDir_Avg"`` gives wind, dir, avg."""
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", str(name))
-    return re.findall(r"[^\W\d_]+|\d+|#", spaced.lower())
+    return list(_words(str(name)))
+
+
+@lru_cache(maxsize=20_000)
+def _words(name: str) -> tuple[str, ...]:
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", name)
+    return tuple(re.findall(r"[^\W\d_]+|\d+|#", spaced.lower()))
 
 
 def quoted(name: object) -> str:

@@ -11,7 +11,7 @@ from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.frames.measures import Measure
 from gapweave.frames.reading import Reading
 from gapweave.frames.roles import Role
-from gapweave.frames.table import is_number, spread_sample
+from gapweave.frames.table import is_number
 from gapweave.frames.time.ticks import Moments
 
 
@@ -119,17 +119,14 @@ def _in_own_form(fills: Floats, column: pd.Series, measure: Measure) -> Any:
         return fills
     if column.dtype.kind == "b":
         return fills.astype(bool)
-    sample = spread_sample(column[~np.isnan(measure.values)], 1000)
-    example, text = sample.iloc[0], sample.astype(object).map(str).str.strip()
+    # With no reading to go by, a column that held text at the fit, or can hold nothing else, gets text.
+    unseen = "" if measure.notation or column.dtype != object else 0.0
+    example = next(iter(column[~np.isnan(measure.values)]), unseen)
     if str(example) in ("True", "False"):
         return fills.astype(bool).astype(str if isinstance(example, str) else bool)
     if not isinstance(example, str | Decimal):
         return fills.astype(np.int64) if measure.whole else fills
-    if text.str.contains("[eE]").any():
-        cells = [f"{value:.6g}" for value in fills]
-    else:
-        digits = text.str.extract(rf"\{measure.decimal_mark}(\d+)$", expand=False).str.len().fillna(0).max()
-        cells = [f"{round(value, int(digits)) + 0.0:.{int(digits)}f}" for value in fills]
+    cells = [f"{value:z{measure.notation or '.6g'}}" for value in fills]
     return [type(example)(cell.replace(".", measure.decimal_mark)) for cell in cells]
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 from gapweave.core.panel import Floats, Indices
 from gapweave.frames.table import Table, floats, is_number, is_text, spread_sample
 from gapweave.frames.time.text import text_clock
-from gapweave.frames.time.ticks import DAY, SECOND, Clock, Moments, datetimes, ticks_of
+from gapweave.frames.time.ticks import DAY, SECOND, UNIX, Clock, Hand, Moments, datetimes, ticks_of
 from gapweave.frames.wording import words
 
 _TIME_WORDS = {"time", "timestamp", "datetime", "date", "epoch", "unix", "unixtime", "datum", "zeit", "fecha"}
@@ -29,18 +29,23 @@ def is_time_name(name: object) -> bool:
     return "".join(words(name)) in _TIME_NAMES or bool(parts & _TIME_WORDS and parts <= _TIME_WORDS | _TIME_QUALIFIERS)
 
 
-def date_clock(table: Table, position: int, group: Indices, time_format: str | None = None) -> Clock | None:
-    """The clock of a column of dates or date-times. Numbers count only if their name or the format says so."""
+def date_clock(
+    table: Table, position: int, group: Indices, time_format: str | None = None, known: str = ""
+) -> Clock | None:
+    """The clock of a column of dates or date-times. Numbers count only if their name or a format says so.
+
+    ``known`` is the form of the column's ``Hand`` in an earlier table.
+    """
     column, label = _plain(table.columns[position]), table.label(position)
     if isinstance(column.dtype, pd.PeriodDtype):
         periods = {position: lambda new: datetimes(new.wall).to_period(column.array.freq)}
-        return Clock(ticks_of(column.dt.start_time), "date", label, periods)
+        return Clock(ticks_of(column.dt.start_time), "date", label, periods, hands=(Hand(position, "date"),))
     if column.dtype.kind == "M" or _holds(column, date):
-        return _typed_clock(column, position, label)
+        return replace(_typed_clock(column, position, label), hands=(Hand(position, "date"),))
     if is_text(column):
-        return text_clock(column, position, label, group, time_format)
-    if is_number(column) and (time_format or is_time_name(column.name)):
-        return numbered_date_clock(table, position, group, time_format)
+        return text_clock(column, position, label, group, time_format, known=known)
+    if is_number(column) and (time_format or known or is_time_name(column.name)):
+        return numbered_date_clock(table, position, group, time_format, known)
     return None
 
 
@@ -76,23 +81,26 @@ def _from_arrow(column: pd.Series) -> pd.Series:
     return column
 
 
-def numbered_date_clock(table: Table, position: int, group: Indices, time_format: str | None) -> Clock | None:
+def numbered_date_clock(
+    table: Table, position: int, group: Indices, time_format: str | None, known: str = ""
+) -> Clock | None:
     """Dates that are written as numbers: 202401311200, or seconds and their thousandths since 1970."""
     values, label = floats(table.columns[position]), table.label(position)
     present = values[np.isfinite(values)]
     if not len(present) or np.isinf(values).any():
         return None
-    if (present % 1 == 0).all() and present.min() >= 1e5 and present.max() < 1e14:
+    if known != UNIX and (present % 1 == 0).all() and present.min() >= 1e5 and present.max() < 1e14:
         digits = pd.Series(values).astype("Int64").astype("string[pyarrow]")
-        if time_format or _all_could_be_dates(present):
-            clock = text_clock(digits, position, label, group, time_format)
+        if time_format or known or _all_could_be_dates(present):
+            clock = text_clock(digits, position, label, group, time_format, known=known)
             if clock:
                 write = clock.writers[position]
                 return replace(clock, writers={position: lambda new: write(new).astype("int64")})
     for unit, size in {"seconds": SECOND, "milliseconds": 1e3, "microseconds": 1.0, "nanoseconds": 1e-3}.items():
         if _UNIX_SECONDS[0] <= present.min() * size / SECOND and present.max() * size / SECOND <= _UNIX_SECONDS[1]:
             writer = {position: lambda new, size=size: (new.wall - new.offset) / size}
-            return Clock((values * size).round(), "date", f"{label} ({unit} since 1970)", writer, np.zeros_like(values))
+            source, hands = f"{label} ({unit} since 1970)", (Hand(position, "date", UNIX),)
+            return Clock((values * size).round(), "date", source, writer, np.zeros_like(values), hands=hands)
     return None
 
 
@@ -105,9 +113,18 @@ def _all_could_be_dates(numbers: Floats) -> bool:
     return digits % 2 == 0 and bool(possible.all())
 
 
-def time_of_day_clock(table: Table, position: int, group: Indices, time_format: str | None = None) -> Clock | None:
+def time_of_day_clock(
+    table: Table, position: int, group: Indices, time_format: str | None = None, known: str = ""
+) -> Clock | None:
     """The clock of a column of times of day, as durations since midnight."""
     column, label = _plain(table.columns[position]), table.label(position)
+    if typed := _typed_hours(column, position, label):
+        return replace(typed, hands=(Hand(position, "hours"),))
+    clock = text_clock(column, position, label, group, time_format, False, known) if is_text(column) else None
+    return clock and replace(clock, wall=clock.wall - ticks_of(np.datetime64("1900")), kind="duration")
+
+
+def _typed_hours(column: pd.Series, position: int, label: str) -> Clock | None:
     if column.dtype.kind == "m" or _holds(column, timedelta):
         writer = {position: lambda new: pd.to_timedelta(new.wall, unit="us")}
         return Clock(ticks_of(pd.to_timedelta(_from_arrow(column))), "duration", label, writer)
@@ -120,11 +137,11 @@ def time_of_day_clock(table: Table, position: int, group: Indices, time_format: 
         base = np.nanmin(ticks, initial=0) // DAY * DAY
         if np.nanmax(ticks, initial=-np.inf) <= base + DAY < ticks_of(np.datetime64("1905")):
             return Clock(ticks - base, "duration", label, {position: lambda new: datetimes(base + new.wall % DAY)})
-    clock = text_clock(column, position, label, group, time_format, dated=False) if is_text(column) else None
-    return clock and replace(clock, wall=clock.wall - ticks_of(np.datetime64("1900")), kind="duration")
+    return None
 
 
 def number_clock(table: Table, position: int) -> Clock:
     values = floats(table.columns[position])
     writer = {position: lambda new: np.array([float(f"{value:.14g}") for value in new.wall])}
-    return Clock(np.where(np.isinf(values), np.nan, values), "number", table.label(position), writer)
+    finite = np.where(np.isinf(values), np.nan, values)
+    return Clock(finite, "number", table.label(position), writer, hands=(Hand(position, "number"),))

@@ -14,7 +14,7 @@ from gapweave.core.panel import Floats, Indices
 from gapweave.frames.options import Options, says_none
 from gapweave.frames.table import Table, is_number
 from gapweave.frames.time import columns, parts, zones
-from gapweave.frames.time.ticks import DAY, Clock, Moments
+from gapweave.frames.time.ticks import DAY, Clock, Hand, Moments
 from gapweave.frames.wording import spelled, words
 
 _NEARLY_ALL = 0.9
@@ -43,17 +43,23 @@ def find_clock(table: Table, free: Sequence[int], group: Indices, options: Optio
             raise OptionError(
                 f"No column holds times in the format {options.time_format!r} of {spelled('time_format')}."
             )
-        return _row_clock(table, [] if says_none(options.time) else free, group)
+        return row_clock(table, [] if says_none(options.time) else free, group)
     if np.isnan(clock.wall).all():
         raise DataError(f"{clock.source} holds no times. Name another column with {spelled('time')}.")
     others = [at for at in free if at not in clock.writers]
     if clock.kind == "date":
         clock = _with_zone_column(table, others, group, clock) if clock.offset is None else clock
         clock = zones.zoned(clock, group, zone)
-        for at in others:
-            clock = parts.restated_part(table, at, clock)
-            if at not in clock.writers and (options.insert_rows or is_number(table.columns[at])):
-                clock = _restated_time(table, at, group, clock)
+        clock = with_restatements(table, others, group, clock, options.insert_rows)
+    return clock
+
+
+def with_restatements(table: Table, positions: Sequence[int], group: Indices, clock: Clock, in_text: bool) -> Clock:
+    """The clock, also writing those of these columns that only repeat the time or a part of it."""
+    for at in positions:
+        clock = parts.restated_part(table, at, clock)
+        if at not in clock.writers and (in_text or is_number(table.columns[at])):
+            clock = _restated_time(table, at, group, clock)
     return clock
 
 
@@ -65,7 +71,7 @@ def may_hold_time(table: Table, position: int) -> bool:
     return columns.date_clock(table, position, np.zeros(table.rows, dtype=int)) is not None
 
 
-def _row_clock(table: Table, passed_over: Sequence[int], group: Indices) -> Clock:
+def row_clock(table: Table, passed_over: Sequence[int], group: Indices) -> Clock:
     rows = pd.Series(group).groupby(group).cumcount().to_numpy(float)
     unread = [at for at in passed_over if at < table.width and columns.is_time_name(table.name(at))]
     note = (
@@ -88,7 +94,7 @@ def _named_clock(table: Table, positions: list[int], group: Indices, time_format
                 hours = columns.time_of_day_clock(table, rest[0], group, hour_format)
                 if hours is None:
                     return parts.parts_clock(table, parts.ordered_parts(table, rest, "day"), dates)
-                return _joined(dates, hours)
+                return joined(dates, hours)
         return parts.parts_clock(table, parts.ordered_parts(table, positions))
     if is_number(table.columns[first]):
         return columns.numbered_date_clock(table, first, group, time_format) or columns.number_clock(table, first)
@@ -97,7 +103,7 @@ def _named_clock(table: Table, positions: list[int], group: Indices, time_format
         if clock:
             return clock
     if hours := columns.time_of_day_clock(table, first, group, time_format):
-        return _past_midnight(hours, group)
+        return past_midnight(hours, group)
     example = next(iter(table.columns[first].dropna()), "")
     raise DataError(
         f"{table.label(first)} holds {str(example)!r}, which does not read as a time"
@@ -150,7 +156,7 @@ def _dated_clocks(table: Table, positions: list[int], group: Indices, time_forma
             likely = [other for other in others if abs(other - at) == 1 or _HOUR_WORDS & {*words(table.name(other))}]
             for other in dict.fromkeys(named + likely * repeats):
                 if hours := columns.time_of_day_clock(table, other, group, hour_format):
-                    yield _joined(dates, hours)
+                    yield joined(dates, hours)
             if repeats and (found := parts.named_parts(table, others, "day", at)):
                 yield parts.parts_clock(table, found, dates)
         yield dates
@@ -172,7 +178,7 @@ def _undated_clocks(table: Table, positions: list[int], group: Indices) -> Itera
             )
         else:
             hours = columns.time_of_day_clock(table, at, group) if named or in_index else None
-            clock = hours and _past_midnight(hours, group)
+            clock = hours and past_midnight(hours, group)
         if clock and np.isfinite(clock.wall).all():
             labels_rows = in_index and (named or clock.kind == "duration") and _distinct_share(clock.wall, group) == 1
             if labels_rows or _one_way(clock.wall, group) == 1:
@@ -191,22 +197,30 @@ def _distinct_share(wall: Floats, group: Indices) -> float:
     return float((~pd.DataFrame({"group": group, "wall": wall}).duplicated() & np.isfinite(wall)).mean())
 
 
-def _joined(dates: Clock, hours: Clock) -> Clock:
+def joined(dates: Clock, hours: Clock) -> Clock:
     (day_at, write_day), (hour_at, write_hour) = *dates.writers.items(), *hours.writers.items()
     writers = {
         day_at: lambda new: write_day(Moments(new.shown // DAY * DAY, new.offset, np.zeros_like(new.late))),
         hour_at: lambda new: write_hour(replace(new, wall=new.shown % DAY + DAY * new.late)),
     }
     wall, source = dates.wall // DAY * DAY + hours.wall, f"{dates.source}, {hours.source}"
-    return Clock(wall, "date", source, writers, hours.offset, closes_day=hours.closes_day)
+    hands = dates.hands + hours.hands
+    return Clock(wall, "date", source, writers, hours.offset, closes_day=hours.closes_day, hands=hands)
 
 
-def _past_midnight(hours: Clock, group: Indices) -> Clock:
-    """Times of day with no date run on into the next day wherever they fall back by most of one."""
+def past_midnight(hours: Clock, group: Indices, last: Floats | None = None) -> Clock:
+    """Times of day with no date run on into the next day wherever they fall back by most of one.
+
+    ``last`` holds, for each row, the ticks at which its group stopped in an earlier table, or NaN.
+    """
     if np.nanmax(hours.wall, initial=0) > DAY:
         return hours
-    falls = pd.Series(hours.wall).groupby(group).diff() < -DAY / 2
-    return replace(hours, wall=hours.wall + DAY * falls.groupby(group).cumsum().to_numpy())
+    before = pd.Series(hours.wall).groupby(group).shift()
+    days = 0.0 if last is None else np.nan_to_num(last // DAY)
+    if last is not None:
+        before = before.where(pd.Series(group).duplicated(), last % DAY)
+    falls = hours.wall - before < -DAY / 2
+    return replace(hours, wall=hours.wall + DAY * (days + falls.groupby(group).cumsum().to_numpy()))
 
 
 def _with_zone_column(table: Table, positions: Sequence[int], group: Indices, clock: Clock) -> Clock:
@@ -218,13 +232,18 @@ def _with_zone_column(table: Table, positions: Sequence[int], group: Indices, cl
         offsets = all(np.isfinite(zones.offset_of(label)) for label in labels)
         # Bare numbers count hours only under the name of an offset: a "zone" may be a place.
         if offsets and ("offset" in name or any(re.search("[-+A-Za-z]", str(label)) for label in labels)):
-            offset, write = zones.labelled(column, table.label(at))
-            source = f"{clock.source} in the zone of {table.label(at)}"
-            return replace(clock, offset=offset, writers={**clock.writers, at: write}, source=source)
+            return with_offsets(table, at, clock)
         if len(labels) == 1 and "/" in str(labels[0]):
             with suppress(OptionError):
                 return zones.zoned(clock, group, zones.zone_named(labels[0]))
     return clock
+
+
+def with_offsets(table: Table, position: int, clock: Clock) -> Clock:
+    """The clock in the zones that this column names."""
+    offset, write = zones.labelled(table.columns[position], table.label(position))
+    source, hands = f"{clock.source} in the zone of {table.label(position)}", (*clock.hands, Hand(position, "zone"))
+    return replace(clock, offset=offset, writers={**clock.writers, position: write}, source=source, hands=hands)
 
 
 def _restated_time(table: Table, position: int, group: Indices, clock: Clock) -> Clock:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.frames.time.ticks import (
     DAY,
@@ -25,6 +26,9 @@ _JITTER = 0.3
 _EXACT = 1e-5
 _FEWEST_JITTERED = 10
 _MOST_OFF_GRID = 0.05
+# A row this share of a step early still has its slot. It is not a half, where rows at half past would waver.
+_EARLY = 0.35
+_MOST_SHARING_SLOTS, _FEWEST_TO_REFUSE = 0.3, 5
 _CUSTOMARY_STEPS = (
     *(count * unit for unit in (SECOND, MINUTE) for count in (1, 2, 5, 10, 15, 20, 30)),
     *(count * HOUR for count in (1, 2, 3, 4, 6, 8, 12, 24, 168)),
@@ -126,6 +130,34 @@ def find_grid(ticks: Floats, wall: Floats, group: Indices, blank: Mask, kind: st
     if placed and kind == "date":
         return _without_closed_slots(placed, wall - ticks, group)
     return placed
+
+
+def placed_on(
+    grid: Grid, phase: float, ticks: Floats, wall: Floats, group: Indices, blank: Mask, causal: bool
+) -> Placement:
+    """Rows on a grid that is already known. Each row's slot follows from its own time, so one row is enough.
+
+    Of the rows that share a slot the nearest is on the grid, or if ``causal`` the first.
+    """
+    times, phases = wall if grid.on_wall else ticks, np.full(len(ticks), phase)
+    if grid.monthly:
+        turns = (month_of(wall) - phase // YEAR) / grid.step
+        number, is_open = np.floor(turns + _EARLY).astype(np.int64), np.ones(len(ticks), dtype=bool)
+        miss = np.abs(turns - number)
+    else:
+        turns = (times - phase) / grid.step
+        slots = np.floor(turns + _EARLY)
+        number, is_open = grid.numbered(slots.astype(np.int64))
+        miss = np.abs(turns - slots)
+        phases = np.where(miss < _JITTER, phase, times - slots * grid.step)
+    nearest = _nearest(number, 0 * miss if causal else miss + ~is_open, group)
+    crowded = ~nearest & ~blank & is_open
+    if crowded.sum() >= max(_MOST_SHARING_SLOTS * len(ticks), _FEWEST_TO_REFUSE):
+        raise DataError(
+            f"The rows are closer together than those that the model was fitted to: {crowded.sum():,} of "
+            f"{len(ticks):,} share their step with another. Resample them to the model's step, or fit a model to them."
+        )
+    return Placement(grid, number, nearest, phases, bool(miss.max() < _EXACT))
 
 
 def _quality(placed: Placement) -> tuple[float, bool, int]:

@@ -11,7 +11,7 @@ import pandas as pd
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats
 from gapweave.frames.table import Table, floats, is_number, is_text
-from gapweave.frames.time.ticks import DAY, HOUR, MINUTE, SECOND, Clock, Moments, Writer, datetimes, month_start
+from gapweave.frames.time.ticks import DAY, HOUR, MINUTE, SECOND, Clock, Hand, Moments, Writer, datetimes, month_start
 from gapweave.frames.wording import words
 
 # Each part's names and range, from the coarsest to the finest.
@@ -26,6 +26,7 @@ _PARTS = {
     "minute": ("minute minutes min mn mi mm minuto", 0, 59),
     "second": ("second seconds sec ss", 0, 60),
 }
+_PART_NAMES = {name for names, _, _ in _PARTS.values() for name in names.split()}
 # Which parts may come after each one.
 _NEXT = {
     "": ("year", "month", "doy"),
@@ -49,7 +50,7 @@ def _plain_name(table: Table, position: int) -> str:
 
 
 def is_part_name(table: Table, position: int) -> bool:
-    return any(_plain_name(table, position) in names.split() for names, _, _ in _PARTS.values())
+    return _plain_name(table, position) in _PART_NAMES
 
 
 def _numbers(column: pd.Series) -> Floats:
@@ -77,7 +78,7 @@ def named_parts(table: Table, positions: Sequence[int], after: str = "", beside:
         for at in positions:
             name = _plain_name(table, at)
             placed = name not in _WEAK_NAMES or (at - 1 == beside and not table.columns[at].hasnans)
-            if name in _PARTS[part][0].split() and placed and _fits(_numbers(table.columns[at]), part):
+            if name in _PARTS[part][0].split() and placed and holds_part(table, at, part):
                 return {part: at, **named_parts(table, [other for other in positions if other != at], part, at)}
     return {}
 
@@ -88,7 +89,7 @@ def ordered_parts(table: Table, positions: Sequence[int], after: str = "") -> di
         return parts
     parts = {}
     for at in positions:
-        after = next((part for part in _NEXT.get(after, ()) if _fits(_numbers(table.columns[at]), part)), "")
+        after = next((part for part in _NEXT.get(after, ()) if holds_part(table, at, part)), "")
         if not after:
             raise DataError(
                 f"{table.label(at)} does not hold the next part of a time. List a date and a time of day, or numbers "
@@ -111,10 +112,15 @@ def parts_clock(table: Table, parts: Mapping[str, int], dates: Clock | None = No
         at: partial(_write, table.columns[at], part, set(parts)) for part, at in parts.items()
     }
     closes_day = bool(np.nanmax(time_of_day) == DAY and np.nanmin(time_of_day) > 0)
-    source = table.labels(list(parts.values()))
+    source, hands = table.labels(list(parts.values())), tuple(Hand(at, part) for part, at in parts.items())
     if dates:
-        writers, source = {**dates.writers, **writers}, f"{dates.source}, {source}"
-    return replace(dates or Clock(wall, "date", ""), wall=wall, source=source, writers=writers, closes_day=closes_day)
+        writers, source, hands = {**dates.writers, **writers}, f"{dates.source}, {source}", dates.hands + hands
+    clock = dates or Clock(wall, "date", "")
+    return replace(clock, wall=wall, source=source, writers=writers, closes_day=closes_day, hands=hands)
+
+
+def holds_part(table: Table, position: int, part: str) -> bool:
+    return _fits(_numbers(table.columns[position]), part)
 
 
 def _days(table: Table, parts: Mapping[str, int], value: Mapping[str, Floats]) -> Floats:

@@ -12,7 +12,7 @@ from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Floats, Indices
 from gapweave.frames.table import spread_sample
 from gapweave.frames.time import zones
-from gapweave.frames.time.ticks import DAY, Clock, Moments, datetimes, ticks_of
+from gapweave.frames.time.ticks import DAY, Clock, Hand, Moments, datetimes, ticks_of
 from gapweave.frames.wording import spelled
 
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -137,15 +137,37 @@ def _commonest_formats(sample: pd.Series, dated: bool) -> list[str]:
     return list(max(shapes, key=lambda shape: (bool(shape), shapes[shape]), default=()))
 
 
+def _choices(sample: pd.Series, dated: bool, time_format: str | None, known: str) -> dict[str, int | None]:
+    """The formats to try, each with the place of its kind among the formats that a cell of another shape may have."""
+    if time_format:
+        return {re.sub(r" ?(%z|%Z|Z)$", "", time_format): None}
+    choices: dict[str, int | None] = {form: at for at, form in enumerate(_commonest_formats(sample, dated))}
+    if known in choices or (known and np.isfinite(_parse(sample, known)).all()):
+        return {known: choices.get(known)}
+    return {form: at for form, at in choices.items() if _date_order(form) == _date_order(known)} or choices
+
+
+def _date_order(form: str) -> list[str]:
+    return re.findall("%[dmy]", form.replace("%Y", "%y"))
+
+
 def text_clock(
-    column: pd.Series, position: int, label: str, group: Indices, time_format: str | None = None, dated: bool = True
+    column: pd.Series,
+    position: int,
+    label: str,
+    group: Indices,
+    time_format: str | None = None,
+    dated: bool = True,
+    known: str = "",
 ) -> Clock | None:
-    """The clock of a column of dates, or of times of day; None if most of it is something else."""
+    """The clock of a column of dates, or of times of day; None if most of it is something else.
+
+    ``known`` is the format that the column had in an earlier table, which settles whether the day comes first.
+    """
     sample = _tidied(spread_sample(column, 60))
     zoned = bool(sample.str.contains(zones.SUFFIX).any())
     sample = sample.str.replace(zones.SUFFIX, "", regex=True).dropna()
-    formats = [re.sub(r" ?(%z|%Z|Z)$", "", time_format)] if time_format else _commonest_formats(sample, dated)
-    choices = {form: None if time_format else choice for choice, form in enumerate(formats)}
+    choices = _choices(sample, dated, time_format, known)
     read = {form: np.isfinite(_read(sample, form, choice, dated).ticks).sum() for form, choice in choices.items()}
     if 2 * max(read.values(), default=0) <= len(sample):
         return None
@@ -153,7 +175,7 @@ def text_clock(
     codes, distinct = pd.factorize(column)
     written = _tidied(pd.Series(distinct))
     text = written.str.replace(zones.SUFFIX, "", regex=True) if zoned else written
-    readings = [_read(text, form, choices[form], dated) for form in formats if read[form] == max(read.values())]
+    readings = [_read(text, form, choices[form], dated) for form in choices if read[form] == max(read.values())]
     unread = [np.flatnonzero(np.isnan(reading.ticks) & text.notna()) for reading in readings]
     if len(fewest := min(unread, key=len)):
         raise DataError(
@@ -168,7 +190,9 @@ def text_clock(
     chosen = readings[_most_orderly([replace(r, ticks=by_row(r.ticks)) for r in readings], group, label)]
     style = cache(lambda: _Style.fitted(chosen.form, spread_sample(text), chosen.ticks))
     clock = Clock(by_row(chosen.ticks), "date", f"{label} ({chosen.form})", {position: lambda new: style().write(new)})
-    clock = replace(clock, closes_day=chosen.closes_day)
+    clock = replace(
+        clock, closes_day=chosen.closes_day, hands=(Hand(position, "date" if dated else "hours", chosen.form),)
+    )
     if not zoned:
         return clock
     suffixes = written.str.extract(f"({zones.SUFFIX})", expand=False).reindex(codes).reset_index(drop=True)

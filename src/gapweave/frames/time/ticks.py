@@ -18,6 +18,7 @@ DAY = 24 * HOUR
 WEEK = 7 * DAY
 YEAR = 365.25 * DAY
 MONTH = YEAR / 12
+UNIX = "unix"
 
 _UNITS = {"week": WEEK, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": SECOND, "millisecond": 1e3}
 
@@ -74,6 +75,20 @@ Writer = Callable[[Moments], Any]
 
 
 @dataclass(frozen=True)
+class Hand:
+    """A column that a clock is read from.
+
+    Attributes:
+        shows: "date", "hours" (a time of day or a duration), "number", "zone", or a part of a date such as "month".
+        form: The format of its text, ``UNIX`` for a count since 1970, or empty.
+    """
+
+    position: int
+    shows: str
+    form: str = ""
+
+
+@dataclass(frozen=True)
 class Clock:
     """The time of each row, and how to write other times in the same way.
 
@@ -85,6 +100,7 @@ class Clock:
         offset: How far each row's clock is ahead of UTC, where that is known.
         zone: The rules that give those offsets, where they are known.
         closes_day: Whether midnight is written as hour 24.
+        hands: What was read, and how, so that other tables can be read alike.
     """
 
     wall: Floats
@@ -95,6 +111,7 @@ class Clock:
     zone: tzinfo | None = None
     closes_day: bool = False
     notes: tuple[str, ...] = ()
+    hands: tuple[Hand, ...] = ()
 
     @property
     def ticks(self) -> Floats:

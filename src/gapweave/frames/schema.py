@@ -1,0 +1,180 @@
+"""How a table was understood, as plain data, and reading other tables in the same way."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from gapweave.core.errors import DataError
+from gapweave.core.panel import Floats, Indices
+from gapweave.frames import measures
+from gapweave.frames.codes import Precedent
+from gapweave.frames.grouping import Label
+from gapweave.frames.kinds import Kind
+from gapweave.frames.measures import Measure, Template
+from gapweave.frames.options import Options
+from gapweave.frames.reading import Reading, group_labels, laid_out, numbered, opened
+from gapweave.frames.roles import Role
+from gapweave.frames.table import ArrayTable, Table
+from gapweave.frames.time.finding import find_clock, with_restatements
+from gapweave.frames.time.known import known_clock, zone_name
+from gapweave.frames.time.ticks import Clock, Hand
+from gapweave.frames.timeline import Spacing
+from gapweave.frames.wording import counted, listed, quoted, spelled
+
+Resumption = Callable[[Sequence[Label]], Floats]
+"""For the labels of groups, the ticks at which a stream left each, or NaN."""
+
+_TIME_WORDS = {"date": "dates", "duration": "durations", "number": "plain numbers"}
+
+
+@dataclass(frozen=True)
+class Schema:
+    """Positions are those in the fitted table.
+
+    Attributes:
+        names: Of its own columns and then the levels of its index, as text.
+        width: How many are its own.
+        is_array: Whether it was an array, whose columns are known by position alone.
+        hands: Where the time is read; None if it is to be found anew.
+        time_kind: The kind of its ``Clock``.
+        zone: That of times which name none.
+        spacing: None if it had too few rows to show a step.
+        causal: Whether the reading of a row must not depend on later rows.
+    """
+
+    names: tuple[str | None, ...]
+    width: int
+    is_array: bool
+    by: tuple[int, ...]
+    hands: tuple[Hand, ...] | None
+    time_kind: str
+    zone: str | None
+    spacing: Spacing | None
+    roles: dict[int, str]
+    templates: tuple[Template, ...]
+    causal: bool
+
+    @classmethod
+    def of(cls, reading: Reading, kinds: Sequence[Kind], causal: bool = False) -> Self:
+        table, clock, timeline = reading.table, reading.clock, reading.timeline
+        is_array = isinstance(table, ArrayTable)
+        # The steps of a 3-D array are only its row order, and its groups come with its shape.
+        by_rows = is_array and any(hand.position in table.levels for hand in clock.hands)
+        shows_step = clock.kind == "row" or by_rows or reading.panel.sizes.max() > 1
+        phases, counts = np.unique(timeline.last_phase, return_counts=True)
+        least, greatest = np.fmin.reduce(reading.panel.values), np.fmax.reduce(reading.panel.values)
+        # A register passes every round number sooner or later.
+        greatest = np.where([kind.cumulative for kind in kinds], np.inf, greatest)
+        columns = zip(reading.measures, reading.asked.tolist(), least.tolist(), greatest.tolist(), strict=True)
+        return cls(
+            _names(table),
+            table.width,
+            is_array,
+            tuple(at for at in reading.by if not (is_array and at in table.levels)),
+            () if by_rows else clock.hands,
+            "row" if by_rows else clock.kind,
+            zone_name(clock),
+            Spacing(timeline.grid, timeline.step, float(phases[counts.argmax()]), causal) if shows_step else None,
+            {at: role.name for at, role in reading.roles.items()},
+            tuple(_template(*column) for column in columns),
+            causal,
+        )
+
+    def read(self, data: Any, options: Options, resumption: Resumption | None = None) -> Reading:
+        """Read other data, whose columns are found by their names. Any others pass through."""
+        table, options = opened(data, options)
+        moved = self.positions_in(table)
+        by, group = self.groups_of(table)
+        clock = self.clock_of(table, group, options, resumption(group_labels(table, by, group)) if resumption else None)
+        found = [_measure(table, moved[template.position], template) for template in self.templates]
+        precedents = [template.precedent for template in self.templates]
+        found, notes = measures.cleaned(table, found, group, options, precedents, self.causal)
+        roles = {moved[at]: Role[name] for at, name in self.roles.items() if at in moved}
+        asked = np.array([template.asked for template in self.templates])
+        reading = laid_out(table, by, group, clock, roles, found, asked, options, notes, self.spacing)
+        grid = reading.timeline.grid
+        if self.zone or self.causal or clock.offset is None or (grid and grid.on_wall):
+            return reading
+        # The model learned its times of day on the wall clock, and these count in UTC.
+        shift = round(clock.offset[reading.first_rows[0]] / reading.timeline.step)
+        return replace(reading, panel=replace(reading.panel, times=reading.panel.times + shift))
+
+    def positions_in(self, table: Table) -> dict[int, int]:
+        """For each column of the fitted table that this one has, its position here."""
+        names = _names(table)
+        here = {key: at for at, key in enumerate(_keys(names, table.width))}
+        moved = {at: here[key] for at, key in enumerate(_keys(self.names, self.width)) if key in here}
+        lone = self.width == table.width == 1 and None in (self.names[0], names[0])
+        if self.is_array or isinstance(table, ArrayTable) or lone:
+            if table.width != self.width:
+                raise DataError(
+                    f"The data has {counted(table.width, 'column')}, and the model was fitted to {self.width:,}. "
+                    "The columns of an array are matched by position."
+                )
+            moved |= {at: at for at in range(self.width)}
+        needed = [*self.by, *(template.position for template in self.templates)]
+        if lacking := [quoted(self.names[at] or "the index") for at in needed if at not in moved]:
+            raise DataError(
+                f"The data lacks {listed(lacking)}, which the model was fitted to. Its columns are: "
+                f"{table.labels(range(table.width))}. A column with no readings may be added empty."
+            )
+        if in_index := [moved[each.position] for each in self.templates if moved[each.position] >= table.width]:
+            raise DataError(f"{table.labels(in_index)} is in the index, and the model fills it as a column.")
+        return moved
+
+    def groups_of(self, table: Table) -> tuple[list[int], Indices]:
+        """The columns that tell groups apart, and each row's group."""
+        moved = self.positions_in(table) if self.by else {}
+        by = [moved[at] for at in self.by] or (list(table.levels[:1]) if isinstance(table, ArrayTable) else [])
+        return by, numbered(table, by)
+
+    def clock_of(self, table: Table, group: Indices, options: Options, last: Floats | None = None) -> Clock:
+        """``last`` holds the ticks at which a stream left each group."""
+        moved = self.positions_in(table)
+        taken = {moved[at] for at in (*self.by, *(template.position for template in self.templates))}
+        free = [at for at in range(len(table.columns)) if at not in taken]
+        if self.hands is None or any(hand.position not in moved for hand in self.hands):
+            clock = find_clock(table, free, group, options if self.hands is None else replace(options, time=None))
+        else:
+            hands = [replace(hand, position=moved[hand.position]) for hand in self.hands]
+            stopped = np.full(table.rows, np.nan) if last is None else last[group]
+            clock = known_clock(table, hands, self.zone, group, stopped if self.causal else None)
+            if clock.kind == "date" and options.insert_rows:
+                clock = with_restatements(table, [at for at in free if at not in clock.writers], group, clock, True)
+        if clock.kind != self.time_kind:
+            fitted = "in row order" if self.time_kind == "row" else f"with {_TIME_WORDS[self.time_kind]} for times"
+            raise DataError(
+                f"The model was fitted to data {fitted}, and this data goes by {clock.source}. Give it the same kind "
+                f"of time, and name its column with {spelled('time')} if that has changed."
+            )
+        return clock
+
+
+def _names(table: Table) -> tuple[str | None, ...]:
+    return tuple(None if column.name is None else str(column.name) for column in table.columns)
+
+
+def _keys(names: Sequence[str | None], width: int) -> list[tuple[object, int]]:
+    """Each name and how often it came before. A column and a level of the index are alike, unless they have none."""
+    seen: Counter[object] = Counter()
+    keys = []
+    for at, name in enumerate(names):
+        key = at < width if name is None else name
+        keys.append((key, seen[key]))
+        seen[key] += 1
+    return keys
+
+
+def _template(measure: Measure, asked: bool, least: float, greatest: float) -> Template:
+    # In a long table, one variable's code may be another's reading.
+    codes = tuple(code for code in measure.codes if code not in measure.values)
+    return Template(measure.position, asked, Precedent(codes, least, greatest), measure.decimal_mark, measure.notation)
+
+
+def _measure(table: Table, position: int, template: Template) -> Measure:
+    if measure := measures.measure_of(table.columns[position], position, True, template):
+        return measure
+    raise DataError(f"{table.label(position)} holds no numbers, as it did when the model was fitted.")

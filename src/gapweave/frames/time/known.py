@@ -1,0 +1,80 @@
+"""The clock of a table whose time columns are known from an earlier one."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NoReturn
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.errors import DataError, OptionError
+from gapweave.core.panel import Floats, Indices
+from gapweave.frames.table import Table, is_number
+from gapweave.frames.time import columns, finding, parts, zones
+from gapweave.frames.time.ticks import DAY, MINUTE, Clock, Hand
+from gapweave.frames.wording import spelled
+
+
+def zone_name(clock: Clock) -> str | None:
+    """The zone in which to read later times that name none: the clock's own, or else its last offset."""
+    if clock.offset is None:
+        return None
+    with suppress(OptionError):
+        return str(zones.zone_named(str(clock.zone)))
+    minutes = round(clock.offset[np.nanargmax(clock.ticks)] / MINUTE)
+    return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+
+
+def known_clock(table: Table, hands: Sequence[Hand], zone: str | None, group: Indices, last: Floats | None) -> Clock:
+    """Read the ``hands`` as before.
+
+    ``last`` holds, for each row of a stream, the ticks at which its group stopped before this table, or NaN. Then
+    nothing is inferred from later rows, and times that do not say where they stand run on from there.
+    """
+    if not hands:
+        clock = finding.row_clock(table, [], group)
+        return clock if last is None else replace(clock, wall=clock.wall + np.nan_to_num(last + 1))
+    clock = _assembled(table, hands, group)
+    if np.isnan(clock.wall).all():
+        raise DataError(f"{clock.source} holds no times.")
+    if clock.kind == "duration":
+        return finding.past_midnight(clock, group, last)
+    if clock.kind != "date" or (last is not None and zone is None):
+        return clock
+    if clock.offset is not None:
+        return zones.zoned(clock, group, None)
+    clock = zones.zoned(clock, group, zones.zone_named(zone) if zone else None)
+    if last is None or clock.zone is None or clock.offset is None:
+        return clock
+    # A time that has been here before is on its second pass through the hour that the clocks repeat.
+    passed = (clock.ticks <= last) & (last - clock.ticks < DAY)
+    winter = zones.offsets_on_wall(clock.wall, clock.zone, summer=False) if passed.any() else clock.offset
+    return replace(clock, offset=np.where(passed, winter, clock.offset))
+
+
+def _assembled(table: Table, hands: Sequence[Hand], group: Indices) -> Clock:
+    clock, in_parts = None, {}
+    for hand in hands:
+        at = hand.position
+        if hand.shows == "date":
+            clock = columns.date_clock(table, at, group, known=hand.form) or _unreadable(table, hand)
+        elif hand.shows == "hours":
+            hours = columns.time_of_day_clock(table, at, group, known=hand.form) or _unreadable(table, hand)
+            clock = finding.joined(clock, hours) if clock else hours
+        elif hand.shows == "number":
+            clock = columns.number_clock(table, at) if is_number(table.columns[at]) else _unreadable(table, hand)
+        elif hand.shows != "zone":
+            in_parts[hand.shows] = at if parts.holds_part(table, at, hand.shows) else _unreadable(table, hand)
+    clock = parts.parts_clock(table, in_parts, clock) if in_parts else clock
+    assert clock
+    return finding.with_offsets(table, hands[-1].position, clock) if hands[-1].shows == "zone" else clock
+
+
+def _unreadable(table: Table, hand: Hand) -> NoReturn:
+    cells: pd.Series = table.columns[hand.position].dropna()
+    form = f" ({hand.form})" if hand.form else ""
+    raise DataError(
+        f"{table.label(hand.position)} holds {repr(str(cells.iloc[0])) if len(cells) else 'nothing'}, which is not a "
+        f"time like those that the model was fitted to{form}. Correct it, or see {spelled('time_format')}."
+    )
