@@ -101,9 +101,11 @@ def fill(
             result = fill_folder(path, output, method, keywords, flags=added.flags, fitted=fitted, **vars(cluster))
             told = summary.Summary.of_folder(result)
         else:
-            source = formats.read(path, file.for_reading(fitted.options.by if fitted else table.by))
-            result = _reconstruct(source.frame, method, fitted, **keywords(source.frame, source.decimal))
-            completion = added.completion(source.frame, result, result.settings.get("by"))
+            saved_by = [fitted.schema.names[at] for at in fitted.schema.by] if fitted else None
+            source = formats.read(path, file.for_reading(saved_by or table.by))
+            typed = keywords(source.frame, source.decimal)
+            result = _reconstruct(source.frame, method, fitted, **typed)
+            completion = added.completion(source.frame, result, saved_by or typed.get("by"))
             told = summary.Summary.of_file(source, result, completion)
         # What may yet fail comes before the table, since what has gone to standard output cannot be taken back.
         _write_report(outputs, report, result, path, added.interval)

@@ -222,7 +222,7 @@ class FileOptions:
     data_from: Annotated[Count, Option(min=1, metavar="LINE", help="The first line of data.")] = None
     sheet: Annotated[Text, Option(metavar="NAME", help="A workbook's sheet; else the one with most numbers.")] = None
 
-    def for_reading(self, by: Any) -> ReadOptions:
+    def for_reading(self, by: Texts) -> ReadOptions:
         """The columns that tell groups apart are read as text, so that station 1.10 is not station 1.1."""
         separator = _SEPARATORS.get(self.separator or "", self.separator)
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
@@ -236,7 +236,7 @@ class FileOptions:
             header=self.header,
             data_from=self.data_from,
             sheet=self.sheet,
-            text_columns=tuple(name for option in map(str, by or ()) for name in (option, *split(option))),
+            text_columns=tuple(name for option in by or () for name in (option, *split(option))),
         )
 
 

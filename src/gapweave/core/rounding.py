@@ -6,7 +6,7 @@ from gapweave.core.panel import Floats
 
 
 def rounded(values: Floats, decimals: int, lower: float, upper: float, *, keeping_total: bool = False) -> Floats:
-    """The values with so many decimals and within the bounds; as they are, if no such number is within the bounds.
+    """The values with so many decimals and within the bounds; with more, if no such number is within the bounds.
 
     With ``keeping_total`` each remainder is carried to the next value, so that many fills of 0.03 do not all become
     0.0. A value still moves by less than one in the last decimal.
@@ -15,7 +15,7 @@ def rounded(values: Floats, decimals: int, lower: float, upper: float, *, keepin
     # A bound such as 0.3 may be a hair off its multiple of the last decimal.
     least, greatest = np.ceil(lower * scale - 1e-6), np.floor(upper * scale + 1e-6)
     if least > greatest:
-        return values
+        return np.clip(values, lower, upper)
     units = np.clip(values * scale, least, greatest)
     if keeping_total:
         whole = np.floor(units)
