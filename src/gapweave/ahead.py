@@ -14,7 +14,7 @@ from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.forecasting.base import Forecaster, ForecastModel
 from gapweave.frames import writing
 from gapweave.frames.future import with_future
-from gapweave.frames.kinds import Kind, learn_kinds
+from gapweave.frames.kinds import Kind, kinds_by_name, learn_kinds
 from gapweave.frames.options import Options
 from gapweave.frames.reading import Reading, read
 from gapweave.methods.registry import FORECASTERS
@@ -68,6 +68,10 @@ class ForecastRows:
     time_axis: str
     _ahead: Ahead = field(repr=False)
     _rows: writing.Rows = field(repr=False)
+
+    @property
+    def kinds(self) -> dict[Any, Kind]:
+        return kinds_by_name(self._ahead.reading, self._ahead.trust.kinds)
 
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
         lower, upper = self._ahead.trust.band(level)

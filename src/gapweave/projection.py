@@ -15,7 +15,7 @@ from gapweave.core.scatter import Scatter
 from gapweave.filling import Filling, Fit, complete_panel
 from gapweave.forecasting.base import Forecaster, ForecastModel
 from gapweave.forecasting.drift import with_drift
-from gapweave.forecasting.rehearsal import rehearse
+from gapweave.forecasting.rehearsal import held_still, rehearse
 from gapweave.forecasting.rows import between, class_of_lead, silences
 from gapweave.forecasting.units import group_units
 from gapweave.frames.future import hiding
@@ -77,7 +77,8 @@ class _Task:
         self.first, self.last = marks.after[panel.offsets[:-1]], marks.before[panel.offsets[1:] - 1]
         self.horizon = int((self.last - self.first).max()) + 1
         self.centre, self.scale = group_units(panel)
-        self.common = panel.with_values(self._in_common_units(panel.values))
+        group, divisor = panel.group_of_row, np.where(self.scale > 0, self.scale, 1)
+        self.common = panel.with_values((panel.values - self.centre[group]) / divisor[group])
 
     @cached_property
     def past(self) -> Panel:
@@ -120,14 +121,9 @@ class _Task:
         spread = assessment.spread[:, self.wanted]
         if (unknown := np.isnan(spread)).any():
             scatter = calibration.scatter or Scatter.unpractised(self.common)
-            guessed = scatter.spread(self.common, self._in_common_units(median), self.wanted)
+            guessed = scatter.spread(self.common, held_still(self.common), self.wanted)
             spread = np.where(unknown, guessed * self.scale[panel.group_of_row[row], column], spread)
         # Practice was in the common units, whose zero may not be the column's.
         floor = np.where(np.fmin.reduce(panel.values) < 0, -np.inf, 0)
-        lean = calibration.lean[:, column]
-        spread = with_drift(spread * lean, self.past, column, lead) / lean
-        return Doubt(replace(calibration, floor=floor), column, kind, median[self.wanted], spread)
-
-    def _in_common_units(self, values: Floats) -> Floats:
-        group = self.panel.group_of_row
-        return (values - self.centre[group]) / np.where(self.scale > 0, self.scale, 1)[group]
+        doubt = Doubt(replace(calibration, floor=floor), column, kind, median[self.wanted], spread)
+        return with_drift(doubt, self.past, lead)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import gapweave as gw
@@ -8,6 +9,7 @@ from gapweave.forecasting.weave.direct import fit_direct
 from gapweave.forecasting.weave.forward import run_forward
 from gapweave.forecasting.weave.origins import Origins
 from gapweave.forecasting.weave.outlook import outlook_from
+from gapweave.forecasting.weave.profiles import middle_season
 from gapweave.methods.gaussian.memory import Recall
 
 
@@ -96,3 +98,32 @@ def test_each_simpler_way_is_announced(rng):
     assert "Only the first 20 steps" in notes(wave, 100)
     assert "repeat their last readings" in notes(np.column_stack([wave, [1, 2] + [np.nan] * 58]), 2)
     assert notes(wave, 5) == ""
+
+
+def test_a_random_walk_is_forecast_close_to_its_last_value(rng):
+    walks = rng.normal(size=(4, 300)).cumsum(axis=1)
+    moves = [np.abs(gw.forecast(walk, 16)[-1] - walk[-1]) for walk in walks]
+    assert np.median(moves) < 0.25 * np.sqrt(16)
+
+
+def test_a_rarely_read_column_keeps_its_last_reading_if_that_lasts(rng):
+    level = rng.normal(size=(200, 1)) + 0.03 * rng.normal(size=(200, 44)).cumsum(axis=1)
+    truth = np.stack([rng.normal(size=(200, 44)), level], axis=2)
+    past = truth[:, :40].copy()
+    past[:, 1:, 1][rng.random((200, 39)) > 0.05] = np.nan
+    last = np.array([own[~np.isnan(own)][-1] for own in past[..., 1]])[:, None]
+    error = np.abs(gw.forecast(past, 4)[..., 1] - level[:, 40:]).mean()
+    assert error < 1.2 * np.abs(last - level[:, 40:]).mean()
+
+
+def test_a_rarely_read_season_is_not_held_at_its_last_reading(rng):
+    truth = pd.Series(np.sin(np.arange(2024) * np.pi / 12), pd.date_range("2024-01-01", periods=2024, freq="h"))
+    past = (truth + rng.normal(0, 0.1, 2024))[:2000].mask(rng.random(2000) < 0.88)
+    assert (gw.forecast(past, 24) - truth[2000:]).abs().mean() < 0.1
+
+
+def test_the_middle_season_passes_over_a_spike():
+    values = np.tile([1.0, 5, 9], 8)
+    values[-2] = 90
+    origins = Origins.at_ends(Panel.of_series(values), values[:, None], 5)
+    assert middle_season(origins, 3.0).ravel().tolist() == [1, 5, 9, 1, 5]

@@ -1,7 +1,10 @@
 """How much harder the real future is than the held-out parts of the past."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from gapweave.core.calibration import Doubt
 from gapweave.core.panel import Floats, Indices, Panel
 
 _USUAL = 1.08
@@ -11,14 +14,22 @@ _LEADS_TO_SHOW_A_SKEW = 30
 _BLOCKS, _FEWEST_BLOCKS = 16, 6
 
 
-def with_drift(spread: Floats, past: Panel, column: Indices, lead: Indices) -> Floats:
-    """(2, cell) spreads for the real future.
+def with_drift(doubt: Doubt, past: Panel, lead: Indices) -> Doubt:
+    """The doubt about the real future, at these leads of its cells.
 
     A series that wanders has shown only a part of its range, and the way it lately went says little of the next.
     """
-    hindsight = wandering(past)[column] * lead / past.rows
-    evenness = 1 - 1 / (1 + _LEADS_TO_SHOW_A_SKEW * hindsight)
-    return (spread + evenness * (spread.mean(axis=0) - spread)) * _USUAL * np.sqrt(1 + _HINDSIGHT * hindsight)
+    calibration, hindsight_a_step = doubt.calibration, wandering(past) / past.rows
+    hindsight, lean = hindsight_a_step[doubt.column] * lead, calibration.lean[:, doubt.column]
+    spread = _evened(doubt.spread * lean, (doubt.spread * lean)[::-1], hindsight) / lean
+    spread *= _USUAL * np.sqrt(1 + _HINDSIGHT * hindsight)
+    usual_hindsight = hindsight_a_step[:, None, None] * lead.mean()
+    quantiles = _evened(calibration.quantiles, -calibration.quantiles[..., ::-1], usual_hindsight)
+    return replace(doubt, calibration=replace(calibration, quantiles=quantiles), spread=spread)
+
+
+def _evened(values: Floats, mirrored: Floats, hindsight: Floats) -> Floats:
+    return (values + mirrored) / 2 + (values - mirrored) / 2 / (1 + _LEADS_TO_SHOW_A_SKEW * hindsight)
 
 
 def wandering(panel: Panel) -> Floats:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from gapweave.core import interpolation
 from gapweave.core.calibration import Calibration, Trial
-from gapweave.core.panel import Indices, Panel
+from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.forecasting.base import Forecaster, ForecastModel
 from gapweave.forecasting.rows import between, lengthened
 
@@ -42,12 +43,19 @@ def rehearse(
     return Calibration.of_trials(panel, [Trial(joined, hidden, np.concatenate([trial.fills for trial in trials]))])
 
 
+def held_still(panel: Panel) -> Floats:
+    """Each column kept at its last reading. The spreads of a rehearsed forecaster are judged about this path.
+
+    Judged about its own, they would learn how far the second fit strays, which says nothing of the first.
+    """
+    return interpolation.linear(panel)
+
+
 def _trial(model: ForecastModel, panel: Panel, origin: Indices, steps: int) -> Trial:
-    """Each group's rows around its origin, with the forecasts from there."""
+    """Each group's rows before its origin, and then the forecasts' errors laid on the path that holds still."""
     shown = lengthened(between(panel, origin - _CONTEXT, origin), steps)
     rows, source = shown.offsets[1:, None] - steps + np.arange(steps), origin[:, None] + np.arange(steps)
-    exists = source < panel.offsets[1:, None]
-    truth, fills = shown.values.copy(), shown.values.copy()
-    truth[rows[exists]] = panel.values[source[exists]]
-    fills[rows] = model.forecast(between(panel, panel.offsets[:-1], origin), steps)
+    actual = np.where((source < panel.offsets[1:, None])[..., None], panel.values.take(source, 0, mode="clip"), np.nan)
+    truth, fills = shown.values.copy(), held_still(shown)
+    truth[rows] = fills[rows] + actual - model.forecast(between(panel, panel.offsets[:-1], origin), steps)
     return Trial(shown.with_values(truth), ~np.isnan(truth) & ~shown.observed, fills)

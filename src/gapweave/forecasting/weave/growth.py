@@ -21,16 +21,14 @@ class Growth:
     Attributes:
         first: The error at the first step, by that law.
         departure: The mean distance from the baseline.
-        rows: How many rows that was measured over.
     """
 
     first: Floats
     power: Floats
     departure: Floats
-    rows: int
 
     @classmethod
-    def fit(cls, lead: Indices, column: Indices, error: Floats, departure: Floats, rows: int) -> Self:
+    def fit(cls, lead: Indices, column: Indices, error: Floats, departure: Floats) -> Self:
         """From the later leads of practice, since errors grow faster at the very first."""
         late = lead > lead.max(initial=0) // 8
         features, column, error = np.stack([np.log(lead[late]), np.ones(late.sum())]), column[late], error[late]
@@ -39,12 +37,11 @@ class Growth:
         for number in np.unique(column):
             own = column == number
             laws[number] = fit_log_size(features[:, own], error[own], overall, _FIRMNESS_OF_ONE)
-        return cls(np.exp(laws[:, 1]), np.clip(laws[:, 0], _SLOWEST, _FASTEST), departure, rows)
+        return cls(np.exp(laws[:, 1]), np.clip(laws[:, 0], _SLOWEST, _FASTEST), departure)
 
     def factor(self, practised: Indices, lead: Indices) -> Floats:
         """The error at a lead over that at a shorter one. The column is the last axis."""
-        # A series that wanders has shown only a part of its range, the smaller the further ahead one looks.
-        ceiling = self.departure * np.sqrt(1 + 2 * lead / self.rows) / (self.first * practised**self.power)
+        ceiling = self.departure / (self.first * practised**self.power)
         return np.maximum(np.minimum((lead / practised) ** self.power, ceiling), (lead / practised) ** _SLOWEST)
 
 

@@ -66,7 +66,7 @@ def _growth(committee: Committee, sample: Panel, exercise: Exercise) -> Growth:
     evidence, usual = exercise.evidence, committee.process.baseline.values(sample.times)
     error = np.abs(exercise.truth - (evidence.experts["gaussian"] + evidence.experts["direct"]) / 2)
     departure = np.abs(committee.history[1] - usual).mean(axis=0)
-    return Growth.fit(exercise.lead, evidence.column, error, departure, sample.rows)
+    return Growth.fit(exercise.lead, evidence.column, error, departure)
 
 
 def _practice(exercise: Exercise, assessed: Floats, warp: Warp, lively: Mask) -> Practice:

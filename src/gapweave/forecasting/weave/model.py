@@ -19,6 +19,7 @@ from gapweave.methods.weave.corrector import Corrector
 
 _RECENT_CELLS, _FEWEST_RECENT_ROWS, _MOST_RECENT_ROWS = 70_000, 1000, 10_000
 _CELLS_AT_ONCE = 200_000
+_AGE_IF_NEVER_READ = 1000
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def _allowing_for_age(path: Floats, practised: Indices, panel: Panel, committee:
     """Practice starts at readings. A column read longer ago is in effect further ahead, unless others tell of it."""
     ends = panel.offsets[1:] - 1
     reading = Neighbours.of(panel).before[ends]
-    age = np.where(reading < 0, growth.rows, ends[:, None] - reading)
+    age = np.where(reading < 0, _AGE_IF_NEVER_READ, ends[:, None] - reading)
     alone, lead = unexplained(committee.correlation, age), np.arange(1, len(practised) + 1)
     fresh, stale = (growth.factor(practised[:, None], lead[:, None] + wait) for wait in (0 * age[:1], age[:, None]))
     path[1:] *= np.sqrt(fresh**2 + alone[:, None] * (stale**2 - fresh**2))

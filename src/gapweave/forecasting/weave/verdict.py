@@ -19,7 +19,7 @@ _STRETCHES = 20
 _CELLS_TO_BLEND = 12_000
 _WEIGHT_OF_THE_OLDEST = 0.14
 _BLOCKS, _FOLDS = 16, 3
-# On a random walk, a blend beats the last value in practice by up to this much in log error, for each unit of hindsight.
+# On a random walk, a blend beats the last value in practice by up to this much in log error, per unit of hindsight.
 _GAIN_BY_HINDSIGHT = 3.0
 
 
