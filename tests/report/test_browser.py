@@ -126,15 +126,15 @@ def test_the_pointer_reads_off_the_fill_and_its_interval(opened, result):
 
 
 def test_a_click_on_the_map_leads_to_that_series_and_time(opened):
-    page = opened(gw.reconstruct(stations("abcdefg"), "linear", by="station"))
+    page = opened(gw.reconstruct(stations("abcdefghijk"), "linear", by="station"))
     page.click("#chart-pages >> text=Next")
-    assert titles(page) == ["f · warmth", "f · damp", "g · warmth", "g · damp"]
-    page.mouse.click(*place(page.locator("#maps canvas"), 0.52, 0.26))
+    assert titles(page)[:4] == ["f · warmth", "f · damp", "g · warmth", "g · damp"]
+    page.mouse.click(*place(page.locator("#maps canvas"), 0.52, 0.185))
     assert titles(page) == ["b · damp"]
     start, end = window(page)
     assert start <= pd.Timestamp("2025-03-02 06:00") <= end < start + pd.Timedelta("6h")
     page.select_option("#group", label="All groups")
-    assert titles(page) == [f"{station} · damp" for station in "abcdefg"]
+    assert titles(page) == [f"{station} · damp" for station in "abcdefghijk"]
 
 
 def test_one_missing_cell_in_a_long_series_shows_in_the_map_and_the_chart(opened):

@@ -78,6 +78,21 @@ def test_the_methods_paragraph_states_what_was_done():
         assert part in text
 
 
+def test_the_gain_over_straight_lines_is_by_column_and_leaves_out_unchecked_gaps():
+    table = hourly(600) * [1, 1000]
+    table.iloc[200:, 0] = np.nan
+    result = gw.reconstruct(table, "mean")
+    checked = result.accuracy[result.accuracy["checked"]]
+    assert result.accuracy["cells"].sum() - checked["cells"].sum() == 400
+    ratios = [
+        (own["cells"] @ own["expected_mae"] / (own["cells"] @ own["linear_mae"]), own["cells"].sum())
+        for _, own in checked.groupby("column")
+    ]
+    page = result.to_html()
+    assert f"<b>{sum(ratio * cells for ratio, cells in ratios) / 18 - 1:.0%} higher</b>" in page
+    assert "The error of 400 values is unchecked" in paragraph(page)
+
+
 def test_a_table_without_gaps_claims_no_fill():
     page = gw.reconstruct(hourly().fillna(10.0)).to_html()
     assert "no value was imputed" in paragraph(page)

@@ -35,12 +35,21 @@ class Findings:
         return self.by_column.dropna(subset="expected_mae")
 
     @property
-    def beside_linear(self) -> float:
-        """The expected error as a share of linear interpolation's, or NaN.
+    def unchecked(self) -> int:
+        """The filled cells in gaps longer than any that was practised."""
+        return int(self.accuracy["cells"][~self.accuracy["checked"]].sum())
 
-        It is taken column by column, since their units differ, and each counts by its filled cells.
+    @property
+    def beside_linear(self) -> float:
+        """The expected error in the checked gaps as a share of linear interpolation's, or NaN.
+
+        It is taken column by column, since their units differ, and each counts by its cells.
         """
-        columns = self.measured[self.measured["linear_mae"] > 0]
-        if columns.empty or self.method == "linear":
+        checked = self.accuracy[self.accuracy["checked"] & (self.accuracy["linear_mae"] > 0)]
+        if checked.empty or self.method == "linear":
             return np.nan
-        return float(np.average(columns["expected_mae"] / columns["linear_mae"], weights=columns["filled"]))
+        own, linear, cells = (
+            np.bincount(checked["column"], checked["cells"] * factor)[np.unique(checked["column"])]
+            for factor in (checked["expected_mae"], checked["linear_mae"], 1)
+        )
+        return float(np.average(own / linear, weights=cells))

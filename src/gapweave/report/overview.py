@@ -107,7 +107,7 @@ def _gap_map(record: Record, slices: int, title: str, groups: Lanes, columns: La
         missing.append(spread(lacking) / np.where(present > 0, present * (right - left), np.nan))
         empty.append(spread((state == State.EMPTY).any(axis=1)) > 0)
         shares.append(np.bincount(lane, lacking) / (rows * (right - left)))
-    all_missing, all_empty = (np.concatenate(part, axis=1).reshape(-1, slices) for part in (missing, empty))
+    all_missing, all_empty = np.hstack(missing).reshape(-1, slices), np.hstack(empty).reshape(-1, slices)
     return GapMap(title, groups, columns, all_missing, all_empty, np.ravel(shares, order="F"), start, stop, times.max())
 
 

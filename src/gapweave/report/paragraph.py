@@ -44,7 +44,9 @@ def _filling(record: Record, findings: Findings) -> Iterator[str]:
     product, settings = f"gapweave {version('gapweave')}", findings.settings
     empty = int((record.state == State.EMPTY).sum())
     if findings.filled:
-        described = f", {_DESCRIPTIONS[findings.method]}" if findings.method in _DESCRIPTIONS else ""
+        # With too few readings to practise on, a method may have fallen back on a simpler one, as its notes say.
+        known = findings.method in _DESCRIPTIONS and not findings.measured.empty
+        described = f", {_DESCRIPTIONS[findings.method]}" if known else ""
         amount = f"{findings.filled:,} of them" if empty else "them"
         yield f"We imputed {amount} with the method “{findings.method}” of {product}{described}."
         if settings.get("estimate") == "mean":
@@ -62,7 +64,7 @@ def _filling(record: Record, findings: Findings) -> Iterator[str]:
 
 
 def _errors(record: Record, findings: Findings) -> Iterator[str]:
-    measured, accuracy = findings.measured, findings.accuracy
+    measured = findings.measured
     if measured.empty:
         if findings.filled:
             yield "There were too few observations to estimate the error."
@@ -80,9 +82,9 @@ def _errors(record: Record, findings: Findings) -> Iterator[str]:
         yield f"The expected mean absolute error was {errors}."
     elif np.isfinite(findings.beside_linear):
         yield (
-            "Averaged over the variables by their imputed values, the expected mean absolute error was "
+            "In the gaps that could be checked, the variables' expected mean absolute error was on average "
             f"{relative(findings.beside_linear)} than that of linear interpolation."
         )
-    if unchecked := int(accuracy["cells"][~accuracy["checked"]].sum()):
-        yield f"For {counted(unchecked, 'value')}, no practice gap was as long as the real one to confirm this."
+    if findings.unchecked:
+        yield f"The error of {counted(findings.unchecked, 'value')} is unchecked, since no practice gap was as long."
     yield "These estimates assume that values were not missing because they were extreme."

@@ -29,7 +29,9 @@ def percent(share: float) -> str:
 
 def relative(ratio: float) -> str:
     """An error that is ``ratio`` times another, as in "35% lower"."""
-    return f"{abs(1 - ratio):.0%} {'lower' if ratio <= 1 else 'higher'}"
+    if abs(1 - ratio) <= 0.005:
+        return "no lower"
+    return f"{abs(1 - ratio):.0%} {'lower' if ratio < 1 else 'higher'}"
 
 
 def beside(value: float, error: float, sign: str = "") -> str:

@@ -14,10 +14,10 @@ class Scatter {
 
   draw() {
     const side = this.canvas.clientWidth;
-    const [pen] = prepared(this.canvas, side - 14);
+    const [pen] = prepared(this.canvas, side - 22);
     const [truth, fill, straight] = this.values;
     const range = padded(Math.min(...truth, ...fill), Math.max(...truth, ...fill), 0.04, 0.04);
-    const [x, y] = [linear(range, [58, side - 6]), linear(range, [side - 56, 8])];
+    const [x, y] = [linear(range, [56, side - 16]), linear(range, [side - 64, 8])];
     drawValueAxis(pen, y, x.first, x.last);
     for (const [value, text] of valueTicks(x, 4)) write(pen, text, x(value), y.first + 12, "center");
     write(pen, "truth", (x.first + x.last) / 2, y.first + 28, "center");

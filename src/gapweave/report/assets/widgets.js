@@ -61,16 +61,16 @@ function listen(canvas, { tip, drag, click }) {
   canvas.onpointerleave = canvas.onpointercancel = finish;
 }
 
-// Calls `show` with a page's items, now and whenever the page is turned.
+// Calls `show` with a page's items, now and whenever the page is turned. Two pages or fewer are shown as one.
 function paginate(pager, items, size, show, first = 0) {
   const count = items.length;
   const [previous, output, next] = pager.children;
-  const last = Math.min(first + size, count);
+  const last = count <= 2 * size ? count : Math.min(first + size, count);
   const turn = (to) => {
     paginate(pager, items, size, show, to);
     pager.parentElement.scrollIntoView();
   };
-  pager.hidden = count <= size;
+  pager.hidden = last - first === count;
   output.textContent = `${numberText(first + 1)} to ${numberText(last)} of ${numberText(count)}`;
   Object.assign(previous, { disabled: !first, onclick: () => turn(first - size) });
   Object.assign(next, { disabled: last === count, onclick: () => turn(last) });
