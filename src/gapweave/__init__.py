@@ -12,12 +12,14 @@ if TYPE_CHECKING:
     from gapweave.comparison import compare
     from gapweave.core.errors import DataError, GapweaveError, MissingExtraError, OptionError
     from gapweave.curves import ContinuousFunction, continuous
+    from gapweave.imputer import Imputer
     from gapweave.result import Reconstruction
 
 __all__ = [
     "ContinuousFunction",
     "DataError",
     "GapweaveError",
+    "Imputer",
     "MissingExtraError",
     "OptionError",
     "Reconstruction",
@@ -35,6 +37,7 @@ _MODULE_OF = {
     **dict.fromkeys(("DataError", "GapweaveError", "MissingExtraError", "OptionError"), "core.errors"),
     **dict.fromkeys(("continuous", "ContinuousFunction"), "curves"),
     "compare": "comparison",
+    "Imputer": "imputer",
     "Reconstruction": "result",
 }
 

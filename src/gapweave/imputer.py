@@ -1,0 +1,239 @@
+"""The scikit-learn transformer. Only this module imports scikit-learn's estimator classes."""
+
+from os import PathLike
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.exceptions import NotFittedError as SklearnNotFittedError
+from sklearn.utils import Tags, check_array
+
+from gapweave import storage
+from gapweave.api import reconstruct_with
+from gapweave.core.errors import DataError, OptionError
+from gapweave.fitted import Applied, Fitted
+from gapweave.frames.options import Options, is_array
+from gapweave.frames.reading import Reading, read
+from gapweave.frames.wording import listed
+from gapweave.methods.base import Method
+from gapweave.methods.registry import FILLERS
+from gapweave.result import Reconstruction
+from gapweave.streaming import Flow
+
+_OWN_PARAMETERS = ("method", "causal", "add_indicator")
+
+
+class NotFittedError(OptionError, SklearnNotFittedError):
+    """An imputer was used before ``fit``."""
+
+
+class Imputer(TransformerMixin, BaseEstimator):
+    """Fit once, and fill other tables with what was learned. It never adds, drops or reorders rows or columns.
+
+    It takes the keywords of :func:`gapweave.reconstruct` that keep the rows, and these:
+
+    Args:
+        causal: Fill each cell from its own and earlier rows alone, which allows ``update``.
+        add_indicator: Append a ``missingindicator_`` column for each column that had gaps at the fit.
+
+    Attributes:
+        fitted_: All that was learned.
+        notes_: What was guessed at the fit, as sentences.
+        indicated_: The positions of the columns that get an indicator.
+        n_features_in_, feature_names_in_: As for any estimator.
+    """
+
+    def __init__(
+        self,
+        method: str | Method = "weave",
+        *,
+        causal: bool = False,
+        add_indicator: bool = False,
+        time: Any = None,
+        time_format: str | None = None,
+        timezone: Any = None,
+        by: Any = None,
+        groups: str | None = None,
+        columns: Any = None,
+        ignore: Any = None,
+        na: Any = None,
+        mask: Any = None,
+        circular: Any = None,
+        cumulative: Any = None,
+        estimate: str = "median",
+        max_gap: Any = None,
+        edges: bool = True,
+        bounds: Any = None,
+        seed: int = 0,
+    ) -> None:
+        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+
+    def fit(self, X: Any, y: Any = None, *, mask: Any = None, time: Any = None) -> Self:
+        """Learn from a table, which need have no gaps, and forget any stream.
+
+        ``mask``, and ``time`` as an array, belong to one table's rows. So here and in the other methods they may be
+        given beside it, in place of the constructor's.
+        """
+        given = self.get_params(deep=False)
+        method, causal, add_indicator = (given.pop(name) for name in _OWN_PARAMETERS)
+        for name, switch in {"causal": causal, "add_indicator": add_indicator}.items():
+            if switch not in (True, False):
+                raise OptionError(f"{name}= must be True or False, not {switch!r}.")
+        options = Options(**given | self._beside(X, mask, time))
+        reading = read(_checked(X), options)
+        fitted = Fitted.begun(reading, FILLERS.resolve(method), options, bool(causal)).completed()
+        gappy = [each.position for each in reading.measures if np.isnan(each.values).any()] if add_indicator else []
+        named = all(isinstance(name, str) for name in map(reading.table.name, range(reading.table.width)))
+        notes = [*reading.notes, *fitted.notes, *_plain_column_notes(fitted, reading)]
+        notes += [note for model in fitted.models.values() for note in model.notes]
+        return self._adopt(fitted, Flow(), gappy, named, list(dict.fromkeys(notes)))
+
+    def transform(self, X: Any, *, mask: Any = None, time: Any = None, resume: bool = False) -> Any:
+        """The table with its gaps filled. It stands alone, unless it is to ``resume`` the stream as in ``update``."""
+        fitted, flow = self._ready_for(X, mask, time), self._flow if resume else None
+        if resume and not fitted.causal:
+            raise OptionError("update needs Imputer(causal=True). Use transform, or fit again in causal mode.")
+        if resume and 0 in np.shape(X)[: max(np.ndim(X) - 1, 1)]:
+            return self._with_indicators(X, np.zeros((len(self.indicated_), 0), dtype=bool))
+        applied = fitted.apply(self._read(fitted, X, flow), flow=flow)
+        return self._with_indicators(applied.data, self._were_missing(applied))
+
+    def update(self, rows: Any, *, mask: Any = None, time: Any = None) -> Any:
+        """Fill the next rows of a stream. The batches get the values that one ``transform`` of them all would give."""
+        return self.transform(rows, mask=mask, time=time, resume=True)
+
+    def reset(self) -> Self:
+        """Forget the rows that ``update`` has seen."""
+        self._require_fit()
+        self._flow = Flow()
+        return self
+
+    def reconstruct(self, X: Any, *, mask: Any = None, time: Any = None) -> Reconstruction:
+        """The fill of ``transform``, with its notes, intervals and expected errors."""
+        return reconstruct_with(self._ready_for(X, mask, time), _checked(X))
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model, and where its stream stands, to one file."""
+        self._require_fit()
+        own = {"add_indicator": bool(vars(self)["add_indicator"]), "indicated": self.indicated_, "notes": self.notes_}
+        storage.save(self.fitted_, path, flow=self._flow, named=hasattr(self, "feature_names_in_"), **own)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a file that ``save`` or ``gapweave fill --save-model`` wrote. Nothing in it is run."""
+        saved = storage.read(path)
+        fitted: Fitted = saved["fitted"]
+        if fitted.options.insert_rows:
+            fitted = fitted.changed(insert_rows=False)
+        method, schema = fitted.method, fitted.schema
+        imputer = cls(
+            FILLERS.name_of(method) if method == type(method)() else method,
+            causal=fitted.causal,
+            add_indicator=saved.get("add_indicator", False),
+            **{name: value for name, value in vars(fitted.options).items() if name != "insert_rows"},
+        )
+        named = saved.get("named", not schema.is_array and None not in schema.names[: schema.width])
+        notes = saved.get("notes", list(fitted.notes))
+        return imputer._adopt(fitted, saved.get("flow", Flow()), saved.get("indicated", []), named, notes)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        self._require_fit()
+        known = getattr(self, "feature_names_in_", None)
+        if input_features is None:
+            names = [f"x{at}" for at in range(self.n_features_in_)] if known is None else list(known)
+        elif known is not None and list(input_features) != list(known):
+            raise OptionError("input_features is not equal to feature_names_in_.")
+        elif len(names := list(input_features)) != self.n_features_in_:
+            raise OptionError(f"input_features should have length equal to number of features, {self.n_features_in_}.")
+        return np.array([*names, *(_indicator(names[at]) for at in self.indicated_)], dtype=object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _adopt(self, fitted: Fitted, flow: Flow, indicated: list[int], named: bool, notes: list[str]) -> Self:
+        self.fitted_, self._flow, self.indicated_, self.notes_ = fitted, flow, indicated, notes
+        self.n_features_in_ = fitted.schema.width
+        vars(self).pop("feature_names_in_", None)
+        if named:
+            self.feature_names_in_ = np.array(fitted.schema.names[: self.n_features_in_], dtype=object)
+        return self
+
+    def _require_fit(self) -> None:
+        if not hasattr(self, "fitted_"):
+            raise NotFittedError("This Imputer is not fitted yet. Call fit first, or use Imputer.load.")
+
+    def _beside(self, X: Any, mask: Any, time: Any) -> dict[str, Any]:
+        """The options that belong to this table's rows."""
+        own = vars(self)
+        if mask is None and (mask := own["mask"]) is not None:
+            # One labelled mask serves every part of its table, such as the folds of a search.
+            labelled = isinstance(mask, pd.DataFrame | pd.Series) and isinstance(X, pd.DataFrame | pd.Series)
+            mask = mask.reindex(X.index, fill_value=False) if labelled and mask.index.is_unique else mask
+        time = own["time"] if time is None and is_array(own["time"]) else time
+        return {name: value for name, value in {"mask": mask, "time": time}.items() if value is not None}
+
+    def _ready_for(self, X: Any, mask: Any, time: Any) -> Fitted:
+        self._require_fit()
+        return self.fitted_.changed(**beside) if (beside := self._beside(X, mask, time)) else self.fitted_
+
+    def _read(self, fitted: Fitted, X: Any, flow: Flow | None) -> Reading:
+        X, width = _checked(X), self.n_features_in_
+        if isinstance(X, np.ndarray) and (found := X.shape[-1] if X.ndim > 1 else 1) != width:
+            hint = " Reshape your data to (time, column)." if X.ndim == 1 else ""
+            raise DataError(f"X has {found} features, but Imputer is expecting {width} features as input.{hint}")
+        reading = fitted.read(X, flow)
+        moved = fitted.schema.positions_in(reading.table)
+        # The next steps of a pipeline, and set_output, take the columns by position.
+        if reading.table.width == width and any(moved.get(at, at) != at for at in range(width)):
+            raise DataError(
+                f"The columns must be in the same order as at the fit: {listed(map(repr, fitted.schema.names[:width]))}."
+            )
+        return reading
+
+    def _were_missing(self, applied: Applied) -> np.ndarray:
+        measures = zip(self.fitted_.schema.templates, applied.reading.measures, strict=True)
+        return np.array([np.isnan(now.values) for then, now in measures if then.position in self.indicated_])
+
+    def _with_indicators(self, data: Any, missing: np.ndarray) -> Any:
+        if not self.indicated_:
+            return data
+        if isinstance(data, np.ndarray):
+            columns = data.reshape(-1, 1) if data.ndim == 1 else data
+            return np.concatenate([columns, missing.T.reshape(*columns.shape[:-1], len(missing))], axis=-1)
+        names = [_indicator(self.fitted_.schema.names[at] or f"x{at}") for at in self.indicated_]
+        if isinstance(data, pd.DataFrame | pd.Series):
+            return pd.concat([data, pd.DataFrame(missing.T, data.index, names)], axis=1)
+        import narwhals.stable.v2 as nw
+
+        frame = nw.from_native(data, eager_only=True, allow_series=True)
+        frame = frame.to_frame() if isinstance(frame, nw.Series) else frame
+        marks = nw.from_numpy(missing.T, names, backend=frame.implementation)
+        return frame.with_columns(marks.iter_columns()).to_native()
+
+
+def _indicator(name: object) -> str:
+    return f"missingindicator_{name}"
+
+
+def _checked(X: Any) -> Any:
+    """The data, with anything that is only like an array turned into one, and refused in scikit-learn's words."""
+    if isinstance(X, pd.Series | np.ma.MaskedArray | str | PathLike) or hasattr(X, "columns") or hasattr(X, "to_frame"):
+        return X
+    try:
+        kind = None if isinstance(X, np.ndarray) or issparse(X) else float
+        return check_array(X, dtype=kind, ensure_all_finite=False, ensure_2d=False, allow_nd=True, estimator="Imputer")
+    except (ValueError, TypeError) as error:
+        raise DataError(str(error)) from error
+
+
+def _plain_column_notes(fitted: Fitted, reading: Reading) -> list[str]:
+    values = reading.panel.values
+    plain = ~(np.fmax.reduce(values) > np.fmin.reduce(values)) & reading.asked
+    how = "carrying the last reading forward" if fitted.causal else "linear interpolation"
+    named = listed(map(reading.label, np.flatnonzero(plain).tolist()))
+    return [f"Constant or empty, so that later gaps are filled by {how}: {named}."] if named else []
