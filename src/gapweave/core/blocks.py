@@ -7,12 +7,15 @@ import numpy as np
 
 from gapweave.core.panel import Panel
 
+# Enough for a dozen weeks of half-hours. Beyond that, more groups teach more than longer stretches.
+_AMPLE_ROWS = 4100
+
 
 def sample(panel: Panel, rows: int, stretches: int = 4) -> Panel:
     """About ``rows`` rows, as evenly spread stretches that together hold a fair part of every column."""
     if panel.rows <= rows:
         return panel
-    stretches = max(stretches, min(len(panel.sizes), rows // int(panel.sizes.max()), 64))
+    stretches = max(stretches, min(len(panel.sizes), rows // min(int(panel.sizes.max()), _AMPLE_ROWS), 64))
     length = rows // stretches
     chosen = np.zeros(panel.rows, dtype=bool)
     for start in np.linspace(0, panel.rows - length, stretches).astype(int):

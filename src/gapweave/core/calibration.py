@@ -91,6 +91,11 @@ class Calibration:
         practice = replace(practice, spread=scatter.spread_from(features) * unit)
         return replace(cls.fit(practice, panel.columns), scatter=scatter)
 
+    def widened(self, factor: float) -> Self:
+        """For a method whose real errors are so many times those in practice."""
+        mean, *linear = self.relative
+        return replace(self, scale=self.scale * factor, relative=np.stack([mean, *np.divide(linear, factor)]))
+
     def place(self, column: Indices, kind: Indices) -> tuple[Indices, Indices]:
         """Where these cells, with these classes of gap, are in the tables."""
         return column, np.minimum(kind, self.scale.shape[1] - 2 + kind % 2)

@@ -1,6 +1,6 @@
 """Shifts and exponential sums along time that never reach from one group into another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -22,6 +22,7 @@ class Direction:
     ahead: bool
     room: Indices
     times: Floats | None
+    _cramped_rows: dict[int, Indices] = field(default_factory=dict)
 
     @classmethod
     def both(cls, panel: Panel) -> tuple[Self, Self]:
@@ -36,7 +37,7 @@ class Direction:
         result = np.zeros_like(values)
         target, source = self._pairs(rows)
         result[target] = values[source]
-        result[self.room < rows] = 0
+        result[target][self._cramped(rows)] = 0
         return result
 
     def decaying_sum(self, values: Floats, decay: float, stride: int = 1) -> Floats:
@@ -44,16 +45,15 @@ class Direction:
 
         Each pass doubles the reach, which beats a recursive filter because a pass is one vector operation.
         """
-        total, rows, longest = values.copy(), stride, self.room.max(initial=0)
-        while rows <= longest:
+        total, rows = values.copy(), stride
+        while len(self._cramped(rows)) < len(values) - rows:
             target, source = self._pairs(rows)
             elapsed = rows if self.times is None else np.abs(self.times[target] - self.times[source])[:, None]
             factor = np.asarray(decay ** (elapsed / stride), dtype=values.dtype)
             if factor.max() < _NEGLIGIBLE_WEIGHT:
                 break
             faded = total[source] * factor
-            if longest < len(values) - 1:
-                faded[self.room[target] < rows] = 0
+            faded[self._cramped(rows)] = 0
             total[target] += faded
             rows *= 2
         return total
@@ -61,6 +61,12 @@ class Direction:
     def sum_beyond(self, values: Floats, decay: float, stride: int = 1) -> Floats:
         """The decaying sum that starts one stride away, and so leaves out the row itself."""
         return self.shifted(self.decaying_sum(values, decay, stride), stride)
+
+    def _cramped(self, rows: int) -> Indices:
+        """The pairs so many rows apart that lie in different groups."""
+        if rows not in self._cramped_rows:
+            self._cramped_rows[rows] = np.flatnonzero(self.room[self._pairs(rows)[0]] < rows)
+        return self._cramped_rows[rows]
 
     def _pairs(self, rows: int) -> tuple[slice, slice]:
         early, late = slice(0, max(len(self.room) - rows, 0)), slice(rows, None)

@@ -23,26 +23,32 @@ class Scatter:
 
     Attributes:
         coefficients: (2, feature) for the spread below and above the fill.
+        practised: (2, feature) the range of each in practice. Beyond it the prior takes over, since a fitted
+            slope that is harmless within the range can run away outside.
     """
 
     scaler: Scaler
     coefficients: Floats
+    practised: Floats
 
     @classmethod
     def unpractised(cls, panel: Panel) -> Self:
-        return cls(Scaler.standard(panel.values), np.stack([_PRIOR, _PRIOR]))
+        return cls(Scaler.standard(panel.values), np.stack([_PRIOR, _PRIOR]), np.zeros((2, len(_PRIOR))))
 
     def fitted(self, features: Floats, shortfall: Floats) -> "Scatter":
         """From practice cells' features, and their truth less their fill in standard deviations."""
         sides = [fit_log_size(features, np.maximum(side * shortfall, 0), _PRIOR, _FIRMNESS) for side in (-1, 1)]
-        return Scatter(self.scaler, np.stack(sides))
+        return Scatter(self.scaler, np.stack(sides), np.quantile(features, [0.002, 0.998], axis=1))
 
     def spread(self, panel: Panel, fills: Floats, cells: Mask) -> Floats:
         """(2, cell) in the columns' own units."""
         return self.spread_from(self.features(panel, fills, cells)) * self.scaler.scale[np.nonzero(cells)[1]]
 
     def spread_from(self, features: Floats) -> Floats:
-        return np.exp(log_size(self.coefficients, features))
+        within = np.clip(features, *self.practised[..., None])
+        return np.exp(
+            log_size(np.column_stack([self.coefficients, [1, 1]]), np.vstack([within, _PRIOR @ (features - within)]))
+        )
 
     def features(self, panel: Panel, fills: Floats, cells: Mask) -> Floats:
         """(feature, cell) for some of the panel's missing cells."""

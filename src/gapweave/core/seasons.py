@@ -53,8 +53,12 @@ def autocorrelation(values: Floats, lags: int) -> Floats:
 
 def harmonics(times: Floats, period: float, count: int) -> Floats:
     """(row, 2 * count) the sine and cosine of the first multiples of a period's frequency, pair by pair."""
-    angle = np.outer(2 * np.pi * (times % period) / period, np.arange(1, count + 1))
-    return np.stack([np.sin(angle), np.cos(angle)], axis=2).reshape(len(times), -1)
+    # Powers of one rotation spare all but one of the sines and cosines.
+    turn, waves = np.exp(-2j * np.pi * (times % period) / period), np.empty((len(times), count), complex)
+    wave = 1j * np.ones(len(times))
+    for multiple in range(count):
+        waves[:, multiple] = wave = wave * turn
+    return waves.view(float)
 
 
 def _clearest_period(correlation: Floats, longest: int, rows: int) -> float | None:
@@ -91,7 +95,11 @@ def _contrast(values: Floats, period: float, shorter: list[float]) -> float:
     cycles = period * np.arange(1, max(2, min(6, int(len(values) / period / 2))) + 1)
     nested = shorter and abs(period / shorter[0] - round(period / shorter[0])) < 0.01
     offsets = shorter[0] * np.array([-1, 1]) if nested else period * np.array([-0.5, -0.25, 0.25, 0.5])
-    correlation = autocorrelation(values[stride:] - values[:-stride], int(cycles[-1] + period) + 1)
+    # Means over a stride keep the noise of single rows from drowning a long season.
+    sums, counts = (np.cumsum(part, axis=0) for part in (np.nan_to_num(values), ~np.isnan(values)))
+    counts = counts[stride:] - counts[:-stride]
+    means = (sums[stride:] - sums[:-stride]) / np.where(counts > 0, counts, np.nan)
+    correlation = autocorrelation(means[stride:] - means[:-stride], int(cycles[-1] + period) + 1)
     in_step, out_of_step = (correlation[np.rint(lags).astype(int)] for lags in (cycles, cycles[:, None] + offsets))
     # Changes over a stride overlap, so fewer of them are independent.
     return float(in_step.mean() - out_of_step.mean()) - 2 * np.sqrt(

@@ -49,6 +49,10 @@ class AimedModel(Model):
 
     inner: Model
 
+    @property
+    def context(self) -> int:
+        return self.inner.context
+
     def fill(self, panel: Panel) -> Floats:
         return self.assess(panel).values
 

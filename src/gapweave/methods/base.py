@@ -15,6 +15,8 @@ from gapweave.core.calibration import Calibration
 from gapweave.core.panel import Floats, Panel
 from gapweave.core.scaling import Scaler
 
+LEAST_CONTEXT = 400
+
 
 @dataclass(frozen=True)
 class Assessment:
@@ -45,6 +47,11 @@ class Model(ABC):
     @abstractmethod
     def fill(self, panel: Panel) -> Floats:
         """A finite value for every missing cell of any panel with the fitted columns. Other cells are not read."""
+
+    @property
+    def context(self) -> int:
+        """About how many rows a fill reaches for on each side of a gap."""
+        return LEAST_CONTEXT
 
     def assess(self, panel: Panel) -> Assessment:
         return Assessment(self.fill(panel))

@@ -25,7 +25,7 @@ def test_the_networks_gradients_match_finite_differences():
     def loss(network):
         correction, *spreads = network.predict(cases)
         error, root = np.abs(correction - target), np.sqrt(spreads)
-        tweedie = 0.3 * (2 * root + 2 * sides / root).sum(axis=0)
+        tweedie = (2 * root + 2 * sides / root).sum(axis=0)
         return np.mean(importance * (np.where(error < 0.1, error**2 / 0.2, error - 0.05) + tweedie))
 
     for (name, part), gradient in zip(vars(network).items(), network.gradients(cases, target, importance), strict=True):

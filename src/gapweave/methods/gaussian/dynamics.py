@@ -9,7 +9,7 @@ from gapweave.methods.gaussian.memory import Memory
 
 # The evidence counts drawn cells as if they were observed, and so asks for too little shrinkage.
 _CAUTION = 2.0
-_OWN_PENALTY, _LEAST_PENALTY = 1e-2, 1e-4
+_OWN_PENALTY, _LEAST_PENALTY = 1e-5, 1e-4
 
 
 @dataclass(frozen=True)
@@ -94,4 +94,6 @@ def _shrunk(scatter: Floats, rows: float) -> Floats:
     variances = np.maximum(np.diag(scatter), 0) / rows
     columns = len(variances)
     share = (columns / (rows + columns)) ** 2
-    return (1 - share) * (scatter + scatter.T) / (2 * rows) + np.diag(share * variances + 1e-10)
+    covariance = (1 - share) * (scatter + scatter.T) / (2 * rows) + np.diag(share * variances)
+    # On very smooth data the innovations cancel to rounding, which can leave a direction with a negative variance.
+    return covariance + (1e-10 - 2 * min(np.linalg.eigvalsh(covariance)[0], 0)) * np.eye(columns)

@@ -11,13 +11,13 @@ from gapweave.core.correlation import correlations
 from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.core.seasons import find_seasons
 from gapweave.core.threads import in_threads
+from gapweave.methods.base import LEAST_CONTEXT
 from gapweave.methods.gaussian.warp import Warp
 
 _MOST_COLUMNS = 56
 _PIECE_CELLS = 330_000
 _MOST_ROWS = 60_000
 _COLUMNS_FOR_SEASONS = 24
-_LEAST_CONTEXT = 400
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Layout:
     @property
     def context(self) -> int:
         """How many rows a fill reaches for on each side."""
-        return min(max(_LEAST_CONTEXT, 4 * round(max(self.seasons, default=0))), self.piece_rows // 4)
+        return min(max(LEAST_CONTEXT, 4 * round(max(self.seasons, default=0))), self.piece_rows // 4)
 
     def assemble(self, panel: Panel, layers: int, work: Callable[[int, Panel, slice], Floats]) -> Floats:
         """(layer, row, column) from ``work(cluster number, warped piece, its rows)`` on every piece that has gaps."""

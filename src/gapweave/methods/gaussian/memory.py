@@ -7,7 +7,7 @@ import numpy as np
 from gapweave.core.filters import Direction
 from gapweave.core.panel import Floats, Panel
 
-_SEASONAL_DECAY = 0.8
+SEASONAL_DECAY = 0.8
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,11 @@ class Memory:
     def size(self) -> int:
         return self.lags + len(self.spans) + 2 * len(self.seasons)
 
+    @property
+    def references(self) -> list[int]:
+        """For each season, which trailing mean its departures are taken from."""
+        return [int(np.abs(np.log(np.divide(self.spans, period))).argmin()) for period in self.seasons]
+
     def contrasts(self) -> Floats:
         """(contrast, summary) differences of the summaries that are nearly uncorrelated, and so shrink well."""
         contrasts = np.eye(self.size)
@@ -47,8 +52,8 @@ class Recall:
         self.lags = memory.lags
         self.back, self.ahead = Direction.both(panel)
         self.trailing = [_Mean(self.back, self.ahead, 1 - 1 / span, 1) for span in memory.spans]
-        self.seasonal = [_Mean(self.back, self.ahead, _SEASONAL_DECAY, period) for period in memory.seasons]
-        self.references = [int(np.abs(np.log(np.divide(memory.spans, period))).argmin()) for period in memory.seasons]
+        self.seasonal = [_Mean(self.back, self.ahead, SEASONAL_DECAY, period) for period in memory.seasons]
+        self.references = memory.references
 
     def summaries(self, values: Floats) -> list[Floats]:
         """Each summary of the past, shaped like the values."""

@@ -22,9 +22,13 @@ class GaussianModel(Model):
     layout: Layout
     processes: tuple[Process, ...]
 
+    @property
+    def context(self) -> int:
+        return self.layout.context
+
     def fill(self, panel: Panel) -> Floats:
         def complete(number: int, piece: Panel, _: slice) -> Floats:
-            return self.layout.warp.undo(self.processes[number].complete(piece)[1], self.layout.clusters[number])
+            return self.layout.warp.undo(self.processes[number].complete(piece), self.layout.clusters[number])
 
         return self.layout.assemble(panel, 1, complete)[0]
 

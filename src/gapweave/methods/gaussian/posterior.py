@@ -1,5 +1,7 @@
 """The distribution of all the missing cells at once, given the dynamics and the observed cells."""
 
+from functools import cache, partial
+
 import numpy as np
 
 from gapweave.core.filters import Direction
@@ -24,7 +26,7 @@ class Posterior:
 
     def __init__(self, lagged: Dynamics, panel: Panel, known: Floats, weights: Floats, ridge: float) -> None:
         self.lagged, self.panel, self.known, self.weights, self.ridge = lagged, panel, known, weights[:, None], ridge
-        self.missing = ~panel.observed
+        self.missing, self.recall = ~panel.observed, cache(partial(Recall, panel=panel))
         self.cells = np.flatnonzero(self.missing)
         self.banded = BandedPrecision(lagged, self.missing, weights, Direction.both(panel)[1].room, ridge)
 
@@ -52,12 +54,19 @@ class Posterior:
         values.ravel()[self.cells] = fill
         return values
 
+    def misfits(self, dynamics: Dynamics, mean: Floats) -> Floats:
+        """How far each reading lies above what all the other cells of ``mean`` say of it; about 0 in the gaps."""
+        objective = _Objective(self, dynamics, cells=slice(None))
+        stiffness = (objective.taps[: dynamics.memory.lags + 1] ** 2).sum(axis=(0, 2)) * self.weights
+        return -objective.descent(mean, None).reshape(mean.shape) / stiffness
+
 
 class _Objective:
     """Half the weighted sum of squared, whitened innovations under one model, as a function of the missing cells."""
 
-    def __init__(self, posterior: Posterior, dynamics: Dynamics) -> None:
-        self.cells, self.known, self.recall = posterior.cells, posterior.known, Recall(dynamics.memory, posterior.panel)
+    def __init__(self, posterior: Posterior, dynamics: Dynamics, cells: slice | None = None) -> None:
+        self.cells = cells or posterior.cells
+        self.known, self.recall = posterior.known, posterior.recall(dynamics.memory)
         whitening = np.linalg.inv(np.linalg.cholesky(dynamics.covariance)).T
         taps = np.concatenate([[whitening], -dynamics.coefficients @ whitening])
         # Single precision is twice as fast, and enough unless the data is so smooth that its innovations cancel.

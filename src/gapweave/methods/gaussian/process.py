@@ -62,20 +62,23 @@ class Process:
                 break
         return process
 
-    def complete(self, panel: Panel, refit: np.random.Generator | None = None) -> tuple[Floats, Floats]:
-        """The conditional means of the lagged and of the full model.
+    def complete(self, panel: Panel) -> Floats:
+        """The conditional mean of the full model."""
+        usual, real, _, posterior = self._set_up(panel)
+        return usual + posterior.solve(self.full, posterior.solve_lagged(), _MEAN_STEPS)[real]
+
+    def consult(self, panel: Panel, refit: np.random.Generator | None = None) -> tuple[Floats, Floats, Floats]:
+        """The conditional means of the lagged and of the full model, and the readings' misfits under the latter.
 
         With ``refit``, both first take an EM step on this panel, to forget any cells that are now hidden.
         """
-        usual = self.baseline.values(panel.times)
-        departures, real = _with_run_in(panel.with_values(panel.values - usual), self.full.memory)
-        weights = _row_weights(departures, self.usual_step)
-        posterior = self._posterior(departures, self.baseline.known(departures.times), weights)
+        usual, real, weights, posterior = self._set_up(panel)
         lagged, full = posterior.solve_lagged(), self.full
         if refit is not None:
             improved = self._improved(posterior, weights, refit)
             lagged, full = posterior.solve(improved.lagged, lagged, _DRAW_STEPS), improved.full
-        return usual + lagged[real], usual + posterior.solve(full, lagged, _MEAN_STEPS)[real]
+        mean = posterior.solve(full, lagged, _MEAN_STEPS)
+        return usual + lagged[real], usual + mean[real], posterior.misfits(full, mean)[real]
 
     def surprises(self, panel: Panel, noise: Floats) -> Floats:
         """Draws from the full model less its mean. The solvers are linear, so those are the draws for data of zeros."""
@@ -89,6 +92,15 @@ class Process:
                 real
             ]
         return draws
+
+    def _set_up(self, panel: Panel) -> tuple[Floats, Indices, Floats, Posterior]:
+        """The baseline, the panel's own rows among the posterior's, the weights of those, and the posterior."""
+        padded, real = _with_run_in(panel, self.full.memory)
+        known = self.baseline.known(padded.times)
+        usual = known @ self.baseline.coefficients
+        departures = padded.with_values(padded.values - usual)
+        weights = _row_weights(departures, self.usual_step)
+        return usual[real], real, weights, self._posterior(departures, known, weights)
 
     def _posterior(self, departures: Panel, known: Floats, weights: Floats) -> Posterior:
         # Inside a gap the volatility is a guess, so it is trusted less there than in the fit.

@@ -17,9 +17,14 @@ from gapweave.methods.weave.analogues import analogues
 from gapweave.methods.weave.evidence import Cells, Evidence
 from gapweave.methods.weave.local import locally_explained
 from gapweave.methods.weave.seasonal import similar_seasons
+from gapweave.methods.weave.solo import solo
 
 _KERNEL_WIDTHS = (100, 24, 3)
 _MOST_EM_ROUNDS = 8
+_ANALOGUE_PASSES = 3
+_MOST_COLUMNS_TO_READ, _ROWS_PER_COLUMN_READ = 12, 300
+
+ANALOGUES, REPEATED_ANALOGUES, SOLO = "analogues", "repeated analogues", "solo"
 
 
 @dataclass(frozen=True)
@@ -28,13 +33,15 @@ class Committee:
     Attributes:
         process: The Gaussian expert. It counts rows, so irregular time has none.
         correlation: Between the columns' departures from their baseline: the mean of that of levels and of changes.
-        seeks_analogues: Whether the analogue search, which is slow, takes part.
+        reads_row: Whether the columns are few enough, and the rows many enough, to learn from each value of a row.
+        guests: The slow experts that take part, since they helped in an audition.
     """
 
     regression: RowRegression
     process: Process | None
     correlation: Floats
-    seeks_analogues: bool = False
+    reads_row: bool
+    guests: tuple[str, ...] = ()
 
     @classmethod
     def fit(cls, panel: Panel, seasons: tuple[float, ...], rng: np.random.Generator) -> Self:
@@ -43,7 +50,8 @@ class Committee:
             Process.fit(panel, regression.baseline, filled, explained, _MOST_EM_ROUNDS, rng) if panel.regular else None
         )
         filled = filled - regression.baseline.values(panel.times)
-        return cls(regression, process, comovement(filled))
+        reads_row = 1 < panel.columns <= min(_MOST_COLUMNS_TO_READ, panel.rows / _ROWS_PER_COLUMN_READ)
+        return cls(regression, process, comovement(filled), reads_row)
 
     @property
     def coefficients_per_column(self) -> int:
@@ -71,9 +79,12 @@ class Committee:
             evidence.contrasts["surprise before"] = cells.at(surprise, cells.before)
             evidence.contrasts["surprise after"] = cells.at(surprise, cells.after)
             surroundings.add_same_phase(evidence, cells, guess, level, seasons)
-        if self.seeks_analogues:
-            fill, mismatch = analogues(panel, guess, chosen)
-            evidence.experts["analogues"], evidence.spreads["analogues"] = cells.at(fill), cells.at(mismatch)
+        for guest in self.guests:
+            passes = _ANALOGUE_PASSES if guest == REPEATED_ANALOGUES else 1
+            fill, spread = solo(panel, guess) if guest == SOLO else analogues(panel, guess, chosen, passes)
+            evidence.experts[guest], evidence.spreads[guest] = cells.at(fill), cells.at(spread)
+        if self.reads_row:
+            surroundings.add_row(evidence, cells, guess)
         surroundings.add_gap_ends(evidence, cells, guess)
         surroundings.add_phases(evidence, cells, seasons)
         surroundings.add_volatility(evidence, cells, affinity)
@@ -91,7 +102,8 @@ class Committee:
             _, guess, explained = RowRegression.fit(cells.panel, self.regression.baseline.seasons)
         evidence.experts["regression"], evidence.hints["regression"] = cells.at(guess), cells.at(explained)
         if self.process:
-            lagged, guess = self.process.complete(cells.panel, refit)
+            lagged, guess, misfits = self.process.consult(cells.panel, refit)
+            surroundings.add_misfits(evidence, cells, misfits)
             evidence.experts["lagged"], evidence.experts["gaussian"] = cells.at(lagged), cells.at(guess)
         return guess
 

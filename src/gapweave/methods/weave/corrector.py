@@ -12,7 +12,7 @@ from gapweave.methods.weave.blend import Blend
 from gapweave.methods.weave.evidence import Evidence
 from gapweave.methods.weave.network import Cases, Network, Regimen, trusted_share
 
-_REGIMEN = Regimen(
+REGIMEN = Regimen(
     sizes=(96, 64), largest_batch=1024, most_cases=450_000, most_epochs=8, gate_rate=2e-3, weight_decay=0.7
 )
 _CELLS_TO_SCALE = 20_000
@@ -117,7 +117,7 @@ class Corrector:
         importance: Floats,
         columns: int,
         rng: np.random.Generator,
-        regimen: Regimen = _REGIMEN,
+        regimen: Regimen = REGIMEN,
         stretches: int = _STRETCHES,
     ) -> tuple[Self, Indices, Floats]:
         """The corrector; the held-out cells; and its assessment of them, each by the network that never saw it."""
@@ -158,9 +158,6 @@ class Corrector:
             corrections = [network.predict(cases) for network in self.networks] or [np.full((3, 1), 0.5)]
             parts.append(_corrected(estimate, size, np.mean(corrections, axis=0), self.trust))
         return np.hstack(parts)
-
-    def estimate(self, evidence: Evidence) -> Floats:
-        return self.assess(evidence)[0]
 
 
 def _corrected(estimate: Floats, size: Floats, correction: Floats, trust: float) -> Floats:

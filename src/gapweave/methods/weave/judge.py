@@ -1,7 +1,7 @@
 """From the evidence on a cell to its fill: the blend, corrected as far as practice supports."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -37,14 +37,19 @@ class Judge:
 
     @classmethod
     def fit(
-        cls, evidence: Evidence, truth: Floats, warp: Warp, width: int, rng: np.random.Generator
+        cls, evidence: Evidence, truth: Floats, warp: Warp, width: int, rng: np.random.Generator, **training: Any
     ) -> tuple[Self, Indices, Floats]:
-        """The judge; the cells that its corrector never saw; and its assessment of those."""
+        """The judge; the cells that its corrector never saw; and its assessment of those.
+
+        ``training`` goes to ``Corrector.fit``.
+        """
         # Errors count in each column's own units, whatever root was taken of it.
         importance = warp.slope(evidence.experts["regression"], evidence.column)
         blend = Blend.fit(evidence, truth, importance)
         importance /= (1 + _event_cells(evidence, width) / _CELLS_OF_A_SMALL_EVENT) ** (2 / 3)
-        corrector, unseen, corrected = Corrector.fit(blend, evidence, truth, importance, len(warp.zero), rng)
+        corrector, unseen, corrected = Corrector.fit(
+            blend, evidence, truth, importance, len(warp.zero), rng, **training
+        )
         judge = cls(corrector, len(truth), width, warp.zero)
         return judge, unseen, judge._settled(corrected, evidence[unseen])
 

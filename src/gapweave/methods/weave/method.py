@@ -12,7 +12,7 @@ from gapweave.methods.simple import linear_if_too_small, linear_instead
 from gapweave.methods.weave.committee import Committee
 from gapweave.methods.weave.judge import Judge, calibrate
 from gapweave.methods.weave.records import RecordsModel, are_sparse_records
-from gapweave.methods.weave.rehearsal import analogues_help, rehearse
+from gapweave.methods.weave.rehearsal import audition, optimism, rehearse
 
 _FEWEST_CELLS_TO_BLEND = 10
 _IRREGULAR = "The times are irregular, so only the experts that work in real time were used."
@@ -23,6 +23,10 @@ class WeaveModel(Model):
     layout: Layout
     committees: tuple[Committee, ...]
     judge: Judge
+
+    @property
+    def context(self) -> int:
+        return self.layout.context
 
     def fill(self, panel: Panel) -> Floats:
         return self.assess(panel).values
@@ -51,8 +55,8 @@ class Weave(Method):
         layout, samples = Layout.fit(panel)
         jobs = list(zip(samples, rng.spawn(len(samples)), strict=True))
         committees = in_threads("Fitting", lambda job: Committee.fit(job[0], layout.seasons, job[1]), jobs)
-        if analogues_help(layout, committees[0], samples[0], rng):
-            committees = [replace(committee, seeks_analogues=True) for committee in committees]
+        guests = audition(layout, committees[0], samples[0], rng)
+        committees = [replace(committee, guests=guests) for committee in committees]
         rehearsal = rehearse(layout, committees, samples, rng)
         evidence, truth = rehearsal.evidence, rehearsal.truth
         if len(truth) < _FEWEST_CELLS_TO_BLEND:
@@ -60,5 +64,6 @@ class Weave(Method):
 
         judge, unseen, assessed = Judge.fit(evidence, truth, layout.warp, samples[0].columns, rng)
         calibration = calibrate(evidence[unseen], truth[unseen], assessed, rehearsal.linear[unseen], layout.warp)
+        calibration = calibration.widened(optimism(layout, committees[0], samples[0], rng))
         notes = () if panel.regular else (_IRREGULAR,)
         return WeaveModel(layout, tuple(committees), judge, calibration=calibration, notes=notes)

@@ -16,8 +16,8 @@ _HIDDEN_RATE = 0.03
 _BIAS_RATE = 9e-3
 # The loss is quadratic within this distance of zero, which steadies the last steps.
 _SMOOTHING = 0.1
-# How much the spreads' loss counts beside the correction's, and the largest error that it takes at face value.
-_SPREAD_WEIGHT, _LARGEST_ERROR = 0.3, 15
+# The largest error, in expected errors, that the spreads take at face value.
+_LARGEST_ERROR = 15
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ class Network:
         root, sides = np.sqrt(output[1:]), np.clip([error, -error], 0, _LARGEST_ERROR)
         at_gates = np.empty((len(target), len(self.gate_bias)), first.dtype)
         np.multiply(pull[:, None], cases.candidates, out=at_gates[:, :-2])
-        at_gates[:, -2:] = ((root - sides / root) * (_SPREAD_WEIGHT * importance)).T
+        at_gates[:, -2:] = ((root - sides / root) * importance).T
         at_second = at_gates @ self.gates.T
         at_second *= second > 0
         at_first = at_second @ self.second.T

@@ -10,7 +10,7 @@ from gapweave.core.practice import practice_gaps
 from gapweave.core.threads import in_threads
 from gapweave.methods.gaussian.layout import Layout
 from gapweave.methods.weave.blend import Blend
-from gapweave.methods.weave.committee import Committee
+from gapweave.methods.weave.committee import ANALOGUES, REPEATED_ANALOGUES, SOLO, Committee
 from gapweave.methods.weave.evidence import Evidence
 
 _SHARE_HIDDEN = 0.15
@@ -19,9 +19,9 @@ _ENOUGH_CELLS, _ENOUGH_PER_OBSERVATION = 160_000, 1.2
 _MOST_WORK = 2_500_000
 _REFIT_COST = 4
 _FEWEST_ROUNDS, _MOST_ROUNDS = 12, 24
-_COEFFICIENTS_PER_ROW = 0.06
+_COEFFICIENTS_PER_ROW, _COEFFICIENTS_TO_DOUBT = 0.06, 0.25
 _AUDITION_CELLS = 40_000
-_GAIN_TO_EARN_A_PLACE = 0.015
+_GAIN_TO_EARN_A_PLACE, _GAIN_TO_REPEAT = 0.015, 0.15
 
 
 @dataclass(frozen=True)
@@ -45,23 +45,50 @@ def rehearse(layout: Layout, committees: list[Committee], samples: list[Panel], 
     return Rehearsal(Evidence.joined([each.evidence for each in rounds]), truth, linear)
 
 
-def analogues_help(layout: Layout, committee: Committee, sample: Panel, rng: np.random.Generator) -> bool:
-    """Whether the analogue search improves the blend, in one round on a stretch of the first cluster."""
+def audition(layout: Layout, committee: Committee, sample: Panel, rng: np.random.Generator) -> tuple[str, ...]:
+    """The slow experts that improve the blend, in one round on a stretch of the first cluster."""
     if committee.process is None:
-        return False
+        return ()
     stretch = sample.stretch(slice(0, min(_AUDITION_CELLS // sample.columns, 10_000)))
-    trial = _round(layout, layout.clusters[0], replace(committee, seeks_analogues=True), stretch, rng)
+    candidates = (ANALOGUES, SOLO) if sample.columns > 1 else (ANALOGUES,)
+    trial = _round(layout, layout.clusters[0], replace(committee, guests=candidates), stretch, rng)
     if not len(trial.truth):
-        return False
+        return ()
 
-    def error(experts: dict[str, Floats]) -> float:
+    def error(guest: str | None) -> float:
+        experts = {
+            name: each for name, each in trial.evidence.experts.items() if name == guest or name not in candidates
+        }
         evidence = replace(trial.evidence, experts=experts)
-        return np.abs(
-            Blend.fit(evidence, trial.truth, np.ones_like(trial.truth)).estimate(evidence) - trial.truth
-        ).mean()
+        blend = Blend.fit(evidence, trial.truth, np.ones_like(trial.truth))
+        return float(np.abs(blend.estimate(evidence) - trial.truth).mean()) + 1e-30
 
-    others = {name: estimate for name, estimate in trial.evidence.experts.items() if name != "analogues"}
-    return bool(error(trial.evidence.experts) < (1 - _GAIN_TO_EARN_A_PLACE) * error(others))
+    without = error(None)
+    gains = {guest: 1 - error(guest) / without for guest in candidates}
+    if gains[ANALOGUES] > _GAIN_TO_REPEAT:
+        gains[REPEATED_ANALOGUES] = gains.pop(ANALOGUES)
+    return tuple(guest for guest, gain in gains.items() if gain > _GAIN_TO_EARN_A_PLACE)
+
+
+def optimism(layout: Layout, committee: Committee, sample: Panel, rng: np.random.Generator) -> float:
+    """How many times larger the errors are on cells that the experts never saw than in practice.
+
+    With very many coefficients, the one step of refitting in a round does not forget the hidden cells. So the same
+    cells are filled in that way, and by experts fitted from the start without them.
+    """
+    if sample.columns == 1 or committee.coefficients_per_column < _COEFFICIENTS_TO_DOUBT * sample.rows:
+        return 1.0
+    hidden = practice_gaps(sample, rng, _SHARE_HIDDEN / 2)
+    gappy = sample.hiding(hidden)
+    if committee.process is None or not hidden.any():
+        return 1.0
+    fresh = Committee.fit(gappy, layout.seasons, rng).process
+    assert fresh
+    fills = fresh.complete(gappy), committee.process.consult(gappy, rng)[1]
+    # Roots keep a few wild cells from deciding.
+    honest, practised = (np.sqrt(np.abs(fill - sample.values)[hidden]).mean() + 1e-30 for fill in fills)
+    # Less than their square, because honest practice overstates the error: it has more gaps than the data.
+    return float(np.clip((honest / practised) ** 1.5, 1, 4))
 
 
 def _rounds(committee: Committee, samples: list[Panel]) -> int:
@@ -71,7 +98,7 @@ def _rounds(committee: Committee, samples: list[Panel]) -> int:
     affordable = _MOST_WORK / cells / (_REFIT_COST if _remembers(committee, samples[0]) else 1)
     # A small table should come back at once.
     brisk = min(_FEWEST_ROUNDS + cells / 250, _MOST_ROUNDS)
-    return max(round(min(enough, affordable, brisk)), 1)
+    return max(round(min(enough, affordable, brisk) / (2 if REPEATED_ANALOGUES in committee.guests else 1)), 1)
 
 
 def _remembers(committee: Committee, sample: Panel) -> bool:

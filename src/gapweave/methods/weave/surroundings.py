@@ -13,13 +13,16 @@ _FACTORS = 3
 
 
 def add_gap_ends(evidence: Evidence, cells: Cells, guess: Floats) -> None:
+    # With no reading on one side, a cell lies as if early in a far longer gap.
+    endless = 4 * (cells.since + cells.until) + 4
+    since, until = np.where(cells.opens_group, endless, cells.since), np.where(cells.closes_group, endless, cells.until)
     evidence.context.update(
         opens_group=cells.opens_group.astype(np.float32),
         closes_group=cells.closes_group.astype(np.float32),
-        since=np.log(cells.since + 0.2),
-        until=np.log(cells.until + 0.2),
+        since=np.log(since + 0.2),
+        until=np.log(until + 0.2),
         progress=cells.progress,
-        nearness=1 / (0.2 + np.minimum(cells.since, cells.until)),
+        nearness=1 / (0.2 + np.minimum(since, until)),
     )
     for side, end, outward in (("before", cells.before, -1), ("after", cells.after, 1)):
         evidence.hints[side] = cells.at(guess, end)
@@ -66,6 +69,17 @@ def add_volatility(evidence: Evidence, cells: Cells, affinity: Floats) -> None:
         evidence.spreads["row"] = (total + 0.05 * evidence.spreads["slow"]) / (count + 0.05)
 
 
+def add_misfits(evidence: Evidence, cells: Cells, misfits: Floats) -> None:
+    """What the model cannot explain of the readings nearby: a spike or a bend at an end of the gap, or plain noise."""
+    panel = cells.panel
+    size = panel.with_values(np.where(panel.observed, np.abs(misfits), np.nan))
+    usual = np.nansum(size.values, axis=0) / np.maximum(panel.observed.sum(axis=0), 1) + 1e-9
+    evidence.spreads["misfit"] = cells.at(local_mean(size, 0.8, prior=usual, doubt=0.2))
+    for side, end, outward in (("before", cells.before, -1), ("after", cells.after, 1)):
+        evidence.contrasts[f"misfit {side}"] = cells.at(misfits, end)
+        evidence.contrasts[f"misfit 1 {side}"] = cells.at(misfits, cells.moved(outward, end))
+
+
 def add_other_columns(evidence: Evidence, cells: Cells, guess: Floats, surprise: Floats, correlation: Floats) -> None:
     """What the most closely related columns do over the same rows."""
     panel, observed = cells.panel, cells.panel.observed
@@ -105,6 +119,12 @@ def add_factors(evidence: Evidence, cells: Cells, guess: Floats, correlation: Fl
         score = (guess @ loading)[cells.row]
         evidence.context[f"factor {rank}"] = score
         evidence.context[f"factor {rank} part"] = score * loading[cells.column]
+
+
+def add_row(evidence: Evidence, cells: Cells, guess: Floats) -> None:
+    """Every value of the row, from which a relation that is not straight can be learned."""
+    for column, values in enumerate(guess.T.astype(np.float32)):
+        evidence.context[f"column {column}"] = values[cells.row]
 
 
 def _normalised(weights: Floats) -> Floats:
