@@ -9,7 +9,7 @@ from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.practice import class_of_gap
 from gapweave.core.seasons import harmonics
 from gapweave.methods.causal.adaptive import adaptive_mix
-from gapweave.methods.causal.filter import Tracked, Tracker
+from gapweave.methods.causal.filter import EM_ROUNDS, Tracked, Tracker
 from gapweave.methods.causal.past import Past
 from gapweave.methods.causal.related import Relations
 from gapweave.methods.causal.seasonal import add_profiles, add_similar_seasons
@@ -17,7 +17,6 @@ from gapweave.methods.causal.sheet import Sheet
 from gapweave.methods.causal.stream import Batch
 from gapweave.methods.weave.evidence import Evidence
 
-_MOST_EM_ROUNDS = 8
 _KERNEL_SPANS = (3, 24, 100)
 _LAGS = np.array([1, 2, 3, 4, 6])
 _ERROR_SPANS = (4, 50)
@@ -38,7 +37,7 @@ class CausalCommittee:
 
     @classmethod
     def fit(cls, panel: Panel, seasons: tuple[float, ...], regular: bool, rng: np.random.Generator) -> Self:
-        tracker, departures = Tracker.fit(panel, seasons, _MOST_EM_ROUNDS, rng)
+        tracker, departures = Tracker.fit(panel, seasons, EM_ROUNDS, rng)
         return cls(tracker, Relations.of(departures), regular)
 
     def evidence(self, batch: Batch, chosen: Mask) -> Evidence:

@@ -12,11 +12,12 @@ from gapweave.methods.causal.past import Past
 from gapweave.methods.causal.stream import Batch
 from gapweave.methods.gaussian.baseline import Baseline
 from gapweave.methods.gaussian.dynamics import Dynamics
-from gapweave.methods.gaussian.memory import _SEASONAL_DECAY as SEASONAL_DECAY
-from gapweave.methods.gaussian.memory import Memory, Recall
+from gapweave.methods.gaussian.memory import SEASONAL_DECAY, Memory, Recall
 from gapweave.methods.gaussian.process import Process
 from gapweave.methods.gaussian.regression import RowRegression
 
+# More rounds of EM fit the sample closer, and later rows no better.
+EM_ROUNDS = 2
 _OPENING_NOISE = 0.02
 _ROWS_TO_COMPARE = 30
 # The full filter's recent errors over the lagged one's, where it starts to give way and where it has wholly.
@@ -65,7 +66,6 @@ class Filter:
         older = (trailing * decays[:, None, None] ** lags).reshape(-1, columns)
         innovation = np.concatenate([-recent, np.eye(columns)])
         pull = innovation @ np.linalg.inv(self.dynamics.covariance)
-        references = [np.abs(np.log(np.divide(memory.spans, period))).argmin() for period in memory.seasons]
         return FilterTerms(
             np.ascontiguousarray(np.concatenate([recent, older, seasonal.reshape(-1, columns)])),
             pull,
@@ -73,7 +73,7 @@ class Filter:
             np.linalg.inv(self.opening),
             decays,
             np.array(memory.seasons, dtype=np.intp),
-            np.array(references, dtype=np.intp),
+            np.array(memory.references, dtype=np.intp),
             SEASONAL_DECAY,
             float(self.ridge),
             np.array(self.reach, dtype=float),

@@ -10,14 +10,13 @@ from gapweave.core.panel import Floats, Panel
 from gapweave.core.threads import in_threads
 from gapweave.methods.base import Method
 from gapweave.methods.causal.base import CausalModel
-from gapweave.methods.causal.filter import Tracker
+from gapweave.methods.causal.filter import EM_ROUNDS, Tracker
 from gapweave.methods.causal.locf import locf_instead
 from gapweave.methods.causal.past import Past, failed_readings
 from gapweave.methods.causal.stream import Batch
 from gapweave.methods.gaussian.layout import Layout
 from gapweave.methods.simple import linear_if_too_small
 
-_MOST_ROUNDS = 8
 # In standard deviations. An overflow would stay in the stream for ever.
 _FARTHEST = 1e6
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
@@ -79,7 +78,7 @@ class CausalGaussian(Method):
         if linear_if_too_small(panel):
             return locf_instead(panel)
         layout, samples = Layout.fit(panel)
-        rounds = _MOST_ROUNDS if self.rounds is None else self.rounds
+        rounds = EM_ROUNDS if self.rounds is None else self.rounds
         jobs = list(zip(samples, rng.spawn(len(samples)), strict=True))
         trackers = in_threads("Fitting", lambda job: Tracker.fit(job[0], layout.seasons, rounds, job[1])[0], jobs)
         return CausalGaussianModel(layout, self.of_mean, tuple(trackers), on_grid=panel.regular)

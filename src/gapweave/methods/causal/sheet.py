@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.methods.weave.evidence import Evidence
 

@@ -17,10 +17,13 @@ from gapweave.methods.causal.rehearsal import rehearse_causally
 from gapweave.methods.causal.stream import Batch, from_the_start
 from gapweave.methods.gaussian.layout import Layout
 from gapweave.methods.simple import linear_if_too_small
+from gapweave.methods.weave.corrector import REGIMEN
 from gapweave.methods.weave.evidence import Evidence
 from gapweave.methods.weave.judge import Judge, calibrate
 
 _FEWEST_CELLS_TO_BLEND = 10
+# What holds on later rows is learned early, and is best judged on long stretches.
+_REGIMEN, _STRETCHES = replace(REGIMEN, most_cases=200_000), 20
 _IRREGULAR = "The times are irregular, so the filter took the rows as evenly spaced; the other experts use real time."
 
 
@@ -68,7 +71,9 @@ class CausalWeave(Method):
         if len(truth) < _FEWEST_CELLS_TO_BLEND:
             return locf_instead(panel)
 
-        judge, unseen, assessed = Judge.fit(evidence, truth, layout.warp, samples[0].columns, rng)
+        judge, unseen, assessed = Judge.fit(
+            evidence, truth, layout.warp, samples[0].columns, rng, regimen=_REGIMEN, stretches=_STRETCHES
+        )
         held_out = evidence[unseen]
         carried = layout.warp.undo(held_out.experts["linear"], held_out.column)
         return CausalWeaveModel(
