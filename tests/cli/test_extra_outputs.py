@@ -56,7 +56,7 @@ def test_a_biased_total_and_unchecked_gaps_get_a_line_each():
     assert all(part in cautions[1] for part in ("'rain'", "too low", "--estimate mean"))
 
 
-@pytest.mark.parametrize("command", [("fill", "--method", "linear"), ("forecast", "--horizon", 2, "--columns", "rain")])
+@pytest.mark.parametrize("command", [("fill", "--method", "linear"), ("forecast", "--horizon", 2, "--ignore", "level")])
 def test_the_report_is_a_page_and_the_table_is_as_without_it(folder, command):
     assert run(*command, "in.csv", "--report", "page.html").stdout == run(*command, "in.csv").stdout
     page = (folder / "page.html").read_text()

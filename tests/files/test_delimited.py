@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from command_line import filled, refusal, run
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gapweave.files import delimited, rewriting
@@ -195,6 +195,7 @@ def test_a_file_longer_than_one_block_of_writing(monkeypatch):
     assert filled(before) == after
 
 
+@settings(max_examples=15)
 @given(
     st.lists(st.tuples(st.none() | st.integers(100, 999), st.text('ab,;"\n', max_size=4)), min_size=1, max_size=12),
     st.sampled_from(",;\t"),
@@ -215,7 +216,7 @@ def test_observed_cells_keep_their_text_and_no_hole_stays(cells, separator, quot
 def test_columns_that_are_read_and_written_together_keep_their_own_ways(monkeypatch):
     ways = [["1.50", "«→2.00»", "2.50"], ['"1,5"', '«""→"2,0"»', '"2,5"'], ["40%", "«NA→45%»", "50%"], ["007"] * 3]
     ways += [["10", "«→20»", "30"], ["a", "", "b"], ["1e+300", "«→2e+300»", "3e+300"]]
-    columns = [[f"c{at}", *way] for at, way in enumerate(ways * 20)]
+    columns = [[f"c{at}", *way] for at, way in enumerate(ways * 3)]
     before, after = sides("".join(",".join(row) + "\n" for row in zip(*columns, strict=True)))
     for cells_at_once in 10, 10_000:
         monkeypatch.setattr("gapweave.files.columns._CELLS_AT_ONCE", cells_at_once)

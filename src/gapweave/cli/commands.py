@@ -101,7 +101,7 @@ def fill(
             result = fill_folder(path, output, method, keywords, flags=added.flags, fitted=fitted, **vars(cluster))
             told = summary.Summary.of_folder(result)
         else:
-            saved_by = [fitted.schema.names[at] for at in fitted.schema.by] if fitted else None
+            saved_by = [str(fitted.schema.names[at]) for at in fitted.schema.by] if fitted else None
             source = formats.read(path, file.for_reading(saved_by or table.by))
             typed = keywords(source.frame, source.decimal)
             result = _reconstruct(source.frame, method, fitted, **typed)

@@ -111,8 +111,7 @@ class AddedOptions:
 
         interval = result.interval(self.interval) if self.interval else None
         draws = result.draws(self.draws) if self.draws else ()
-        kinds = getattr(result, "kinds", {})
-        return Completion.of(read, result, kinds, by, flags=self.flags, interval=interval, draws=draws)
+        return Completion.of(read, result, result.kinds, by, flags=self.flags, interval=interval, draws=draws)
 
 
 @dataclass(frozen=True, kw_only=True)
