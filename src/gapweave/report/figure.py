@@ -148,7 +148,7 @@ def _draw_spans(panel: Axes, record: Record, spans: Spans, state: State) -> Arti
     first, last = record.times[spans.first] - record.step / 2, record.times[spans.last] + record.step / 2
     style: dict[str, Any] = {"color": COLOURS[state], "transform": panel.get_xaxis_transform(), "scaley": False}
     pale = 0.6 * np.array(to_rgb(COLOURS[state])) + 0.4
-    panel.plot(_on_axis(record, (first + last) / 2), np.zeros(len(first)), "|", markersize=8, mec=pale, **style)
+    panel.plot(_on_axis(record, (first + last) / 2), np.zeros(len(first)), "|", markersize=7, mec=pale, **style)
     ends = np.column_stack([first, last, last])[spans.between == 0]
     heights = np.tile([0, 0, np.nan], len(ends))
     return panel.plot(_on_axis(record, ends.ravel()), heights, linewidth=8, solid_capstyle="butt", **style)[0]
