@@ -33,7 +33,7 @@ class Mix(NamedTuple):
     dissent: Floats
 
 
-def adaptive_mix(past: Past, own: list[Floats], shared: list[Floats], support: Floats, since: Floats) -> Mix:
+def adaptive_mix(past: Past, own: list[Floats], shared: list[Floats], support: Floats) -> Mix:
     """``shared`` guides come from other columns, and their record holds only as far as those give ``support``."""
     batch, panel, guides = past.batch, past.panel, np.stack([*own, *shared], axis=2)
     rules = len(_OFFSET_SPANS) * guides.shape[2]
@@ -45,7 +45,7 @@ def adaptive_mix(past: Past, own: list[Floats], shared: list[Floats], support: F
         batch.remembered("rules errors", panel.columns, len(_RENEWALS), rules, initial=1.0),
     )
     keep = np.exp(-past.elapsed[:, None] / _OFFSET_SPANS)
-    staleness = np.interp(np.log1p(since), np.log1p((_RENEWALS + 1) / 2), np.arange(len(_RENEWALS)))
+    staleness = np.interp(np.log1p(past.since), np.log1p((_RENEWALS + 1) / 2), np.arange(len(_RENEWALS)))
     return Mix(*_run(state, panel.values, guides, len(own), support, staleness, keep, panel.offsets, batch.slots))
 
 

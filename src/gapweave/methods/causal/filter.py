@@ -6,18 +6,23 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gapweave.core.panel import Floats, Panel
+from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.methods.causal.kalman import FilterState, FilterTerms, run_filter
 from gapweave.methods.causal.past import Past
+from gapweave.methods.causal.sheet import Sheet
 from gapweave.methods.causal.stream import Batch
 from gapweave.methods.gaussian.baseline import Baseline
 from gapweave.methods.gaussian.dynamics import Dynamics
 from gapweave.methods.gaussian.memory import SEASONAL_DECAY, Memory, Recall
 from gapweave.methods.gaussian.process import Process
 from gapweave.methods.gaussian.regression import RowRegression
+from gapweave.methods.weave.evidence import Evidence
 
 # More rounds of EM fit the sample closer, and later rows no better.
 EM_ROUNDS = 2
+SURPRISE_SPANS = (4, 50)
+# In deviations, for a column that has had no errors yet.
+_LEAST_ERROR = 0.05
 _OPENING_NOISE = 0.02
 _ROWS_TO_COMPARE = 30
 # The full filter's recent errors over the lagged one's, where it starts to give way and where it has wholly.
@@ -86,12 +91,21 @@ class Tracked(NamedTuple):
     Attributes:
         predicted: The mean given earlier rows alone.
         lagged: The mean by the dynamics with lags alone.
+        surprises: (2, row, column) the mean size of the last few, and of the last many, errors of prediction.
+        error: That to expect of the mean: its deviation, in proportion to those errors and not to the fit's.
     """
 
     mean: Floats
-    variance: Floats
+    deviation: Floats
     predicted: Floats
     lagged: Floats
+    surprises: Floats
+    error: Floats
+
+    def sheet(self, past: Past) -> Sheet:
+        # With nothing after a gap, linear interpolation carries the last reading forward.
+        experts = {"gaussian": self.mean, "regression": self.lagged, "linear": past.last}
+        return Sheet(experts, spreads={"filter lately": self.error})
 
 
 @dataclass(frozen=True)
@@ -137,7 +151,14 @@ class Tracker:
         errors = [np.abs(each[0] - each[2]).sum(axis=1, where=past.observed) for each in (lagged, full)]
         recent = past.means("filter errors", np.column_stack(errors), (_ROWS_TO_COMPARE,))[0] + 1e-30
         mean, variance, predicted = full + np.interp(recent[:, 1:] / recent[:, :1], _ASTRAY, (0, 1)) * (lagged - full)
-        return Tracked(usual + mean, variance, usual + predicted, usual + lagged[0])
+        surprises = past.means("surprises", np.abs(departures - predicted), SURPRISE_SPANS, doubt=1e-9)
+        deviation, step = np.sqrt(variance), np.sqrt(np.diag(self.full.dynamics.covariance))
+        error = deviation * (surprises[1] / step + _LEAST_ERROR)
+        return Tracked(usual + mean, deviation, usual + predicted, usual + lagged[0], surprises, error)
+
+    def evidence(self, batch: Batch, chosen: Mask) -> Evidence:
+        past = Past(batch)
+        return self.advance(past).sheet(past).at(past, chosen)
 
 
 def _product(known: Floats, coefficients: Floats) -> Floats:

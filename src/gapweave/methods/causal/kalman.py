@@ -78,7 +78,7 @@ def run_filter(
         inputs, uncertain, precision = state.inputs[slot], state.uncertain[slot], state.precision[slot]
         if not state.started[slot]:
             state.started[slot] = 1
-            _copy_triangle(terms.opening, 0, window, precision)
+            _copy_triangle(terms.opening, np.intp(0), window, precision)
         for row in range(offsets[group], offsets[group + 1]):
             mean, variance, predicted = result[0, row], result[1, row], result[2, row]
             _recall_seasons(terms, inputs, state.phases[slot], times[row])
@@ -101,7 +101,7 @@ def run_filter(
                     state.last[slot, column] = mean[column]
 
             _assemble(terms, precision, cells[:count], earlier, mean, predicted, work, step)
-            _eliminate(work, 0, leaving, count)
+            _eliminate(work, np.intp(0), leaving, count)
             _copy_triangle(work, leaving, count, precision)
             _eliminate(work, leaving, count, count)
             _solve(work, step, count)
@@ -200,16 +200,23 @@ def _copy_triangle(source: Floats, start: int, stop: int, target: Floats) -> Non
 @compiled_loosely
 def _eliminate(matrix: Floats, start: int, stop: int, size: int) -> None:
     """Those rows of the upper Cholesky factor, in place. The rows below them are left as the Schur complement."""
-    for pivot in range(start, stop):
-        line = matrix[pivot, pivot:size]
-        scale = 1 / np.sqrt(line[0])
-        for place in range(len(line)):
-            line[place] *= scale
-        for row in range(pivot + 1, size):
-            source, target = matrix[pivot, row:size], matrix[row, row:size]
-            factor = source[0]
+    for row in range(start, size):
+        target, pivots = matrix[row, row:size], min(row, stop)
+        # Four pivots a pass spare most of the loads and stores.
+        whole = pivots - (pivots - start) % 4
+        for pivot in range(start, whole, 4):
+            a, b, c, d = matrix[pivot, row:], matrix[pivot + 1, row:], matrix[pivot + 2, row:], matrix[pivot + 3, row:]
+            by_a, by_b, by_c, by_d = a[0], b[0], c[0], d[0]
             for place in range(len(target)):
-                target[place] -= factor * source[place]
+                target[place] -= by_a * a[place] + by_b * b[place] + by_c * c[place] + by_d * d[place]
+        for pivot in range(whole, pivots):
+            a, by_a = matrix[pivot, row:], matrix[pivot, row]
+            for place in range(len(target)):
+                target[place] -= by_a * a[place]
+        if row < stop:
+            scale = 1 / np.sqrt(target[0])
+            for place in range(len(target)):
+                target[place] *= scale
 
 
 @compiled_loosely

@@ -1,13 +1,16 @@
 """Summaries of the rows so far, as array operations on a batch. Each keeps its own named part of the stream."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.methods.causal import recurrences
 from gapweave.methods.causal.stream import Batch
-from gapweave.methods.gaussian.warp import LONGEST_FAILURE, Warp
 
 _ROWS_BETWEEN_REFITS = 16
+# Before its first reading, a column counts as being this far into a gap.
+_NEVER_SEEN = 1000
 
 
 class Past:
@@ -15,6 +18,9 @@ class Past:
 
     Attributes:
         elapsed: The time from the row before to each row, and 1 at the start of a group.
+        last: Each column's latest reading, or 0.
+        seen: 1 once there is one.
+        since: The time since it.
     """
 
     def __init__(self, batch: Batch) -> None:
@@ -22,6 +28,9 @@ class Past:
         self._groups = batch.panel.offsets, batch.slots
         elapsed = self.panel.times - self.earlier("clock", self.panel.times[:, None], np.array([1])).ravel()
         self.elapsed = np.where(elapsed > 0, elapsed, 1.0)
+        times = self.panel.times[:, None] + np.zeros(self.panel.columns)
+        self.last, self.seen, then = self.at_last_reading("reading", [self.panel.values, self.observed, times])
+        self.since = np.where(self.seen, times - then, _NEVER_SEEN)
 
     def means(
         self, name: str, values: Floats, spans: tuple[float, ...], period: int = 1, doubt: float = 1e-3
@@ -34,7 +43,7 @@ class Past:
         keep = np.exp(self.elapsed[:, None] / np.negative(spans))
         return recurrences.fading_means(state, values, keep, self.panel.times, doubt, *self._groups)
 
-    def at_last_reading(self, name: str, parts: list[Floats | Mask]) -> Floats:
+    def at_last_reading(self, name: str, parts: Sequence[Floats | Mask]) -> Floats:
         """(part, row, column) each array as it was at the column's latest observed cell, and 0 before the first."""
         state = self.batch.remembered(name, len(parts), self.panel.columns)
         values = np.array(parts, dtype=float).reshape(len(parts), *self.observed.shape)
@@ -56,15 +65,3 @@ class Past:
         return recurrences.locally_explained(
             state[0], state[1], counts, values, prior, 1 - 1 / span, _ROWS_BETWEEN_REFITS, *self._groups
         )
-
-
-def failed_readings(batch: Batch, warp: Warp) -> Mask:
-    """Readings far outside the usual range, with no rise towards them and no echo in another column.
-
-    Whether they will last is not yet known, so only the first few are doubted.
-    """
-    panel = batch.panel
-    far, unusual = warp.outliers(panel.values)
-    suspect = far & (unusual.sum(axis=1, keepdims=True) == 1)
-    state = batch.remembered("doubted", panel.columns)
-    return recurrences.doubted(state, panel.observed, unusual, suspect, LONGEST_FAILURE, panel.offsets, batch.slots)

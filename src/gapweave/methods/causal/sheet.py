@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 
-from gapweave.core.panel import Floats, Indices, Mask
+import numpy as np
+
+from gapweave.core.panel import Floats, Mask
+from gapweave.core.practice import class_of_gap
+from gapweave.methods.causal.past import Past
 from gapweave.methods.weave.evidence import Evidence
 
 
@@ -23,8 +27,11 @@ class Sheet:
     own_guides: dict[str, Floats] = field(default_factory=dict)
     shared_guides: dict[str, Floats] = field(default_factory=dict)
 
-    def at(self, row: Indices, column: Indices, gap_class: Indices) -> Evidence:
-        cell = row * self.experts["gaussian"].shape[1] + column
+    def at(self, past: Past, chosen: Mask) -> Evidence:
+        """A cell's class goes by the length of its gap so far."""
+        cell = np.flatnonzero(chosen)
+        row, column = np.divmod(cell, past.panel.columns)
+        gap_class = class_of_gap(np.rint(past.since.take(cell)).astype(int), ~past.observed.any(axis=1)[row])
         kinds = self.experts, self.hints, self.contrasts, self.spreads
         read = ({name: part.take(cell) for name, part in kind.items()} for kind in kinds)
         context = {

@@ -1,56 +1,34 @@
 """The causal form of the default method: the experts that need only the past, blended and corrected by practice."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
 
 import numpy as np
 
-from gapweave.core.calibration import Doubt
 from gapweave.core.panel import Floats, Panel
-from gapweave.core.threads import in_threads
-from gapweave.methods.base import Assessment, Method
+from gapweave.methods.base import Method
 from gapweave.methods.causal.base import CausalModel
+from gapweave.methods.causal.clustered import ClusteredModel, calibrated
 from gapweave.methods.causal.committee import CausalCommittee
-from gapweave.methods.causal.gaussian import ClusteredModel
 from gapweave.methods.causal.locf import locf_instead
-from gapweave.methods.causal.rehearsal import rehearse_causally
-from gapweave.methods.causal.stream import Batch, from_the_start
+from gapweave.methods.causal.rehearsal import fit_each, rehearse_causally
 from gapweave.methods.gaussian.layout import Layout
 from gapweave.methods.simple import linear_if_too_small
 from gapweave.methods.weave.corrector import REGIMEN
 from gapweave.methods.weave.evidence import Evidence
-from gapweave.methods.weave.judge import Judge, calibrate
+from gapweave.methods.weave.judge import Judge
 
-_FEWEST_CELLS_TO_BLEND = 10
+_PRACTICE_CELLS = 100_000
 # What holds on later rows is learned early, and is best judged on long stretches.
-_REGIMEN, _STRETCHES = replace(REGIMEN, most_cases=200_000), 20
+_TRAINING = {"regimen": replace(REGIMEN, most_cases=200_000), "stretches": 20}
 _IRREGULAR = "The times are irregular, so the filter took the rows as evenly spaced; the other experts use real time."
 
 
 @dataclass(frozen=True)
 class CausalWeaveModel(ClusteredModel):
-    """Its layers are the fill, the median, and the spreads below and above."""
-
-    layers: ClassVar[int] = 4
-
-    committees: tuple[CausalCommittee, ...]
     judge: Judge
 
-    def assess(self, panel: Panel) -> Assessment:
-        assessed = self._assessed(panel, from_the_start(panel, self.on_grid))
-        return Assessment(assessed[0], assessed[2:], assessed[1] if self.of_mean else None)
-
-    def assess_cluster(self, number: int, batch: Batch) -> Floats:
-        missing, assessed = ~batch.panel.observed, np.zeros((self.layers, *batch.panel.values.shape))
-        evidence = self.committees[number].evidence(batch, missing)
-        if missing.any():
-            column = self.layout.clusters[number][evidence.column]
-            warped = _tethered(self.judge.assess(replace(evidence, column=column)), evidence)
-            assessed[1:, missing] = raw = self.layout.warp.undo_assessed(warped, column)
-            assert self.calibration
-            doubt = Doubt(self.calibration, column, evidence.gap_class, raw[0], raw[1:])
-            assessed[0, missing] = doubt.mean() if self.of_mean else doubt.median
-        return assessed
+    def judged(self, evidence: Evidence) -> Floats:
+        return _tethered(self.judge.assess(evidence), evidence)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,26 +41,23 @@ class CausalWeave(Method):
         if linear_if_too_small(panel):
             return locf_instead(panel)
         (layout, samples), regular = Layout.fit(panel), panel.regular
-        jobs = list(zip(samples, rng.spawn(len(samples)), strict=True))
-        committees = in_threads(
-            "Fitting", lambda job: CausalCommittee.fit(job[0], layout.seasons, regular, job[1]), jobs
-        )
-        evidence, truth = rehearse_causally(layout, committees, samples, rng)
-        if len(truth) < _FEWEST_CELLS_TO_BLEND:
-            return locf_instead(panel)
 
-        judge, unseen, assessed = Judge.fit(
-            evidence, truth, layout.warp, samples[0].columns, rng, regimen=_REGIMEN, stretches=_STRETCHES
-        )
+        def fit_committee(sample: Panel, generator: np.random.Generator) -> CausalCommittee:
+            return CausalCommittee.fit(sample, layout.seasons, regular, generator)
+
+        committees = fit_each(fit_committee, samples, rng)
+        if not (practice := rehearse_causally(layout, fit_committee, committees, samples, _PRACTICE_CELLS, rng)):
+            return locf_instead(panel)
+        evidence, truth = practice
+        judge, unseen, assessed = Judge.fit(evidence, truth, layout.warp, samples[0].columns, rng, **_TRAINING)
         held_out = evidence[unseen]
-        carried = layout.warp.undo(held_out.experts["linear"], held_out.column)
         return CausalWeaveModel(
             layout,
+            committees,
             self.of_mean,
-            tuple(committees),
             _in_double_precision(judge),
             on_grid=regular,
-            calibration=calibrate(held_out, truth[unseen], _tethered(assessed, held_out), carried, layout.warp),
+            calibration=calibrated(held_out, truth[unseen], _tethered(assessed, held_out), layout.warp),
             notes=() if regular else (_IRREGULAR,),
         )
 
