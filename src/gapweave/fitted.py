@@ -146,8 +146,7 @@ class Fitted:
     @property
     def reach(self) -> int:
         """The most rows that a model is known to look at on each side of a gap."""
-        models = (getattr(model, "inner", model) for model in self.models.values())
-        return max((model.layout.context for model in models if hasattr(model, "layout")), default=0)
+        return max((model.context for model in self.models.values()), default=0)
 
     def changed(self, **changes: Any) -> Self:
         """The same models under other options, as far as those do not bear on what was learned."""

@@ -118,7 +118,9 @@ def laid_out(
     for measure in found:
         blank &= np.isnan(measure.values)
     rows, twin = repeats.distinct_rows(table, clock, by, group, found, blank)
-    timeline = timeline_of(clock, rows, group[rows], blank[rows], len(found), options.insert_rows, spacing)
+    timeline = timeline_of(
+        clock, rows, group[rows], blank[rows], len(found), options.insert_rows, spacing, table.excerpt
+    )
     place = np.full(table.rows + 1, -1)
     place[timeline.source[timeline.source >= 0]] = np.flatnonzero(timeline.source >= 0)
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Mask
+from gapweave.frames.excerpt import Excerpt
 from gapweave.frames.options import as_list
 from gapweave.frames.wording import listed, quoted, spelled
 
@@ -21,7 +22,10 @@ class Table(ABC):
         columns: The data's own columns, then the levels of its index. Each has the default index.
         width: How many are the data's own.
         levels: The positions of the index's levels.
+        excerpt: What is known of a larger table that these rows were picked from.
     """
+
+    excerpt: Excerpt | None = None
 
     def __init__(self, original: Any, own: list[pd.Series], levels: Sequence[pd.Series] = ()) -> None:
         if not own or not len(own[0]):
@@ -212,6 +216,10 @@ class ArrowTable(Table):
 
 
 def table_of(data: Any) -> Table:
+    if isinstance(data, Excerpt):
+        table = PandasTable(data.data)
+        table.excerpt = data
+        return table
     if isinstance(data, pd.DataFrame | pd.Series):
         return PandasTable(data)
     if isinstance(data, np.ma.MaskedArray):

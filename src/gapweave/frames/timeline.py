@@ -7,6 +7,7 @@ import pandas as pd
 
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.frames.excerpt import Excerpt
 from gapweave.frames.time import zones
 from gapweave.frames.time.grid import Grid, Placement, find_grid, placed_on
 from gapweave.frames.time.ticks import Clock, Moments, duration_text
@@ -74,7 +75,14 @@ class Spacing:
 
 
 def timeline_of(
-    clock: Clock, rows: Indices, group: Indices, blank: Mask, columns: int, insert: bool, known: Spacing | None = None
+    clock: Clock,
+    rows: Indices,
+    group: Indices,
+    blank: Mask,
+    columns: int,
+    insert: bool,
+    known: Spacing | None = None,
+    excerpt: Excerpt | None = None,
 ) -> Timeline:
     """Lay out ``rows``, which are sorted by group and time. ``group`` and ``blank`` are in that order too."""
     wall = clock.wall[rows]
@@ -87,7 +95,7 @@ def timeline_of(
         placed = placed_on(known.grid, known.phase, ticks, wall, group, blank, causal)
     if placed is not None:
         times = placed.number.astype(float) if causal else _times_in_steps(clock, placed, rows, group)
-        return _on_grid(clock, placed, rows, group, times, columns, insert, causal)
+        return _on_grid(clock, placed, rows, group, times, columns, insert, causal, excerpt)
     step = known.step if known else float(np.median(np.diff(ticks)[~starts[1:]]))
     usual = f"{step:.4g}" if clock.kind == "number" else duration_text(step)
     note = (
@@ -109,13 +117,18 @@ def _on_grid(
     columns: int,
     insert: bool,
     causal: bool,
+    excerpt: Excerpt | None,
 ) -> Timeline:
     grid, on = placed.grid, np.flatnonzero(placed.on_grid)
     continues = np.append(np.diff(group[on]) == 0, False)
     jump = np.where(continues, np.diff(placed.number[on], append=0), 1)
-    split = _split_spans(jump, group[on], columns, insert)
-    lacking = np.where(split, 0, jump - 1)
+    skipped, lacking = 0 * jump, jump - 1
+    if excerpt:
+        skipped, lacking = excerpt.absent(rows[on], clock.ticks[rows[on]], jump, len(grid.open_slots))
+    split = _split_spans(lacking + 1, group[on], lacking < jump - 1, columns, insert)
+    lacking = np.where(split, 0, lacking)
     gap, ahead = counted_out(lacking)
+    ahead += skipped[gap]
     before = on[gap]
     number = placed.number[before] + ahead
     absent_times = moments_on_grid(clock, grid, grid.times(number, placed.phase[before]), rows[before])
@@ -131,8 +144,9 @@ def _on_grid(
     offsets = np.searchsorted(groups[order], np.arange(group[-1] + 2))
     source = np.concatenate([rows, np.full(len(before), -1)])[order]
     resumes = on[np.flatnonzero(split) + 1]
-    stretches = np.union1d(offsets, np.flatnonzero(source >= 0)[resumes])
     on_grid = np.concatenate([placed.on_grid, np.ones(len(before), dtype=bool)])[order]
+    slots = np.flatnonzero(on_grid)
+    stretches = np.union1d(offsets, slots[1:][np.diff(times[order[slots]]) > 1])
     expected = np.concatenate([np.ones(len(rows), dtype=bool), expected])[order]
 
     notes = []
@@ -170,13 +184,15 @@ def counted_out(counts: Indices) -> tuple[Indices, Indices]:
     return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner] + 1
 
 
-def _split_spans(jump: Indices, group: Indices, columns: int, insert: bool) -> Mask:
-    """The jumps, in steps, that are too long to lay out as absent rows."""
+def _split_spans(jump: Indices, group: Indices, omits: Mask, columns: int, insert: bool) -> Mask:
+    """The jumps, in steps, that are too long to lay out as absent rows. ``omits`` marks where an excerpt skips rows."""
     sizes = np.bincount(group)
     rows_before = np.arange(1, len(group) + 1) - (np.cumsum(sizes) - sizes)[group]
-    size = sizes[group]
+    # A group that is here only in part may be of any size, and its rows at the ends are no strays.
+    in_part = np.bincount(group, omits)[group] > 0
+    size = np.where(in_part, len(group), sizes[group])
     smaller_side = np.minimum(rows_before, size - rows_before)
-    stray = (smaller_side <= 3) & (jump > np.maximum(size, 300)) & (size > 10)
+    stray = (smaller_side <= 3) & (jump > np.maximum(size, 300)) & (size > 10) & ~in_part
     split = stray | (jump > np.maximum(_HUGE_SPAN, 5 * size))
     absent = np.where(split, 0, jump - 1)
     most = min(MOST_ABSENT_ROWS, MOST_ABSENT_CELLS // columns)

@@ -49,7 +49,7 @@ def find_clock(table: Table, free: Sequence[int], group: Indices, options: Optio
     others = [at for at in free if at not in clock.writers]
     if clock.kind == "date":
         clock = _with_zone_column(table, others, group, clock) if clock.offset is None else clock
-        clock = zones.zoned(clock, group, zone)
+        clock = zones.zoned(clock, group, zone, guess=not table.excerpt)
         clock = with_restatements(table, others, group, clock, options.insert_rows)
     return clock
 
@@ -72,7 +72,7 @@ def may_hold_time(table: Table, position: int) -> bool:
 
 
 def row_clock(table: Table, passed_over: Sequence[int], group: Indices) -> Clock:
-    rows = pd.Series(group).groupby(group).cumcount().to_numpy(float)
+    rows = table.excerpt.row_numbers if table.excerpt else pd.Series(group).groupby(group).cumcount().to_numpy(float)
     unread = [at for at in passed_over if at < table.width and columns.is_time_name(table.name(at))]
     note = (
         f"The rows were taken as evenly spaced, in their own order: {table.labels(unread)} gave no orderly times. "

@@ -44,7 +44,7 @@ def known_clock(table: Table, hands: Sequence[Hand], zone: str | None, group: In
         return clock
     if clock.offset is not None:
         return zones.zoned(clock, group, None)
-    clock = zones.zoned(clock, group, zones.zone_named(zone) if zone else None)
+    clock = zones.zoned(clock, group, zones.zone_named(zone) if zone else None, guess=not table.excerpt)
     if last is None or clock.zone is None or clock.offset is None:
         return clock
     # A time that has been here before is on its second pass through the hour that the clocks repeat.

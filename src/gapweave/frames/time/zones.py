@@ -86,14 +86,17 @@ def offsets_on_wall(wall: Floats, zone: tzinfo, summer: bool = True) -> Floats:
     return wall - ticks_of(local.tz_convert(None))
 
 
-def zoned(clock: Clock, group: Indices, zone: tzinfo | None) -> Clock:
-    """The clock with its offsets and its zone, as far as they are given or evident."""
+def zoned(clock: Clock, group: Indices, zone: tzinfo | None, guess: bool = True) -> Clock:
+    """The clock with its offsets and its zone, as far as they are given or evident.
+
+    Do not ``guess`` from an excerpt, in which one absent row may pass for a change of clocks.
+    """
     if clock.kind != "date" or clock.zone is not None:
         return clock
     if clock.offset is not None:
         return replace(clock, zone=_zone_of_offsets(clock, zone))
     if zone is None:
-        return _with_evident_changes(clock, group)
+        return _with_evident_changes(clock, group) if guess else clock
     offset = _resolved(clock.wall, group, zone)
     if (skipped := np.isnan(offset) & np.isfinite(clock.wall)).any():
         row = int(skipped.argmax())

@@ -1,0 +1,88 @@
+"""The workers that the command line runs on."""
+
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import dask
+from dask.system import CPU_COUNT
+from dask.task_spec import TaskRef
+from dask.utils import parse_bytes
+
+from gapweave.core.errors import GapweaveError, MissingExtraError, OptionError
+from gapweave.core.progress import track
+from gapweave.partitioned.graph import Graph
+
+try:
+    from distributed import Client, KilledWorker, LocalCluster, as_completed
+except ImportError as error:
+    raise MissingExtraError('Workers need distributed. In a clone of gapweave, run: pip install ".[dask]"') from error
+
+_LEAST_MEMORY = 500e6
+
+
+@contextmanager
+def connected(workers: int | None, worker_memory: str | None, scheduler: str | None) -> Iterator[Client]:
+    """A client of that scheduler, or else of new one-thread processes that listen on this machine alone."""
+    if scheduler and (workers or worker_memory):
+        raise OptionError("The scheduler has its own workers. Leave out --workers and --worker-memory, or --scheduler.")
+    with ExitStack() as stack:
+        # Dask's advice on large graphs is for those who build them.
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "Sending large graph")
+        place = scheduler or stack.enter_context(_local(workers or CPU_COUNT, _bytes(worker_memory)))
+        try:
+            client = stack.enter_context(Client(place))
+        except (OSError, ValueError) as error:
+            raise GapweaveError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
+        try:
+            yield client
+        except KilledWorker as error:
+            raise GapweaveError(
+                "Workers died again and again on one task, most likely for lack of memory. Give each more "
+                "(--worker-memory, or fewer --workers), or lower DASK_GAPWEAVE__CELLS_PER_TASK."
+            ) from error
+
+
+def _bytes(size: str | None) -> int | str:
+    if size is None:
+        return "auto"
+    try:
+        count = parse_bytes(size)
+    except ValueError:
+        count = 0
+    if count < _LEAST_MEMORY:
+        raise OptionError(f"--worker-memory takes a size from 500MB up, such as 2GB, not {size!r}.")
+    return count
+
+
+@contextmanager
+def _local(workers: int, memory: int | str) -> Iterator[LocalCluster]:
+    # Arrow's own allocator keeps what is freed, and the worker could not spill that.
+    environment = {"distributed.nanny.pre-spawn-environ.ARROW_DEFAULT_MEMORY_POOL": "system"}
+    with (
+        dask.config.set(environment),
+        LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            memory_limit=memory,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+    ):
+        yield cluster
+
+
+def run(client: Client, stage: str, graph: Graph, refs: Sequence[TaskRef]) -> list[Any]:
+    """The results, with progress on the way. The first failure ends it."""
+    futures = client.get(graph.needed_for(refs), [ref.key for ref in refs], sync=False)
+    try:
+        finished = as_completed(futures, with_results=True)
+        results = {future.key: result for _, (future, result) in zip(track(stage, futures), finished, strict=True)}
+        return [results[ref.key] for ref in refs]
+    finally:
+        client.cancel(futures)

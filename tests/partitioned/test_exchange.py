@@ -1,0 +1,29 @@
+import numpy as np
+import pandas as pd
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gapweave.partitioned.graph import Graph
+from gapweave.partitioned.parcel import Parcel, Shipment, exchange
+
+
+def shipped(graph, targets, start=0):
+    targets = np.array(targets)
+    parcel = Parcel(pd.DataFrame({"row": start + np.arange(len(targets))}), {"target": targets})
+    return Shipment(graph.share(parcel), np.unique(targets), len(targets))
+
+
+@settings(max_examples=15)
+@given(st.lists(st.lists(st.integers(0, 300), min_size=1, max_size=30), min_size=1, max_size=6), st.integers(1, 50))
+def test_every_row_arrives_once_and_in_order(parcels, most_rows):
+    graph, starts, targets = Graph(), np.cumsum([0, *map(len, parcels)]), np.concatenate(parcels)
+    delivered = exchange(graph, [shipped(graph, *each) for each in zip(parcels, starts, strict=False)], most_rows)
+    assert sorted(delivered) == sorted({*targets})
+    for target, parcel in zip(delivered, graph.compute(delivered.values()), strict=True):
+        assert parcel.frame["row"].tolist() == np.flatnonzero(targets == target).tolist()
+
+
+def test_tasks_do_not_grow_with_the_square_of_the_partitions():
+    graph = Graph()
+    exchange(graph, [shipped(graph, range(256)) for _ in range(256)], 256)
+    assert len(graph.tasks) < 256**2 / 6

@@ -1,0 +1,28 @@
+"""Tables for the tests of partitioned fills."""
+
+from itertools import pairwise
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+
+
+def series(rows, seed=0, missing=0.05):
+    rng = np.random.default_rng(seed)
+    wave = 3 * np.sin(np.arange(rows) * 2 * np.pi / 24)[:, None]
+    noise = pd.DataFrame(rng.normal(size=(rows, 2))).ewm(alpha=0.2).mean().to_numpy()
+    values = np.where(rng.random((rows, 2)) < missing, np.nan, 20 + seed + wave + noise)
+    return pd.DataFrame(
+        {"time": pd.date_range("2024-01-01", periods=rows, freq="h"), "a": values[:, 0], "b": values[:, 1]}
+    )
+
+
+def stations(count, rows, missing=0.05):
+    tables = [series(rows, number, missing).assign(station=f"s{number:02}") for number in range(count)]
+    return pd.concat(tables, ignore_index=True)
+
+
+def cut(table, edges):
+    """A Dask DataFrame with a partition from each edge to the next, or with so many of equal size."""
+    edges = np.linspace(0, len(table), edges + 1).astype(int) if isinstance(edges, int) else [0, *edges, len(table)]
+    return dd.from_map(lambda ends: table.iloc[slice(*ends)], list(pairwise(edges)), meta=table.iloc[:0])
