@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from statistics import NormalDist
 
 import numpy as np
@@ -35,6 +35,11 @@ def fill_doubts(method: Method, fits: Sequence[Fit[Model]], seed: int) -> list[D
 def check_level(level: object) -> None:
     if not isinstance(level, Real) or not 0 < float(level) < 1:
         raise OptionError(f"The level of an interval must be between 0 and 1, such as 0.9, not {level!r}.")
+
+
+def check_count(n: object) -> None:
+    if not isinstance(n, Integral) or int(n) < 1:
+        raise OptionError(f"The number of draws must be a whole number from 1 up, not {n!r}.")
 
 
 @dataclass(frozen=True)
@@ -74,14 +79,24 @@ class Trust:
 
     def draws(self) -> Iterator[Floats]:
         """Endless completions, the same ones at each call."""
+        return map(self.drawn, self.scores([fit.wanted for fit in self.filling.fits]))
+
+    def scores(self, cells: Sequence[Mask]) -> Iterator[Floats]:
+        """Endless standard normal scores for these missing cells of each fit, laid end to end."""
         from gapweave.evaluation.surprises import normal_scores
 
-        fits = self.filling.fits
-        generators = np.random.default_rng([self.seed, 2]).spawn(len(fits))
-        sources = [normal_scores(fit.panel, fit.wanted, rng) for fit, rng in zip(fits, generators, strict=True)]
+        generators = np.random.default_rng([self.seed, 2]).spawn(len(cells))
+        sources = [
+            normal_scores(fit.panel, own, doubt.calibration.examples, rng)
+            for fit, own, doubt, rng in zip(self.filling.fits, cells, self.doubts, generators, strict=True)
+        ]
         while True:
-            drawn = [doubt.at(next(scores)) for doubt, scores in zip(self.doubts, sources, strict=True)]
-            yield self._decoded(self._encoded(drawn))
+            yield np.concatenate([np.empty(0), *map(next, sources)])
+
+    def drawn(self, scores: Floats) -> Floats:
+        """The completion at the scores of all fits' wanted cells."""
+        parts = np.split(scores, np.cumsum([len(doubt.median) for doubt in self.doubts], dtype=int))
+        return self._decoded(self._encoded([doubt.drawn(own) for doubt, own in zip(self.doubts, parts, strict=False)]))
 
     @cached_property
     def accuracy(self) -> pd.DataFrame:

@@ -8,6 +8,7 @@ split conformal prediction. Each thinly practised figure leans on the one for al
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from gapweave.core import interpolation
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.practice import Practice, gap_class
 from gapweave.core.scatter import Scatter
-from gapweave.core.tally import LAPLACE, SCORES, Tally
+from gapweave.core.tally import LAPLACE, PROBABILITIES, SCORES, Tally
 
 
 @dataclass(frozen=True)
@@ -86,10 +87,26 @@ class Calibration:
             [_practice(trial, shown, scatter) for shown, trial in zip(gappy, trials, strict=True)]
         )
         features = np.concatenate([scatter.features(*each) for each in rounds], axis=1)
-        unit = scatter.scaler.scale[practice.column]
-        scatter = scatter.fitted(features, (practice.truth - practice.fill) / unit)
-        practice = replace(practice, spread=scatter.spread_from(features) * unit)
+        scatter = scatter.fitted(features, (practice.truth - practice.fill) / scatter.scaler.scale[practice.column])
+        practice = replace(practice, spread=scatter.spread_from(features, practice.fill, practice.column))
         return replace(cls.fit(practice, panel.columns), scatter=scatter)
+
+    def balanced(self, practice: Practice) -> Self:
+        """With the two sides weighed so that the means of these cells add up to their truth.
+
+        A total needs no held-out cells, since a model's fills add up alike on cells that it saw and on others. So
+        all practice can serve, which matters where a few showers make up the sum.
+        """
+        doubt, columns = (
+            Doubt(self, practice.column, practice.gap_class, practice.fill, practice.spread),
+            len(self.floor),
+        )
+        missed, size = (
+            np.bincount(practice.column, part, columns)
+            for part in (practice.truth - doubt.mean(), doubt.expected[1].sum(axis=0))
+        )
+        tilt = np.clip(np.divide(missed, size, out=np.zeros(columns), where=size > 0), -0.5, 0.5)
+        return replace(self, lean=self.lean * [1 - tilt, 1 + tilt])
 
     def widened(self, factor: float) -> Self:
         """For a method whose real errors are so many times those in practice."""
@@ -136,26 +153,45 @@ class Doubt:
         distance = low + (position - knot) * (high - low)
         return self.median + distance * np.where(distance < 0, *self._corrected(self.spread))
 
+    def drawn(self, scores: Floats) -> Floats:
+        """The values for standard normal scores. Cutting them off at zero must not raise their mean."""
+        distance = self.at(scores) - self.median
+        return self.median + distance * np.where(distance > 0, self._rise, 1)
+
+    @property
+    def expected(self) -> tuple[Floats, Floats]:
+        """The median as a possible value, and (2, cell) its corrected spreads."""
+        fill, spread = _above_floor(self.median, self.spread, self.calibration.floor[self.column])
+        return fill, self._corrected(spread)
+
     def mean(self) -> Floats:
-        fill, (below, above) = self._expected()
+        fill, (below, above) = self.expected
         return np.maximum(fill + above - below, self.calibration.floor[self.column])
 
     def errors(self, of_mean: bool) -> Floats:
         """(4, cell) the expected absolute error and bias of the median or mean, then of linear interpolation."""
-        below, above = self._expected()[1]
+        below, above = self.expected[1]
         error, bias = below + above, below - above
         mean_error, linear_error, linear_excess = self.calibration.relative[:, *self._place] * error
         own = (mean_error, np.zeros_like(bias)) if of_mean else (error, bias)
         practised = self.calibration.examples[self.column] > 0
         return np.where(practised, [*own, linear_error, bias + linear_excess], np.nan)
 
-    @property
+    @cached_property
     def _place(self) -> tuple[Indices, Indices]:
         return self.calibration.place(self.column, self.gap_class)
 
     def _corrected(self, spread: Floats) -> Floats:
         return spread * self.calibration.scale[self._place] * self.calibration.lean[:, self.column]
 
-    def _expected(self) -> tuple[Floats, Floats]:
-        fill, spread = _above_floor(self.median, self.spread, self.calibration.floor[self.column])
-        return fill, self._corrected(spread)
+    @cached_property
+    def _rise(self) -> Floats:
+        """For each cell, what to multiply a draw's rise above the median by, for its column's total to be unbiased."""
+        floor = self.calibration.floor[self.column]
+        median = np.maximum(self.median, floor)
+        up, down = np.zeros((2, len(median)))
+        for score, weight in zip(SCORES, PROBABILITIES, strict=True):
+            side = up if score > 0 else down
+            side += weight * np.abs(np.maximum(self.at(score), floor) - median)
+        wanted, drawn = (np.bincount(self.column, part) for part in (self.mean() - median + down, up))
+        return np.clip(np.divide(wanted, drawn, out=np.ones(len(drawn)), where=drawn > 0), 0.5, 2)[self.column]

@@ -8,13 +8,14 @@ import numpy as np
 from gapweave.core import interpolation
 from gapweave.core.filters import local_mean
 from gapweave.core.geometry import Neighbours, values_at
-from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.scaling import Scaler
 from gapweave.core.sizes import fit_log_size, log_size
 
 # With no practice: between the size of a step and the spread of the levels, and growing with the depth of the gap.
 _PRIOR = np.array([0.4, 0.1, 0.5, 0.25, 0, 0, 0, 0, 0, 0, 0, -0.7])
 _FIRMNESS = 20
+_MOST_SPREAD = 0.7
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,14 @@ class Scatter:
 
     def spread(self, panel: Panel, fills: Floats, cells: Mask) -> Floats:
         """(2, cell) in the columns' own units."""
-        return self.spread_from(self.features(panel, fills, cells)) * self.scaler.scale[np.nonzero(cells)[1]]
+        return self.spread_from(self.features(panel, fills, cells), fills[cells], np.nonzero(cells)[1])
 
-    def spread_from(self, features: Floats) -> Floats:
+    def spread_from(self, features: Floats, fill: Floats, column: Indices) -> Floats:
         within = np.clip(features, *self.practised[..., None])
-        return np.exp(
-            log_size(np.column_stack([self.coefficients, [1, 1]]), np.vstack([within, _PRIOR @ (features - within)]))
-        )
+        spread = np.exp(log_size(self.coefficients, within) + np.clip(_PRIOR @ (features - within), -20, 20))
+        # However deep the gap, the truth is still a value of the column.
+        unit = self.scaler.scale[column]
+        return np.minimum(spread * unit, _MOST_SPREAD * (unit + np.abs(fill - self.scaler.centre[column])))
 
     def features(self, panel: Panel, fills: Floats, cells: Mask) -> Floats:
         """(feature, cell) for some of the panel's missing cells."""

@@ -11,6 +11,9 @@ SCORES = np.linspace(-3.3, 3.3, 23)
 """The standard normal scores at whose probabilities the quantiles are kept."""
 
 _LEVELS = np.array([erfc(-score / 2**0.5) / 2 for score in SCORES])
+PROBABILITIES = np.exp(-(SCORES**2) / 2) / np.exp(-(SCORES**2) / 2).sum()
+"""The weight of each score in an expectation."""
+
 _TAILS = np.minimum(_LEVELS, 1 - _LEVELS)
 LAPLACE = -2 * np.sign(SCORES) * np.log(2 * _TAILS)
 _PRIOR_EXAMPLES = 30

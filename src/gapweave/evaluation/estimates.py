@@ -35,11 +35,11 @@ def calibration_of(method: Method, model: Model, panel: Panel, rng: np.random.Ge
 def doubt_of(calibration: Calibration, panel: Panel, assessment: Assessment, cells: Mask) -> Doubt:
     """About these missing cells of the panel."""
     median = assessment.values if assessment.median is None else assessment.median
-    if assessment.spread is not None:
-        spread = assessment.spread[:, cells]
-    else:
-        assert calibration.scatter
+    if calibration.scatter:
         spread = calibration.scatter.spread(panel, median, cells)
+    else:
+        assert assessment.spread is not None
+        spread = assessment.spread[:, cells]
     return Doubt(calibration, np.nonzero(cells)[1], gap_class(panel)[cells], median[cells], spread)
 
 

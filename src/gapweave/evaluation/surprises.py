@@ -13,15 +13,19 @@ from gapweave.methods.gaussian.method import Gaussian, GaussianModel
 
 # Each cell's variance is estimated from this many draws at a time.
 _BATCH = 16
+# Examples are counted cautiously, and practice hides only a part of the readings.
+_READINGS_PER_EXAMPLE = 4
 
 
-def normal_scores(panel: Panel, cells: Mask, rng: np.random.Generator) -> Iterator[Floats]:
-    """Endless draws of one standard normal score for each of these missing cells."""
+def normal_scores(panel: Panel, cells: Mask, examples: Floats, rng: np.random.Generator) -> Iterator[Floats]:
+    """Endless draws of one standard normal score for each of these missing cells.
+
+    Each column's fills may all be too high or too low, by as much as its ``examples`` in practice leave open.
+    """
     if not panel.regular:
         panel = replace(panel, times=np.arange(panel.rows, dtype=float), calendar=())
     model, column = Gaussian().fit(panel, rng), np.nonzero(cells)[1]
-    # The readings leave each column's own level in doubt, which moves all its cells together.
-    level_doubt = 1 / (1 + panel.observed.sum(axis=0))[column]
+    level_doubt = 1 / (_READINGS_PER_EXAMPLE * (examples[column] + 2))
     for _ in count():
         noise = rng.standard_normal((_BATCH, *panel.values.shape), dtype=np.float32)
         paths = model.surprises(panel, noise) if isinstance(model, GaussianModel) else _random_walks(panel, noise)

@@ -11,6 +11,7 @@ from gapweave.methods.weave.analogues import analogues
 from gapweave.methods.weave.local import locally_explained
 from gapweave.methods.weave.network import Cases, Network, Regimen, trusted_share
 from gapweave.methods.weave.seasonal import similar_seasons
+from gapweave.methods.weave.solo import solo
 
 
 def test_the_networks_gradients_match_finite_differences():
@@ -87,3 +88,23 @@ def test_wide_data_is_cut_into_clusters_of_related_columns():
     values = np.hstack([linked_series(300, 40, seed) for seed in (0, 1)])[:, order]
     layout, _ = Layout.fit(Panel.of_series(values).hiding(scattered(values.shape)))
     assert sorted(sorted(order[cluster]) for cluster in layout.clusters) == [list(range(40)), list(range(40, 80))]
+
+
+def test_solo_continues_each_columns_own_waves_through_a_gap():
+    time = np.arange(800)[:, None]
+    truth = np.sin(time / [5, 9]) + 0.5 * np.cos(time / [2.3, 3.1])
+    hidden = np.zeros(truth.shape, bool)
+    hidden[300:320], hidden[500:503, 0] = True, True
+    panel = Panel.of_series(truth + np.random.default_rng(0).normal(0, 1e-5, truth.shape)).hiding(hidden)
+    np.testing.assert_allclose(solo(panel, np.nan_to_num(panel.values))[0], truth, atol=0.01)
+
+
+def test_repeated_analogues_beat_one_pass_on_a_chaotic_series():
+    truth = [0.3]
+    for _ in range(3000):
+        truth.append(3.7 * truth[-1] * (1 - truth[-1]))
+    truth = np.array(truth)[:, None] * 5
+    panel = Panel.of_series(truth).hiding(scattered(truth.shape))
+    guess = np.nan_to_num(panel.values, nan=truth.mean())
+    once, thrice = (np.abs(analogues(panel, guess, ~panel.observed, passes)[0] - truth).mean() for passes in (1, 3))
+    assert thrice < 0.7 * once

@@ -69,10 +69,13 @@ class Judge:
 
 
 def calibrate(evidence: Evidence, truth: Floats, assessed: Floats, linear: Floats, warp: Warp) -> Calibration:
-    """From held-out cells: their warped truth and assessment, and their raw fills by linear interpolation."""
+    return Calibration.fit(practice_of(evidence, truth, assessed, linear, warp), len(warp.zero))
+
+
+def practice_of(evidence: Evidence, truth: Floats, assessed: Floats, linear: Floats, warp: Warp) -> Practice:
+    """From cells' warped truth and assessment, and their raw fills by linear interpolation."""
     raw, actual = warp.undo_assessed(assessed, evidence.column), warp.undo(truth, evidence.column)
-    practice = Practice(evidence.row, evidence.column, evidence.gap_class, actual, raw[0], linear, raw[1:])
-    return Calibration.fit(practice, len(warp.zero))
+    return Practice(evidence.row, evidence.column, evidence.gap_class, actual, raw[0], linear, raw[1:])
 
 
 def _outage(evidence: Evidence) -> Floats | float:

@@ -10,11 +10,12 @@ from gapweave.methods.base import Assessment, Method, Model
 from gapweave.methods.gaussian.layout import Layout
 from gapweave.methods.simple import linear_if_too_small, linear_instead
 from gapweave.methods.weave.committee import Committee
-from gapweave.methods.weave.judge import Judge, calibrate
+from gapweave.methods.weave.judge import Judge, calibrate, practice_of
 from gapweave.methods.weave.records import RecordsModel, are_sparse_records
 from gapweave.methods.weave.rehearsal import audition, optimism, rehearse
 
 _FEWEST_CELLS_TO_BLEND = 10
+_CELLS_TO_BALANCE = 30_000
 _IRREGULAR = "The times are irregular, so only the experts that work in real time were used."
 
 
@@ -64,6 +65,10 @@ class Weave(Method):
 
         judge, unseen, assessed = Judge.fit(evidence, truth, layout.warp, samples[0].columns, rng)
         calibration = calibrate(evidence[unseen], truth[unseen], assessed, rehearsal.linear[unseen], layout.warp)
+        if len(unseen) < min(len(truth), _CELLS_TO_BALANCE):
+            some = slice(None, None, -(-len(truth) // _CELLS_TO_BALANCE))
+            cells = evidence[some], truth[some], judge.assess(evidence[some]), rehearsal.linear[some]
+            calibration = calibration.balanced(practice_of(*cells, layout.warp))
         calibration = calibration.widened(optimism(layout, committees[0], samples[0], rng))
         notes = () if panel.regular else (_IRREGULAR,)
         return WeaveModel(layout, tuple(committees), judge, calibration=calibration, notes=notes)

@@ -27,7 +27,7 @@ def solo(panel: Panel, guess: Floats) -> tuple[Floats, Floats]:
     taps, innovations = (np.stack(part, axis=1) for part in zip(*fits, strict=True))
 
     size = np.where(observed & back.shifted(observed, 1) & has_past, np.abs(innovations), np.nan)
-    usual = np.nansum(size, axis=0) / np.maximum((~np.isnan(size)).sum(axis=0), 1) + 1e-9
+    usual = (np.abs(innovations) * worth.T).sum(axis=0) / (worth.sum(axis=1) + 1e-30) + 1e-9
     volatility = local_mean(panel.with_values(size / usual), 0.85, prior=1.0, doubt=0.5)
     weights = has_past * (volatility + 0.1) ** -1.5
     gradient = np.sum([ahead.shifted(innovations * weights, lag) * tap for lag, tap in enumerate(taps)], axis=0)
