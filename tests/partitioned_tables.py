@@ -11,7 +11,7 @@ def series(rows, seed=0, missing=0.05):
     rng = np.random.default_rng(seed)
     wave = 3 * np.sin(np.arange(rows) * 2 * np.pi / 24)[:, None]
     noise = pd.DataFrame(rng.normal(size=(rows, 2))).ewm(alpha=0.2).mean().to_numpy()
-    values = np.where(rng.random((rows, 2)) < missing, np.nan, 20 + seed + wave + noise)
+    values = np.where(rng.random((rows, 2)) < missing, np.nan, (20 + seed + wave + noise).round(2))
     return pd.DataFrame(
         {"time": pd.date_range("2024-01-01", periods=rows, freq="h"), "a": values[:, 0], "b": values[:, 1]}
     )

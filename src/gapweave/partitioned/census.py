@@ -19,7 +19,7 @@ from gapweave.frames.schema import Schema
 from gapweave.frames.table import Table, table_of
 from gapweave.frames.wording import quoted
 from gapweave.partitioned.graph import Graph
-from gapweave.partitioned.parcel import Parcel
+from gapweave.partitioned.parcel import Parcel, numbering_rows_within
 
 _PROBED_PARTITIONS, _PROBED_ROWS = 6, 2000
 _MARKS_PER_PIECE = 200
@@ -44,7 +44,8 @@ class Axes:
         # So few rows cannot tell a code from a reading, nor an absent row from one that was not picked.
         options = replace(options, na=["none", "inf", "-inf"], insert_rows=False)
         nowhere = np.zeros(len(frame))
-        reading = read(Excerpt(frame, nowhere, nowhere, np.arange(len(frame), dtype=float)), options)
+        with numbering_rows_within("the sample"):
+            reading = read(Excerpt(frame, nowhere, nowhere, np.arange(len(frame), dtype=float)), options)
         return cls(Schema.of(reading, [Kind()] * len(reading.measures)))
 
     def locate(self, table: Table) -> tuple[list[int], Indices, Floats]:
