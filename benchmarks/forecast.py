@@ -1,4 +1,4 @@
-"""The accuracy and time of the default forecaster, beside seasonal-naive and Chronos-2.
+"""The accuracy, intervals and time of the default forecaster, beside seasonal-naive and Chronos-2.
 
     python benchmarks/forecast.py [--data FOLDER] [--origins N]
 
@@ -7,20 +7,30 @@ Chronos-2 needs the extra ``bench`` and downloads its weights on first use. With
 
 import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-import gapweave as gw
+from gapweave.ahead import forecast_rows
 from gapweave.experiments import datasets
+from gapweave.frames.options import Options
 
-HORIZON = 24
+HORIZON, LEVEL = 24, 0.9
 CHRONOS_CONTEXT = 1024
+HEADINGS = "Scaled MAE", "Coverage", "Interval score", "Seconds a call", "Seconds for the interval"
 
-Forecast = Callable[[pd.DataFrame], np.ndarray]
+Outcome = tuple[ArrayLike, Callable[[], Sequence[ArrayLike]]]
+"""A forecast, and a function that gives the ends of its interval."""
+Forecast = Callable[[pd.DataFrame], Outcome]
+
+
+def own(method: str, past: pd.DataFrame) -> Outcome:
+    rows = forecast_rows(past, HORIZON, method, Options())
+    return rows.data, partial(rows.interval, LEVEL)
 
 
 def chronos() -> dict[str, Forecast]:
@@ -32,10 +42,12 @@ def chronos() -> dict[str, Forecast]:
         print(f"Chronos-2 is left out: {error}\n")
         return {}
 
-    def forecast(past: pd.DataFrame) -> np.ndarray:
+    def forecast(past: pd.DataFrame) -> Outcome:
         context = past.to_numpy(np.float32)[-CHRONOS_CONTEXT:].T
-        quantiles, _ = pipeline.predict_quantiles([context], prediction_length=HORIZON, quantile_levels=[0.5])
-        return quantiles[0][..., 0].numpy().T
+        levels = [round((1 + side * LEVEL) / 2, 6) for side in (-1, 0, 1)]
+        quantiles, _ = pipeline.predict_quantiles([context], prediction_length=HORIZON, quantile_levels=levels)
+        lower, median, upper = quantiles[0].numpy().T
+        return median, lambda: (lower, upper)
 
     return {"chronos-2": forecast}
 
@@ -50,15 +62,21 @@ def with_long_gaps(truth: pd.DataFrame) -> pd.DataFrame:
     return truth.mask(hidden)
 
 
-def measure(forecast: Forecast, gappy: pd.DataFrame, truth: pd.DataFrame, origins: int) -> tuple[float, float]:
-    """The mean absolute error in standard deviations, and the median seconds a call."""
-    errors, seconds = [], []
+def measure(forecast: Forecast, gappy: pd.DataFrame, truth: pd.DataFrame, origins: int) -> list[float]:
+    """The figures of ``HEADINGS``. Errors and interval scores are in standard deviations, and times are medians."""
+    scores, seconds, scale = [], [], truth.std().to_numpy()
     for origin in np.linspace(0.8 * len(truth), len(truth) - HORIZON, origins).astype(int):
         start = time.perf_counter()
-        predicted = np.asarray(forecast(gappy.iloc[:origin]))
-        seconds.append(time.perf_counter() - start)
-        errors.append((truth.iloc[origin : origin + HORIZON] - predicted).abs() / truth.std())
-    return float(np.nanmean(errors)), float(np.median(seconds))
+        predicted, interval = forecast(gappy.iloc[:origin])
+        middle = time.perf_counter()
+        lower, upper = map(np.asarray, interval())
+        seconds.append((middle - start, time.perf_counter() - middle))
+        actual = truth.to_numpy()[origin : origin + HORIZON]
+        outside = np.maximum(lower - actual, 0) + np.maximum(actual - upper, 0)
+        interval_score = (upper - lower + 2 / (1 - LEVEL) * outside) / scale
+        error = np.abs(actual - np.asarray(predicted)) / scale
+        scores.append(np.stack([error, outside == 0, interval_score])[:, ~np.isnan(actual)])
+    return [*np.hstack(scores).mean(axis=1), *np.median(seconds, axis=0)]
 
 
 def main() -> None:
@@ -68,13 +86,13 @@ def main() -> None:
     arguments = parser.parse_args()
     ett = datasets.ett(arguments.data)
     cases = {"ETT, long gaps": (with_long_gaps(ett), ett), "Air quality": datasets.air_quality(arguments.data)}
-    methods = {name: partial(gw.forecast, horizon=HORIZON, method=name) for name in ("weave", "seasonal-naive")}
+    methods: dict[str, Forecast] = {name: partial(own, name) for name in ("weave", "seasonal-naive")}
     methods |= chronos()
-    print("| Data | Method | Scaled MAE | Seconds a call |\n|---|---|---|---|")
+    print("| Data | Method |", " | ".join(HEADINGS), "|\n" + "|---" * (2 + len(HEADINGS)) + "|")
     for case, (gappy, truth) in cases.items():
         for name, forecast in methods.items():
-            error, seconds = measure(forecast, gappy, truth, arguments.origins)
-            print(f"| {case} | {name} | {error:.3f} | {seconds:.2f} |", flush=True)
+            figures = measure(forecast, gappy, truth, arguments.origins)
+            print(f"| {case} | {name} |", " | ".join(f"{figure:.3f}" for figure in figures), "|", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The forecast of a table: on its own, or after the filled past."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
@@ -19,7 +19,7 @@ from gapweave.frames.options import Options
 from gapweave.frames.reading import Reading, read
 from gapweave.methods.registry import FORECASTERS
 from gapweave.projection import forecast_doubts, forecast_panel
-from gapweave.trust import Trust
+from gapweave.trust import Trust, check_count
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,29 @@ class Ahead:
             values[rows, column] = np.minimum(values[rows, column], self.values[following[rows], column])
         return values, cells
 
+    def draws_after(self, past: Trust) -> Iterator[tuple[Floats, Floats]]:
+        """Endless draws of the past and of the future. A gap at the end of the past leads into its future."""
+        fits, filled = self.trust.filling.fits, [fit.wanted for fit in past.filling.fits]
+        unread = [Neighbours.of(fit.panel).after < 0 for fit in fits]
+        wanted = np.concatenate([np.empty(0, bool), *(fit.wanted[own] for fit, own in zip(fits, unread, strict=True))])
+        theirs, ours = _places(past, filled), _places(self.trust, unread)[~self.reading.timeline.future]
+        shared = (theirs >= 0) & (ours >= 0)
+        for before, after in zip(past.scores(filled), self.trust.scores(unread), strict=True):
+            before[theirs[shared]] = after[ours[shared]]
+            yield past.drawn(before), self.trust.drawn(after[wanted])
+
+
+def _places(trust: Trust, cells: Sequence[Mask]) -> Indices:
+    """For each cell of the table's encoded panel, its place among these cells of the fits, or -1."""
+    starts = np.cumsum([0, *(own.sum() for own in cells)])
+    numbers = [
+        np.where(own, start + own.cumsum().reshape(own.shape) - 1, np.nan)
+        for own, start in zip(cells, starts, strict=False)
+    ]
+    # Readings and constants come back too, but only the numbers move with what is put in.
+    places, moved = (trust.filling.rearranged([own + step for own in numbers]) for step in (0, 1))
+    return np.where((moved - places == 1) & trust.reading.timeline.on_grid[:, None], places, -1).astype(int)
+
 
 @dataclass(frozen=True)
 class ForecastRows:
@@ -78,6 +101,7 @@ class ForecastRows:
         return self._written(lower), self._written(upper)
 
     def draws(self, n: int) -> list[Any]:
+        check_count(n)
         return [self._written(values) for values in islice(self._ahead.trust.draws(), n)]
 
     def _written(self, values: Floats) -> Any:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice, repeat
-from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -13,7 +12,6 @@ import pandas as pd
 
 from gapweave.ahead import Ahead
 from gapweave.core.atomic import writing_whole
-from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.core.text import printable
 from gapweave.fitted import Fitted
@@ -23,7 +21,7 @@ from gapweave.frames.kinds import Kind, kinds_by_name
 from gapweave.frames.wording import listed, spelled
 from gapweave.report.findings import Findings
 from gapweave.report.record import Band, Record
-from gapweave.trust import ERRORS, Trust, check_level, rung_label
+from gapweave.trust import ERRORS, Trust, check_count, check_level, rung_label
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -87,11 +85,9 @@ class Reconstruction:
 
     def draws(self, n: int) -> list[Any]:
         """``n`` plausible completions, each shaped like ``data``, for multiple imputation."""
-        if not isinstance(n, Integral) or n < 1:
-            raise OptionError(f"The number of draws must be a whole number from 1 up, not {n!r}.")
-        futures = self._ahead.trust.draws() if self._ahead else repeat(None)
-        paths = islice(zip(self._trust.draws(), futures, strict=False), n)
-        return [self._written(*self._joined(past, future)) for past, future in paths]
+        check_count(n)
+        paths = self._ahead.draws_after(self._trust) if self._ahead else zip(self._trust.draws(), repeat(None))
+        return [self._written(*self._joined(past, future)) for past, future in islice(paths, n)]
 
     @cached_property
     def accuracy(self) -> pd.DataFrame:

@@ -127,6 +127,7 @@ class Trust:
 
     def _cells(self, fit: Fit, doubt: Doubt) -> pd.DataFrame:
         errors = doubt.errors(of_mean=fit.assessment.median is not None)
+        errors[:, np.isin(fit.origin[doubt.column], self.filling.as_rates)] = np.nan
         checked = gap_lengths(fit.panel)[fit.wanted] <= longest_checked(doubt.calibration.longest, fit.panel.rows)
         keys = {"column": fit.origin[doubt.column], "rung": doubt.gap_class // 2}
         cells = pd.DataFrame(keys | {"checked": checked & ~np.isnan(errors[0]), "cells": 1})

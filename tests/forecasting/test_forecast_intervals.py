@@ -104,6 +104,17 @@ def test_draws_of_a_random_walk_are_random_walks(rng):
     assert np.diff(paths).std() == pytest.approx(1, rel=0.35)
 
 
+@pytest.mark.parametrize("groups", ["pooled", "linked", "separate"])
+def test_a_drawn_gap_at_the_end_leads_into_the_drawn_future(rng, groups):
+    walks = rng.normal(size=(2, 200, 2)).cumsum(axis=1)
+    walks[0, -25:, 0] = walks[1, 50:60, 1] = _
+    past = np.concatenate([walks, np.where(np.isnan(walks[..., :1]), _, 3.0)], axis=2)
+    result = gw.reconstruct(past, "linear", horizon=2, groups=groups)
+    paths = np.array(result.draws(40))
+    assert np.corrcoef(paths[:, 0, 199:201, 0].T)[0, 1] > 0.7
+    assert (paths[..., 2] == 3).all()
+
+
 def test_a_rehearsal_tests_only_rows_that_its_fit_never_saw(rng):
     class Rote(ForecastModel):
         def forecast(self, panel, horizon):

@@ -7,7 +7,8 @@ import numpy as np
 from gapweave.core.calibration import Doubt
 from gapweave.core.panel import Floats, Indices, Panel
 
-_USUAL = 1.08
+# Series drift. This is by how much the future is harder, over many kinds of real series.
+_USUAL = 1.13
 # A random walk's errors in practice understate their variance by about this times the lead, over the rows.
 _HINDSIGHT = 10
 _LEADS_TO_SHOW_A_SKEW = 30

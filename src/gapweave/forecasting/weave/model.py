@@ -59,8 +59,8 @@ class WeaveForecastModel(ForecastModel):
             steps = silence[groups, None] + np.arange(horizon)
             path = self._path(number, part.with_values(part.values[:, cluster].copy()), steps.max() + 1)
             wanted = np.take_along_axis(path, steps[None, ..., None], axis=2).astype(float)
-            cells = np.ix_(groups, np.arange(horizon), np.flatnonzero(self.lively)[cluster])
-            paths[:, *cells] = self.layout.warp.undo_assessed(wanted, cluster)
+            cells = np.ix_(np.arange(3), groups, np.arange(horizon), np.flatnonzero(self.lively)[cluster])
+            paths[cells] = self.layout.warp.undo_assessed(wanted, cluster)
 
         rows = np.cumsum(recent.sizes + silence.max() + max(horizon, self.reach))
         batch = rows * len(self.layout.clusters[0]) // _CELLS_AT_ONCE

@@ -76,8 +76,8 @@ def _add_levels(outlook: Outlook) -> None:
 
 def _add_volatility(outlook: Outlook, name: str, lag: int, spans: tuple[int, ...]) -> None:
     """The mean size of recent changes over a lag. Fills are smooth, so they count only where there is nothing else."""
-    origins, observed = outlook.origins, outlook.origins.panel.observed
-    weight = (observed & origins.back.shifted(observed, lag)) + np.float32(1e-3)
+    origins, observed = outlook.origins, outlook.origins.panel.observed.astype(np.float32)
+    weight = observed * origins.back.shifted(observed, lag) + 1e-3
     changes = weight * np.abs(origins.values - origins.back.shifted(origins.values, lag))
     total, count = (origins.latest_means(part, spans) for part in (changes, weight))
     outlook.spreads.update({f"{name} {rows}": total[rows] / count[rows] for rows in spans})

@@ -44,7 +44,8 @@ def verdict_on(exercise: Exercise, warp: Warp, hindsight: float, rng: np.random.
     some = np.flatnonzero(rng.random(len(truth)) * len(truth) < _CELLS_TO_BLEND)
     blend = Blend.fit(evidence[some], truth[some], (slope * recency)[some])
     errors = [np.abs(truth - each) @ slope + 1e-9 for each in (evidence.experts["last"], blend.estimate(evidence))]
-    belief = float(1 / (1 + (_GAIN_BY_HINDSIGHT * hindsight / max(np.log(errors[0] / errors[1]), 1e-9)) ** 4))
+    gain = max(float(np.log(errors[0] / errors[1])), 1e-9)
+    belief = 1 / (1 + (_GAIN_BY_HINDSIGHT * hindsight / gain) ** 4)
     blend = _towards_last(blend, belief)
 
     # The corrector holds out its first stretch. Counted backwards that is the latest, which is most like the future.
