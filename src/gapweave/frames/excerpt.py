@@ -25,9 +25,12 @@ class Excerpt:
     def absent(self, rows: Indices, ticks: Floats, jump: Indices, slack: int) -> tuple[Indices, Indices]:
         """Of the ``jump - 1`` slots after each of these rows: how many precede the window, and how many are in it.
 
-        Slots that are not evenly spaced can only be placed to within some ``slack``.
+        ``ticks`` are those of all the rows. Slots that are not evenly spaced are placed to within some ``slack``.
         """
-        per_tick = jump / np.where(jump > 1, np.diff(ticks, append=ticks[-1]), 1)
-        skipped = np.clip(np.ceil(self.opens[rows] * per_tick) - 1 - slack, 0, jump - 1)
-        last = np.clip(np.floor(self.closes[rows] * per_tick) + slack, skipped, jump - 1)
-        return skipped.astype(np.int64), np.where(self.closes[rows] > 0, last - skipped, 0).astype(np.int64)
+        skipped, inside, leaps = np.zeros_like(jump), np.zeros_like(jump), np.flatnonzero(jump > 1)
+        opens, closes, slots = self.opens[rows[leaps]], self.closes[rows[leaps]], jump[leaps] - 1
+        per_tick = jump[leaps] / (ticks[rows[leaps + 1]] - ticks[rows[leaps]])
+        skipped[leaps] = np.clip(np.ceil(opens * per_tick) - 1 - slack, 0, slots)
+        last = np.clip(np.floor(closes * per_tick) + slack, skipped[leaps], slots)
+        inside[leaps] = np.where(closes > 0, last - skipped[leaps], 0)
+        return skipped, inside

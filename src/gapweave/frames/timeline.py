@@ -124,7 +124,7 @@ def _on_grid(
     jump = np.where(continues, np.diff(placed.number[on], append=0), 1)
     skipped, lacking = 0 * jump, jump - 1
     if excerpt:
-        skipped, lacking = excerpt.absent(rows[on], clock.ticks[rows[on]], jump, len(grid.open_slots))
+        skipped, lacking = excerpt.absent(rows[on], clock.ticks, jump, len(grid.open_slots))
     split = _split_spans(lacking + 1, group[on], lacking < jump - 1, columns, insert)
     lacking = np.where(split, 0, lacking)
     gap, ahead = counted_out(lacking)
