@@ -175,3 +175,45 @@ def test_quiet_and_light_import():
     code = "import sys, gapweave; gapweave.DataError; gapweave.methods; sys.exit('numpy' in sys.modules)"
     run = subprocess.run([sys.executable, "-c", code], capture_output=True, check=False)
     assert (run.returncode, run.stdout, run.stderr) == (0, b"", b"")
+
+
+def test_new_groups():
+    def table(ids):
+        wave = np.sin(np.arange(60) / 3)
+        return pd.concat([pd.DataFrame({"id": id, "v": 10 * id + wave}) for id in ids], ignore_index=True)
+
+    truth = table(range(5))
+    gappy = truth.assign(v=truth["v"].mask(truth.index % 60 == 30))
+    assert (gw.Imputer(by="id").fit(table(range(3))).transform(gappy) - truth).abs().max(axis=None) < 0.2
+
+
+@pytest.mark.parametrize("x", [np.random.default_rng(0).uniform(0, 50, 200), np.arange(100.0)])
+def test_a_column_complete_at_fit(x):
+    imputer = gw.Imputer().fit(np.column_stack([x, 2 * x]))
+    assert imputer.transform([[33, _]])[0, 1] == pytest.approx(66, abs=2)
+
+
+def random_walk_with_a_gap():
+    walk = np.random.default_rng(0).normal(size=600).cumsum()
+    walk[300:309] = _
+    return walk
+
+
+def test_intervals():
+    lower, upper = gw.reconstruct(random_walk_with_a_gap()).interval(0.9)
+    width = (upper - lower)[300:309]
+    assert 3 <= width.argmax() <= 5
+    assert width[4] > 1.2 * max(width[0], width[8])
+
+
+def test_several_draws():
+    walk = random_walk_with_a_gap()
+    draws = np.array(gw.reconstruct(walk).draws(7))
+    assert len(draws) == 7
+    assert np.array_equal(np.ptp(draws, axis=0) > 0, np.isnan(walk))
+
+
+def test_no_look_ahead():
+    walk = random_walk_with_a_gap()
+    imputer = gw.Imputer(causal=True).fit(walk[:250])
+    assert imputer.transform(walk[250:305]) == pytest.approx(imputer.transform(walk[250:])[:55])

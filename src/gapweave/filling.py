@@ -45,6 +45,7 @@ class Filling(Generic[Learned]):
     Attributes:
         rearranged: From other values for the panel of each fit, the table's encoded panel with those in its gaps.
         decoded: From such an encoded panel and the columns' kinds, possible values of the table's own columns.
+        as_rates: The registers of which the models saw the rates, so that their errors are not those of the fills.
     """
 
     values: Floats
@@ -52,6 +53,7 @@ class Filling(Generic[Learned]):
     notes: list[str]
     rearranged: Callable[[Sequence[Floats]], Floats]
     decoded: Callable[[Floats, Sequence[Kind]], Floats]
+    as_rates: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

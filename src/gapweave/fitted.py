@@ -13,10 +13,11 @@ from gapweave.core.panel import Mask, Panel
 from gapweave.core.progress import track
 from gapweave.evaluation.estimates import estimating
 from gapweave.filling import Columns, Filling, Job, grouping_notes, run_job, series_of
-from gapweave.frames import grouping, kinds, writing
+from gapweave.frames import causal_kinds, grouping, kinds, writing
 from gapweave.frames.grouping import Arrangement, Series
 from gapweave.frames.kinds import Kind
 from gapweave.frames.options import Options, as_list, is_array
+from gapweave.frames.past import Past
 from gapweave.frames.reading import Reading, read
 from gapweave.frames.schema import Schema
 from gapweave.frames.wanted import wanted_cells
@@ -24,6 +25,7 @@ from gapweave.frames.wording import spelled
 from gapweave.methods.base import Assessment, Method, Model
 from gapweave.methods.causal.forms import causal_form
 from gapweave.methods.registry import FILLERS
+from gapweave.phases import Almanac, Prequel
 from gapweave.streaming import Flow
 
 Wanted = tuple[Mask, dict[str, Mask]]
@@ -67,6 +69,7 @@ class Fitted:
     Attributes:
         columns, models: Of each part of the table, by its key. A part in which nothing varies has no model.
         notes: What was guessed about the kinds of the columns and about the groups.
+        almanacs, prequel: For data in row order, what places other rows in time: of each part, or if causal.
         source: The table's own reading, as long as some models are still to be fitted to it.
     """
 
@@ -80,6 +83,8 @@ class Fitted:
     columns: dict[int, Columns]
     models: dict[int, Model]
     notes: tuple[str, ...]
+    almanacs: dict[int, Almanac | None] = field(default_factory=dict)
+    prequel: Prequel | None = None
     source: Reading | None = field(default=None, metadata={"saved": False})
 
     @classmethod
@@ -115,7 +120,7 @@ class Fitted:
         arrangement = Arrangement.of(series, options.groups, dated=reading.clock.kind == "date" and not causal)
         if np.isnan(reading.panel.values[:, reading.asked]).any():
             notes += grouping_notes(arrangement, len(series.labels), options.groups)
-        return cls(method, options, schema, tuple(column_kinds), arrangement, {}, {}, tuple(notes), reading)
+        return cls(method, options, schema, tuple(column_kinds), arrangement, {}, {}, tuple(notes), source=reading)
 
     def completed(self) -> Self:
         """With every model fitted, and without the table."""
@@ -123,12 +128,18 @@ class Fitted:
             return self
         series = _lesson(self.source, self.kinds, self.causal)
         parts = [*self.arrangement.own_parts(series), grouping.pooled_part(series)]
+        by_rows, almanacs = self.schema.time_kind == "row", {}
         for part in track("Fitting groups", parts) if len(parts) > 1 else parts:
             panel = part.panel_of(series.panel)
             columns = self.columns.setdefault(part.key, Columns.of(panel))
             if columns.varying.any():
-                self._model(part.key, columns.seen(panel))
-        return replace(self, options=self.options.portable(), source=None)
+                self._model(part.key, panel := columns.seen(panel))
+                almanacs[part.key] = Almanac.of(panel) if by_rows and not self.causal else None
+        whole = self.source.panel
+        prequel = (
+            Prequel(whole.values[0].copy(), whole.rows) if by_rows and self.causal and not self.source.by else None
+        )
+        return replace(self, options=self.options.portable(), almanacs=almanacs, prequel=prequel, source=None)
 
     @property
     def causal(self) -> bool:
@@ -180,6 +191,8 @@ class Fitted:
         shown[rows.place] = True
         shown, column_kinds = shown[:-1], self.kinds if self.causal else self.kinds_in(reading)
         if self.causal:
+            if self.prequel:
+                reading = streaming.following(self.prequel, reading, flow)
             floors = np.array([template.precedent.least for template in self.schema.templates])
             filling, cells, spared = streaming.fill_causally(
                 reading, shown, self.kinds, floors, self._job, self.options, flow
@@ -197,7 +210,8 @@ class Fitted:
         self, assess: Callable[[int, Model, Panel], Assessment], key: int, panel: Panel, wanted: Mask
     ) -> tuple[Model, Assessment]:
         model = self._model(key, panel)
-        assessment = assess(key, model, panel)
+        almanac = self.almanacs.get(key)
+        assessment = assess(key, model, almanac.aligned(panel) if almanac else panel)
         if not np.isfinite(assessment.values[wanted]).all():
             name = FILLERS.name_of(self.method)
             raise DataError(f"The method {name} found no finite fill for this data. Try another method.")
@@ -215,7 +229,7 @@ def _lesson(reading: Reading, column_kinds: Sequence[Kind], causal: bool) -> Ser
     """What the models learn from."""
     panel = reading.panel
     if causal:
-        return series_of(reading, streaming.encoded(panel, column_kinds, streaming.fresh_past(panel)))
+        return series_of(reading, causal_kinds.encoded(panel, column_kinds, Past.fresh(panel)))
     return series_of(reading, kinds.encoded(panel, column_kinds))
 
 

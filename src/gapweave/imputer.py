@@ -68,7 +68,11 @@ class Imputer(TransformerMixin, BaseEstimator):
         bounds: Any = None,
         seed: int = 0,
     ) -> None:
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.method, self.causal, self.add_indicator = method, causal, add_indicator
+        self.time, self.time_format, self.timezone = time, time_format, timezone
+        self.by, self.groups, self.columns, self.ignore = by, groups, columns, ignore
+        self.na, self.mask, self.circular, self.cumulative = na, mask, circular, cumulative
+        self.estimate, self.max_gap, self.edges, self.bounds, self.seed = estimate, max_gap, edges, bounds, seed
 
     def fit(self, X: Any, y: Any = None, *, mask: Any = None, time: Any = None) -> Self:
         """Learn from a table, which need have no gaps, and forget any stream.
@@ -117,7 +121,7 @@ class Imputer(TransformerMixin, BaseEstimator):
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model, and where its stream stands, to one file."""
         self._require_fit()
-        own = {"add_indicator": bool(vars(self)["add_indicator"]), "indicated": self.indicated_, "notes": self.notes_}
+        own = {"add_indicator": bool(self.add_indicator), "indicated": self.indicated_, "notes": self.notes_}
         storage.save(self.fitted_, path, flow=self._flow, named=hasattr(self, "feature_names_in_"), **own)
 
     @classmethod
@@ -158,7 +162,7 @@ class Imputer(TransformerMixin, BaseEstimator):
     def _adopt(self, fitted: Fitted, flow: Flow, indicated: list[int], named: bool, notes: list[str]) -> Self:
         self.fitted_, self._flow, self.indicated_, self.notes_ = fitted, flow, indicated, notes
         self.n_features_in_ = fitted.schema.width
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = np.array(fitted.schema.names[: self.n_features_in_], dtype=object)
         return self
@@ -169,12 +173,11 @@ class Imputer(TransformerMixin, BaseEstimator):
 
     def _beside(self, X: Any, mask: Any, time: Any) -> dict[str, Any]:
         """The options that belong to this table's rows."""
-        own = vars(self)
-        if mask is None and (mask := own["mask"]) is not None:
+        if mask is None:
             # One labelled mask serves every part of its table, such as the folds of a search.
-            labelled = isinstance(mask, pd.DataFrame | pd.Series) and isinstance(X, pd.DataFrame | pd.Series)
-            mask = mask.reindex(X.index, fill_value=False) if labelled and mask.index.is_unique else mask
-        time = own["time"] if time is None and is_array(own["time"]) else time
+            labelled = all(isinstance(each, pd.DataFrame | pd.Series) for each in (self.mask, X))
+            mask = self.mask.reindex(X.index, fill_value=False) if labelled and self.mask.index.is_unique else self.mask
+        time = self.time if time is None and is_array(self.time) else time
         return {name: value for name, value in {"mask": mask, "time": time}.items() if value is not None}
 
     def _ready_for(self, X: Any, mask: Any, time: Any) -> Fitted:
@@ -190,9 +193,8 @@ class Imputer(TransformerMixin, BaseEstimator):
         moved = fitted.schema.positions_in(reading.table)
         # The next steps of a pipeline, and set_output, take the columns by position.
         if reading.table.width == width and any(moved.get(at, at) != at for at in range(width)):
-            raise DataError(
-                f"The columns must be in the same order as at the fit: {listed(map(repr, fitted.schema.names[:width]))}."
-            )
+            names = listed(map(repr, fitted.schema.names[:width]))
+            raise DataError(f"The columns must be in the same order as at the fit: {names}.")
         return reading
 
     def _were_missing(self, applied: Applied) -> np.ndarray:

@@ -1,6 +1,5 @@
 """MIM-RBFNN and MIS-RBFNN against dense arithmetic, and against what the staged fit promises."""
 
-import json
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -207,12 +206,6 @@ def test_the_number_of_threads_changes_nothing(monkeypatch):
         monkeypatch.setattr(stages, "thread_pool", partial(ThreadPoolExecutor, threads))
         fills.append(fit(MimRbfnn(), panel).fill(panel))
     np.testing.assert_array_equal(*fills)
-
-
-def test_the_model_is_plain_data():
-    description, arrays = fit(MisRbfnn(), waves(30)[1]).state()
-    assert "MisRbfnn" in json.dumps(description)
-    assert all(array.dtype != object for array in arrays.values())
 
 
 @pytest.mark.parametrize(

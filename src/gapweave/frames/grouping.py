@@ -96,7 +96,7 @@ class Part:
     def panel_of(self, whole: Panel) -> Panel:
         return Panel(self.arranged(whole.values), self.times, self.offsets, whole.calendar)
 
-    def restored(self, values: Floats) -> Floats:
+    def restored(self, values: Any) -> Any:
         return values if self.cell is None else values.reshape(len(values), self.width, -1)[self.cell]
 
 

@@ -163,9 +163,9 @@ def breaches(values: Floats, kinds: Sequence[Kind]) -> tuple[Mask, Mask, Mask]:
 
 def revised(kinds: Sequence[Kind], panel: Panel) -> list[Kind]:
     """The kinds without the guesses that these readings refute, as a first frost does "never negative"."""
-    found = zip(kinds, *(cells.any(axis=0) for cells in breaches(panel.values, kinds)), strict=True)
+    found = np.array([cells.any(axis=0) for cells in breaches(panel.values, kinds)]).T
     kept = []
-    for column, (kind, below, above, finer) in enumerate(found):
+    for column, (kind, (below, above, finer)) in enumerate(zip(kinds, found, strict=True)):
         if below or above:
             kind = replace(kind, lower=-np.inf if below else kind.lower, upper=np.inf if above else kind.upper)
         if finer:

@@ -160,7 +160,7 @@ def _names(table: Table) -> tuple[str | None, ...]:
 def _keys(names: Sequence[str | None], width: int) -> list[tuple[object, int]]:
     """Each name and how often it came before. A column and a level of the index are alike, unless they have none."""
     seen: Counter[object] = Counter()
-    keys = []
+    keys: list[tuple[object, int]] = []
     for at, name in enumerate(names):
         key = at < width if name is None else name
         keys.append((key, seen[key]))

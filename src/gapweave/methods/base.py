@@ -6,8 +6,8 @@ A group may be as short as one row, and may lack a column altogether.
 """
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field, fields, is_dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
@@ -55,29 +55,6 @@ class Model(ABC):
 
     def assess(self, panel: Panel) -> Assessment:
         return Assessment(self.fill(panel))
-
-    def state(self) -> tuple[Any, dict[str, np.ndarray]]:
-        """The model as JSON, and the arrays that the JSON names."""
-        arrays: dict[str, np.ndarray] = {}
-
-        def describe(part: Any) -> Any:
-            if isinstance(part, np.ndarray):
-                arrays[name := str(len(arrays))] = part
-                return {"array": name}
-            if is_dataclass(part):
-                return {
-                    "type": type(part).__name__,
-                    "fields": describe(
-                        {f.name: getattr(part, f.name) for f in fields(part) if f.metadata.get("saved", True)}
-                    ),
-                }
-            if isinstance(part, dict):
-                return {key: describe(value) for key, value in part.items()}
-            if isinstance(part, list | tuple):
-                return [describe(value) for value in part]
-            return part.item() if isinstance(part, np.generic) else part
-
-        return describe(self), arrays
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -63,6 +63,7 @@ LOADABLE = {
     "methods.weave.judge": ["Judge"],
     "methods.weave.network": ["Network"],
     "methods.weave.records": ["ColumnModel", "RecordsModel"],
+    "phases": ["Almanac", "Prequel"],
     "streaming": ["Flow"],
 }
 """By module. The dataclasses that a method defines in the module that the registry names need no line here."""

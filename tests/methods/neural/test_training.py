@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -75,13 +74,6 @@ def test_one_groups_fill_does_not_depend_on_the_next(method):
     model, first = fit(method, panel), panel.stretch(slice(0, 5))
     together = model.fill(Panel.joined([first, panel.stretch(slice(20, 60))]))
     np.testing.assert_allclose(together[:5], model.fill(first), rtol=1e-4)
-
-
-@every_method
-def test_a_model_is_json_and_plain_arrays(method):
-    description, arrays = fit(method, waves(40)[0]).state()
-    assert "weights" in json.dumps(description)
-    assert all(array.dtype != object for array in arrays.values())
 
 
 def test_training_moves_the_decays_and_keeps_the_diagonal_zero():

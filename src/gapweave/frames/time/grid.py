@@ -142,7 +142,7 @@ def placed_on(
     times, phases = wall if grid.on_wall else ticks, np.full(len(ticks), phase)
     if grid.monthly:
         turns = (month_of(wall) - phase // YEAR) / grid.step
-        number, is_open = np.floor(turns + _EARLY).astype(np.int64), np.ones(len(ticks), dtype=bool)
+        number, is_open = grid.numbered(np.floor(turns + _EARLY).astype(np.int64))
         miss = np.abs(turns - number)
     else:
         turns = (times - phase) / grid.step
@@ -269,7 +269,7 @@ def _phases(times: Floats, group: Indices, step: float) -> Floats:
     return np.where(np.abs(phase) <= np.minimum(3 * scatter, step / 10), 0.0, phase)
 
 
-def _nearest(number: Floats, miss: Floats, group: Indices) -> Mask:
+def _nearest(number: Floats | Indices, miss: Floats, group: Indices) -> Mask:
     """Of the rows around each slot, the one that is nearest to it."""
     opens = (np.diff(number, prepend=np.nan) != 0) | (np.diff(group, prepend=-1) != 0)
     nearest = np.zeros(len(number), dtype=bool)

@@ -1,0 +1,55 @@
+"""Looking back through a table whose earlier rows may have come in earlier batches."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.methods.causal.stream import Stream
+
+
+@dataclass(frozen=True)
+class Past:
+    """Running values down the groups of a panel, which continue from a stream and bring it up to date.
+
+    Each name is to be used once for a batch.
+    """
+
+    offsets: Indices
+    stream: Stream
+    slots: Indices
+
+    @classmethod
+    def fresh(cls, panel: Panel) -> Self:
+        return cls(panel.offsets, Stream(), np.arange(len(panel.sizes)))
+
+    @property
+    def group(self) -> Indices:
+        return np.repeat(np.arange(len(self.slots)), np.diff(self.offsets))
+
+    def latest(self, name: str, values: Floats, strictly_before: bool = False) -> Floats:
+        """For each cell, the last value that is not NaN in its own row or an earlier one."""
+        held, group = self._held(name, values, np.nan), self.group
+        source = np.maximum.accumulate(np.where(np.isnan(values), -1, np.arange(len(values))[:, None]))
+        found = np.take_along_axis(values, source, axis=0)
+        found = np.where(source < self.offsets[group, None], held[self.slots[group]], found)
+        start, held[self.slots] = held[self.slots], found[self.offsets[1:] - 1]
+        if strictly_before:
+            found = np.roll(found, 1, axis=0)
+            found[self.offsets[:-1]] = start
+        return found
+
+    def ever(self, name: str, cells: Mask) -> Mask:
+        return self.latest(name, np.where(cells, 1.0, np.nan)) == 1
+
+    def total(self, name: str, values: Floats) -> Floats:
+        """The running sum. Each group's is its own, so that not even its rounding depends on another group."""
+        held, group = self._held(name, values, 0.0), self.group
+        sums = held[self.slots[group]] + pd.DataFrame(values, dtype=float).groupby(group).cumsum().to_numpy()
+        held[self.slots] = sums[self.offsets[1:] - 1]
+        return sums
+
+    def _held(self, name: str, values: Floats, initial: float) -> Floats:
+        return self.stream.part(name, int(self.slots.max()) + 1, values.shape[1:], initial)
