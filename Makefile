@@ -9,7 +9,7 @@ run_tests = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/pytest -q -n auto --ma
 demo: .venv/product
 	mkdir -p build
 	$(BIN)/python examples/weather_station.py build/station.csv
-	$(BIN)/gapweave fill build/station.csv -o build/station-filled.csv
+	$(BIN)/gapweave fill build/station.csv -o build/station-filled.csv --report build/report.html
 
 test: .venv/development
 	$(BIN)/ruff check .
