@@ -198,3 +198,15 @@ def test_what_the_fit_settled_cannot_be_changed():
     assert fitted.changed(by=["id"], groups=fitted.grouping, max_gap=0).fill(stations("p", 20)).isna().any(axis=None)
     with pytest.raises(gw.OptionError, match="circular"):
         fitted.changed(circular="a")
+
+
+def test_a_time_that_was_an_unnamed_index_is_found_in_a_column():
+    imputer = gw.Imputer("linear").fit(sensors().rename_axis(None))
+    np.testing.assert_array_equal(imputer.transform(sensors().reset_index())[[*"abc"]], imputer.transform(sensors()))
+
+
+def test_a_repeated_hour_in_later_data_is_a_change_of_the_clocks():
+    local = pd.date_range("2024-10-26", periods=48, freq="h", tz="Europe/Berlin").tz_localize(None)
+    ramp = pd.Series(np.arange(48.0), local.rename("time"), name="a")
+    filled = gw.Imputer("linear").fit(sensors()["a"]).transform(ramp.mask(ramp.between(24, 26)))
+    np.testing.assert_allclose(filled, ramp)

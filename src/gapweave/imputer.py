@@ -189,6 +189,8 @@ class Imputer(TransformerMixin, BaseEstimator):
         if isinstance(X, np.ndarray) and (found := X.shape[-1] if X.ndim > 1 else 1) != width:
             hint = " Reshape your data to (time, column)." if X.ndim == 1 else ""
             raise DataError(f"X has {found} features, but Imputer is expecting {width} features as input.{hint}")
+        if isinstance(X, pd.Series) and width > 1:
+            raise DataError("A Series is one column. Pass one row as a DataFrame, such as table.iloc[[-1]].")
         reading = fitted.read(X, flow)
         moved = fitted.schema.positions_in(reading.table)
         # The next steps of a pipeline, and set_output, take the columns by position.
@@ -224,7 +226,8 @@ def _indicator(name: object) -> str:
 
 def _checked(X: Any) -> Any:
     """The data, with anything that is only like an array turned into one, and refused in scikit-learn's words."""
-    if isinstance(X, pd.Series | np.ma.MaskedArray | str | PathLike) or hasattr(X, "columns") or hasattr(X, "to_frame"):
+    like_array = isinstance(X, list | tuple) or hasattr(X, "__array__") or issparse(X)
+    if not like_array or isinstance(X, np.ma.MaskedArray) or hasattr(X, "columns") or hasattr(X, "to_frame"):
         return X
     try:
         kind = None if isinstance(X, np.ndarray) or issparse(X) else float

@@ -225,3 +225,15 @@ def test_sparse_days_and_regular_dropouts_are_not_taken_for_closing_times():
 
 def test_a_logger_that_was_set_to_another_step_keeps_it():
     assert_restores(table(t=HOURS.append(pd.date_range(HOURS[-1], periods=200, freq="10min")[1:])), [5, 50, 150])
+
+
+@pytest.mark.parametrize("days", [(1, 15), (1, 16), (15, 31), (1, 11, 21), (10, 20, 31)])
+def test_fixed_days_of_the_month_are_inserted_and_continued_exactly(days):
+    months = pd.date_range("2023-01-01", periods=15, freq="MS")
+    times = pd.DatetimeIndex([month.replace(day=min(day, month.days_in_month)) for month in months for day in days])
+    series = pd.Series(np.arange(len(times)) % 5.0, times)
+    gappy = series.iloc[:-3].drop(times[[3, 4, 5, 12]])
+    assert gw.fill(gappy, "linear", insert_rows=True).index.tolist() == times[:-3].tolist()
+    assert gw.forecast(gappy, 3, "seasonal-naive").index.tolist() == times[-3:].tolist()
+    imputer = gw.Imputer("locf", causal=True, max_gap=1).fit(gappy)
+    assert imputer.transform(pd.Series([1, np.nan, np.nan], times[-3:])).fillna(0).tolist() == [1, 1, 0]

@@ -64,7 +64,8 @@ def _telling_columns(table: Table, clock: Clock, by: Sequence[int], group: Indic
     keys = {}
     for at, column in enumerate(table.columns):
         sample = column.iloc[rows]
-        if at in by or at in clock.writers or sample.hasnans or (is_number(sample) and (floats(sample) % 1).any()):
+        taken = at in by or at in clock.writers or column.name is None
+        if taken or sample.hasnans or (is_number(sample) and (floats(sample) % 1).any()):
             continue
         labels = pd.factorize(sample.astype(str))[0]
         if 0 < labels.max() < len(rows) / 2:

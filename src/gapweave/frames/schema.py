@@ -17,7 +17,7 @@ from gapweave.frames.measures import Measure, Template
 from gapweave.frames.options import Options
 from gapweave.frames.reading import Reading, group_labels, laid_out, numbered, opened
 from gapweave.frames.roles import Role
-from gapweave.frames.table import ArrayTable, Table
+from gapweave.frames.table import ArrayTable, Table, is_number
 from gapweave.frames.time.finding import find_clock, with_restatements
 from gapweave.frames.time.known import known_clock, zone_name
 from gapweave.frames.time.ticks import Clock, Hand
@@ -136,7 +136,7 @@ class Schema:
         moved = self.positions_in(table)
         taken = {moved[at] for at in (*self.by, *(template.position for template in self.templates))}
         free = [at for at in range(len(table.columns)) if at not in taken]
-        if self.hands is None or any(hand.position not in moved for hand in self.hands):
+        if self.hands is None or not all(self._shows(table, moved.get(hand.position)) for hand in self.hands):
             clock = find_clock(table, free, group, options if self.hands is None else replace(options, time=None))
         else:
             hands = [replace(hand, position=moved[hand.position]) for hand in self.hands]
@@ -151,6 +151,12 @@ class Schema:
                 f"of time, and name its column with {spelled('time')} if that has changed."
             )
         return clock
+
+    def _shows(self, table: Table, position: int | None) -> bool:
+        """Whether the table has that time column. Every DataFrame has an unnamed index, which may only count rows."""
+        if position is None:
+            return False
+        return self.time_kind == "number" or table.name(position) is not None or not is_number(table.columns[position])
 
 
 def _names(table: Table) -> tuple[str | None, ...]:

@@ -59,6 +59,8 @@ def _holds(column: pd.Series, kind: type) -> bool:
 
 
 def _typed_clock(column: pd.Series, position: int, label: str) -> Clock:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
+        return Clock(ticks_of(column), "date", label, {position: lambda new: datetimes(new.shown)})
     first = next(iter(spread_sample(column, 1)), None)
     column = _from_arrow(column)
     zone = getattr(column.dtype, "tz", None) or getattr(first, "tzinfo", None)

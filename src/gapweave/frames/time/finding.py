@@ -121,7 +121,7 @@ def _evident_clock(table: Table, free: Sequence[int], group: Indices, time_forma
     best, best_share = None, 0.0
     try:
         for clock in _dated_clocks(table, positions, group, time_format):
-            share = _distinct_share(clock.wall, group)
+            share = distinct_share(clock.wall, group)
             if share > _NEARLY_ALL and (max(clock.writers) >= table.width or _one_way(clock.wall, group) > _NEARLY_ALL):
                 return clock
             usable = np.isfinite(clock.wall).mean() > 0.5 and np.nanmax(clock.wall) > np.nanmin(clock.wall)
@@ -150,7 +150,7 @@ def _dated_clocks(table: Table, positions: list[int], group: Indices, time_forma
         # Whole days may have their time of day in another column.
         if not (dates.wall % DAY > 0).any():
             others = sorted((other for other in positions if other != at), key=lambda other: abs(other - at - 0.1))
-            repeats = _distinct_share(dates.wall, group) < 1
+            repeats = distinct_share(dates.wall, group) < 1
             named = [other for other in others if columns.is_time_name(table.name(other))]
             # A column such as the time of sunrise is not the row's time, so an unnamed one must stand by the date.
             likely = [other for other in others if abs(other - at) == 1 or _HOUR_WORDS & {*words(table.name(other))}]
@@ -180,7 +180,7 @@ def _undated_clocks(table: Table, positions: list[int], group: Indices) -> Itera
             hours = columns.time_of_day_clock(table, at, group) if named or in_index else None
             clock = hours and past_midnight(hours, group)
         if clock and np.isfinite(clock.wall).all():
-            labels_rows = in_index and (named or clock.kind == "duration") and _distinct_share(clock.wall, group) == 1
+            labels_rows = in_index and (named or clock.kind == "duration") and distinct_share(clock.wall, group) == 1
             if labels_rows or _one_way(clock.wall, group) == 1:
                 yield clock
 
@@ -191,7 +191,7 @@ def _one_way(wall: Floats, group: Indices) -> float:
     return max((steps > 0).mean(), (steps < 0).mean()) if len(steps) else 1.0
 
 
-def _distinct_share(wall: Floats, group: Indices) -> float:
+def distinct_share(wall: Floats, group: Indices) -> float:
     if (np.diff(wall) > 0).all():
         return 1.0
     return float((~pd.DataFrame({"group": group, "wall": wall}).duplicated() & np.isfinite(wall)).mean())

@@ -26,6 +26,7 @@ _JITTER = 0.3
 _EXACT = 1e-5
 _FEWEST_JITTERED = 10
 _MOST_OFF_GRID = 0.05
+_MOST_IN_A_MONTH = 4
 # A row this share of a step early still has its slot. It is not a half, where rows at half past would waver.
 _EARLY = 0.35
 _MOST_SHARING_SLOTS, _FEWEST_TO_REFUSE = 0.3, 5
@@ -46,6 +47,7 @@ class Grid:
         on_wall: Whether they follow the wall clock when it changes, as days do.
         open_slots: Which slots of a week exist, from Thursday on, if weekends or nights do not.
         weekdays_only: Whether a monthly slot moves off a weekend, into its month.
+        month_slots: If a month has several, their times from its start, or if negative from its end.
     """
 
     step: float
@@ -53,6 +55,7 @@ class Grid:
     on_wall: bool = False
     open_slots: tuple[int, ...] = ()
     weekdays_only: bool = False
+    month_slots: tuple[float, ...] = ()
 
     @property
     def duration(self) -> float:
@@ -68,6 +71,8 @@ class Grid:
         return tuple(float(steps) for steps in (day, week, round(week * YEAR / WEEK, 9)) if steps >= 2)
 
     def text(self, timed: bool) -> str:
+        if self.month_slots:
+            return f"month on {len(self.month_slots)} fixed days"
         if self.monthly:
             return counted(self.step / 12, "year") if self.step % 12 == 0 else counted(self.step, "month")
         closed = " on working days" if self.step == DAY else " in working hours"
@@ -82,6 +87,10 @@ class Grid:
 
     def times(self, numbers: Indices, phase: Floats) -> Floats:
         """The times of open slots. A month's phase counts from its start, or if negative from its end."""
+        if self.month_slots:
+            months, slot = np.divmod(numbers.astype(np.int64), len(self.month_slots))
+            within = np.array(self.month_slots)[slot]
+            return month_start(months + (within < 0)) + within
         if self.monthly:
             months = (numbers * self.step + phase // YEAR).astype(np.int64)
             within, end = phase % YEAR, month_start(months + 1)
@@ -120,7 +129,7 @@ def find_grid(ticks: Floats, wall: Floats, group: Indices, blank: Mask, kind: st
     if kind == "row" or not within.any():
         return Placement(Grid(1.0), ticks.round().astype(np.int64), np.ones_like(blank), np.zeros_like(ticks), True)
     timed = kind != "number"
-    if kind == "date" and (months := _monthly(wall, group, blank)):
+    if kind == "date" and (months := _monthly(wall, group, blank) or _within_months(wall, group)):
         return months
     placed = _fixed(ticks, group, blank, timed)
     if ticks is not wall and np.median(np.diff(ticks)[within]) > HOUR * 1.5 and (np.diff(wall)[within] > 0).all():
@@ -140,7 +149,10 @@ def placed_on(
     Of the rows that share a slot the nearest is on the grid, or if ``causal`` the first.
     """
     times, phases = wall if grid.on_wall else ticks, np.full(len(ticks), phase)
-    if grid.monthly:
+    if grid.month_slots:
+        number, miss = _nearest_in_month(grid, wall)
+        is_open = np.ones(len(ticks), dtype=bool)
+    elif grid.monthly:
         turns = (month_of(wall) - phase // YEAR) / grid.step
         number, is_open = grid.numbered(np.floor(turns + _EARLY).astype(np.int64))
         miss = np.abs(turns - number)
@@ -188,6 +200,31 @@ def _monthly(wall: Floats, group: Indices, blank: Mask) -> Placement | None:
     weekdays_only = min(spreads) > 0 and not np.isin(wall // DAY % 7, (_SATURDAY, _SUNDAY)).any()
     grid = Grid(placed.grid.step, monthly=True, on_wall=True, weekdays_only=bool(weekdays_only))
     return replace(placed, grid=grid, phase=placed.phase * YEAR + day)
+
+
+def _within_months(wall: Floats, group: Indices) -> Placement | None:
+    """Rows on the same few days of each month, such as the 15th and the last, or the 1st, 11th and 21st."""
+    within = np.diff(group) == 0
+    if np.diff(wall)[within].min() < 5 * DAY or len(np.unique(months := month_of(wall))) < 3:
+        return None
+    from_start, from_end = wall - month_start(months), wall - month_start(months + 1)
+    slots, counts = np.unique(np.where(from_end >= -DAY, from_end, from_start), return_counts=True)
+    if not 2 <= len(slots) <= _MOST_IN_A_MONTH or counts.min() < 2:
+        return None
+    slots = slots[np.argsort(slots % MONTH)]
+    grid = Grid(1 / len(slots), monthly=True, on_wall=True, month_slots=tuple(slots.tolist()))
+    number = _nearest_in_month(grid, wall)[0]
+    if (np.diff(number)[within] == 1).mean() < 0.6:
+        return None
+    return Placement(grid, number, np.ones(len(wall), dtype=bool), np.zeros(len(wall)), True)
+
+
+def _nearest_in_month(grid: Grid, wall: Floats) -> tuple[Indices, Floats]:
+    """The number of the nearest of the ``month_slots``, and its distance in steps."""
+    count = len(grid.month_slots)
+    around = month_of(wall)[:, None] * count + np.arange(-1, count + 1)
+    distance = np.abs(grid.times(around, np.zeros(1)) - wall[:, None]) / grid.duration
+    return around[:, 0] + distance.argmin(axis=1), distance.min(axis=1)
 
 
 def _fixed(times: Floats, group: Indices, blank: Mask, timed: bool, jitter: float = _JITTER) -> Placement | None:

@@ -44,7 +44,9 @@ def known_clock(table: Table, hands: Sequence[Hand], zone: str | None, group: In
         return clock
     if clock.offset is not None:
         return zones.zoned(clock, group, None)
-    clock = zones.zoned(clock, group, zones.zone_named(zone) if zone else None, guess=not table.excerpt)
+    # One absent hour is no reason to read these times otherwise than the fitted ones, but a repeated hour is.
+    guess = not (zone or table.excerpt) and finding.distinct_share(clock.wall, group) < 1
+    clock = zones.zoned(clock, group, zones.zone_named(zone) if zone else None, guess)
     if last is None or clock.zone is None or clock.offset is None:
         return clock
     # A time that has been here before is on its second pass through the hour that the clocks repeat.
