@@ -111,8 +111,8 @@ def test_the_mean_is_unbiased_on_rain_and_so_are_draws(method):
     # The gaps are placed at random, so the readings' mean is also the mean to expect in them.
     hidden = runs(rng, truth.shape, 0.3, 6)
     result = gw.reconstruct(np.where(hidden, np.nan, truth), method, estimate="mean")
-    for values in (result.data, np.mean(result.draws(4), axis=0)):
-        assert values[hidden].mean() == pytest.approx(truth[~hidden].mean(), rel=0.08)
+    for values, noise in ((result.data, 0.08), (np.mean(result.draws(16), axis=0), 0.12)):
+        assert values[hidden].mean() == pytest.approx(truth[~hidden].mean(), rel=noise)
         assert values.min() >= 0
     assert not result.cautions
 

@@ -68,7 +68,7 @@ class Calibration:
         lean = np.stack([tally.column_factors(*pair) for pair in zip(sides, spread, strict=True)])
         spread *= lean[:, column]
         expected, mean = spread.sum(axis=0), fill + spread[1] - spread[0]
-        relative = [tally.factors(np.abs(each - practice.truth), expected) for each in (mean, practice.linear)]
+        relative = [tally.factors(np.abs(each - practice.truth), np.abs(shortfall)) for each in (mean, practice.linear)]
         relative.append(tally.leanings(practice.linear - fill, expected))
         quantiles = tally.quantiles(shortfall, practice.spread * scale[tally.place] * lean[:, column])
         examples, longest = tally.column_examples, 2 ** int(practice.gap_class.max() // 2)

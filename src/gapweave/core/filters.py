@@ -45,15 +45,16 @@ class Direction:
 
         Each pass doubles the reach, which beats a recursive filter because a pass is one vector operation.
         """
-        total, rows = values.copy(), stride
-        while len(self._cramped(rows)) < len(values) - rows:
+        total, rows, longest = values.copy(), stride, self.room.max(initial=0)
+        while rows <= longest:
             target, source = self._pairs(rows)
             elapsed = rows if self.times is None else np.abs(self.times[target] - self.times[source])[:, None]
-            factor = np.asarray(decay ** (elapsed / stride), dtype=values.dtype)
-            if factor.max() < _NEGLIGIBLE_WEIGHT:
+            factor = values.dtype.type(decay ** (elapsed / stride))
+            if (factor if self.times is None else factor.max()) < _NEGLIGIBLE_WEIGHT:
                 break
             faded = total[source] * factor
-            faded[self._cramped(rows)] = 0
+            if longest < len(values) - 1:
+                faded[self._cramped(rows)] = 0
             total[target] += faded
             rows *= 2
         return total

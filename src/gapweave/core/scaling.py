@@ -10,7 +10,7 @@ from gapweave.core.panel import Floats
 
 @dataclass(frozen=True)
 class Scaler:
-    """Maps each column to ``(x - centre) / scale``. A column with no spread gets a scale of 1."""
+    """Maps each column to ``(x - centre) / scale``. A column with no spread, or no readings, gets a scale of 1."""
 
     centre: Floats
     scale: Floats
@@ -19,9 +19,10 @@ class Scaler:
     def standard(cls, values: Floats) -> Self:
         """Zero mean and unit deviation over the observed cells."""
         # Squares of raw values can overflow or vanish, so the moments are taken near unit size.
-        size = _positive(np.nanmax(np.abs(values), axis=0))
-        unit = values / size
-        return cls(np.nanmean(unit, axis=0) * size, _positive(np.nanstd(unit, axis=0) * size))
+        size = _positive(np.fmax.reduce(np.abs(values)))
+        unit, count = values / size, np.maximum((~np.isnan(values)).sum(axis=0), 1)
+        mean = np.nansum(unit, axis=0) / count
+        return cls(mean * size, _positive(np.sqrt(np.nansum((unit - mean) ** 2, axis=0) / count) * size))
 
     def apply(self, values: Floats) -> Floats:
         return (values - self.centre) / self.scale

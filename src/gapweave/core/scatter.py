@@ -15,7 +15,8 @@ from gapweave.core.sizes import fit_log_size, log_size
 # With no practice: between the size of a step and the spread of the levels, and growing with the depth of the gap.
 _PRIOR = np.array([0.4, 0.1, 0.5, 0.25, 0, 0, 0, 0, 0, 0, 0, -0.7])
 _FIRMNESS = 20
-_MOST_SPREAD = 0.7
+_DISSENT = 6
+_MOST_SPREAD = 0.6
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,10 @@ class Scatter:
     def spread_from(self, features: Floats, fill: Floats, column: Indices) -> Floats:
         within = np.clip(features, *self.practised[..., None])
         spread = np.exp(log_size(self.coefficients, within) + np.clip(_PRIOR @ (features - within), -20, 20))
-        # However deep the gap, the truth is still a value of the column.
+        # However deep the gap, the truth is still a value of the column, or near the line between the gap's ends.
         unit = self.scaler.scale[column]
-        return np.minimum(spread * unit, _MOST_SPREAD * (unit + np.abs(fill - self.scaler.centre[column])))
+        most = _MOST_SPREAD * (1 + np.abs(fill - self.scaler.centre[column]) / unit + np.exp(features[_DISSENT]))
+        return np.minimum(spread, most) * unit
 
     def features(self, panel: Panel, fills: Floats, cells: Mask) -> Floats:
         """(feature, cell) for some of the panel's missing cells."""

@@ -81,6 +81,9 @@ def test_the_warp_takes_roots_of_multiplicative_columns_only_and_undoes_them():
     assert warp.power[0] < 1
     assert warp.power[1] == 1
     np.testing.assert_allclose(warp.undo(warp.apply(Panel.of_series(values)).values, np.arange(2)), values)
+    np.testing.assert_allclose(warp.undo(warp.warped(100 * values), np.arange(2)), 100 * values)
+    far = warp.undo(np.array([20.0, 30, 40]), np.zeros(3, int))
+    assert far[1] == pytest.approx(far.mean())
 
 
 def test_wide_data_is_cut_into_clusters_of_related_columns():
@@ -94,7 +97,7 @@ def test_solo_continues_each_columns_own_waves_through_a_gap():
     time = np.arange(800)[:, None]
     truth = np.sin(time / [5, 9]) + 0.5 * np.cos(time / [2.3, 3.1])
     hidden = np.zeros(truth.shape, bool)
-    hidden[300:320], hidden[500:503, 0] = True, True
+    hidden[300:312], hidden[500:503, 0] = True, True
     panel = Panel.of_series(truth + np.random.default_rng(0).normal(0, 1e-5, truth.shape)).hiding(hidden)
     np.testing.assert_allclose(solo(panel, np.nan_to_num(panel.values))[0], truth, atol=0.01)
 

@@ -12,6 +12,7 @@ from gapweave.methods.gaussian.memory import Recall
 
 _TOLERANCE = 1e-3
 _LARGEST_SINGLE_TAP = 100
+_LEAST_REACH = 6
 
 
 class Posterior:
@@ -28,11 +29,15 @@ class Posterior:
         self.lagged, self.panel, self.known, self.weights, self.ridge = lagged, panel, known, weights[:, None], ridge
         self.missing, self.recall = ~panel.observed, cache(partial(Recall, panel=panel))
         self.cells = np.flatnonzero(self.missing)
+        # A jump in an all but noiseless column is a surprise of thousands of deviations, which chance correlations
+        # would pass on. No fill needs to depart much further than any reading does.
+        self.reach = _LEAST_REACH + 1.5 * np.nanmax(np.abs(panel.values), initial=0)
         self.banded = BandedPrecision(lagged, self.missing, weights, Direction.both(panel)[1].room, ridge)
 
     def solve_lagged(self, noise: Floats | None = None) -> Floats:
         values = np.ascontiguousarray(np.nan_to_num(self.panel.values))
-        values.ravel()[self.cells] = self.banded.solve(_Objective(self, self.lagged).descent(values, noise))
+        fill = self.banded.solve(_Objective(self, self.lagged).descent(values, noise))
+        values.ravel()[self.cells] = np.clip(fill, -self.reach, self.reach)
         return values
 
     def solve(self, dynamics: Dynamics, start: Floats, steps: int, noise: Floats | None = None) -> Floats:
@@ -51,7 +56,7 @@ class Posterior:
             length = energy / (direction @ curvature)
             fill += length * direction
             residual -= length * curvature
-        values.ravel()[self.cells] = fill
+        values.ravel()[self.cells] = np.clip(fill, -self.reach, self.reach)
         return values
 
     def misfits(self, dynamics: Dynamics, mean: Floats) -> Floats:

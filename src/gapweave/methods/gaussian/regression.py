@@ -28,7 +28,10 @@ class RowRegression:
     @classmethod
     def fit(cls, panel: Panel, seasons: tuple[float, ...]) -> tuple[Self, Floats, Floats]:
         """The model, and what ``complete`` gives for this panel."""
-        baseline, bridge = Baseline.fit(panel, seasons), Bridge(panel, Neighbours.of(panel))
+        return cls.fit_about(Baseline.fit(panel, seasons), panel, Bridge(panel, Neighbours.of(panel)))
+
+    @classmethod
+    def fit_about(cls, baseline: Baseline, panel: Panel, bridge: Bridge) -> tuple[Self, Floats, Floats]:
         known, sweeps = baseline.known(panel.times), []
         counts = panel.observed.sum(axis=0)
         explained = usual = known @ baseline.coefficients

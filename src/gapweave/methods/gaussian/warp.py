@@ -12,6 +12,7 @@ from gapweave.core.scaling import Scaler
 _POWERS = np.array([1, 0.5, 0.15])
 # In standard deviations. It keeps the root from stretching the smallest values without limit.
 _OFFSET = 0.1
+_KNEE = 1.5
 _BIAS_TO_RAW = 0.15
 _ROWS_TO_CORRELATE = 4000
 LONGEST_FAILURE = 3
@@ -26,11 +27,13 @@ class Warp:
         usual: (2, column) the range of all but the rarest values.
         unit: Each column's standard deviation.
         power: 1 where no root is taken.
+        knee: In standard deviations, where the root goes on as a straight line, lest its inverse run away.
     """
 
     usual: Floats
     unit: Floats
     power: Floats
+    knee: Floats
     scaler: Scaler
 
     @classmethod
@@ -39,14 +42,19 @@ class Warp:
         values = panel.hiding(_failures(panel, usual)).values
         unit = Scaler.standard(values).scale
         power = _steadiest_powers(values / unit)
-        return cls(usual, unit, power, Scaler.standard(_root(values / unit, power)))
+        knee = _KNEE * np.nanmax(np.abs(values / unit), axis=0) + _OFFSET
+        return cls(usual, unit, power, knee, Scaler.standard(_root(values / unit, power)))
 
     def apply(self, panel: Panel) -> Panel:
         return panel.with_values(self.warped(panel.hiding(_failures(panel, self.usual)).values))
 
     def warped(self, values: Floats) -> Floats:
         """The root and the scaling alone, which look at no other row."""
-        return self.scaler.apply(_root(values / self.unit, self.power))
+        values = values / self.unit
+        excess = np.maximum(values + _OFFSET - self.knee, 0)
+        return self.scaler.apply(
+            _root(values - excess, self.power) + excess * self.power * self.knee ** (self.power - 1)
+        )
 
     def outliers(self, values: Floats) -> tuple[Mask, Mask]:
         """The cells far enough outside the usual range to be failed readings, and those well outside it."""
@@ -55,7 +63,11 @@ class Warp:
     def undo(self, warped: Floats, column: Indices) -> Floats:
         """Raw values, from a (row, column) array or from cells with their columns."""
         rooted, power = warped * self.scaler.scale[column] + self.scaler.centre[column], self.power[column]
-        raw = np.where(power < 1, np.maximum(rooted, 0) ** (1 / power) - _OFFSET, rooted)
+        raw = rooted
+        if (self.power < 1).any():
+            top = (self.knee**self.power)[column]
+            bent = np.clip(rooted, 0, top) ** (1 / power) * (1 + np.maximum(rooted / top - 1, 0) / power)
+            raw = np.where(power < 1, bent - _OFFSET, rooted)
         # A zero must not come back as rounding error.
         return np.where(np.abs(raw) < 1e-6, 0, raw) * self.unit[column]
 

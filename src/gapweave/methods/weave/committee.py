@@ -98,6 +98,9 @@ class Committee:
         """Consult the fitted experts, and return the best one's complete values."""
         if refit is None:
             guess, explained = self.regression.complete(cells.panel, cells.bridge)
+        elif cells.panel.columns > len(self.regression.baseline.coefficients):
+            # Beside so many columns, the few terms of the baseline are not worth refitting.
+            _, guess, explained = RowRegression.fit_about(self.regression.baseline, cells.panel, cells.bridge)
         else:
             _, guess, explained = RowRegression.fit(cells.panel, self.regression.baseline.seasons)
         evidence.experts["regression"], evidence.hints["regression"] = cells.at(guess), cells.at(explained)
