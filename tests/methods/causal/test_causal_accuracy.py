@@ -110,3 +110,16 @@ def test_weave_goes_by_real_time_when_it_is_irregular():
     model = fit(CausalWeave(), truth[:ROWS], times=times[:ROWS], calendar=(10.0,))
     assert "irregular" in model.notes[0]
     assert error(model, truth[ROWS:], scattered((ROWS, 1)), times=times[ROWS:]) < 0.3
+
+
+@learners
+def test_noiseless_and_repeated_columns_do_not_break_the_filter(method):
+    time = np.arange(2.0 * ROWS)
+    wave, other = np.sin(time / 17), np.cos(time / 7)
+    truth = np.column_stack([wave, wave, other, wave - 2 * other, time])
+    hidden = scattered(truth.shape)
+    model = fit(method, np.where(hidden, np.nan, truth)[:ROWS])
+    hidden[1400:1900] = True
+    errors = np.abs(model.fill(Panel.of_series(truth).hiding(hidden)) - truth) / truth.std(axis=0)
+    assert errors.max() < 10
+    assert errors[2000:][hidden[2000:]].mean() < 0.02

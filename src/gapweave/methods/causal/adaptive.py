@@ -61,18 +61,20 @@ def _run(
     offsets: Indices,
     slots: Indices,
 ) -> Floats:
+    """A column's offsets are (age, rule), the fresh ones first. The rules go guide by guide, and span by span."""
     rows_seen, weights, held, readings, errors = state
     result, spans = np.zeros((3, *values.shape)), keep.shape[1]
     departures, expected = np.empty(held.shape[3]), np.empty(held.shape[3])
     for group, slot in enumerate(slots):
         for row in range(offsets[group], offsets[group + 1]):
-            due = rows_seen[slot] % _RENEWALS == 0
+            count = int(rows_seen[slot])
             rows_seen[slot] += 1
             for column in range(values.shape[1]):
                 offset, weight, record = held[slot, column], weights[slot, column], errors[slot, column]
-                for age in range(len(due)):
-                    for rule in range(len(expected) if due[age] else 0):
-                        offset[1 + age, rule] = offset[0, rule]
+                for age, renewal in enumerate(_RENEWALS):
+                    if count % renewal == 0:
+                        for rule in range(len(expected)):
+                            offset[1 + age, rule] = offset[0, rule]
                 for span in range(spans):
                     weight[span] *= keep[row, span]
                 if np.isnan(values[row, column]):
@@ -89,7 +91,7 @@ def _run(
                         offset[0, rule] += share * (departures[rule] - offset[0, rule])
                 readings[slot, column] = _RECORD_KEEP * readings[slot, column] + 1
                 share = 1 / readings[slot, column]
-                for age in range(len(due)):
+                for age in range(len(record)):
                     for rule in range(len(expected)):
                         record[age, rule] += share * (abs(departures[rule] - offset[1 + age, rule]) - record[age, rule])
     return result

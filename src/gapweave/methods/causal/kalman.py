@@ -4,13 +4,16 @@ Most of the latest rows are observed and so certain. The filter therefore keeps 
 cells alone, oldest first, and one Cholesky factorisation a row both updates those cells and forgets the oldest.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from gapweave.core.compiled import compiled_loosely
 from gapweave.core.panel import Floats, Indices
 from gapweave.methods.causal.recurrences import phase_of
+
+# Numba would compile a function again for a literal 0.
+_FIRST = cast(int, np.intp(0))
 
 
 class FilterTerms(NamedTuple):
@@ -78,7 +81,7 @@ def run_filter(
         inputs, uncertain, precision = state.inputs[slot], state.uncertain[slot], state.precision[slot]
         if not state.started[slot]:
             state.started[slot] = 1
-            _copy_triangle(terms.opening, np.intp(0), window, precision)
+            _copy_triangle(terms.opening, _FIRST, window, precision)
         for row in range(offsets[group], offsets[group + 1]):
             mean, variance, predicted = result[0, row], result[1, row], result[2, row]
             _recall_seasons(terms, inputs, state.phases[slot], times[row])
@@ -88,7 +91,7 @@ def run_filter(
                 for column in range(columns):
                     predicted[column] += inputs[source] * terms.taps[source, column]
 
-            count = leaving = 0
+            count = leaving = _FIRST
             for cell in range(window):
                 if uncertain[cell]:
                     cells[count], count, leaving = cell, count + 1, leaving + (cell < columns)
@@ -101,7 +104,7 @@ def run_filter(
                     state.last[slot, column] = mean[column]
 
             _assemble(terms, precision, cells[:count], earlier, mean, predicted, work, step)
-            _eliminate(work, np.intp(0), leaving, count)
+            _eliminate(work, _FIRST, leaving, count)
             _copy_triangle(work, leaving, count, precision)
             _eliminate(work, leaving, count, count)
             _solve(work, step, count)
@@ -230,7 +233,7 @@ def _forward(factor: Floats, right: Floats, start: int, size: int) -> None:
 
 @compiled_loosely
 def _solve(factor: Floats, right: Floats, size: int) -> None:
-    _forward(factor, right, np.intp(0), size)
+    _forward(factor, right, _FIRST, size)
     for row in range(size - 1, -1, -1):
         line, rest, total = factor[row, row + 1 : size], right[row + 1 : size], right[row]
         for place in range(len(line)):

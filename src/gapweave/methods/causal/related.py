@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from gapweave.core.correlation import comovement
-from gapweave.core.panel import Floats
+from gapweave.core.panel import Floats, Indices
 from gapweave.methods.causal.filter import Tracked
 from gapweave.methods.causal.past import Past
 from gapweave.methods.causal.sheet import Sheet
@@ -84,7 +84,7 @@ class Relations:
         return {"all": sign * self._weights(1), "closest": sign * self._weights(16)}
 
     @cached_property
-    def _partners(self) -> Floats:
+    def _partners(self) -> Indices:
         return np.argsort(np.eye(len(self.affinity)) - self.affinity.T)[:, :-1].T[:_PARTNERS]
 
     def _weights(self, sharpness: int) -> Floats:

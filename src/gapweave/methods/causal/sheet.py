@@ -31,7 +31,7 @@ class Sheet:
         """A cell's class goes by the length of its gap so far."""
         cell = np.flatnonzero(chosen)
         row, column = np.divmod(cell, past.panel.columns)
-        gap_class = class_of_gap(np.rint(past.since.take(cell)).astype(int), ~past.observed.any(axis=1)[row])
+        gap_class = class_of_gap(np.rint(past.since.take(cell)).astype(int), ~np.any(past.observed, axis=1)[row])
         kinds = self.experts, self.hints, self.contrasts, self.spreads
         read = ({name: part.take(cell) for name, part in kind.items()} for kind in kinds)
         context = {
