@@ -47,7 +47,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--only", nargs="+", default=[""], metavar="TEXT", help="rows whose label holds one")
     shapes = f"{', '.join(SHAPES)}; or all, for the first nine (default: some for each part)".replace("%", "%%")
     parser.add_argument("--shapes", nargs="+", choices=[*SHAPES, "all"], metavar="SHAPE", help=shapes)
-    parser.add_argument("--limit", type=float, help="stop a run after so many seconds (default: 10 to 60, by part)")
+    parser.add_argument("--limit", type=float, help="stop a run after so many seconds (default: 5 to 60, by part)")
     parser.add_argument("--seed", type=int, default=0, help="of the tables")
     parser.add_argument("--cpu", action="store_true", help="count CPU time, for a machine that is not quiet")
     parser.add_argument("--no-peers", action="store_true")

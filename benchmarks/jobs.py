@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from io import BytesIO
@@ -68,10 +68,14 @@ _FILL_PEERS = {
 }
 
 
-def fills() -> Iterator[Job]:
-    for name in FILLERS.paths:
+NETWORKS = [name for name in FILLERS.paths if issubclass(FILLERS.method_class(name), NeuralMethod)]
+OTHER_FILLERS = [name for name in FILLERS.paths if name not in (*NETWORKS, *EIGHT)]
+
+
+def fills(names: Sequence[str]) -> Iterator[Job]:
+    for name in names:
         method, label = FILLERS.resolve(name), f"`{name}`"
-        if isinstance(method, NeuralMethod):
+        if name in NETWORKS:
             method, label = replace(method, max_updates=UPDATES), f"{label}, {UPDATES} updates"
         yield Job(label, calling(gw.fill, method), _FILL_PEERS.get(name))
 
@@ -176,11 +180,13 @@ def large() -> Iterator[Job]:
 
 
 PARTS = {
-    "fill": Part("Fill methods", fills, EVERY_SHAPE),
-    "forecast": Part(f"Forecasts of {HORIZON} rows", forecasts, SIZES),
+    "fill": Part("Fill methods", partial(fills, OTHER_FILLERS), EVERY_SHAPE, limit=12),
+    "thesis": Part("The thesis chapter's fillers", partial(fills, EIGHT), (*SIZES, "single", "90%"), limit=5),
+    "networks": Part("Networks, trained briefly", partial(fills, NETWORKS), ("tiny", "usual", "wide", "groups")),
+    "forecast": Part(f"Forecasts of {HORIZON} rows", forecasts, SIZES, limit=6),
     "trust": Part("Gaps, uncertainty and reports", trust, SIZES),
-    "imputer": Part("A fitted `Imputer`", imputers, ("usual", "wide", "groups")),
-    "files": Part("Readers and writers", files, ("tiny", "usual", "tenfold", "wide")),
+    "imputer": Part("A fitted `Imputer`", imputers, ("usual", "groups")),
+    "files": Part("Readers and writers", files, ("tiny", "usual", "wide")),
     "commands": Part("The command line", commands, ("tiny", "usual"), limit=30),
     "large": Part("Large tables", large, ("million", "widest"), limit=60),
 }

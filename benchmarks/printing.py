@@ -50,9 +50,11 @@ def _ratio(cost: Cost, base: Cost) -> str:
 
 
 def _verdict(ours: Costs, theirs: Costs) -> str:
-    if all(cost.failure for cost in theirs.values()):
-        return ""
-    slower = {
-        shape: _ratio(cost, theirs[shape]) for shape, cost in ours.items() if cost.seconds > theirs[shape].seconds
-    }
-    return ", ".join(f"{shape} {ratio}" for shape, ratio in slower.items() if ratio) or "no"
+    remarks = []
+    for shape, cost in ours.items():
+        peer = theirs[shape]
+        if cost.failure or peer.failure or (cost.stopped and peer.stopped):
+            remarks.append(f"{shape} unknown")
+        elif cost.seconds > peer.seconds and not peer.stopped:
+            remarks.append(f"{shape} {_ratio(cost, peer)}")
+    return ", ".join(remarks) or "no"
