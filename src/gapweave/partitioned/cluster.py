@@ -21,6 +21,13 @@ except ImportError as error:
     raise MissingExtraError('Workers need distributed. In a clone of gapweave, run: pip install ".[dask]"') from error
 
 _LEAST_MEMORY = 500e6
+_ALLOCATION = {
+    # Arrow's own allocator keeps what is freed, and a worker cannot spill that.
+    "ARROW_DEFAULT_MEMORY_POOL": "system",
+    # Dask has glibc return memory at once, so that every temporary array faults its pages in anew.
+    "MALLOC_TRIM_THRESHOLD_": 128 << 20,
+    "MALLOC_MMAP_THRESHOLD_": 32 << 20,
+}
 
 
 @contextmanager
@@ -60,8 +67,7 @@ def _bytes(size: str | None) -> int | str:
 
 @contextmanager
 def _local(workers: int, memory: int | str) -> Iterator[LocalCluster]:
-    # Arrow's own allocator keeps what is freed, and the worker could not spill that.
-    environment = {"distributed.nanny.pre-spawn-environ.ARROW_DEFAULT_MEMORY_POOL": "system"}
+    environment = {f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in _ALLOCATION.items()}
     with (
         dask.config.set(environment),
         LocalCluster(
