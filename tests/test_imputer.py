@@ -80,6 +80,17 @@ def test_transform_learns_nothing():
     assert imputer.transform(pd.DataFrame({"x": [20.0] * 3, "y": [-9, -9, _]}))["y"][2] == pytest.approx(40, abs=2)
 
 
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("change", [lambda use: use.cumsum(), lambda use: use + 50 * (np.arange(len(use)) > 1500)])
+def test_readings_far_from_the_fitted_ones_are_still_filled_better_than_by_a_baseline(change, causal):
+    truth = change(sensors(3000, missing=0)["b"])
+    hidden = np.arange(3000) % 97 >= 88
+    gappy, late = truth.mask(hidden), hidden & (np.arange(3000) > 2000)
+    fills = (gw.Imputer(name, causal=causal).fit(gappy[:600]).transform(gappy) for name in ("gaussian", "locf"))
+    error, of_locf = ((filled - truth)[late].abs().mean() for filled in fills)
+    assert error < 0.5 * of_locf
+
+
 def test_a_gap_longer_than_any_at_the_fit():
     truth = sensors(100, seed=3, missing=0, start="2024-09-01")
     data = truth.assign(b=truth["b"].where((np.arange(100) < 20) | (np.arange(100) >= 80)))

@@ -47,6 +47,7 @@ def troubled(seed):
     rng, data = np.random.default_rng(seed), network("pqr", 40, seed, "2024-06-01").iloc[:ROWS]
     for column, value in {"a": -9999, "b": -3, "rain": 2.5, "meter": 0.1, "height": 7}.items():
         data.loc[rng.integers(ROWS), column] = value
+    data["b"] += 60 * (data["id"] == "q")
     times = pd.to_datetime(data["time"]) + pd.to_timedelta(9 * (data.index > rng.integers(ROWS)), "D")
     times += pd.to_timedelta(rng.choice([0, 2, 38], ROWS, p=[0.7, 0.2, 0.1]), "min")
     return data.assign(time=times.dt.strftime("%m/%d/%Y %H:%M"))

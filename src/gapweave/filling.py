@@ -20,6 +20,8 @@ from gapweave.methods.base import Assessment, Model
 Learned = TypeVar("Learned", Model, ForecastModel)
 Completer = Callable[[Panel, Mask, np.random.Generator], tuple[Learned, Assessment]]
 """From a clean panel and its wanted cells, a model, and its values for those cells."""
+Assessor = Callable[[int, Model, Panel, Mask], Assessment]
+"""From a part's key, its model, its panel and the wanted cells, the fills."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """A method fitted to a table: all that one fill learns, frozen so that it can fill other tables alike."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, ClassVar, Self
@@ -12,7 +12,7 @@ from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Mask, Panel
 from gapweave.core.progress import track
 from gapweave.evaluation.estimates import estimating
-from gapweave.filling import Columns, Filling, Job, grouping_notes, run_job, series_of
+from gapweave.filling import Assessor, Columns, Filling, Job, grouping_notes, run_job, series_of
 from gapweave.frames import causal_kinds, grouping, kinds, writing
 from gapweave.frames.grouping import Arrangement, Series
 from gapweave.frames.kinds import Kind
@@ -22,11 +22,15 @@ from gapweave.frames.reading import Reading, read
 from gapweave.frames.schema import Schema
 from gapweave.frames.wanted import wanted_cells
 from gapweave.frames.wording import spelled
+from gapweave.levels import Levels, moved
 from gapweave.methods.base import Assessment, Method, Model
 from gapweave.methods.causal.forms import causal_form
 from gapweave.methods.registry import FILLERS
 from gapweave.phases import Almanac, Prequel
 from gapweave.streaming import Flow
+
+# These model departures from a fitted level. Others have none, or are by design functions of the values themselves.
+_ANCHORED = ("weave", "gaussian")
 
 Wanted = tuple[Mask, dict[str, Mask]]
 """The cells of a reading's panel to fill, and by reason those to leave."""
@@ -70,6 +74,7 @@ class Fitted:
         columns, models: Of each part of the table, by its key. A part in which nothing varies has no model.
         notes: What was guessed about the kinds of the columns and about the groups.
         almanacs, prequel: For data in row order, what places other rows in time: of each part, or if causal.
+        levels: Of each part, if its model would pull far-off readings' fills back to them.
         source: The table's own reading, as long as some models are still to be fitted to it.
     """
 
@@ -85,6 +90,7 @@ class Fitted:
     notes: tuple[str, ...]
     almanacs: dict[int, Almanac | None] = field(default_factory=dict)
     prequel: Prequel | None = None
+    levels: dict[int, Levels] = field(default_factory=dict)
     source: Reading | None = field(default=None, metadata={"saved": False})
 
     @classmethod
@@ -128,18 +134,21 @@ class Fitted:
             return self
         series = _lesson(self.source, self.kinds, self.causal)
         parts = [*self.arrangement.own_parts(series), grouping.pooled_part(series)]
-        by_rows, almanacs = self.schema.time_kind == "row", {}
+        by_rows, almanacs, levels = self.schema.time_kind == "row", {}, {}
         for part in track("Fitting groups", parts) if len(parts) > 1 else parts:
             panel = part.panel_of(series.panel)
             columns = self.columns.setdefault(part.key, Columns.of(panel))
             if columns.varying.any():
                 self._model(part.key, panel := columns.seen(panel))
                 almanacs[part.key] = Almanac.of(panel) if by_rows and not self.causal else None
+                if FILLERS.name_of(self.method) in _ANCHORED:
+                    levels[part.key] = Levels.of(panel)
         whole = self.source.panel
         prequel = (
             Prequel(whole.values[0].copy(), whole.rows) if by_rows and self.causal and not self.source.by else None
         )
-        return replace(self, options=self.options.portable(), almanacs=almanacs, prequel=prequel, source=None)
+        options = self.options.portable()
+        return replace(self, options=options, almanacs=almanacs, prequel=prequel, levels=levels, source=None)
 
     @property
     def causal(self) -> bool:
@@ -195,23 +204,26 @@ class Fitted:
                 reading = streaming.following(self.prequel, reading, flow)
             floors = np.array([template.precedent.least for template in self.schema.templates])
             filling, cells, spared = streaming.fill_causally(
-                reading, shown, self.kinds, floors, self._job, self.options, flow
+                reading, shown, self.kinds, floors, self.levels, self._job, self.options, flow
             )
         else:
             cells, spared = wanted or wanted_cells(reading, self.options)
             cells = cells & shown[:, None]
-            filling = run_job(self._job(lambda _, model, panel: model.assess(panel)), reading, column_kinds, cells)
+            filling = run_job(self._job(self._assess), reading, column_kinds, cells)
         return Applied(reading, rows, column_kinds, filling, cells & ~np.isnan(filling.values), spared)
 
-    def _job(self, assess: Callable[[int, Model, Panel], Assessment]) -> Job[Model]:
+    def _assess(self, key: int, model: Model, panel: Panel, wanted: Mask) -> Assessment:
+        if almanac := self.almanacs.get(key):
+            panel = almanac.aligned(panel)
+        levels = self.levels.get(key)
+        return moved(model.assess, panel, levels.moves(panel, wanted)) if levels else model.assess(panel)
+
+    def _job(self, assess: Assessor) -> Job[Model]:
         return Job(self.arrangement, self.columns, partial(self._complete, assess), streams=self.causal)
 
-    def _complete(
-        self, assess: Callable[[int, Model, Panel], Assessment], key: int, panel: Panel, wanted: Mask
-    ) -> tuple[Model, Assessment]:
+    def _complete(self, assess: Assessor, key: int, panel: Panel, wanted: Mask) -> tuple[Model, Assessment]:
         model = self._model(key, panel)
-        almanac = self.almanacs.get(key)
-        assessment = assess(key, model, almanac.aligned(panel) if almanac else panel)
+        assessment = assess(key, model, panel, wanted)
         if not np.isfinite(assessment.values[wanted]).all():
             name = FILLERS.name_of(self.method)
             raise DataError(f"The method {name} found no finite fill for this data. Try another method.")

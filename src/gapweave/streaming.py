@@ -1,6 +1,6 @@
 """Causal fills of a table. Every step looks only back, and carries what it needs from one batch to the next."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,7 +8,7 @@ import pandas as pd
 
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Mask, Panel
-from gapweave.filling import Filling, Job, surprise_notes
+from gapweave.filling import Assessor, Filling, Job, surprise_notes
 from gapweave.frames import causal_kinds, kinds
 from gapweave.frames.grouping import LINKED, POOLED, Arrangement, Label, Series
 from gapweave.frames.kinds import Kind
@@ -16,6 +16,7 @@ from gapweave.frames.options import Options, gap_limit
 from gapweave.frames.past import Past
 from gapweave.frames.reading import Reading
 from gapweave.frames.wanted import AT_EDGE, TOO_LONG, missing_cells, step_size
+from gapweave.levels import Levels, moved
 from gapweave.methods.base import Assessment, Model
 from gapweave.methods.causal.base import CausalModel
 from gapweave.methods.causal.stream import Stream
@@ -76,7 +77,8 @@ def fill_causally(
     shown: Mask,
     column_kinds: Sequence[Kind],
     floors: Floats,
-    job_of: Callable[[Callable[[int, Model, Panel], Assessment]], Job[Model]],
+    levels: Mapping[int, Levels],
+    job_of: Callable[[Assessor], Job[Model]],
     options: Options,
     flow: Flow | None,
 ) -> tuple[Filling[Model], Mask, dict[str, Mask]]:
@@ -87,12 +89,14 @@ def fill_causally(
     slots[slots < 0] = len(flow.slots) + np.arange((slots < 0).sum())
     past = Past(series.panel.offsets, flow.table, slots)
 
-    def assess(key: int, model: Model, panel: Panel) -> Assessment:
+    def assess(key: int, model: Model, panel: Panel, wanted: Mask) -> Assessment:
         assert isinstance(model, CausalModel)
-        if not continued:
-            return model.assess(panel)
-        stream = flow.models.setdefault(key, Stream())
-        return Assessment(model.advance(panel, stream, slots if key == POOLED else None))
+        own = Past(panel.offsets, flow.models.setdefault(key, Stream()), slots if key == POOLED else np.zeros(1, int))
+
+        def advance(panel: Panel) -> Assessment:
+            return Assessment(model.advance(panel, own.stream, own.slots)) if continued else model.assess(panel)
+
+        return moved(advance, panel, levels[key].causal_moves(panel, own)) if key in levels else advance(panel)
 
     job = job_of(assess)
     # Whatever can be refused is, before the flow changes.

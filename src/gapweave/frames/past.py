@@ -9,6 +9,8 @@ import pandas as pd
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.methods.causal.stream import Stream
 
+_FADE, _FADING_BLOCK = 0.98, 256
+
 
 @dataclass(frozen=True)
 class Past:
@@ -49,6 +51,21 @@ class Past:
         held, group = self._held(name, values, 0.0), self.group
         sums = held[self.slots[group]] + pd.DataFrame(values, dtype=float).groupby(group).cumsum().to_numpy()
         held[self.slots] = sums[self.offsets[1:] - 1]
+        return sums
+
+    def fading(self, name: str, values: Floats) -> Floats:
+        """The running sum, in which each row counts a little less than the next."""
+        held, sums = self._held(name, values, 0.0), np.empty(values.shape)
+        sizes = np.diff(self.offsets)
+        # Within a block the weights stay in range, so that the recurrence is a plain cumulative sum.
+        for start in range(0, sizes.max(), _FADING_BLOCK):
+            groups = np.flatnonzero(sizes > start)
+            steps = np.arange(min(_FADING_BLOCK, sizes.max() - start))
+            real = start + steps < sizes[groups, None]
+            rows, weights = (self.offsets[groups, None] + start + steps) * real, _FADE ** (steps[:, None] + 1.0)
+            block = (held[self.slots[groups], None] + np.cumsum(values[rows] / weights, axis=1)) * weights
+            sums[rows[real]] = block[real]
+            held[self.slots[groups]] = block[np.arange(len(groups)), real.sum(axis=1) - 1]
         return sums
 
     def _held(self, name: str, values: Floats, initial: float) -> Floats:

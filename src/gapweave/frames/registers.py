@@ -37,7 +37,7 @@ def is_register(panel: Panel, column: int, name: Sequence[str]) -> bool:
     values = panel.values[:, column]
     # Nearly every column shows within its first rows that it is none.
     head = values[:1000]
-    if ((head[1:] < head[:-1]) & ~np.isin(np.arange(1, len(head)), panel.offsets)).sum() > 200:
+    if (head[1:] < head[:-1]).sum() - panel.offsets.searchsorted(len(head)) > min(200, panel.rows / 4):
         return False
     earlier, later = _steps(panel, column)
     change = values[later] - values[earlier]

@@ -102,9 +102,10 @@ class PandasTable(Table):
     """A pandas DataFrame or Series."""
 
     def __init__(self, data: pd.DataFrame | pd.Series) -> None:
-        own = [data] if isinstance(data, pd.Series) else [column for _, column in data.items()]
+        plain = data.reset_index(drop=True)
+        own = [plain] if isinstance(plain, pd.Series) else [column for _, column in plain.items()]
         levels = [pd.Series(data.index.get_level_values(level)) for level in range(data.index.nlevels)]
-        super().__init__(data, [column.reset_index(drop=True) for column in own], levels)
+        super().__init__(data, own, levels)
 
     def rebuilt(self, changed: Mapping[int, pd.Series]) -> pd.DataFrame | pd.Series:
         own = {at: changed.get(at, self.columns[at]) for at in range(self.width)}
@@ -112,7 +113,8 @@ class PandasTable(Table):
             data = own[0].copy()
             data.name = self.original.name
         else:
-            data = pd.DataFrame(own, copy=True)
+            # Arrays need no aligning, which is most of the time on a wide table.
+            data = pd.DataFrame({at: _bare(column) for at, column in own.items()}, copy=True)
             data.columns = self.original.columns
         data.index = self._new_index(changed) if self.levels[0] in changed else self.original.index
         data.attrs = dict(self.original.attrs)
@@ -138,6 +140,10 @@ class PandasTable(Table):
             return pd.RangeIndex(len(labels))
         new = pd.RangeIndex(start, start + len(labels) - old)
         return self.original.index.append(new) if old else new
+
+
+def _bare(column: pd.Series) -> Any:
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) and is_number(column) else column
 
 
 class ArrayTable(Table):

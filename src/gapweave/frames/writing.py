@@ -77,7 +77,7 @@ def written(reading: Reading, rows: Rows, values: Floats, gaps: Mask) -> tuple[A
         was_filled.append(filled)
         cells = changed.get(at, table.columns[at])
         # A code that stays unfilled must not go on passing for a reading.
-        if is_number(cells) and (codes := lacking & ~filled & cells.notna().to_numpy()).any():
+        if (left := lacking & ~filled).any() and is_number(cells) and (codes := left & cells.notna().to_numpy()).any():
             changed[at] = cells = _nullable(cells).mask(codes)
         if filled.any():
             changed[at] = _put(
