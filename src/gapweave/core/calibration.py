@@ -37,8 +37,8 @@ class Calibration:
         scale: (column, class) what to multiply the spreads by.
         lean: (2, column) a further factor for each side.
         quantiles: (column, class, score) of truth less fill, in units of the corrected spread on that side.
-        relative: (3, column, class) in units of the expected error: the error of the mean fill, that of linear
-            interpolation, and how far the latter lies above the fill.
+        typical: (4, column, class) the mean error in practice of the fill, of the mean fill and of linear
+            interpolation, and how far the latter lay above the fill.
         floor: (column,) 0 where no practice cell was negative, else minus infinity.
         examples: (column,) about how many independent errors were seen.
         longest: The most rows that a practice gap stands for.
@@ -49,7 +49,7 @@ class Calibration:
     scale: Floats
     lean: Floats
     quantiles: Floats
-    relative: Floats
+    typical: Floats
     floor: Floats
     examples: Floats
     longest: int
@@ -67,20 +67,20 @@ class Calibration:
         sides = np.maximum([-shortfall, shortfall], 0)
         lean = np.stack([tally.column_factors(*pair) for pair in zip(sides, spread, strict=True)])
         spread *= lean[:, column]
-        expected, mean = spread.sum(axis=0), fill + spread[1] - spread[0]
-        relative = [tally.factors(np.abs(each - practice.truth), np.abs(shortfall)) for each in (mean, practice.linear)]
-        relative.append(tally.leanings(practice.linear - fill, expected))
+        others = fill, fill + spread[1] - spread[0], practice.linear
+        typical = [tally.means(np.abs(each - practice.truth)) for each in others]
+        typical.append(typical[2] * tally.leanings(practice.linear - fill, typical[2][tally.place]))
         quantiles = tally.quantiles(shortfall, practice.spread * scale[tally.place] * lean[:, column])
         examples, longest = tally.column_examples, 2 ** int(practice.gap_class.max() // 2)
-        return cls(scale, lean, quantiles, np.stack(relative), floor, examples, longest, practice=practice)
+        return cls(scale, lean, quantiles, np.stack(typical), floor, examples, longest, practice=practice)
 
     @classmethod
     def of_trials(cls, panel: Panel, trials: Sequence[Trial]) -> Self:
         """For a method with no spreads of its own. With no trials it is a cautious guess, and nothing is checked."""
         scatter, ones = Scatter.unpractised(panel), np.ones((panel.columns, 2))
         if not trials:
-            quantiles, relative = 1.5 * ones[..., None] * LAPLACE, np.stack([ones, ones, 0 * ones])
-            return cls(ones, ones.T, quantiles, relative, -np.inf * ones[:, 0], 0 * ones[:, 0], 0, scatter)
+            quantiles, typical = 1.5 * ones[..., None] * LAPLACE, np.zeros((4, *ones.shape))
+            return cls(ones, ones.T, quantiles, typical, -np.inf * ones[:, 0], 0 * ones[:, 0], 0, scatter)
         gappy = [trial.panel.hiding(trial.hidden) for trial in trials]
         rounds = [(shown, trial.fills, trial.hidden) for shown, trial in zip(gappy, trials, strict=True)]
         practice = Practice.joined(
@@ -110,8 +110,8 @@ class Calibration:
 
     def widened(self, factor: float) -> Self:
         """For a method whose real errors are so many times those in practice."""
-        mean, *linear = self.relative
-        return replace(self, scale=self.scale * factor, relative=np.stack([mean, *np.divide(linear, factor)]))
+        factors = np.array([factor, factor, 1, 1])[:, None, None]
+        return replace(self, scale=self.scale * factor, typical=self.typical * factors)
 
     def place(self, column: Indices, kind: Indices) -> tuple[Indices, Indices]:
         """Where these cells, with these classes of gap, are in the tables."""
@@ -172,10 +172,15 @@ class Doubt:
         """(4, cell) the expected absolute error and bias of the median or mean, then of linear interpolation."""
         below, above = self.expected[1]
         error, bias = below + above, below - above
-        mean_error, linear_error, linear_excess = self.calibration.relative[:, *self._place] * error
-        own = (mean_error, np.zeros_like(bias)) if of_mean else (error, bias)
+        usual, usual_of_mean, usual_of_linear, linear_excess = self.calibration.typical[:, *self._place]
+
+        def error_of(other: Floats) -> Floats:
+            """A worse fill errs by its excess even where this one is sure. A better one errs by its share."""
+            return np.where(other < usual, error * other / np.where(usual > 0, usual, 1), error + other - usual)
+
+        own = (error_of(usual_of_mean), np.zeros_like(bias)) if of_mean else (error, bias)
         practised = self.calibration.examples[self.column] > 0
-        return np.where(practised, [*own, linear_error, bias + linear_excess], np.nan)
+        return np.where(practised, [*own, error_of(usual_of_linear), bias + linear_excess], np.nan)
 
     @cached_property
     def _place(self) -> tuple[Indices, Indices]:

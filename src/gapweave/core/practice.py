@@ -116,3 +116,8 @@ class Practice:
     def joined(cls, parts: list[Self]) -> Self:
         fields = zip(*(vars(part).values() for part in parts), strict=True)
         return cls(*(np.concatenate(field, axis=-1) for field in fields))
+
+    def thinned(self, share: float) -> "Practice":
+        """About this share of the cells, evenly spread."""
+        kept = np.arange(0, len(self.row), 1 / share).astype(int)
+        return Practice(*(field[..., kept] for field in vars(self).values()))

@@ -43,6 +43,12 @@ class Tally:
         both = np.ravel_multi_index(self.place, self.shape)
         return table * self._ratios(both, table.size, actual, expected * table[self.place]).reshape(self.shape)
 
+    def means(self, sizes: Floats) -> Floats:
+        """(column, class) the mean size."""
+        counts = np.maximum(np.bincount(self.column, minlength=self.shape[0]), 1)
+        by_column = np.bincount(self.column, sizes, self.shape[0]) / counts
+        return by_column[:, None] * self.factors(sizes, by_column[self.column])
+
     def column_factors(self, actual: Floats, expected: Floats) -> Floats:
         unit = self._column_means(expected)
         overall = self._ratios(0 * self.column, 1, actual / unit, expected / unit, prior=1)

@@ -4,24 +4,32 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gapweave.core.panel import Floats, Panel
+from gapweave.core.calibration import Calibration
+from gapweave.core.panel import Floats, Indices, Panel
+from gapweave.core.practice import Practice
 from gapweave.core.threads import in_threads
 from gapweave.methods.base import Assessment, Method, Model
 from gapweave.methods.gaussian.layout import Layout
+from gapweave.methods.gaussian.warp import Warp
 from gapweave.methods.simple import linear_if_too_small, linear_instead
 from gapweave.methods.weave.committee import Committee
-from gapweave.methods.weave.judge import Judge, calibrate, practice_of
+from gapweave.methods.weave.identities import Identities
+from gapweave.methods.weave.judge import Judge, practice_of
 from gapweave.methods.weave.records import RecordsModel, are_sparse_records
-from gapweave.methods.weave.rehearsal import audition, optimism, rehearse
+from gapweave.methods.weave.rehearsal import Rehearsal, Stage, audition, optimism, rehearse
 
 _FEWEST_CELLS_TO_BLEND = 10
 _CELLS_TO_BALANCE = 30_000
+_IDENTITIES = (
+    "Some columns are exact multiples, sums or products of others, and were worked out from them where possible."
+)
 _IRREGULAR = "The times are irregular, so only the experts that work in real time were used."
 
 
 @dataclass(frozen=True)
 class WeaveModel(Model):
     layout: Layout
+    identities: Identities
     committees: tuple[Committee, ...]
     judge: Judge
 
@@ -34,10 +42,13 @@ class WeaveModel(Model):
 
     def assess(self, panel: Panel) -> Assessment:
         def assess_piece(number: int, piece: Panel, _: slice) -> Floats:
-            missing, assessed = ~piece.observed, np.zeros((3, *piece.values.shape))
-            evidence = self.committees[number].evidence(piece, missing)
-            evidence = replace(evidence, column=self.layout.clusters[number][evidence.column])
-            assessed[:, missing] = self.layout.warp.undo_assessed(self.judge.assess(evidence), evidence.column)
+            warp, cluster = self.layout.warp, self.layout.clusters[number]
+            piece, error = self.identities.settled(piece, warp)
+            missing, assessed = ~piece.observed, np.stack([warp.undo(piece.values, cluster), error, error])
+            if missing.any():
+                evidence = self.committees[number].evidence(piece, missing)
+                evidence = replace(evidence, column=cluster[evidence.column])
+                assessed[:, missing] = warp.undo_assessed(self.judge.assess(evidence), evidence.column)
             return assessed
 
         assessed = self.layout.assemble(panel, 3, assess_piece)
@@ -54,21 +65,36 @@ class Weave(Method):
         if are_sparse_records(panel):
             return RecordsModel.fit(panel, rng)
         layout, samples = Layout.fit(panel)
-        jobs = list(zip(samples, rng.spawn(len(samples)), strict=True))
-        committees = in_threads("Fitting", lambda job: Committee.fit(job[0], layout.seasons, job[1]), jobs)
-        guests = audition(layout, committees[0], samples[0], rng)
+        identities = Identities.fit(samples[0], layout.warp)
+        stages = [
+            Stage(layout, cluster, sample, identities) for cluster, sample in zip(layout.clusters, samples, strict=True)
+        ]
+        jobs = list(zip(stages, rng.spawn(len(stages)), strict=True))
+        committees = in_threads("Fitting", lambda job: job[0].committee(job[1]), jobs)
+        guests = audition(stages[0], committees[0], rng)
         committees = [replace(committee, guests=guests) for committee in committees]
-        rehearsal = rehearse(layout, committees, samples, rng)
-        evidence, truth = rehearsal.evidence, rehearsal.truth
-        if len(truth) < _FEWEST_CELLS_TO_BLEND:
+        rehearsal = rehearse(stages, committees, rng)
+        if len(rehearsal.truth) < _FEWEST_CELLS_TO_BLEND:
             return linear_instead(panel)
+        judge, unseen, assessed = Judge.fit(rehearsal.evidence, rehearsal.truth, layout.warp, samples[0].columns, rng)
+        calibration = _calibration(rehearsal, judge, unseen, assessed, layout.warp)
+        calibration = calibration.widened(optimism(stages[0], committees[0], rng))
+        notes = (_IRREGULAR,) * (not panel.regular) + (_IDENTITIES,) * bool(identities.found)
+        return WeaveModel(layout, identities, tuple(committees), judge, calibration=calibration, notes=notes)
 
-        judge, unseen, assessed = Judge.fit(evidence, truth, layout.warp, samples[0].columns, rng)
-        calibration = calibrate(evidence[unseen], truth[unseen], assessed, rehearsal.linear[unseen], layout.warp)
-        if len(unseen) < min(len(truth), _CELLS_TO_BALANCE):
-            some = slice(None, None, -(-len(truth) // _CELLS_TO_BALANCE))
-            cells = evidence[some], truth[some], judge.assess(evidence[some]), rehearsal.linear[some]
-            calibration = calibration.balanced(practice_of(*cells, layout.warp))
-        calibration = calibration.widened(optimism(layout, committees[0], samples[0], rng))
-        notes = () if panel.regular else (_IRREGULAR,)
-        return WeaveModel(layout, tuple(committees), judge, calibration=calibration, notes=notes)
+
+def _calibration(rehearsal: Rehearsal, judge: Judge, unseen: Indices, assessed: Floats, warp: Warp) -> Calibration:
+    cells = len(rehearsal.truth)
+
+    def practice(chosen: Indices, outcome: Floats) -> Practice:
+        """These cells, with a like share of those that identities settled."""
+        judged = practice_of(
+            rehearsal.evidence[chosen], rehearsal.truth[chosen], outcome, rehearsal.linear[chosen], warp
+        )
+        return Practice.joined([judged, rehearsal.settled.thinned(len(chosen) / cells)])
+
+    calibration = Calibration.fit(practice(unseen, assessed), len(warp.zero))
+    if len(unseen) >= min(cells, _CELLS_TO_BALANCE):
+        return calibration
+    some = np.arange(0, cells, -(-cells // _CELLS_TO_BALANCE))
+    return calibration.balanced(practice(some, judge.assess(rehearsal.evidence[some])))

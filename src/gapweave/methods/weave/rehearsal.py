@@ -6,12 +6,13 @@ import numpy as np
 
 from gapweave.core import interpolation
 from gapweave.core.panel import Floats, Indices, Panel
-from gapweave.core.practice import practice_gaps
+from gapweave.core.practice import Practice, gap_class, practice_gaps
 from gapweave.core.threads import in_threads
 from gapweave.methods.gaussian.layout import Layout
 from gapweave.methods.weave.blend import Blend
 from gapweave.methods.weave.committee import ANALOGUES, REPEATED_ANALOGUES, SOLO, Committee
 from gapweave.methods.weave.evidence import Evidence
+from gapweave.methods.weave.identities import Identities
 
 _SHARE_HIDDEN = 0.15
 _ENOUGH_CELLS, _ENOUGH_PER_OBSERVATION = 160_000, 1.2
@@ -26,32 +27,64 @@ _GAIN_TO_EARN_A_PLACE, _GAIN_TO_REPEAT = 0.015, 0.15
 
 @dataclass(frozen=True)
 class Rehearsal:
-    """Evidence on practice cells, with their warped true values and their raw fills by linear interpolation."""
+    """Evidence on practice cells, with their warped true values and their raw fills by linear interpolation.
+
+    Attributes:
+        settled: The other practice cells, which an identity settled.
+    """
 
     evidence: Evidence
     truth: Floats
     linear: Floats
+    settled: Practice
 
 
-def rehearse(layout: Layout, committees: list[Committee], samples: list[Panel], rng: np.random.Generator) -> Rehearsal:
-    jobs = [number for number in range(len(samples)) for _ in range(_rounds(committees[0], samples))]
+@dataclass(frozen=True)
+class Stage:
+    """The warped sample of one cluster of columns, to learn from and to practise on."""
 
-    def practise(job: tuple[int, np.random.Generator]) -> Rehearsal:
-        number, generator = job
-        return _round(layout, layout.clusters[number], committees[number], samples[number], generator)
+    layout: Layout
+    cluster: Indices
+    sample: Panel
+    identities: Identities
 
-    rounds = in_threads("Practising", practise, list(zip(jobs, rng.spawn(len(jobs)), strict=True)))
+    def committee(self, rng: np.random.Generator) -> Committee:
+        return Committee.fit(self.identities.settled(self.sample, self.layout.warp)[0], self.layout.seasons, rng)
+
+    def round(self, committee: Committee, rng: np.random.Generator) -> Rehearsal:
+        warp, sample, cluster = self.layout.warp, self.sample, self.cluster
+        hidden = practice_gaps(sample, rng, _SHARE_HIDDEN)
+        gappy = sample.hiding(hidden)
+        raw = gappy.with_values(warp.undo(gappy.values, cluster))
+        linear = interpolation.linear(raw, warp.undo(np.zeros(len(cluster)), cluster))
+        shown, error = self.identities.settled(gappy, warp)
+        known, left = hidden & shown.observed, hidden & ~shown.observed
+        row, column = np.nonzero(known)
+        truth, fill = (warp.undo(panel.values[known], column) for panel in (sample, shown))
+        kind = gap_class(gappy)[known] if len(row) else row
+        settled = Practice(row, column, kind, truth, fill, linear[known], np.stack([error[known]] * 2))
+        evidence = committee.evidence(shown, left, refit=rng if _remembers(committee, sample) else None)
+        return Rehearsal(replace(evidence, column=cluster[evidence.column]), sample.values[left], linear[left], settled)
+
+
+def rehearse(stages: list[Stage], committees: list[Committee], rng: np.random.Generator) -> Rehearsal:
+    count = _rounds(committees[0], [stage.sample for stage in stages])
+    pairs = [pair for pair in zip(stages, committees, strict=True) for _ in range(count)]
+    jobs = list(zip(pairs, rng.spawn(len(pairs)), strict=True))
+    rounds = in_threads("Practising", lambda job: Stage.round(*job[0], job[1]), jobs)
     truth, linear = (np.concatenate([vars(each)[name] for each in rounds]) for name in ("truth", "linear"))
-    return Rehearsal(Evidence.joined([each.evidence for each in rounds]), truth, linear)
+    settled = Practice.joined([each.settled for each in rounds])
+    return Rehearsal(Evidence.joined([each.evidence for each in rounds]), truth, linear, settled)
 
 
-def audition(layout: Layout, committee: Committee, sample: Panel, rng: np.random.Generator) -> tuple[str, ...]:
-    """The slow experts that improve the blend, in one round on a stretch of the first cluster."""
+def audition(stage: Stage, committee: Committee, rng: np.random.Generator) -> tuple[str, ...]:
+    """The slow experts that improve the blend, in one round on a stretch of the sample."""
     if committee.process is None:
         return ()
+    sample = stage.sample
     stretch = sample.stretch(slice(0, min(_AUDITION_CELLS // sample.columns, 10_000)))
     candidates = (ANALOGUES, SOLO) if sample.columns > 1 else (ANALOGUES,)
-    trial = _round(layout, layout.clusters[0], replace(committee, guests=candidates), stretch, rng)
+    trial = replace(stage, sample=stretch).round(replace(committee, guests=candidates), rng)
     if not len(trial.truth):
         return ()
 
@@ -70,19 +103,20 @@ def audition(layout: Layout, committee: Committee, sample: Panel, rng: np.random
     return tuple(guest for guest, gain in gains.items() if gain > _GAIN_TO_EARN_A_PLACE)
 
 
-def optimism(layout: Layout, committee: Committee, sample: Panel, rng: np.random.Generator) -> float:
+def optimism(stage: Stage, committee: Committee, rng: np.random.Generator) -> float:
     """How many times larger the errors are on cells that the experts never saw than in practice.
 
     With very many coefficients, the one step of refitting in a round does not forget the hidden cells. So the same
     cells are filled in that way, and by experts fitted from the start without them.
     """
+    sample = stage.sample
     if sample.columns == 1 or committee.coefficients_per_column < _COEFFICIENTS_TO_DOUBT * sample.rows:
         return 1.0
     hidden = practice_gaps(sample, rng, _SHARE_HIDDEN / 2)
     gappy = sample.hiding(hidden)
     if committee.process is None or not hidden.any():
         return 1.0
-    fresh = Committee.fit(gappy, layout.seasons, rng).process
+    fresh = Committee.fit(gappy, stage.layout.seasons, rng).process
     assert fresh
     fills = fresh.complete(gappy), committee.process.consult(gappy, rng)[1]
     # Roots keep a few wild cells from deciding.
@@ -104,14 +138,3 @@ def _rounds(committee: Committee, samples: list[Panel]) -> int:
 def _remembers(committee: Committee, sample: Panel) -> bool:
     """Whether the experts have so many coefficients that they look better on the cells that they were fitted on."""
     return committee.coefficients_per_column > _COEFFICIENTS_PER_ROW * sample.rows
-
-
-def _round(
-    layout: Layout, cluster: Indices, committee: Committee, sample: Panel, rng: np.random.Generator
-) -> Rehearsal:
-    hidden = practice_gaps(sample, rng, _SHARE_HIDDEN)
-    gappy = sample.hiding(hidden)
-    evidence = committee.evidence(gappy, hidden, refit=rng if _remembers(committee, sample) else None)
-    raw = gappy.with_values(layout.warp.undo(gappy.values, cluster))
-    linear = interpolation.linear(raw, layout.warp.undo(np.zeros(len(cluster)), cluster))[hidden]
-    return Rehearsal(replace(evidence, column=cluster[evidence.column]), sample.values[hidden], linear)

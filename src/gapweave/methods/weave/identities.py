@@ -1,0 +1,112 @@
+"""Columns that are exact sums or products of others, such as a total or a rate. These settle a cell outright."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gapweave.core.panel import Floats, Indices, Panel
+from gapweave.methods.gaussian.warp import Warp
+
+_MOST_COLUMNS, _MOST_ROWS = 32, 2000
+_SPARE_ROWS = 30
+# As a share of a column's second differences, which any expert would miss by more.
+_TOLERANCE = 0.02
+
+
+@dataclass(frozen=True)
+class Identity:
+    """``weights @ x + constant = 0`` over some columns, in standard deviations or in their logarithms.
+
+    Attributes:
+        slack: For each member, the mean error when it is worked out from the others; infinite if that is too large.
+    """
+
+    logarithmic: bool
+    members: Indices
+    weights: Floats
+    constant: float
+    slack: Floats
+
+    def settle(self, values: Floats, error: Floats) -> None:
+        """Fill in place the rows that lack one member alone, and note each such cell's expected error."""
+        terms = _scale(values[:, self.members], self.logarithmic)
+        missing = np.isnan(values[:, self.members])
+        row, place = np.nonzero(missing & (np.isnan(terms).sum(axis=1, keepdims=True) == 1) & np.isfinite(self.slack))
+        solved = -(np.nan_to_num(terms[row]) @ self.weights + self.constant) / self.weights[place]
+        values[row, self.members[place]] = solved = np.exp(np.minimum(solved, 600)) if self.logarithmic else solved
+        error[row, self.members[place]] = self.slack[place] * (solved if self.logarithmic else 1) + 1e-7
+
+
+@dataclass(frozen=True)
+class Identities:
+    """Those of a table with few enough columns. They take and give warped panels."""
+
+    found: tuple[Identity, ...]
+
+    @classmethod
+    def fit(cls, sample: Panel, warp: Warp) -> Self:
+        if not 1 < len(warp.unit) <= _MOST_COLUMNS:
+            return cls(())
+        values = warp.undo(sample.values, np.arange(sample.columns)) / warp.unit
+        sums = _search(values, logarithmic=False)
+        # Proportional columns satisfy both kinds.
+        known = [set(each.members) for each in sums]
+        return cls((*sums, *(each for each in _search(values, logarithmic=True) if set(each.members) not in known)))
+
+    def settled(self, panel: Panel, warp: Warp) -> tuple[Panel, Floats]:
+        """The panel with the cells that follow from others, and their raw expected error, which is 0 elsewhere."""
+        error = np.zeros(panel.values.shape)
+        if not self.found:
+            return panel, error
+        values = warp.undo(panel.values, np.arange(panel.columns)) / warp.unit
+        # What one identity settles may let an earlier one settle more.
+        for identity in self.found * min(len(self.found), 2):
+            identity.settle(values, error)
+        return panel.with_values(np.where(error > 0, warp.warped(values * warp.unit), panel.values)), error * warp.unit
+
+
+def _scale(values: Floats, logarithmic: bool) -> Floats:
+    return np.log(np.where(values > 0, values, np.nan)) if logarithmic else values
+
+
+def _search(values: Floats, logarithmic: bool) -> list[Identity]:
+    """Each column on all the others; if that is exact, on as few of them as keep it so."""
+    terms, seen = _scale(values, logarithmic), (~np.isnan(values)).sum(axis=0)
+    bends = np.abs(np.diff(terms, 2, axis=0))
+    allowed = _TOLERANCE * np.nansum(bends, axis=0) / np.maximum((~np.isnan(bends)).sum(axis=0), 1)
+    usable = np.flatnonzero((allowed > 1e-9) & ((~np.isnan(terms)).sum(axis=0) > 0.9 * seen))
+    complete = terms[~np.isnan(terms[:, usable]).any(axis=1)]
+    complete = complete[:: 1 + len(complete) // _MOST_ROWS]
+    if len(usable) < 2 or len(complete) < 2 * len(usable) + _SPARE_ROWS:
+        return []
+    # Most tables are ruled out at once: no direction is anywhere near as thin as an identity needs.
+    if np.linalg.eigvalsh(np.cov((complete[:, usable] / allowed[usable]).T))[0] > 25:
+        return []
+    identities, free = [], usable.tolist()
+    for column in usable.tolist():
+        others = [each for each in free if each != column]
+        if not others or _regress(complete, column, others)[2] > allowed[column]:
+            continue
+        for other in others[::-1]:
+            fewer = [each for each in others if each != other]
+            if fewer and _regress(complete, column, fewer)[2] <= allowed[column]:
+                others = fewer
+        members = np.array([column, *others])
+        slopes, constant, miss = _regress(terms[~np.isnan(terms[:, members]).any(axis=1)], column, others)
+        if miss <= allowed[column]:
+            weights = np.append(-1, slopes)
+            slack = miss / np.maximum(np.abs(weights), 1e-300)
+            identities.append(
+                Identity(logarithmic, members, weights, constant, np.where(slack <= allowed[members], slack, np.inf))
+            )
+            free.remove(column)
+    return identities
+
+
+def _regress(rows: Floats, column: int, others: list[int]) -> tuple[Floats, float, float]:
+    """The slopes, the constant and the mean absolute residual."""
+    centre = rows.mean(axis=0)
+    inputs, target = rows[:, others] - centre[others], rows[:, column] - centre[column]
+    slopes = np.linalg.lstsq(inputs, target, rcond=None)[0]
+    return slopes, float(centre[column] - centre[others] @ slopes), float(np.abs(target - inputs @ slopes).mean())

@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from panels import linked_series, scattered
+
+import gapweave as gw
+from gapweave.core.panel import Panel
+from gapweave.methods.gaussian.layout import Layout
+from gapweave.methods.weave.identities import Identities
+
+
+def identities_of(values):
+    layout, (sample,) = Layout.fit(Panel.of_series(values))
+    return [(each.logarithmic, sorted(each.members)) for each in Identities.fit(sample, layout.warp).found]
+
+
+def meters(rows=500):
+    """Three loads, the rounded total of the first two, and the ratio of the last two."""
+    loads = 100 * np.exp(linked_series(rows, 3) / 4 + np.random.default_rng(5).normal(0, 0.2, (rows, 3)))
+    return np.column_stack([loads, (loads[:, 0] + loads[:, 1]).round(1), 7 * loads[:, 1] / loads[:, 2]])
+
+
+def test_a_rounded_total_and_a_ratio_are_found_with_just_their_own_columns():
+    values = meters()
+    values[scattered(values.shape)] = np.nan
+    assert identities_of(values) == [(False, [0, 1, 3]), (True, [1, 2, 4])]
+
+
+def test_close_and_mostly_dry_columns_are_not_identities():
+    rng = np.random.default_rng(0)
+    assert identities_of(linked_series(500, 6)) == []
+    assert identities_of(rng.exponential(1, (2000, 2)) * (rng.random((2000, 1)) < 0.01)) == []
+    time = np.arange(500)[:, None]
+    assert identities_of(np.sin(time / 40) + 1e-3 * np.cos(time / [30, 50])) == []
+
+
+def test_a_cell_that_follows_from_its_row_is_worked_out_and_reported_as_sure():
+    truth = meters()
+    hidden = scattered(truth.shape)
+    result = gw.reconstruct(np.where(hidden, np.nan, truth))
+    alone = hidden & (hidden.sum(axis=1, keepdims=True) == 1)
+    np.testing.assert_allclose(result.data[alone], truth[alone], atol=0.06)
+    lower, upper = result.interval(0.9)
+    assert (upper - lower)[alone].max() < 1
+    assert ((lower <= truth) & (truth <= upper))[hidden].mean() > 0.85
+    linear = gw.fill(np.where(hidden, np.nan, truth), "linear")
+    assert result.linear_mae == pytest.approx(np.abs(linear - truth)[hidden].mean(), rel=0.4)
+    assert any("worked out" in note for note in result.notes)
+
+
+def test_a_failed_reading_is_not_passed_on_through_an_identity():
+    truth = meters()
+    values = truth.copy()
+    values[200, 0], values[200, 3] = 1e6, np.nan
+    assert gw.fill(values)[200, 3] < 2 * truth[:, 3].max()
