@@ -5,6 +5,7 @@ import os
 import signal
 from pathlib import Path
 
+import dask
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -13,14 +14,14 @@ import pytest
 from command_line import fill, refusal, run
 from distributed import Client, LocalCluster, WorkerPlugin
 from pandas.testing import assert_frame_equal
-from partitioned_tables import series, stations
+from partitioned_tables import cut, series, stations
+
+import gapweave as gw
 
 
 @pytest.fixture(autouse=True)
 def small_tasks():
     """Unlike the fixture that it replaces, this leaves the choice of scheduler to the command."""
-    import dask
-
     with dask.config.set({"gapweave.cells-per-task": 12_000}):
         yield
 
@@ -118,6 +119,14 @@ def test_a_mask_and_a_saved_model(tmp_path, there):
     assert_frame_equal(read_parts(tmp_path / "again", 3), filled, check_exact=True)
     assert filled.notna().all(axis=None)
     assert (filled["a"] != table["a"])[table["quality"] == "bad"].mean() > 0.9
+
+
+def test_a_dask_dataframe_that_is_shuffled_and_persisted_on_the_workers(cluster):
+    table = stations(3, 1500)
+    with Client(cluster):
+        data = cut(table, 4).shuffle("station", shuffle_method="tasks").persist()
+        filled = gw.fill(data, "linear", by="station").compute().sort_index()
+    assert_frame_equal(filled, gw.fill(table, "linear", by="station"), check_dtype=False)
 
 
 class KilledMidway(WorkerPlugin):

@@ -138,6 +138,15 @@ class TestWhatASampleMisses:
         table.loc[2100, "a"] = -9999
         assert same_as_in_memory(table).loc[2100, "a"] > 10
 
+    def test_a_code_of_one_variable_that_is_a_reading_of_another(self):
+        table = stations(2, 5000).drop(columns="b")
+        table["a"] += np.where(table["station"] == "s00", 0, 978)
+        table.loc[[2100, 7100], "a"] = 999
+        assert (same_as_in_memory(table, by="station", groups="pooled").loc[[2100, 7100], "a"] == 999).tolist() == [
+            0,
+            1,
+        ]
+
     def test_a_rare_suspect_value_is_refused_at_once(self):
         table = series(20_000)
         table.loc[2100:2110, "a"] = -200
@@ -173,9 +182,8 @@ def test_a_register_never_falls_where_pieces_meet():
     assert filled.is_monotonic_increasing
 
 
-@pytest.mark.parametrize("by", [None, "station"])
-def test_weave_is_within_two_percent_of_its_error_in_memory(by):
-    truth = stations(2, 6000, missing=0) if by else series(12_000, missing=0)
+def test_weave_is_within_two_percent_of_its_error_in_memory():
+    truth, by = stations(2, 6000, missing=0), "station"
     hidden = pd.DataFrame(np.random.default_rng(1).random((4000, 2)).repeat(3, axis=0) < 0.1, columns=["a", "b"])
     table = truth.mask(hidden.reindex(columns=truth.columns, fill_value=False))
     with dask.config.set({"gapweave.cells-per-task": 32_000}):

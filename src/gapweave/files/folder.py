@@ -68,17 +68,15 @@ def fill_folder(
         with cluster.connected(workers, worker_memory, scheduler) as client:
             graph = Graph()
             shared = graph.share(folder)
-            job = Job.prepared(
-                graph, [graph.add(_read, shared, part, masking) for part in parts], options, fitted or method
-            )
+            reads = [graph.add(_read, shared, part, masking) for part in parts]
+            job = Job.prepared(graph, reads, options, fitted or method)
             tasks, writer = job.filled(), graph.share(_Writer.of(job, folder, parts, hidden, flags))
             writes = [graph.add(_Writer.write, writer, part, tasks.partitions.get(at)) for at, part in enumerate(parts)]
             tallies = cluster.run(client, "Filling the folder", graph, [*writes, *tasks.tallies])[len(writes) :]
         outcome = Outcome.of(job, tallies)
     files = counted(len({part.source for part in parts}), "Parquet file")
-    return FolderFill(
-        **vars(outcome) | {"notes": [*notes, *outcome.notes]}, columns=job.reading.table.width, description=files
-    )
+    outcome = replace(outcome, notes=[*notes, *outcome.notes])
+    return FolderFill(**vars(outcome), columns=job.reading.table.width, description=files)
 
 
 def _read(folder: ParquetFolder, part: Part, masking: Keywords | None) -> pd.DataFrame:

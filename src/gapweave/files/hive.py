@@ -1,6 +1,6 @@
 """Folders named like ``station=north/year=2024``, whose names stand for columns."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import PurePath
@@ -42,7 +42,7 @@ class Calendar:
     stamps: Mapping[str, Stamp]
 
     @classmethod
-    def of(cls, paths: Sequence[PurePath], spans: Floats, zone: str | None, by: Sequence[str]) -> Self:
+    def of(cls, paths: Sequence[PurePath], spans: Floats, zone: str | None, by: Sequence[Hashable]) -> Self:
         """From the files, and the first and last tick of each. The keys in ``by`` are only labels."""
         keys = pd.DataFrame([keys_of(path) for path in paths], dtype=object).drop(columns=by, errors="ignore")
         stamps = [Stamp(*each) for each in product(_FORMS, dict.fromkeys([zone or "UTC", "UTC"]), (True, False))]

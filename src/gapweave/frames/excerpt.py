@@ -15,12 +15,14 @@ class Excerpt:
     Attributes:
         opens, closes: For each row, the ticks from it to the ends of the window in which the rows after it were kept.
         row_numbers: For a table without times, how many rows of its group came before each row.
+        groups: How many the larger table has.
     """
 
     data: pd.DataFrame
     opens: Floats
     closes: Floats
     row_numbers: Floats
+    groups: int = 1
 
     def absent(self, rows: Indices, ticks: Floats, jump: Indices, slack: int) -> tuple[Indices, Indices]:
         """Of the ``jump - 1`` slots after each of these rows: how many precede the window, and how many are in it.

@@ -168,7 +168,7 @@ def cleaned(
 ) -> tuple[list[Measure], list[str]]:
     """The measures without their masked cells and their codes, and notes on what was taken for missing."""
     masks, given = masks_of(table, options.mask), table.by_column(options.na, "na")
-    groups = int(group.max()) + 1
+    groups = table.excerpt.groups if table.excerpt else int(group.max()) + 1
     by_group = not causal and 1 < groups <= min(_MOST_GROUPS_EXAMINED, table.rows / _FEWEST_ROWS_EXAMINED)
     stretches: list[Any] = list(pd.Series(group).groupby(group).indices.values()) if by_group else [slice(None)]
     found: dict[str, list[int]] = {}

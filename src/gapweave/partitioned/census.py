@@ -123,10 +123,10 @@ class Census:
 
     def parcels(self, graph: Graph, partitions: Sequence[TaskRef]) -> dict[int, TaskRef]:
         """The partitions that have rows, with their tags."""
-        axes = graph.share(self.axes)
+        axes, groups = graph.share(self.axes), len(self.groups)
         columns = self.entries[["group", "rows", "before"]].to_numpy(np.int64)
         return {
-            int(number): graph.add(_tagged, partitions[number], axes, self.starts[number], columns[rows])
+            int(number): graph.add(_tagged, partitions[number], axes, self.starts[number], columns[rows], groups)
             for number, rows in self.entries.groupby("partition").indices.items()
         }
 
@@ -164,7 +164,7 @@ def _direction(counts: Sequence[_Count]) -> int:
     return next((way for way in (1, -1) if way in within and (way * steps >= 0).all()), 0)
 
 
-def _tagged(frame: pd.DataFrame, axes: Axes, start: int, entries: Indices) -> Parcel:
+def _tagged(frame: pd.DataFrame, axes: Axes, start: int, entries: Indices, count: int) -> Parcel:
     groups, sizes, before = entries.T
     _, group, ticks = axes.locate(table_of(frame))
     if not np.array_equal(np.bincount(group), sizes):
@@ -174,4 +174,4 @@ def _tagged(frame: pd.DataFrame, axes: Axes, start: int, entries: Indices) -> Pa
         )
     ticks = ticks + before[group] if axes.schema.time_kind == "row" else ticks
     tags = {"position": start + np.arange(len(frame)), "group": groups.astype(np.int32)[group], "tick": ticks}
-    return Parcel(frame, tags)
+    return Parcel(frame, tags, count)

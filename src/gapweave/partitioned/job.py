@@ -17,7 +17,7 @@ from gapweave.frames.options import Options, gap_limit
 from gapweave.frames.reading import Reading, read
 from gapweave.frames.schema import Schema
 from gapweave.frames.wording import spelled
-from gapweave.methods.base import Method
+from gapweave.methods.base import LEAST_CONTEXT, Method
 from gapweave.partitioned.census import Axes, Census
 from gapweave.partitioned.graph import Graph
 from gapweave.partitioned.parcel import Shipment, exchange, numbering_rows_within
@@ -31,7 +31,6 @@ _CELLS_PER_TASK = 4_000_000
 # A row's time, group and place take as much memory as several columns do.
 _LEAST_WIDTH = 8
 _MOST_SERIES, _FEW_GROUPS = 1000, 20
-_LEAST_CONTEXT = 400
 
 
 def rows_per_task(columns: int) -> int:
@@ -136,7 +135,7 @@ class Job:
         limit = gap_limit(self.fitted.options.max_gap)
         # On a grid the anchors' times give a gap's length. Irregular rows must be there to be counted.
         counted = limit.size + 2 if limit and not limit.is_duration and not self.reading.timeline.grid else 0
-        return int(max(self.fitted.reach, _LEAST_CONTEXT, min(counted, self.census.rows)))
+        return int(max(self.fitted.reach, LEAST_CONTEXT, min(counted, self.census.rows)))
 
 
 def _sample_size(census: Census, stated: str | None) -> tuple[int, bool]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -25,10 +25,12 @@ class Parcel:
     Attributes:
         tags: A row for each of the frame's: its ``position`` in the whole table, its ``group`` and its ``tick``.
             In an exchange, also the number of its ``target``.
+        groups: How many the whole table has.
     """
 
     frame: pd.DataFrame
     tags: dict[str, np.ndarray]
+    groups: int = 1
 
     @classmethod
     def joined(cls, *parcels: Self) -> Self:
@@ -38,7 +40,7 @@ class Parcel:
         parts = first, *others
         tags = {name: np.concatenate([part.tags[name] for part in parts]) for name in first.tags}
         # Unlike pandas', this keeps a categorical column whose parts have different categories.
-        return cls(concat([part.frame for part in parts], uniform=True), tags)
+        return cls(concat([part.frame for part in parts], uniform=True), tags, first.groups)
 
     @property
     def position(self) -> Indices:
@@ -53,18 +55,18 @@ class Parcel:
         return self.tags["tick"]
 
     def tagged(self, **tags: np.ndarray) -> Self:
-        return type(self)(self.frame, self.tags | tags)
+        return replace(self, tags=self.tags | tags)
 
     def excerpt(self, first: Floats | float, last: Floats | float) -> Excerpt:
         """The rows, to be read as all that the table has from the ``first`` tick to the ``last``."""
-        return Excerpt(self.frame, first - self.tick, last - self.tick, self.tick)
+        return Excerpt(self.frame, first - self.tick, last - self.tick, self.tick, self.groups)
 
     def in_order(self) -> Self:
         """The rows as the table has them. Of a row that is here twice, the first copy."""
         return self if (np.diff(self.position) > 0).all() else self[np.unique(self.position, return_index=True)[1]]
 
     def __getitem__(self, rows: Indices | Mask | slice) -> Self:
-        return type(self)(self.frame.iloc[rows], {name: tag[rows] for name, tag in self.tags.items()})
+        return replace(self, frame=self.frame.iloc[rows], tags={name: tag[rows] for name, tag in self.tags.items()})
 
     def __len__(self) -> int:
         return len(self.frame)

@@ -22,7 +22,7 @@ def witnesses(by_group: bool, *parcels: Parcel) -> Parcel:
     table = table_of(parcel.frame)
     group = parcel.group if by_group else np.zeros(len(parcel), dtype=np.int32)
     members = list(pd.Series(group).groupby(group).indices.values())
-    chosen = [np.zeros(1, dtype=np.int64)]
+    chosen: list[Indices] = [np.zeros(1, dtype=np.int64)]
     for at in range(table.width):
         if measure := measure_of(table.columns[at], at, False):
             values = measure.values
