@@ -116,3 +116,12 @@ def test_the_error_to_expect_is_measured(method):
     result = gw.reconstruct(station()[["level", "follower"]], method)
     assert 0 < result.linear_mae < 4
     assert 0 < result.expected_mae < 10
+
+
+def test_a_fitted_method_fills_any_later_table(method):
+    later = station()[NUMERIC].shift(30, freq="D")
+    imputer = gw.Imputer(method).fit(result_of(method).data[NUMERIC])
+    for table in (later, later.iloc[:1], later.iloc[40:43], later.assign(follower=np.nan)):
+        filled = imputer.transform(table)
+        assert np.isfinite(filled.to_numpy(float)).all()
+        pd.testing.assert_frame_equal(filled.mask(table.isna()), table, check_exact=True)

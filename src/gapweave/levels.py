@@ -57,7 +57,7 @@ class Levels:
             if abs(self.baseline.coefficients[1, column]) > _CLEAR_SLOPE:
                 line = _line(pd.Series(panel.times[rows]), own, owner)
                 own, moves[rows, column] = own - line, line
-            level = _running_level(own, owner, np.ptp(self.scatter[:, column]))
+            level = _running_level(own, owner, float(np.ptp(self.scatter[:, column])))
             edge = np.abs(np.where(level < 0, *self.scatter[:, column])) + 1e-9
             moves[rows, column] += level * np.clip(2 * np.abs(level) / edge - 1, 0, 1)
         return moves * self.scaler.scale

@@ -74,8 +74,9 @@ def reexamine(values: Floats, before: Precedent, one_group: bool, causal: bool) 
         return ~np.logical_and(before.least <= value, value <= before.greatest)
 
     if causal:
-        distinct = np.unique(np.append(values[is_new(values)], ends))
-        distinct = distinct[~np.isnan(distinct)]
+        distinct = np.unique(values[is_new(values) & ~np.isnan(values)])
+        if not len(distinct):
+            return Findings(np.unique(known))
         alone = [np.unique(np.append(ends[~np.isnan(ends)], code)) for code in distinct[_code_places(distinct)[0]]]
         found = Findings(np.concatenate([[], *(each[_standard(each, np.full(len(each), 2))] for each in alone)]))
     else:

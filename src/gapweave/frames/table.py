@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
-from gapweave.core.panel import Mask
+from gapweave.core.panel import Floats, Mask
 from gapweave.frames.excerpt import Excerpt
 from gapweave.frames.options import as_list
 from gapweave.frames.wording import listed, quoted, spelled
@@ -43,6 +43,16 @@ class Table(ABC):
     @abstractmethod
     def marks_like(self, data: Any, marks: Mask) -> Any:
         """A (row, column) mask in the shape and with the labels of rebuilt ``data``."""
+
+    def float_block(self) -> Floats | None:
+        """A (row, column) copy of the data, if it is a frame of float64 alone: far quicker to edit than columns."""
+        is_block = isinstance(self.original, pd.DataFrame) and all(self.original.dtypes.to_numpy() == np.dtype(float))
+        return self.original.to_numpy(copy=True) if is_block else None
+
+    def from_block(self, block: Floats) -> pd.DataFrame:
+        data = pd.DataFrame(block, self.original.index, self.original.columns, copy=False)
+        data.attrs = dict(self.original.attrs)
+        return data
 
     def add_times(self, times: Any) -> str:
         """Take in times that were given beside the data, as a last column, and return its name."""

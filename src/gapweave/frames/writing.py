@@ -64,8 +64,9 @@ def _among_own_group(reading: Reading, new: Indices, future: Mask) -> tuple[Indi
 
 def written(reading: Reading, rows: Rows, values: Floats, gaps: Mask) -> tuple[Any, list[Mask]]:
     """The data with the panel's ``values`` in its ``gaps``, and for each measure the output rows that were filled."""
-    table = reading.table
-    changed = _with_inserted_rows(reading, rows) if (rows.source < 0).any() else {}
+    table, inserts = reading.table, (rows.source < 0).any()
+    changed = _with_inserted_rows(reading, rows) if inserts else {}
+    block = None if inserts else table.float_block()
     was_filled = []
     for column, measure in enumerate(reading.measures):
         at = measure.position
@@ -75,14 +76,18 @@ def written(reading: Reading, rows: Rows, values: Floats, gaps: Mask) -> tuple[A
         # A blank duplicate takes the reading of its twin, which is no gap in the panel.
         filled[filled] = gaps[place, column] | ~np.isnan(reading.panel.values[place, column])
         was_filled.append(filled)
-        cells = changed.get(at, table.columns[at])
         # A code that stays unfilled must not go on passing for a reading.
-        if (left := lacking & ~filled).any() and is_number(cells) and (codes := left & cells.notna().to_numpy()).any():
+        left, fills = lacking & ~filled, values[rows.place[filled], column]
+        if block is not None:
+            block[left, at], block[filled, at] = np.nan, fills
+            continue
+        cells = changed.get(at, table.columns[at])
+        if left.any() and is_number(cells) and (codes := left & cells.notna().to_numpy()).any():
             changed[at] = cells = _nullable(cells).mask(codes)
         if filled.any():
-            changed[at] = _put(
-                cells, filled, _in_own_form(values[rows.place[filled], column], table.columns[at], measure)
-            )
+            changed[at] = _put(cells, filled, _in_own_form(fills, table.columns[at], measure))
+    if block is not None:
+        return table.from_block(block), was_filled
     for at, cells in changed.items():
         own = table.columns[at].dtype
         changed[at] = cells.astype(own) if own.kind in "iub" and cells.dtype != own and not cells.hasnans else cells
