@@ -147,8 +147,16 @@ class Fitted:
         prequel = (
             Prequel(whole.values[0].copy(), whole.rows) if by_rows and self.causal and not self.source.by else None
         )
-        options = self.options.portable()
-        return replace(self, options=options, almanacs=almanacs, prequel=prequel, levels=levels, source=None)
+        shown = map(self.source.decimals_shown, self.source.measures)
+        return replace(
+            self,
+            options=self.options.portable(),
+            kinds=tuple(replace(kind, fitted_decimals=each) for kind, each in zip(self.kinds, shown, strict=True)),
+            almanacs=almanacs,
+            prequel=prequel,
+            levels=levels,
+            source=None,
+        )
 
     @property
     def causal(self) -> bool:

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gapweave.files.numbers import Readings, decimals_needed, is_number
+from gapweave.core.rounding import decimals_needed
+from gapweave.files.numbers import Readings, is_number
 from gapweave.files.styles import Style
 
 

@@ -4,6 +4,9 @@ import numpy as np
 
 from gapweave.core.panel import Floats
 
+LARGEST_EXACT = 2**53
+_MOST_DECIMALS, _SAMPLE_CELLS = 12, 500
+
 
 def rounded(values: Floats, decimals: int, lower: float, upper: float, *, keeping_total: bool = False) -> Floats:
     """The values with so many decimals and within the bounds; with more, if no such number is within the bounds.
@@ -22,3 +25,16 @@ def rounded(values: Floats, decimals: int, lower: float, upper: float, *, keepin
         units = whole + np.diff(np.floor(np.nancumsum(units - whole) + 0.5), prepend=0)
     # Adding zero turns -0.0 into 0.0.
     return np.rint(units) / scale + 0.0
+
+
+def decimals_needed(values: np.ndarray) -> int | None:
+    """The fewest decimals that hold all the values, rounding noise aside; None if they need full precision."""
+    tolerance = 2 * np.finfo(values.dtype).eps
+    values = values[np.abs(values) < LARGEST_EXACT].astype(float)
+    decimals = 0
+    for part in values[:_SAMPLE_CELLS], values:
+        while len(part := part[np.abs(part.round(decimals) - part) > tolerance * np.abs(part)]):
+            decimals += 1
+            if decimals > _MOST_DECIMALS:
+                return None
+    return decimals

@@ -14,9 +14,10 @@ import pyarrow.compute as pc
 
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.core.rounding import LARGEST_EXACT
 from gapweave.files.cells import Cells
 from gapweave.files.layout import Layout
-from gapweave.files.numbers import LARGEST_EXACT, Readings
+from gapweave.files.numbers import Readings
 from gapweave.files.options import ReadOptions
 
 _CELLS_AT_ONCE = 100_000

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core.panel import Floats, Indices, Mask
-from gapweave.core.rounding import rounded
-from gapweave.files.numbers import decimals_needed
+from gapweave.core.rounding import decimals_needed, rounded
 from gapweave.frames.kinds import Kind
 from gapweave.frames.wording import listed, quoted
 
@@ -96,6 +95,7 @@ class Completion:
                 kind, numbers = kinds.get(name, _ANY_NUMBER), _numbers(column)
                 readings = _numbers(read[name]) if len(rows) == len(filled) else numbers[~filled]
                 places = decimals[name] if name in decimals else decimals_needed(readings)
+                places = None if places is None or kind.fitted_decimals is None else max(places, kind.fitted_decimals)
                 changes[name] = fills = _fills(numbers, rows, places, kind, group)
                 if interval:
                     added |= _ends(fills, kind, *(end[name] for end in interval))

@@ -12,7 +12,6 @@ from gapweave.core.errors import OptionError
 from gapweave.files.completion import Completion
 from gapweave.files.hive import Calendar
 from gapweave.files.inputs import STANDARD_STREAM
-from gapweave.files.numbers import decimals_needed
 from gapweave.files.parquet import completed
 from gapweave.fitted import Fitted
 from gapweave.frames.kinds import Kind
@@ -114,8 +113,7 @@ class _Writer:
         table, by = reading.table, [reading.table.name(at) for at in reading.by]
         decimals = {}
         for measure in (measure for measure, asked in zip(reading.measures, reading.asked, strict=True) if asked):
-            single = table.columns[measure.position].dtype == np.float32
-            decimals[table.name(measure.position)] = decimals_needed(measure.values.astype("f4" if single else "f8"))
+            decimals[table.name(measure.position)] = reading.decimals_shown(measure)
         kinds = dict(zip((table.name(measure.position) for measure in reading.measures), job.fitted.kinds, strict=True))
         calendar = Calendar({})
         if reading.clock.kind == "date":

@@ -21,8 +21,6 @@ MISSING = frozenset(
 _MISSING_CELLS = pa.array(MISSING)
 _SAMPLE_CELLS, _FEWEST_SAMPLE_CELLS = 500, 8
 _MOST_WORDS_FOR_MISSING = 50
-LARGEST_EXACT = 2**53
-_MOST_DECIMALS = 12
 
 CURRENCY = r"[$€£¥] ?"
 UNIT = r"\s?(?:[%‰€$£]|°[CF]?)"
@@ -146,16 +144,3 @@ def _read(cells: pa.StringArray, decimal: str, thousands: str) -> Floats:
     pattern = rf"(?i)^-?({grouped}|(\d+{fraction}|[{decimal}]\d+)(e[-+]?\d+)?|inf|infinity)$"
     numbers = pc.if_else(pc.match_substring_regex(cells, pattern), cells, None)
     return _floats(pc.replace_substring(pc.replace_substring(numbers, thousands, ""), decimal, "."))
-
-
-def decimals_needed(values: np.ndarray) -> int | None:
-    """The fewest decimals that hold all the values, rounding noise aside; None if they need full precision."""
-    tolerance = 2 * np.finfo(values.dtype).eps
-    values = values[np.abs(values) < LARGEST_EXACT].astype(float)
-    decimals = 0
-    for part in values[:_SAMPLE_CELLS], values:
-        while len(part := part[np.abs(part.round(decimals) - part) > tolerance * np.abs(part)]):
-            decimals += 1
-            if decimals > _MOST_DECIMALS:
-                return None
-    return decimals

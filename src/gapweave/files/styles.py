@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gapweave.core.panel import Floats
-from gapweave.files.numbers import CURRENCY, LARGEST_EXACT, UNIT
+from gapweave.core.rounding import LARGEST_EXACT
+from gapweave.files.numbers import CURRENCY, UNIT
 
 _SHAPE = re.compile(rf"(?=.*[1-9])({CURRENCY})?[-+]?[\d.,]*?([.,]\d+)?({UNIT})?")
 """The sign before, the decimals and the unit after a number that is not zero: a zero may have any decimals."""

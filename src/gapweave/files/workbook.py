@@ -18,12 +18,12 @@ from openpyxl.worksheet.worksheet import Worksheet
 
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Indices
+from gapweave.core.rounding import LARGEST_EXACT
 from gapweave.files.cells import Cells
 from gapweave.files.columns import read_columns
 from gapweave.files.completion import Change, Completion, Source
 from gapweave.files.formulas import with_saved_values
 from gapweave.files.layout import find_layout
-from gapweave.files.numbers import LARGEST_EXACT
 from gapweave.files.options import ReadOptions
 from gapweave.files.references import move_cells
 

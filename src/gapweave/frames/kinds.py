@@ -32,6 +32,7 @@ class Kind:
         resets: Their schedule, if they keep one: the steps between them, and the time of one.
         keeps_total: Whether what is lost in rounding one fill is carried to the next.
         decimals: Those of a column of text that is not whole.
+        fitted_decimals: Those that a fit's readings needed, which a later file may not show; None for all.
         stated_bounds, stated_register: Whether the user said so. What was only guessed yields to later readings.
     """
 
@@ -43,6 +44,7 @@ class Kind:
     resets: tuple[float, float] | None = None
     keeps_total: bool = False
     decimals: int | None = None
+    fitted_decimals: int | None = 0
     stated_bounds: bool = False
     stated_register: bool = False
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Indices, Mask, Panel
+from gapweave.core.rounding import decimals_needed
 from gapweave.frames import measures, repeats
 from gapweave.frames.grouping import Label
 from gapweave.frames.measures import Measure
@@ -68,6 +69,11 @@ class Reading:
     def label(self, column: int) -> str:
         """How messages refer to a column of the panel."""
         return self.table.label(self.measures[column].position)
+
+    def decimals_shown(self, measure: Measure) -> int | None:
+        """How many its readings need; None for all."""
+        single = self.table.columns[measure.position].dtype == np.float32
+        return decimals_needed(measure.values.astype("f4" if single else "f8"))
 
     def group_label(self, group: int) -> str:
         row = self.timeline.source[self.timeline.offsets[group]]
