@@ -170,3 +170,19 @@ def test_without_torch_the_error_gives_the_install_command(method, monkeypatch):
 def test_settings_do_not_import_torch():
     code = "import sys, gapweave as gw; gw.methods.MirnnCf(); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("method", [Brits(), MirnnCf(), MirnnCf(variant="published"), MRnn(), Saits(dropout=0.1)])
+def test_every_tensor_follows_the_weights_to_their_device(method):
+    """The device "meta" computes nothing but, like a GPU, refuses tensors that were left on the CPU."""
+    rng = np.random.default_rng(0)
+    panel = Panel.of_series(rng.normal(size=(8, 2)))
+    network = method.network(panel, 4)
+    weights = {
+        name: torch.tensor(array, dtype=torch.float32, device="meta", requires_grad=True)
+        for name, array in network.initial_weights(rng).items()
+    }
+    batch = Exercise(panel, panel.values, curve=panel.values).batch(np.arange(8).reshape(2, 4).T)
+    network.loss(weights, batch, rng).backward()
+    assert all(weight.grad.is_meta for weight in weights.values())
+    assert network.estimate(weights, batch).is_meta
