@@ -52,3 +52,10 @@ def test_a_failed_reading_is_not_passed_on_through_an_identity():
     values = truth.copy()
     values[200, 0], values[200, 3] = 1e6, np.nan
     assert gw.fill(values)[200, 3] < 2 * truth[:, 3].max()
+
+
+@pytest.mark.parametrize("x", [[1, 3, 4, 7], range(10), range(40)])
+def test_a_few_exact_rows_are_enough(x):
+    x = np.array(x, dtype=float)
+    imputer = gw.Imputer().fit(np.column_stack([x, 2 * x]))
+    assert imputer.transform(np.array([[33, np.nan]]))[0, 1] == pytest.approx(66)

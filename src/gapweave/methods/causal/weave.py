@@ -19,7 +19,7 @@ from gapweave.methods.weave.judge import Judge
 
 _PRACTICE_CELLS = 100_000
 # What holds on later rows is learned early, and is best judged on long stretches.
-_TRAINING = {"regimen": replace(REGIMEN, most_cases=200_000), "stretches": 20}
+_TRAINING = {"regimen": replace(REGIMEN, most_cases=200_000)}
 _IRREGULAR = "The times are irregular, so the filter took the rows as evenly spaced; the other experts use real time."
 
 

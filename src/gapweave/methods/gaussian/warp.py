@@ -145,4 +145,5 @@ def _failures(panel: Panel, usual: Floats) -> Mask:
     approached = unusual[np.maximum(runs.start - 1, 0), runs.column] & (runs.start > 0)
     approached |= unusual[np.minimum(runs.stop, panel.rows - 1), runs.column] & (runs.stop < panel.rows)
     sudden = runs.paint((runs.length <= LONGEST_FAILURE) & ~approached, far.shape) > 0
-    return sudden & (unusual.sum(axis=1, keepdims=True) == 1)
+    has_usual_readings = (panel.observed & ~unusual).any(axis=0)
+    return sudden & has_usual_readings & (unusual.sum(axis=1, keepdims=True) == 1)

@@ -7,18 +7,26 @@ import numpy as np
 
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.core.scaling import Scaler
+from gapweave.core.sizes import fit_log_size, log_size
 from gapweave.core.threads import in_threads
 from gapweave.methods.weave.blend import Blend
 from gapweave.methods.weave.evidence import Evidence
 from gapweave.methods.weave.network import Cases, Network, Regimen, trusted_share
 
 REGIMEN = Regimen(
-    sizes=(96, 64), largest_batch=1024, most_cases=450_000, most_epochs=8, gate_rate=2e-3, weight_decay=0.7
+    sizes=(96, 64),
+    largest_batch=1024,
+    most_cases=450_000,
+    most_epochs=8,
+    gate_rate=2e-3,
+    weight_decay=0.42,
+    hidden_rate=0.05,
 )
 _CELLS_TO_SCALE = 20_000
 _CELLS_AT_ONCE = 16_384
 _FEWEST_CELLS_TO_TRAIN = 5000
-_STRETCHES, _FOLDS = 60, 10
+_SIZE_FIRMNESS = 10
+_STRETCHES, _FOLDS = 20, 10
 _HELD_OUT_FOLDS = (0, 5)
 
 
@@ -41,7 +49,9 @@ class Encoder:
     @classmethod
     def fit(cls, blend: Blend, evidence: Evidence, truth: Floats) -> Self:
         estimate, differences, spreads, geometry = _describe(blend, evidence)
-        size_model = _fit_size_model(np.concatenate([spreads, geometry]).T.astype(float), np.abs(truth - estimate))
+        features = np.concatenate([spreads, geometry])
+        # The prior is the typical error of this kind of gap.
+        size_model = fit_log_size(features, np.abs(truth - estimate), np.eye(len(features))[0], _SIZE_FIRMNESS)
         unscaled = np.ones(len(differences), np.float32), Scaler(np.zeros(1), np.ones(1))
         encoder = cls(blend, evidence.names, size_model, *unscaled)
         usual = np.abs(differences / encoder.encode(evidence)[2]).mean(axis=1) + 1e-9
@@ -58,14 +68,14 @@ class Encoder:
     def _unscaled(self, evidence: Evidence) -> tuple[Floats, Floats, Floats, Floats]:
         evidence = evidence.only(self.features)
         estimate, differences, spreads, geometry = _describe(self.blend, evidence)
-        log_size = np.clip(self.size_model @ np.concatenate([spreads, geometry]), -20, 3).astype(np.float32)
-        size = np.exp(log_size)
+        logarithm = log_size(self.size_model, np.concatenate([spreads, geometry])).astype(np.float32)
+        size = np.exp(logarithm)
         differences /= size
         differences /= self.usual_differences[:, None]
         squashed = differences / np.sqrt(1 + 0.5 * np.abs(differences))
-        plain = np.stack([*evidence.context.values(), log_size, estimate], dtype=np.float32)
+        plain = np.stack([*evidence.context.values(), logarithm, estimate], dtype=np.float32)
         candidates = np.concatenate([np.clip(differences, -8, 8), np.ones_like(differences[:1])])
-        return np.concatenate([squashed, spreads - log_size, plain]), candidates, estimate, size
+        return np.concatenate([squashed, spreads - logarithm, plain]), candidates, estimate, size
 
 
 def _describe(blend: Blend, evidence: Evidence) -> tuple[Floats, Floats, Floats, Floats]:
@@ -85,16 +95,6 @@ def _describe(blend: Blend, evidence: Evidence) -> tuple[Floats, Floats, Floats,
         np.log(spreads + 0.01 * typical),
         np.stack([*geometry, np.ones_like(typical)], dtype=np.float32),
     )
-
-
-def _fit_size_model(features: Floats, error: Floats) -> Floats:
-    """Gamma regression with a log link, by Fisher scoring from "the typical error of this kind of gap"."""
-    coefficients = np.eye(features.shape[1])[0]
-    inverse = np.linalg.inv(features.T @ features + 3 * np.eye(len(coefficients)))
-    for _ in range(8):
-        ratio = error / np.exp(np.clip(features @ coefficients, -20, 3))
-        coefficients = coefficients + inverse @ (features.T @ (np.minimum(ratio, 5) - 1))
-    return coefficients
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,9 @@ from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.methods.gaussian.warp import Warp
 
 _MOST_COLUMNS, _MOST_ROWS = 32, 2000
-_SPARE_ROWS = 30
+# With fewer spare rows than the first, chance can fit within the tolerance, and only all digits will do.
+_AMPLE_SPARE_ROWS, _FEWEST_SPARE_ROWS = 30, 2
+_ALL_DIGITS = 1e-8
 # As a share of a column's second differences, which any expert would miss by more.
 _TOLERANCE = 0.02
 
@@ -75,13 +77,18 @@ def _search(values: Floats, logarithmic: bool) -> list[Identity]:
     terms, seen = _scale(values, logarithmic), (~np.isnan(values)).sum(axis=0)
     bends = np.abs(np.diff(terms, 2, axis=0))
     allowed = _TOLERANCE * np.nansum(bends, axis=0) / np.maximum((~np.isnan(bends)).sum(axis=0), 1)
-    usable = np.flatnonzero((allowed > 1e-9) & ((~np.isnan(terms)).sum(axis=0) > 0.9 * seen))
+    usable = np.flatnonzero((~np.isnan(terms)).sum(axis=0) > 0.9 * seen)
     complete = terms[~np.isnan(terms[:, usable]).any(axis=1)]
     complete = complete[:: 1 + len(complete) // _MOST_ROWS]
-    if len(usable) < 2 or len(complete) < 2 * len(usable) + _SPARE_ROWS:
+    # A column that stands still in these rows would fit any identity, and repeated rows are no further proof.
+    usable = usable[np.ptp(complete[:, usable], axis=0) > 0] if len(complete) else usable[:0]
+    spare = len(np.unique(complete[:, usable], axis=0)) - len(usable)
+    if len(usable) < 2 or spare < _FEWEST_SPARE_ROWS:
         return []
+    allowed = np.maximum(allowed * (spare >= len(usable) + _AMPLE_SPARE_ROWS), _ALL_DIGITS)
     # Most tables are ruled out at once: no direction is anywhere near as thin as an identity needs.
-    if np.linalg.eigvalsh(np.cov((complete[:, usable] / allowed[usable]).T))[0] > 25:
+    scaled = (complete - complete.mean(axis=0))[:, usable] / allowed[usable]
+    if np.linalg.svd(scaled, compute_uv=False)[-1] > 5 * len(complete) ** 0.5:
         return []
     identities, free = [], usable.tolist()
     for column in usable.tolist():

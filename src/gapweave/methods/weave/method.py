@@ -11,7 +11,7 @@ from gapweave.core.threads import in_threads
 from gapweave.methods.base import Assessment, Method, Model
 from gapweave.methods.gaussian.layout import Layout
 from gapweave.methods.gaussian.warp import Warp
-from gapweave.methods.simple import linear_if_too_small, linear_instead
+from gapweave.methods.simple import LinearModel, linear_if_too_small, linear_instead
 from gapweave.methods.weave.committee import Committee
 from gapweave.methods.weave.identities import Identities
 from gapweave.methods.weave.judge import Judge, practice_of
@@ -55,13 +55,27 @@ class WeaveModel(Model):
         return Assessment(assessed[0], assessed[1:])
 
 
+@dataclass(frozen=True)
+class PlainModel(Model):
+    """For too little data to practise on: what identities settle, and straight lines."""
+
+    warp: Warp
+    identities: Identities
+    linear: LinearModel
+
+    def fill(self, panel: Panel) -> Floats:
+        settled, error = self.identities.settled(self.warp.apply(panel), self.warp)
+        raw = self.warp.undo(settled.values, np.arange(panel.columns))
+        return self.linear.fill(panel.with_values(np.where(error > 0, raw, panel.values)))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Weave(Method):
     """Many experts, blended and corrected by practice on gaps like the data's own. The default."""
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> Model:
-        if simple := linear_if_too_small(panel):
-            return simple
+        if linear_if_too_small(panel):
+            return _plainly(panel)
         if are_sparse_records(panel):
             return RecordsModel.fit(panel, rng)
         layout, samples = Layout.fit(panel)
@@ -75,12 +89,18 @@ class Weave(Method):
         committees = [replace(committee, guests=guests) for committee in committees]
         rehearsal = rehearse(stages, committees, rng)
         if len(rehearsal.truth) < _FEWEST_CELLS_TO_BLEND:
-            return linear_instead(panel)
+            return _plainly(panel)
         judge, unseen, assessed = Judge.fit(rehearsal.evidence, rehearsal.truth, layout.warp, samples[0].columns, rng)
         calibration = _calibration(rehearsal, judge, unseen, assessed, layout.warp)
         calibration = calibration.widened(optimism(stages[0], committees[0], rng))
         notes = (_IRREGULAR,) * (not panel.regular) + (_IDENTITIES,) * bool(identities.found)
         return WeaveModel(layout, identities, tuple(committees), judge, calibration=calibration, notes=notes)
+
+
+def _plainly(panel: Panel) -> Model:
+    linear, warp = linear_instead(panel), Warp.fit(panel)
+    identities = Identities.fit(warp.apply(panel), warp)
+    return PlainModel(warp, identities, linear, notes=(*linear.notes, _IDENTITIES)) if identities.found else linear
 
 
 def _calibration(rehearsal: Rehearsal, judge: Judge, unseen: Indices, assessed: Floats, warp: Warp) -> Calibration:

@@ -12,7 +12,6 @@ from gapweave.core.panel import Floats, Indices
 
 _WARM_UP_STEPS = 20
 _MOMENTUM = 0.9
-_HIDDEN_RATE = 0.03
 _BIAS_RATE = 9e-3
 # The loss is quadratic within this distance of zero, which steadies the last steps.
 _SMOOTHING = 0.1
@@ -48,6 +47,7 @@ class Regimen:
     most_epochs: int
     gate_rate: float
     weight_decay: float
+    hidden_rate: float = 0.03
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,8 @@ class Network:
                 mean += (1 - _MOMENTUM) * (gradient - mean)
             # Orthogonalised steps (Muon) for the hidden layers reach in a few hundred steps what Adam does in more.
             for part, mean in zip(parameters[:2], means, strict=False):
-                part *= 1 - pace * _HIDDEN_RATE * regimen.weight_decay
-                part -= pace * _HIDDEN_RATE * _orthogonalised(mean)
+                part *= 1 - pace * regimen.hidden_rate * regimen.weight_decay
+                part -= pace * regimen.hidden_rate * _orthogonalised(mean)
             for place, rate in enumerate([_BIAS_RATE, *[regimen.gate_rate] * 3], 2):
                 squares[place] += 0.01 * (gradients[place] ** 2 - squares[place])
                 size = pace * rate * (1 - 0.99 ** (step + 1)) ** 0.5

@@ -20,6 +20,8 @@ _PULL_TO_GUESS = 0.3
 def solo(panel: Panel, guess: Floats) -> tuple[Floats, Floats]:
     """The fill that makes each column's innovations smallest, and their size around each cell."""
     lags, observed = int(np.clip(panel.sizes.max() // _ROWS_PER_LAG, 1, _MOST_LAGS)), panel.observed
+    if observed.all():
+        return guess, np.ones_like(guess)
     back, ahead = Direction.both(panel)
     has_past = (back.room >= lags)[:, None]
     worth = _WORTH_OF_A_GUESS ** _windows(~observed, lags).sum(axis=-1) * (observed & has_past).T
