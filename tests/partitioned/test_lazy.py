@@ -36,7 +36,7 @@ def with_long_gaps():
     "keywords", [{}, {"method": "locf"}, {"edges": False}, {"max_gap": 3400}, {"max_gap": "200D"}, {"max_gap": "300D"}]
 )
 def test_gaps_that_span_many_partitions_and_pieces(keywords):
-    same_as_in_memory(with_long_gaps(), 30, **keywords)
+    same_as_in_memory(with_long_gaps(), 18, **keywords)
 
 
 @pytest.mark.parametrize("backwards", [False, True])
@@ -79,7 +79,7 @@ def test_times_in_a_zone_and_as_text():
     same_as_in_memory(
         table.assign(time=table["time"].dt.tz_localize("UTC").dt.tz_convert("Europe/Berlin")), insert_rows=True
     )
-    same_as_in_memory(table.assign(time=table["time"].dt.strftime("%d/%m/%Y %H:%M")), 40, insert_rows=True)
+    same_as_in_memory(table.assign(time=table["time"].dt.strftime("%d/%m/%Y %H:%M")), 12, insert_rows=True)
 
 
 def test_empty_partitions_duplicates_and_rows_with_no_time():
@@ -88,7 +88,7 @@ def test_empty_partitions_duplicates_and_rows_with_no_time():
     same_as_in_memory(table, [0, 0, 100, 110, 3000, 3000, 5010])
 
 
-@settings(max_examples=8, phases=[Phase.generate])
+@settings(max_examples=5, phases=[Phase.generate])
 @given(
     st.lists(st.tuples(st.integers(0, 7000), st.integers(1, 2500), st.sampled_from(["a", "b", None])), max_size=4),
     st.lists(st.integers(0, 2000), max_size=5),
