@@ -46,6 +46,10 @@ class Blend:
         estimates = np.stack([evidence.experts[name] for name in self.experts])
         return np.einsum("ec,ce->c", estimates, self.weights[_kind(evidence.gap_class)])
 
+    def share_of(self, *experts: str) -> float:
+        """Their weight together, averaged over the kinds of gap."""
+        return float(self.weights.mean(axis=0) @ np.isin(self.experts, experts))
+
     def error(self, evidence: Evidence) -> Floats:
         return self.typical_error[_kind(evidence.gap_class)]
 

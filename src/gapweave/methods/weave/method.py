@@ -92,7 +92,8 @@ class Weave(Method):
             return _plainly(panel)
         judge, unseen, assessed = Judge.fit(rehearsal.evidence, rehearsal.truth, layout.warp, samples[0].columns, rng)
         calibration = _calibration(rehearsal, judge, unseen, assessed, layout.warp)
-        calibration = calibration.widened(optimism(stages[0], committees[0], rng))
+        reliance = judge.corrector.encoder.blend.share_of("lagged", "gaussian")
+        calibration = calibration.widened(optimism(stages[0], committees[0], rng) ** reliance)
         notes = (_IRREGULAR,) * (not panel.regular) + (_IDENTITIES,) * bool(identities.found)
         return WeaveModel(layout, identities, tuple(committees), judge, calibration=calibration, notes=notes)
 

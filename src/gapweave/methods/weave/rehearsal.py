@@ -104,10 +104,10 @@ def audition(stage: Stage, committee: Committee, rng: np.random.Generator) -> tu
 
 
 def optimism(stage: Stage, committee: Committee, rng: np.random.Generator) -> float:
-    """How many times larger the errors are on cells that the experts never saw than in practice.
+    """How many times larger the Gaussian expert's errors are on cells that it never saw than in practice.
 
     With very many coefficients, the one step of refitting in a round does not forget the hidden cells. So the same
-    cells are filled in that way, and by experts fitted from the start without them.
+    cells are filled in that way, and by a model fitted from the start without them.
     """
     sample = stage.sample
     if sample.columns == 1 or committee.coefficients_per_column < _COEFFICIENTS_TO_DOUBT * sample.rows:

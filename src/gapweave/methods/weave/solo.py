@@ -10,7 +10,7 @@ from gapweave.core.filters import Direction, local_mean
 from gapweave.core.lapack import factor_band, solve_band
 from gapweave.core.panel import Floats, Indices, Panel
 
-_MOST_LAGS, _ROWS_PER_LAG = 12, 20
+_MOST_LAGS, _ROWS_PER_LAG = 32, 25
 _REWEIGHTINGS = 3
 # A row counts this much less in the fit for each cell of its window that is only a guess.
 _WORTH_OF_A_GUESS = 0.15
