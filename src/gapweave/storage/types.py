@@ -18,6 +18,7 @@ LOADABLE = {
     "core.filters": ["Direction"],
     "core.scaling": ["Scaler"],
     "core.scatter": ["Scatter"],
+    "core.tempering": ["Tempering"],
     "evaluation.estimates": ["AimedModel"],
     "filling": ["Columns"],
     "fitted": ["Fitted"],

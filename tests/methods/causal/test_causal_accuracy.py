@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 from panels import linked_series, scattered
+from scipy.signal import lfilter
 
 from gapweave.core.panel import Panel
 from gapweave.methods.causal.gaussian import CausalGaussian
@@ -85,6 +86,19 @@ def test_means_keep_the_total_of_a_skewed_series(kind):
     median, mean = (fill[hidden].sum() / truth[hidden].sum() for fill in fills)
     assert median < 0.8
     assert mean == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("kind", [CausalGaussian, CausalWeave])
+def test_means_of_rain_do_not_overrate_the_gaps_after_showers(kind):
+    rng = np.random.default_rng(0)
+    truth = 3 * np.maximum(lfilter([0.436], [1, -0.9], rng.normal(size=(30_000, 1)), axis=0) - 1.5, 0)
+    hidden = np.repeat(rng.random((5000, 1)) < 0.3, 6, axis=0)
+    gappy = np.where(hidden, np.nan, truth)
+    means = fit(kind(of_mean=True), gappy).fill(Panel.of_series(gappy))[hidden]
+    # The gaps are placed at random, so the readings give the mean to expect in them.
+    assert means.mean() == pytest.approx(truth[~hidden].mean(), rel=0.2)
+    # No worse than one constant for all.
+    assert np.square(means - truth[hidden]).mean() < truth[hidden].var()
 
 
 def test_a_wide_table_is_filled_cluster_by_cluster():

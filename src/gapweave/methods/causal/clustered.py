@@ -1,13 +1,15 @@
 """What the causal forms of ``gaussian`` and ``weave`` share: from raw batches to evidence, and from estimates back."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, replace
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
 from gapweave.core.calibration import Calibration, Doubt
-from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.core.practice import Practice
+from gapweave.core.tempering import Tempering
 from gapweave.methods.base import Assessment
 from gapweave.methods.causal import recurrences
 from gapweave.methods.causal.base import CausalModel
@@ -16,7 +18,7 @@ from gapweave.methods.causal.stream import Batch, from_the_start
 from gapweave.methods.gaussian.layout import Layout
 from gapweave.methods.gaussian.warp import LONGEST_FAILURE, Warp
 from gapweave.methods.weave.evidence import Evidence
-from gapweave.methods.weave.judge import calibrate
+from gapweave.methods.weave.judge import practice_of
 
 # In standard deviations. An overflow would stay in the stream for ever.
 _FARTHEST = 1e6
@@ -29,6 +31,7 @@ class ClusteredModel(CausalModel):
     Attributes:
         witnesses: One for each cluster.
         of_mean: Whether the fills are means, which takes a calibration.
+        tempering: Evens out those means.
     """
 
     layers: ClassVar[int] = 4
@@ -36,10 +39,26 @@ class ClusteredModel(CausalModel):
     layout: Layout
     witnesses: tuple[Witness, ...]
     of_mean: bool
+    tempering: Tempering | None = field(default=None, kw_only=True)
 
     @abstractmethod
     def judged(self, evidence: Evidence) -> Floats:
         """(3, cell) warped medians, and their spreads below and above."""
+
+    def calibrated(self, evidence: Evidence, truth: Floats, unseen: Indices | slice, assessed: Floats) -> Self:
+        """From all practice cells with their warped truth, and the assessment of those that the model never saw."""
+        warp = self.layout.warp
+
+        def practice(cells: Indices | slice, outcome: Floats) -> Practice:
+            some = evidence[cells]
+            return practice_of(some, truth[cells], outcome, warp.undo(some.experts["linear"], some.column), warp)
+
+        calibration = Calibration.fit(practice(unseen, assessed), len(warp.zero))
+        if not self.of_mean:
+            return replace(self, calibration=calibration)
+        whole = practice(slice(None), self.judged(evidence))
+        calibration = calibration.balanced(whole)
+        return replace(self, calibration=calibration, tempering=Tempering.fit(calibration, whole))
 
     def assess(self, panel: Panel) -> Assessment:
         assessed = self._assessed(panel, from_the_start(panel, self.on_grid))
@@ -64,14 +83,11 @@ class ClusteredModel(CausalModel):
         fill = raw[0]
         if self.of_mean and self.calibration:
             fill = Doubt(self.calibration, evidence.column, evidence.gap_class, fill, raw[1:]).mean()
+        if self.tempering:
+            fill = self.tempering.apply(fill, evidence.column)
         # Sums round differently in batches of different sizes. Dropping digits that mean nothing hides that.
         mantissa, exponent = np.frexp([fill, *raw])
         return np.ldexp(mantissa.astype(np.float32).astype(float), exponent)
-
-
-def calibrated(evidence: Evidence, truth: Floats, assessed: Floats, warp: Warp) -> Calibration:
-    """From practice cells, with their warped truth and assessment."""
-    return calibrate(evidence, truth, assessed, warp.undo(evidence.experts["linear"], evidence.column), warp)
 
 
 def _failed_readings(batch: Batch, warp: Warp) -> Mask:

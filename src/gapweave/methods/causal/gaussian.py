@@ -1,6 +1,6 @@
 """The causal form of ``gaussian``."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from gapweave.core.panel import Floats, Panel
 from gapweave.methods.base import Method
 from gapweave.methods.causal.base import CausalModel
-from gapweave.methods.causal.clustered import ClusteredModel, calibrated
+from gapweave.methods.causal.clustered import ClusteredModel
 from gapweave.methods.causal.filter import EM_ROUNDS, Tracker
 from gapweave.methods.causal.locf import locf_instead
 from gapweave.methods.causal.rehearsal import fit_each, rehearse_causally
@@ -48,5 +48,5 @@ class CausalGaussian(Method):
         if self.of_mean and (
             practice := rehearse_causally(layout, fit_tracker, trackers, samples, _PRACTICE_CELLS, rng)
         ):
-            return replace(model, calibration=calibrated(*practice, model.judged(practice[0]), layout.warp))
+            return model.calibrated(*practice, slice(None), model.judged(practice[0]))
         return model

@@ -7,7 +7,7 @@ import numpy as np
 from gapweave.core.panel import Floats, Panel
 from gapweave.methods.base import Method
 from gapweave.methods.causal.base import CausalModel
-from gapweave.methods.causal.clustered import ClusteredModel, calibrated
+from gapweave.methods.causal.clustered import ClusteredModel
 from gapweave.methods.causal.committee import CausalCommittee
 from gapweave.methods.causal.locf import locf_instead
 from gapweave.methods.causal.rehearsal import fit_each, rehearse_causally
@@ -50,16 +50,10 @@ class CausalWeave(Method):
             return locf_instead(panel)
         evidence, truth = practice
         judge, unseen, assessed = Judge.fit(evidence, truth, layout.warp, samples[0].columns, rng, **_TRAINING)
-        held_out = evidence[unseen]
-        return CausalWeaveModel(
-            layout,
-            committees,
-            self.of_mean,
-            _in_double_precision(judge),
-            on_grid=regular,
-            calibration=calibrated(held_out, truth[unseen], _tethered(assessed, held_out), layout.warp),
-            notes=() if regular else (_IRREGULAR,),
-        )
+        notes = () if regular else (_IRREGULAR,)
+        judge = _in_double_precision(judge)
+        model = CausalWeaveModel(layout, committees, self.of_mean, judge, on_grid=regular, notes=notes)
+        return model.calibrated(evidence, truth, unseen, _tethered(assessed, evidence[unseen]))
 
 
 def _tethered(assessed: Floats, evidence: Evidence) -> Floats:
