@@ -1,5 +1,6 @@
 """Intervals, draws, means and the accuracy table, against simulations whose truth is known."""
 
+import pickle
 import re
 from functools import cache
 
@@ -221,3 +222,13 @@ def test_intervals_nest_and_hold_the_fill_and_all_is_possible(seed, rows, method
 def test_a_level_outside_0_to_1_is_refused(level):
     with pytest.raises(gw.OptionError, match="between 0 and 1"):
         correlated("linear")[2].interval(level)
+
+
+@pytest.mark.parametrize("written", [str, "datetime64[us]"])
+def test_a_result_can_be_sent_to_another_process(written):
+    times = pd.Series(pd.date_range("2024-01-01", periods=60, freq="h")).astype(written)
+    table = pd.DataFrame({"time": times, "a": np.sin(np.arange(60))}).drop(index=[7, 30])
+    result = gw.reconstruct(table, "linear", insert_rows=True)
+    received = pickle.loads(pickle.dumps(result))
+    assert received.data.equals(result.data)
+    assert received.draws(1)[0].equals(result.draws(1)[0])

@@ -1,5 +1,6 @@
 """What a fill returns."""
 
+import pickle
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice, repeat
@@ -239,6 +240,15 @@ class Reconstruction:
         return (
             f"Reconstruction: {filled:,} cells filled with {self.method}, {left:,} left{ahead}; time: {self.time_axis}"
         )
+
+    def __getstate__(self) -> bytes:
+        """What is measured on demand is held as closures, which ``pickle`` alone cannot send to another process."""
+        import cloudpickle
+
+        return cloudpickle.dumps(vars(self))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(pickle.loads(state))
 
     def __repr__(self) -> str:
         return printable("\n".join([self._headline(), *self.notes]))

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -188,8 +188,8 @@ def text_clock(
 
     readings = [reading for reading, failed in zip(readings, unread, strict=True) if not len(failed)]
     chosen = readings[_most_orderly([replace(r, ticks=by_row(r.ticks)) for r in readings], group, label)]
-    style = cache(lambda: _Style.fitted(chosen.form, spread_sample(text), chosen.ticks))
-    clock = Clock(by_row(chosen.ticks), "date", f"{label} ({chosen.form})", {position: lambda new: style().write(new)})
+    write = _Writer(text, chosen)
+    clock = Clock(by_row(chosen.ticks), "date", f"{label} ({chosen.form})", {position: write})
     clock = replace(
         clock, closes_day=chosen.closes_day, hands=(Hand(position, "date" if dated else "hours", chosen.form),)
     )
@@ -197,7 +197,7 @@ def text_clock(
         return clock
     suffixes = written.str.extract(f"({zones.SUFFIX})", expand=False).reindex(codes).reset_index(drop=True)
     offset, write_zone = zones.labelled(suffixes, label)
-    return replace(clock, offset=offset, writers={position: lambda new: style().write(new) + write_zone(new)})
+    return replace(clock, offset=offset, writers={position: lambda new: write(new) + write_zone(new)})
 
 
 def _tidied(column: pd.Series) -> pd.Series:
@@ -280,3 +280,18 @@ class _Style:
         for quarter, month in _QUARTER_STARTS.items() if "%q" in self.form else ():
             text = text.str.replace(_QUARTER + month, quarter)
         return getattr(text.str, self.case)() if self.case else text
+
+
+@dataclass(frozen=True)
+class _Writer:
+    """Writes new times like a column's own. Its style is only worked out if it is needed."""
+
+    text: pd.Series
+    reading: _Reading
+
+    @cached_property
+    def style(self) -> _Style:
+        return _Style.fitted(self.reading.form, spread_sample(self.text), self.reading.ticks)
+
+    def __call__(self, new: Moments) -> pd.Series:
+        return self.style.write(new)
