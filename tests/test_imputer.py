@@ -221,3 +221,26 @@ def test_a_repeated_hour_in_later_data_is_a_change_of_the_clocks():
     ramp = pd.Series(np.arange(48.0), local.rename("time"), name="a")
     filled = gw.Imputer("linear").fit(sensors()["a"]).transform(ramp.mask(ramp.between(24, 26)))
     np.testing.assert_allclose(filled, ramp)
+
+
+def test_the_indicators_of_numbered_columns_are_named_alike():
+    filled = gw.Imputer("linear", add_indicator=True).fit_transform(pd.DataFrame([[1, 5], [_, _], [3, 2]]))
+    assert list(filled.columns) == [0, 1, "missingindicator_0", "missingindicator_1"]
+
+
+def test_a_stream_of_arrow_tables_with_times():
+    table = pl.DataFrame({"time": pd.date_range("2024-01-01", periods=4, freq="h"), "a": [1, 3, _, 2]}, strict=False)
+    imputer = gw.Imputer("locf", causal=True).fit(table.to_arrow())
+    imputer.update(table[:2].to_arrow())
+    assert imputer.update(table[2:].to_arrow())["a"].to_pylist() == [3, 2]
+
+
+@pytest.mark.parametrize("container", [np.array, pd.DataFrame])
+def test_reusing_the_input_changes_no_later_interval(container):
+    values = np.random.default_rng(0).normal(size=(60, 2))
+    values[::7, 0] = _
+    data = container(values.copy())
+    imputer = gw.Imputer("linear").fit(data)
+    expected, result = imputer.reconstruct(data).interval(0.9), imputer.reconstruct(data)
+    data[:] = 0
+    np.testing.assert_array_equal(result.interval(0.9), expected)

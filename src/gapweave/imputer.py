@@ -99,7 +99,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         fitted, flow = self._ready_for(X, mask, time), self._flow if resume else None
         if resume and not fitted.causal:
             raise OptionError("update needs Imputer(causal=True). Use transform, or fit again in causal mode.")
-        if resume and 0 in np.shape(X)[: max(np.ndim(X) - 1, 1)]:
+        if resume and 0 in (np.shape(X)[:-1] or np.shape(X)):
             return self._with_indicators(X, np.zeros((len(self.indicated_), 0), dtype=bool))
         applied = fitted.apply(self._read(fitted, X, flow), flow=flow)
         return self._with_indicators(applied.data, self._were_missing(applied))
@@ -209,7 +209,8 @@ class Imputer(TransformerMixin, BaseEstimator):
         if isinstance(data, np.ndarray):
             columns = data.reshape(-1, 1) if data.ndim == 1 else data
             return np.concatenate([columns, missing.T.reshape(*columns.shape[:-1], len(missing))], axis=-1)
-        names = [_indicator(self.fitted_.schema.names[at] or f"x{at}") for at in self.indicated_]
+        known = self.fitted_.schema.names
+        names = [_indicator(f"x{at}" if known[at] is None else known[at]) for at in self.indicated_]
         if isinstance(data, pd.DataFrame | pd.Series):
             return pd.concat([data, pd.DataFrame(missing.T, data.index, names)], axis=1)
         import narwhals.stable.v2 as nw

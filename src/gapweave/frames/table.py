@@ -22,6 +22,7 @@ class Table(ABC):
         columns: The data's own columns, then the levels of its index. Each has the default index.
         width: How many are the data's own.
         levels: The positions of the index's levels.
+        original: The container, safe from the user's later changes, since intervals and draws are made on demand.
         excerpt: What is known of a larger table that these rows were picked from.
     """
 
@@ -115,7 +116,7 @@ class PandasTable(Table):
         plain = data.reset_index(drop=True)
         own = [plain] if isinstance(plain, pd.Series) else [column for _, column in plain.items()]
         levels = [pd.Series(data.index.get_level_values(level)) for level in range(data.index.nlevels)]
-        super().__init__(data, own, levels)
+        super().__init__(plain.set_axis(data.index), own, levels)
 
     def rebuilt(self, changed: Mapping[int, pd.Series]) -> pd.DataFrame | pd.Series:
         own = {at: changed.get(at, self.columns[at]) for at in range(self.width)}
@@ -161,7 +162,7 @@ class ArrayTable(Table):
 
     def __init__(self, data: Any) -> None:
         try:
-            array = np.asarray(data, dtype=None if isinstance(data, np.ndarray) else float)
+            array = np.array(data, dtype=None if isinstance(data, np.ndarray) else float)
         except (ValueError, TypeError) as error:
             raise DataError(f"The {type(data).__name__} is not a block of numbers. Make it a DataFrame.") from error
         if not 1 <= array.ndim <= 3 or array.dtype.names:
