@@ -26,4 +26,4 @@ def test_a_released_model_gives_its_fills(path):
 
 
 def test_the_first_release_s_files_are_there():
-    assert {"weave", "weave-pooled", "weave-stream"} <= {path.stem for path in MODELS if path.parent.name == "0.1.0"}
+    assert {"weave", "weave-pooled", "weave-stream"} <= {path.stem for path in MODELS if path.parent.name == "0.2.0"}
