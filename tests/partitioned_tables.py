@@ -1,10 +1,14 @@
 """Tables for the tests of partitioned fills."""
 
+import os
+import signal
 from itertools import pairwise
+from pathlib import Path
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
+from distributed import WorkerPlugin
 
 
 def series(rows, seed=0, missing=0.05):
@@ -26,3 +30,19 @@ def cut(table, edges):
     """A Dask DataFrame with a partition from each edge to the next, or with so many of equal size."""
     edges = np.linspace(0, len(table), edges + 1).astype(int) if isinstance(edges, int) else [0, *edges, len(table)]
     return dd.from_map(lambda ends: table.iloc[slice(*ends)], list(pairwise(edges)), meta=table.iloc[:0])
+
+
+# Workers import this by name, which they cannot do from a test module.
+class KilledMidway(WorkerPlugin):
+    """The first worker to have written a file is killed, with the results that it holds."""
+
+    def __init__(self, trace):
+        self.trace = trace
+
+    def transition(self, key, start, finish, **_):
+        if finish == "memory" and key[0].startswith("write"):
+            try:
+                Path(self.trace).touch(exist_ok=False)
+            except FileExistsError:
+                return
+            os.kill(os.getpid(), signal.SIGKILL)

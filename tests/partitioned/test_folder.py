@@ -2,8 +2,6 @@
 
 import json
 import os
-import signal
-from pathlib import Path
 
 import dask
 import numpy as np
@@ -12,9 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from command_line import fill, refusal, run
-from distributed import Client, LocalCluster, WorkerPlugin
+from distributed import Client, LocalCluster
 from pandas.testing import assert_frame_equal
-from partitioned_tables import cut, series, stations
+from partitioned_tables import KilledMidway, cut, series, stations
 
 import gapweave as gw
 
@@ -127,21 +125,6 @@ def test_a_dask_dataframe_that_is_shuffled_and_persisted_on_the_workers(cluster)
         data = cut(table, 4).shuffle("station", shuffle_method="tasks").persist()
         filled = gw.fill(data, "linear", by="station").compute().sort_index()
     assert_frame_equal(filled, gw.fill(table, "linear", by="station"), check_dtype=False)
-
-
-class KilledMidway(WorkerPlugin):
-    """The first worker to have written a file is killed, with the results that it holds."""
-
-    def __init__(self, trace):
-        self.trace = trace
-
-    def transition(self, key, start, finish, **_):
-        if finish == "memory" and key[0].startswith("write"):
-            try:
-                Path(self.trace).touch(exist_ok=False)
-            except FileExistsError:
-                return
-            os.kill(os.getpid(), signal.SIGKILL)
 
 
 def test_a_worker_that_is_killed_midway_changes_nothing(tmp_path, cluster, there):
