@@ -188,7 +188,7 @@ def test_weave_is_within_two_percent_of_its_error_in_memory():
     table = truth.mask(hidden.reindex(columns=truth.columns, fill_value=False))
     with dask.config.set({"gapweave.cells-per-task": 32_000}):
         fills = gw.fill(cut(table, 9), by=by).compute(), gw.fill(table, by=by)
-    partitioned, whole = (np.abs(fill[["a", "b"]] - truth[["a", "b"]]).sum(axis=None) for fill in fills)
+    partitioned, whole = (np.abs(fill[["a", "b"]] - truth[["a", "b"]]).sum().sum() for fill in fills)
     assert partitioned <= 1.02 * whole
 
 
