@@ -115,3 +115,16 @@ def test_a_rounded_forecast_does_too():
 @pytest.mark.parametrize("level", [90, 0, "nan"])
 def test_a_level_is_a_share(level):
     assert "between 0 and 1" in refusal("fill", "-", "--interval", level, stdin="a\n1\n")
+
+
+@pytest.mark.parametrize(("source", "target"), [("csv", "csv"), ("xlsx", "xlsx"), ("csv", "parquet")])
+def test_true_and_false_are_filled_as_they_are_written(source, target, tmp_path):
+    on = pd.Series(np.arange(80) // 8 % 2 == 0, dtype="boolean")
+    table = pd.DataFrame({"step": range(80), "on": on.mask(on.index.isin([3, 12, 39, 40]))})
+    path, output = tmp_path / f"in.{source}", tmp_path / f"out.{target}"
+    (table.to_csv if source == "csv" else table.to_excel)(path, index=False)
+    fill(path, output, "--interval", 0.99, "--draws", 1)
+    written = {"csv": pd.read_csv, "xlsx": pd.read_excel, "parquet": pd.read_parquet}[target](output).astype(str)
+    assert written["on"].tolist() == on.astype(str).tolist()
+    assert written.loc[39, ["on_lower", "on_upper"]].tolist() == ["False", "True"]
+    assert set(written["on_draw_1"]) == {"False", "True"}

@@ -2,6 +2,7 @@ import io
 import re
 import subprocess
 import sys
+from contextlib import redirect_stderr
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from command_line import filled, refusal, run
 
 from gapweave.cli import terminal
+from gapweave.cli.app import app
 from gapweave.core.progress import track
 
 HOURS = b"time,v\n2024-01-13 00:00,1\n2024-01-13 01:00,\n2024-01-13 02:00,3\n2024-01-13 05:00,6\n2024-01-13 06:00,2\n"
@@ -108,6 +110,13 @@ def test_the_picture_of_the_gaps_is_not_among_the_data():
     result = run("gaps", "-", stdin=HOURS)
     assert result.stdout.isascii()
     assert any(line.startswith("v ") for line in result.stderr.splitlines())
+
+
+def test_the_picture_can_be_captured_as_text(tmp_path):
+    (path := tmp_path / "in.csv").write_text("v\n1\nNA\n3\n")
+    with redirect_stderr(io.StringIO()) as captured:
+        app(["gaps", str(path)], standalone_mode=False)
+    assert "█" in captured.getvalue()
 
 
 def test_compare_ranks_fill_methods_and_names_those_that_fail():

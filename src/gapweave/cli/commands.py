@@ -210,7 +210,7 @@ def gaps(path: Input, *, output: Output = STANDARD_STREAM, table: TableOptions, 
         reading = read(source.frame, Options(**table.keywords(source.frame, source.decimal)))
         found, picture = (
             gap_table(reading),
-            gap_picture(reading, shutil.get_terminal_size().columns, sys.stderr.encoding),
+            gap_picture(reading, shutil.get_terminal_size().columns, sys.stderr.encoding or "utf-8"),
         )
         _write_table(outputs, output, found, summary.gap_table)
     say(f"{summary.reading(source.frame.shape, source.description)}; {reading.time_axis}.")

@@ -34,7 +34,7 @@ class Change:
     Attributes:
         rows: Their rows in the output table.
         values: What they hold: an array of floats, or a Series of anything else.
-        twins: For one that is not a fill, such as a station's name, an input row with the same value; otherwise -1.
+        twins: For one that is no new number, such as a station's name, an input row with the same value; otherwise -1.
         decimals: What the floats are rounded to; None for full precision.
     """
 
@@ -86,23 +86,28 @@ class Completion:
         """
         data, inserted = result.data, result.source_rows < 0
         group = data.groupby(list(by), dropna=False, observed=True).ngroup().to_numpy() if by else None
-        changes = {}
+        changes, drawn = {}, {f"draw_{number}": draw for number, draw in enumerate(draws, 1)}
         suffixed: dict[str, dict[str, Added]] = {}
         for (name, column), filled in zip(data.items(), result.was_filled.to_numpy(bool).T, strict=True):
             rows = filled.nonzero()[0]
             added = suffixed[name] = {"filled": filled} if flags and (len(rows) or name in decimals) else {}
-            if len(rows):
-                kind, numbers = kinds.get(name, _ANY_NUMBER), _numbers(column)
+            if len(rows) and np.isnan(numbers := _numbers(column))[rows].all():
+                # The fills are the words True and False, and so copies of other cells.
+                changes[name] = _copies(read[name], column, rows)
+                tables = dict(zip(("lower", "upper"), interval or (), strict=False)) | drawn
+                added |= {suffix: _copies(read[name], table[name], rows) for suffix, table in tables.items()}
+            elif len(rows):
+                kind = kinds.get(name, _ANY_NUMBER)
                 readings = _numbers(read[name]) if len(rows) == len(filled) else numbers[~filled]
                 places = decimals[name] if name in decimals else decimals_needed(readings)
                 places = None if places is None or kind.fitted_decimals is None else max(places, kind.fitted_decimals)
                 changes[name] = fills = _fills(numbers, rows, places, kind, group)
                 if interval:
                     added |= _ends(fills, kind, *(end[name] for end in interval))
-                for number, draw in enumerate(draws, 1):
-                    added[f"draw_{number}"] = _fills(_numbers(draw[name]), rows, fills.decimals, _each_alone(kind))
+                for suffix, draw in drawn.items():
+                    added[suffix] = _fills(_numbers(draw[name]), rows, fills.decimals, _each_alone(kind))
             elif inserted.any() and len(rows := np.flatnonzero(inserted & column.notna().to_numpy())):
-                changes[name] = _insertions(read[name], column, rows)
+                changes[name] = _copies(read[name], column, rows)
         return cls(data, result.source_rows, changes, *_named(suffixed, set(read.columns)))
 
     def table(self) -> pd.DataFrame:
@@ -113,7 +118,7 @@ class Completion:
                 if isinstance(cells, np.ndarray):
                     columns[label] = cells.astype(np.int8)
                 else:
-                    columns[label] = _with_fills(column, cells) if cells and cells.has_floats else column
+                    columns[label] = _with_fills(column, cells) if cells else column
         return pd.DataFrame(columns, copy=False)
 
 
@@ -162,7 +167,7 @@ def _ends(fills: Change, kind: Kind, lower: pd.Series, upper: pd.Series) -> dict
     return ends
 
 
-def _insertions(before: pd.Series, after: pd.Series, rows: Indices) -> Change:
+def _copies(before: pd.Series, after: pd.Series, rows: Indices) -> Change:
     values, firsts = after.iloc[rows].reset_index(drop=True), before.dropna().drop_duplicates()
     twins = np.append(firsts.index, -1)[pd.Index(firsts).get_indexer(values)]
     if not pd.api.types.is_float_dtype(after):
@@ -195,7 +200,7 @@ def _numbers(column: pd.Series) -> Floats:
 
 
 def _with_fills(column: pd.Series, change: Change) -> pd.Series:
-    if column.dtype.kind in "iub":
+    if column.dtype.kind in "iub" or not change.has_floats:
         filled = column.copy()
         filled.iloc[change.rows] = pd.Series(change.values).astype(column.dtype).array
         return filled
