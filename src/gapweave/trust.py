@@ -69,8 +69,7 @@ class Trust:
         lower, upper = self._decoded(lower), self._decoded(upper)
         for cosine, column in list(enumerate(kinds.origins(self.kinds)))[len(self.kinds) :]:
             kind = self.kinds[column]
-            angle = values[:, column] * (2 * np.pi / kind.period)
-            chord = np.hypot(widths[:, column] * np.cos(angle), widths[:, cosine] * np.sin(angle)) / 2
+            chord = np.hypot(widths[:, column], widths[:, cosine]) / 2
             # A chord as long as the radius says nothing of the direction, and then the arc is the level's share.
             reach = np.arcsin(np.minimum(chord, 1)) * (1 + chord**2 * (2 * level - 1)) * kind.period / (2 * np.pi)
             reach = np.minimum(reach, level * kind.period / 2).round(0 if kind.whole else 9)
