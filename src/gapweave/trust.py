@@ -70,9 +70,8 @@ class Trust:
         for cosine, column in list(enumerate(kinds.origins(self.kinds)))[len(self.kinds) :]:
             kind = self.kinds[column]
             chord = np.hypot(widths[:, column], widths[:, cosine]) / 2
-            # A chord as long as the radius says nothing of the direction, and then the arc is the level's share.
-            reach = np.arcsin(np.minimum(chord, 1)) * (1 + chord**2 * (2 * level - 1)) * kind.period / (2 * np.pi)
-            reach = np.minimum(reach, level * kind.period / 2).round(0 if kind.whole else 9)
+            reach = np.minimum(_arc(chord) / np.pi, level) * kind.period / 2
+            reach = reach.round(0 if kind.whole else 9)
             lower[:, column], upper[:, column] = values[:, column] - reach, values[:, column] + reach
         return np.minimum(lower, values), np.maximum(upper, values)
 
@@ -146,15 +145,22 @@ def _put(fit: Fit, cells: Floats) -> Floats:
     return values
 
 
+def _arc(chord: Floats) -> Floats:
+    """Radians of error, from the error of sine and cosine. Right for small errors and for a wholly unknown angle."""
+    return chord * (1 + 0.55 * chord**3)
+
+
 def _with_angles(table: pd.DataFrame, column_kinds: Sequence[Kind]) -> pd.DataFrame:
     """The rows of each sine and cosine, as rows of their angle."""
     origins = np.array(kinds.origins(column_kinds), dtype=int)
     column = origins[table["column"]]
     period = np.array([kind.period for kind in column_kinds])[column]
     circular: Mask = period > 0
-    # A small error of the angle moves sine and cosine by 4 / pi times as much in all, averaged round the circle.
-    factors = np.where(circular[:, None], period[:, None] / 4 * [1, 0, 1, 0], 1)
-    table = table.assign(column=column, **dict(zip(ERRORS, (table[ERRORS].to_numpy() * factors).T, strict=True)))
+    errors = table[ERRORS].to_numpy(copy=True)
+    errors[circular] *= [1, 0, 1, 0]
+    # A small error of the angle moves its sine, or its cosine, by 2 / pi times as much, averaged round the circle.
+    errors[circular] = np.minimum(_arc(errors[circular] * np.pi / 2), np.pi / 2) * period[circular, None] / (2 * np.pi)
+    table = table.assign(column=column, **dict(zip(ERRORS, errors.T, strict=True)))
     means = table.groupby(["column", "rung", "checked"], as_index=False).mean()
     return means.astype({"cells": int})
 
