@@ -28,10 +28,10 @@ def solo(panel: Panel, guess: Floats) -> tuple[Floats, Floats]:
     fits = [_fit_filter(*column) for column in zip(_windows(guess, lags), worth, strict=True)]
     taps, innovations = (np.stack(part, axis=1) for part in zip(*fits, strict=True))
 
-    size = np.where(observed & back.shifted(observed, 1) & has_past, np.abs(innovations), np.nan)
+    size = np.where(observed & np.roll(observed, 1, axis=0) & has_past, np.abs(innovations), np.nan)
     usual = (np.abs(innovations) * worth.T).sum(axis=0) / (worth.sum(axis=1) + 1e-30) + 1e-9
     volatility = local_mean(panel.with_values(size / usual), 0.85, prior=1.0, doubt=0.5)
-    weights = has_past * (volatility + 0.1) ** -1.5
+    weights = np.where(has_past, (volatility + 0.1) ** -1.5, 0)
     gradient = np.sum([ahead.shifted(innovations * weights, lag) * tap for lag, tap in enumerate(taps)], axis=0)
 
     column, row = np.nonzero(~observed.T)
@@ -72,6 +72,6 @@ def _band(taps: Floats, weights: Floats, row: Indices, column: Indices) -> Float
         products[:, lag, lag:] = (taps[lag:] * taps[: reach - lag]).T
     place, band = column * (len(weights) + reach) + row, np.zeros((cells, reach))
     for n in range(min(reach, cells)):
-        lag = np.minimum(place[n:] - place[: cells - n], reach)
-        band[: cells - n, n] = np.einsum("ij,ij->i", products[column[: cells - n], lag], later_weights[: cells - n])
+        apart = np.minimum(place[n:] - place[: cells - n], reach)
+        band[: cells - n, n] = np.einsum("ij,ij->i", products[column[: cells - n], apart], later_weights[: cells - n])
     return band
