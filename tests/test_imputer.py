@@ -244,3 +244,10 @@ def test_reusing_the_input_changes_no_later_interval(container):
     expected, result = imputer.reconstruct(data).interval(0.9), imputer.reconstruct(data)
     data[:] = 0
     np.testing.assert_array_equal(result.interval(0.9), expected)
+
+
+def test_draws_for_a_sensor_that_is_dead_in_the_new_table():
+    values = np.random.default_rng(0).normal(size=(60, 2))
+    first, second = gw.Imputer("linear").fit(values).reconstruct(values * [_, 1]).draws(2)
+    assert np.isfinite(first).all()
+    assert (first[:, 0] != second[:, 0]).all()

@@ -232,3 +232,11 @@ def test_a_result_can_be_sent_to_another_process(written):
     received = pickle.loads(pickle.dumps(result))
     assert received.data.equals(result.data)
     assert received.draws(1)[0].equals(result.draws(1)[0])
+
+
+def test_a_gap_after_a_shower_gets_no_wild_mean_or_interval():
+    rng = np.random.default_rng(0)
+    truth, hidden = 3 * np.maximum(autoregressive(rng, 30_000, 0.9) - 1.5, 0), np.repeat(rng.random(5000) < 0.3, 6)
+    result = gw.reconstruct(np.where(hidden, np.nan, truth), estimate="mean")
+    assert np.square(result.data - truth)[hidden].mean() < truth[hidden].var()
+    assert result.interval(0.9)[1].max() < 3 * truth.max()

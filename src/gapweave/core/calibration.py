@@ -34,6 +34,8 @@ class Calibration:
     """Tables by column and class of gap. The last class stands for all longer gaps.
 
     Attributes:
+        bend: (2, 2, column) for each side the mean spread, and the power to raise a spread to in that unit. Spreads
+            that come back through a root are too far apart, most of all for rain.
         scale: (column, class) what to multiply the spreads by.
         lean: (2, column) a further factor for each side.
         quantiles: (column, class, score) of truth less fill, in units of the corrected spread on that side.
@@ -46,6 +48,7 @@ class Calibration:
         practice: The cells themselves. They hold readings, so a saved model leaves them out.
     """
 
+    bend: Floats
     scale: Floats
     lean: Floats
     quantiles: Floats
@@ -60,19 +63,24 @@ class Calibration:
     def fit(cls, practice: Practice, columns: int) -> Self:
         tally, column = Tally(practice, columns), practice.column
         floor = np.where(np.bincount(column, practice.truth < 0, columns) > 0, -np.inf, 0)
-        fill, spread = _above_floor(practice.fill, practice.spread, floor[column])
-        shortfall = practice.truth - fill
+        shortfall = practice.truth - np.maximum(practice.fill, floor[column])
+        sides = np.maximum([-shortfall, shortfall], 0)
+        unit = np.array([tally.by_column(side) for side in practice.spread])
+        unit[unit == 0] = 1
+        powers = [tally.powers(*pair) for pair in zip(sides, practice.spread / unit[:, column], strict=True)]
+        bend = np.stack([unit, powers])
+        bent = _bent(practice.spread, bend[..., column])
+        fill, spread = _above_floor(practice.fill, bent, floor[column])
         scale = tally.factors(np.abs(shortfall), spread.sum(axis=0))
         spread = spread * scale[tally.place]
-        sides = np.maximum([-shortfall, shortfall], 0)
         lean = np.stack([tally.column_factors(*pair) for pair in zip(sides, spread, strict=True)])
         spread *= lean[:, column]
         others = fill, fill + spread[1] - spread[0], practice.linear
         typical = [tally.means(np.abs(each - practice.truth)) for each in others]
         typical.append(typical[2] * tally.leanings(practice.linear - fill, typical[2][tally.place]))
-        quantiles = tally.quantiles(shortfall, practice.spread * scale[tally.place] * lean[:, column])
+        quantiles = tally.quantiles(shortfall, bent * scale[tally.place] * lean[:, column])
         examples, longest = tally.column_examples, 2 ** int(practice.gap_class.max() // 2)
-        return cls(scale, lean, quantiles, np.stack(typical), floor, examples, longest, practice=practice)
+        return cls(bend, scale, lean, quantiles, np.stack(typical), floor, examples, longest, practice=practice)
 
     @classmethod
     def of_trials(cls, panel: Panel, trials: Sequence[Trial]) -> Self:
@@ -80,7 +88,17 @@ class Calibration:
         scatter, ones = Scatter.unpractised(panel), np.ones((panel.columns, 2))
         if not trials:
             quantiles, typical = 1.5 * ones[..., None] * LAPLACE, np.zeros((4, *ones.shape))
-            return cls(ones, ones.T, quantiles, typical, -np.inf * ones[:, 0], 0 * ones[:, 0], 0, scatter)
+            return cls(
+                np.stack([ones.T] * 2),
+                ones,
+                ones.T,
+                quantiles,
+                typical,
+                -np.inf * ones[:, 0],
+                0 * ones[:, 0],
+                0,
+                scatter,
+            )
         gappy = [trial.panel.hiding(trial.hidden) for trial in trials]
         rounds = [(shown, trial.fills, trial.hidden) for shown, trial in zip(gappy, trials, strict=True)]
         practice = Practice.joined(
@@ -125,6 +143,11 @@ def _practice(trial: Trial, shown: Panel, scatter: Scatter) -> Practice:
     return Practice(row, column, gap_class(shown)[trial.hidden], truth, fill, line, np.zeros((2, len(row))))
 
 
+def _bent(spread: Floats, bend: Floats) -> Floats:
+    unit, power = bend
+    return unit * (spread / unit) ** power
+
+
 def _above_floor(fill: Floats, spread: Floats, floor: Floats) -> tuple[Floats, Floats]:
     fill = np.maximum(fill, floor)
     return fill, np.stack([np.minimum(spread[0], fill - floor), spread[1]])
@@ -151,7 +174,7 @@ class Doubt:
         knot = np.clip(position.astype(int), 0, len(SCORES) - 2)
         low, high = (self.calibration.quantiles[*self._place, knot + step] for step in (0, 1))
         distance = low + (position - knot) * (high - low)
-        return self.median + distance * np.where(distance < 0, *self._corrected(self.spread))
+        return self.median + distance * np.where(distance < 0, *self._corrected(self._bent))
 
     def drawn(self, scores: Floats) -> Floats:
         """The values for standard normal scores. Cutting them off at zero must not raise their mean."""
@@ -161,7 +184,7 @@ class Doubt:
     @property
     def expected(self) -> tuple[Floats, Floats]:
         """The median as a possible value, and (2, cell) its corrected spreads."""
-        fill, spread = _above_floor(self.median, self.spread, self.calibration.floor[self.column])
+        fill, spread = _above_floor(self.median, self._bent, self.calibration.floor[self.column])
         return fill, self._corrected(spread)
 
     def mean(self) -> Floats:
@@ -185,6 +208,10 @@ class Doubt:
     @cached_property
     def _place(self) -> tuple[Indices, Indices]:
         return self.calibration.place(self.column, self.gap_class)
+
+    @cached_property
+    def _bent(self) -> Floats:
+        return _bent(self.spread, self.calibration.bend[..., self.column])
 
     def _corrected(self, spread: Floats) -> Floats:
         return spread * self.calibration.scale[self._place] * self.calibration.lean[:, self.column]

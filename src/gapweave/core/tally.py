@@ -18,6 +18,7 @@ _TAILS = np.minimum(_LEVELS, 1 - _LEVELS)
 LAPLACE = -2 * np.sign(SCORES) * np.log(2 * _TAILS)
 _PRIOR_EXAMPLES = 30
 _PRIOR_EXAMPLES_IN_A_TAIL = 5
+_POWERS, _PRIOR_EXAMPLES_OF_A_POWER = np.linspace(1, 0.3, 8), 100
 
 
 class Tally:
@@ -43,16 +44,30 @@ class Tally:
         both = np.ravel_multi_index(self.place, self.shape)
         return table * self._ratios(both, table.size, actual, expected * table[self.place]).reshape(self.shape)
 
+    def powers(self, actual: Floats, expected: Floats) -> Floats:
+        """(column,) the power of the expected sizes, given in units of their mean, that follows the actual ones best.
+
+        The loss is that of ``fit_log_size``, with the best factor put in.
+        """
+        roots = ((expected + 1e-3) ** (power / 2) for power in _POWERS)
+        sums = [[np.bincount(self.column, part, self.shape[0]) for part in (root, actual / root)] for root in roots]
+        best = _POWERS[np.prod(sums, axis=1).argmin(axis=0)]
+        return 1 + (best - 1) * self.column_examples / (self.column_examples + _PRIOR_EXAMPLES_OF_A_POWER)
+
     def means(self, sizes: Floats) -> Floats:
         """(column, class) the mean size."""
-        counts = np.maximum(np.bincount(self.column, minlength=self.shape[0]), 1)
-        by_column = np.bincount(self.column, sizes, self.shape[0]) / counts
+        by_column = self.by_column(sizes)
         return by_column[:, None] * self.factors(sizes, by_column[self.column])
 
     def column_factors(self, actual: Floats, expected: Floats) -> Floats:
         unit = self._column_means(expected)
         overall = self._ratios(0 * self.column, 1, actual / unit, expected / unit, prior=1)
         return overall * self._ratios(self.column, self.shape[0], actual, expected * overall)
+
+    def by_column(self, sizes: Floats) -> Floats:
+        """(column,) the mean size."""
+        counts = np.maximum(np.bincount(self.column, minlength=self.shape[0]), 1)
+        return np.bincount(self.column, sizes, self.shape[0]) / counts
 
     def leanings(self, signed: Floats, size: Floats) -> Floats:
         """(column, class) the mean of a signed amount, in units of the size."""
@@ -89,7 +104,7 @@ class Tally:
 
     def _column_means(self, sizes: Floats) -> Floats:
         """For each cell, that of its column; never 0."""
-        means = (np.bincount(self.column, sizes) / np.maximum(np.bincount(self.column), 1))[self.column]
+        means = self.by_column(sizes)[self.column]
         return np.where(means > 0, means, 1)
 
     def _ratios(

@@ -24,7 +24,9 @@ def normal_scores(panel: Panel, cells: Mask, examples: Floats, rng: np.random.Ge
     """
     if not panel.regular:
         panel = replace(panel, times=np.arange(panel.rows, dtype=float), calendar=())
-    model, column = Gaussian().fit(panel, rng), np.nonzero(cells)[1]
+    # A fitted model may be given a table in which a column has no reading.
+    model = Gaussian().fit(panel, rng) if panel.observed.any(axis=0).all() else None
+    column = np.nonzero(cells)[1]
     level_doubt = 1 / (_READINGS_PER_EXAMPLE * (examples[column] + 2))
     for _ in count():
         noise = rng.standard_normal((_BATCH, *panel.values.shape), dtype=np.float32)

@@ -18,7 +18,6 @@ LOADABLE = {
     "core.filters": ["Direction"],
     "core.scaling": ["Scaler"],
     "core.scatter": ["Scatter"],
-    "core.tempering": ["Tempering"],
     "evaluation.estimates": ["AimedModel"],
     "filling": ["Columns"],
     "fitted": ["Fitted"],

@@ -1,7 +1,7 @@
 """What the causal forms of ``gaussian`` and ``weave`` share: from raw batches to evidence, and from estimates back."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
@@ -9,7 +9,6 @@ import numpy as np
 from gapweave.core.calibration import Calibration, Doubt
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.practice import Practice
-from gapweave.core.tempering import Tempering
 from gapweave.methods.base import Assessment
 from gapweave.methods.causal import recurrences
 from gapweave.methods.causal.base import CausalModel
@@ -31,7 +30,6 @@ class ClusteredModel(CausalModel):
     Attributes:
         witnesses: One for each cluster.
         of_mean: Whether the fills are means, which takes a calibration.
-        tempering: Evens out those means.
     """
 
     layers: ClassVar[int] = 4
@@ -39,7 +37,6 @@ class ClusteredModel(CausalModel):
     layout: Layout
     witnesses: tuple[Witness, ...]
     of_mean: bool
-    tempering: Tempering | None = field(default=None, kw_only=True)
 
     @abstractmethod
     def judged(self, evidence: Evidence) -> Floats:
@@ -56,9 +53,7 @@ class ClusteredModel(CausalModel):
         calibration = Calibration.fit(practice(unseen, assessed), len(warp.zero))
         if not self.of_mean:
             return replace(self, calibration=calibration)
-        whole = practice(slice(None), self.judged(evidence))
-        calibration = calibration.balanced(whole)
-        return replace(self, calibration=calibration, tempering=Tempering.fit(calibration, whole))
+        return replace(self, calibration=calibration.balanced(practice(slice(None), self.judged(evidence))))
 
     def assess(self, panel: Panel) -> Assessment:
         assessed = self._assessed(panel, from_the_start(panel, self.on_grid))
@@ -83,8 +78,6 @@ class ClusteredModel(CausalModel):
         fill = raw[0]
         if self.of_mean and self.calibration:
             fill = Doubt(self.calibration, evidence.column, evidence.gap_class, fill, raw[1:]).mean()
-        if self.tempering:
-            fill = self.tempering.apply(fill, evidence.column)
         # Sums round differently in batches of different sizes. Dropping digits that mean nothing hides that.
         mantissa, exponent = np.frexp([fill, *raw])
         return np.ldexp(mantissa.astype(np.float32).astype(float), exponent)

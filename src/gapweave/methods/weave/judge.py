@@ -5,7 +5,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from gapweave.core.calibration import Calibration
 from gapweave.core.panel import Floats, Indices
 from gapweave.core.practice import Practice
 from gapweave.methods.gaussian.warp import Warp
@@ -66,10 +65,6 @@ class Judge:
         witness = np.minimum(np.abs(linear - zero), np.abs(evidence.hints.get("similar seasons", linear) - zero))
         estimate = np.where((witness < 1e-3) & (np.abs(estimate - zero) < _NEAR_ZERO), zero, estimate)
         return np.vstack([estimate, assessed[1:]])
-
-
-def calibrate(evidence: Evidence, truth: Floats, assessed: Floats, linear: Floats, warp: Warp) -> Calibration:
-    return Calibration.fit(practice_of(evidence, truth, assessed, linear, warp), len(warp.zero))
 
 
 def practice_of(evidence: Evidence, truth: Floats, assessed: Floats, linear: Floats, warp: Warp) -> Practice:
