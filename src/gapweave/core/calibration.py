@@ -87,18 +87,8 @@ class Calibration:
         """For a method with no spreads of its own. With no trials it is a cautious guess, and nothing is checked."""
         scatter, ones = Scatter.unpractised(panel), np.ones((panel.columns, 2))
         if not trials:
-            quantiles, typical = 1.5 * ones[..., None] * LAPLACE, np.zeros((4, *ones.shape))
-            return cls(
-                np.stack([ones.T] * 2),
-                ones,
-                ones.T,
-                quantiles,
-                typical,
-                -np.inf * ones[:, 0],
-                0 * ones[:, 0],
-                0,
-                scatter,
-            )
+            tables = np.stack([ones.T] * 2), ones, ones.T, 1.5 * ones[..., None] * LAPLACE, np.zeros((4, *ones.shape))
+            return cls(*tables, np.full(panel.columns, -np.inf), np.zeros(panel.columns), 0, scatter)
         gappy = [trial.panel.hiding(trial.hidden) for trial in trials]
         rounds = [(shown, trial.fills, trial.hidden) for shown, trial in zip(gappy, trials, strict=True)]
         practice = Practice.joined(
