@@ -1,12 +1,14 @@
 """Hide known values, and require the fill to beat a baseline on data that suits each part of the method."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pytest
 from panels import error_of, linked_series, scattered
 
 import gapweave as gw
+from gapweave.core import interpolation
 from gapweave.core.panel import Panel
 from gapweave.methods import Gaussian, Linear, Weave
 from gapweave.methods.weave.records import RecordsModel
@@ -105,3 +107,23 @@ def test_too_little_data_gets_straight_lines_and_a_note(method):
     result = gw.reconstruct(np.array([1, 4, np.nan, 2, 5.5]), method=method)
     assert result.data[2] == 3
     assert any("too little data" in note for note in result.notes)
+
+
+@pytest.mark.parametrize("rows", [8, 24, 60])
+def test_a_fitted_model_fills_tables_shorter_than_its_season(rows):
+    model, truth = fitted_to_long_season()
+    hidden = scattered(truth.shape, seed=2)
+    short = Panel(
+        np.where(hidden, np.nan, truth), np.arange(len(truth), dtype=float), np.arange(0, len(truth) + 1, rows)
+    )
+    ours, line = (np.abs(fill - truth)[hidden].mean() for fill in (model.fill(short), interpolation.linear(short)))
+    assert ours < 1.05 * line
+
+
+@cache
+def fitted_to_long_season():
+    truth = linked_series(4800, 1) + 6 * np.sin(np.arange(4800)[:, None] * 2 * np.pi / 48) ** 3
+    model = Weave().fit(Panel.of_series(truth).hiding(scattered(truth.shape)), np.random.default_rng(0))
+    assert model.layout.seasons
+    assert model.judge.corrector.networks
+    return model, linked_series(4800, 1, seed=3) + 6 * np.sin(np.arange(4800)[:, None] * 2 * np.pi / 48) ** 3

@@ -14,7 +14,7 @@ from gapweave.methods.gaussian.process import Process
 from gapweave.methods.gaussian.regression import RowRegression
 from gapweave.methods.weave import surroundings
 from gapweave.methods.weave.analogues import analogues
-from gapweave.methods.weave.evidence import Cells, Evidence
+from gapweave.methods.weave.evidence import UNFAMILIAR, Cells, Evidence
 from gapweave.methods.weave.local import locally_explained
 from gapweave.methods.weave.seasonal import similar_seasons
 from gapweave.methods.weave.solo import solo
@@ -22,6 +22,7 @@ from gapweave.methods.weave.solo import solo
 _KERNEL_WIDTHS = (100, 24, 3)
 _MOST_EM_ROUNDS = 8
 _ANALOGUE_PASSES = 3
+_POOR_MATCH, _NO_MATCH = 0.4, 1000
 _MOST_COLUMNS_TO_READ, _ROWS_PER_COLUMN_READ = 12, 300
 
 ANALOGUES, REPEATED_ANALOGUES, SOLO = "analogues", "repeated analogues", "solo"
@@ -75,7 +76,11 @@ class Committee:
             surprise = guess - typical
             evidence.experts["similar seasons"] = cells.at(cells.bridge.complete(typical))
             evidence.hints["similar seasons"] = cells.at(typical)
-            evidence.spreads["similar seasons"] = cells.at(mismatch)
+            # Practice has nothing like a cell with no other season to look at, as in a short table to transform.
+            unmatched = cells.at(mismatch) > _NO_MATCH
+            unfamiliar = unmatched | (np.repeat(panel.sizes, panel.sizes)[cells.row] < 2 * seasons[0])
+            evidence.context[UNFAMILIAR] = unfamiliar.astype(np.float32)
+            evidence.spreads["similar seasons"] = np.where(unmatched, _POOR_MATCH, cells.at(mismatch))
             evidence.contrasts["surprise before"] = cells.at(surprise, cells.before)
             evidence.contrasts["surprise after"] = cells.at(surprise, cells.after)
             surroundings.add_same_phase(evidence, cells, guess, level, seasons)

@@ -10,7 +10,7 @@ from gapweave.core.scaling import Scaler
 from gapweave.core.sizes import fit_log_size, log_size
 from gapweave.core.threads import in_threads
 from gapweave.methods.weave.blend import Blend
-from gapweave.methods.weave.evidence import Evidence
+from gapweave.methods.weave.evidence import UNFAMILIAR, Evidence
 from gapweave.methods.weave.network import Cases, Network, Regimen, trusted_share
 
 REGIMEN = Regimen(
@@ -28,6 +28,7 @@ _FEWEST_CELLS_TO_TRAIN = 5000
 _SIZE_FIRMNESS = 10
 _STRETCHES, _FOLDS = 20, 10
 _HELD_OUT_FOLDS = (0, 5)
+_NO_CORRECTION = np.array([[0], [0.5], [0.5]], np.float32)
 
 
 @dataclass(frozen=True)
@@ -148,19 +149,20 @@ class Corrector:
         trust = trusted_share(correction[0], target[unseen], weight[unseen])
         # The mean of the networks is less noisy than each one, and so bears more trust.
         corrector = cls(encoder, networks, 1.6 * trust / (1 + 0.6 * trust))
-        return corrector, unseen, _corrected(estimate[unseen], size[unseen], correction, trust)
+        return corrector, unseen, _corrected(evidence[unseen], estimate[unseen], size[unseen], correction, trust)
 
     def assess(self, evidence: Evidence) -> Floats:
         """(3, cell) the estimates, and their spreads below and above."""
         parts = []
         for part in _parts(evidence):
             cases, estimate, size = self.encoder.encode(part)
-            corrections = [network.predict(cases) for network in self.networks] or [np.full((3, 1), 0.5)]
-            parts.append(_corrected(estimate, size, np.mean(corrections, axis=0), self.trust))
+            corrections = [network.predict(cases) for network in self.networks] or [_NO_CORRECTION]
+            parts.append(_corrected(part, estimate, size, np.mean(corrections, axis=0), self.trust))
         return np.hstack(parts)
 
 
-def _corrected(estimate: Floats, size: Floats, correction: Floats, trust: float) -> Floats:
+def _corrected(evidence: Evidence, estimate: Floats, size: Floats, correction: Floats, trust: float) -> Floats:
+    correction = np.where(evidence.context.get(UNFAMILIAR, 0), _NO_CORRECTION, correction)
     return np.vstack([estimate + trust * size * correction[0], size * correction[1:]])
 
 

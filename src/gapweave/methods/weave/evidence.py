@@ -10,6 +10,9 @@ from gapweave.core.geometry import Neighbours
 from gapweave.core.interpolation import Bridge
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 
+UNFAMILIAR = "unfamiliar"
+"""The context that is 1 for cells which no network should correct."""
+
 
 @dataclass(frozen=True)
 class Evidence:
