@@ -224,7 +224,10 @@ class Fitted:
         if almanac := self.almanacs.get(key):
             panel = almanac.aligned(panel)
         levels = self.levels.get(key)
-        return moved(model.assess, panel, levels.moves(panel, wanted)) if levels else model.assess(panel)
+        if not levels or not (moves := levels.moves(panel, wanted)).any():
+            return model.assess(panel)
+        # Each column moves by itself, so exact relations between them hold only before the move.
+        return moved(model.assess, model.worked_out(panel), moves)
 
     def _job(self, assess: Assessor) -> Job[Model]:
         return Job(self.arrangement, self.columns, partial(self._complete, assess), streams=self.causal)

@@ -83,7 +83,11 @@ def moved(assess: Callable[[Panel], Assessment], panel: Panel, moves: Floats) ->
     if not moves.any():
         return assess(panel)
     found = assess(panel.with_values(panel.values - moves))
-    return replace(found, values=found.values + moves, median=None if found.median is None else found.median + moves)
+
+    def back(values: Floats) -> Floats:
+        return np.where(panel.observed, panel.values, values + moves)
+
+    return replace(found, values=back(found.values), median=None if found.median is None else back(found.median))
 
 
 def _running_level(values: pd.Series, group: Indices, width: float) -> Floats:

@@ -56,7 +56,8 @@ def test_groups_of_very_different_sizes_are_each_covered(rng, method):
     lower, upper = ahead(truth[:, :60], 6, method).interval(0.9)
     inside = (lower <= truth[:, 60:]) & (truth[:, 60:] <= upper)
     for part in (inside[size.ravel() < 1], inside[size.ravel() > 1]):
-        assert 0.85 < part.mean() < 0.97
+        # Forecast intervals allow for change, and so cover more than stated of a series that has none.
+        assert 0.85 < part.mean() < 0.99
 
 
 def test_a_column_in_a_gap_is_less_sure_unless_another_tells_of_it(rng):

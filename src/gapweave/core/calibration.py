@@ -105,10 +105,8 @@ class Calibration:
         A total needs no held-out cells, since a model's fills add up alike on cells that it saw and on others. So
         all practice can serve, which matters where a few showers make up the sum.
         """
-        doubt, columns = (
-            Doubt(self, practice.column, practice.gap_class, practice.fill, practice.spread),
-            len(self.floor),
-        )
+        columns = len(self.floor)
+        doubt = Doubt(self, practice.column, practice.gap_class, practice.fill, practice.spread)
         missed, size = (
             np.bincount(practice.column, part, columns)
             for part in (practice.truth - doubt.mean(), doubt.expected[1].sum(axis=0))

@@ -56,6 +56,9 @@ class AimedModel(Model):
     def fill(self, panel: Panel) -> Floats:
         return self.assess(panel).values
 
+    def worked_out(self, panel: Panel) -> Panel:
+        return self.inner.worked_out(panel)
+
     def assess(self, panel: Panel) -> Assessment:
         assert self.calibration
         assessment, missing = self.inner.assess(panel), ~panel.observed

@@ -53,6 +53,10 @@ class Model(ABC):
         """About how many rows a fill reaches for on each side of a gap."""
         return LEAST_CONTEXT
 
+    def worked_out(self, panel: Panel) -> Panel:
+        """The panel with those cells filled that follow exactly from the rest of their row."""
+        return panel
+
     def assess(self, panel: Panel) -> Assessment:
         return Assessment(self.fill(panel))
 

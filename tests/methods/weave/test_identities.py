@@ -59,3 +59,11 @@ def test_a_few_exact_rows_are_enough(x):
     x = np.array(x, dtype=float)
     imputer = gw.Imputer().fit(np.column_stack([x, 2 * x]))
     assert imputer.transform(np.array([[33, np.nan]]))[0, 1] == pytest.approx(66)
+
+
+def test_identities_hold_far_beyond_the_fitted_levels():
+    first, second = np.random.default_rng(0).normal(0.3, 1, (2, 900)).cumsum(axis=1) + 50
+    truth = np.column_stack([first, second, first + second, first * second])
+    later = truth[600:].copy()
+    later[10:14, 0] = later[50:120, 2] = later[200:240, 3] = np.nan
+    np.testing.assert_allclose(gw.Imputer().fit(truth[:300]).transform(later), truth[600:], rtol=1e-6)

@@ -42,7 +42,7 @@ class Identity:
 
 @dataclass(frozen=True)
 class Identities:
-    """Those of a table with few enough columns. They take and give warped panels."""
+    """Those of a table with few enough columns."""
 
     found: tuple[Identity, ...]
 
@@ -57,7 +57,7 @@ class Identities:
         return cls((*sums, *(each for each in _search(values, logarithmic=True) if set(each.members) not in known)))
 
     def settled(self, panel: Panel, warp: Warp) -> tuple[Panel, Floats]:
-        """The panel with the cells that follow from others, and their raw expected error, which is 0 elsewhere."""
+        """A warped panel with the cells that follow from others, and their raw expected error, which is 0 elsewhere."""
         error = np.zeros(panel.values.shape)
         if not self.found:
             return panel, error
@@ -66,6 +66,14 @@ class Identities:
         for identity in self.found * min(len(self.found), 2):
             identity.settle(values, error)
         return panel.with_values(np.where(error > 0, warp.warped(values * warp.unit), panel.values)), error * warp.unit
+
+    def worked_out(self, panel: Panel, warp: Warp) -> Panel:
+        """The same for a raw panel."""
+        if not self.found:
+            return panel
+        settled, error = self.settled(warp.apply(panel), warp)
+        raw = warp.undo(settled.values, np.arange(panel.columns))
+        return panel.with_values(np.where((error > 0) & ~panel.observed, raw, panel.values))
 
 
 def _scale(values: Floats, logarithmic: bool) -> Floats:

@@ -40,6 +40,9 @@ class WeaveModel(Model):
     def fill(self, panel: Panel) -> Floats:
         return self.assess(panel).values
 
+    def worked_out(self, panel: Panel) -> Panel:
+        return self.identities.worked_out(panel, self.layout.warp)
+
     def assess(self, panel: Panel) -> Assessment:
         def assess_piece(number: int, piece: Panel, _: slice) -> Floats:
             warp, cluster = self.layout.warp, self.layout.clusters[number]
@@ -64,9 +67,10 @@ class PlainModel(Model):
     linear: LinearModel
 
     def fill(self, panel: Panel) -> Floats:
-        settled, error = self.identities.settled(self.warp.apply(panel), self.warp)
-        raw = self.warp.undo(settled.values, np.arange(panel.columns))
-        return self.linear.fill(panel.with_values(np.where(error > 0, raw, panel.values)))
+        return self.linear.fill(self.worked_out(panel))
+
+    def worked_out(self, panel: Panel) -> Panel:
+        return self.identities.worked_out(panel, self.warp)
 
 
 @dataclass(frozen=True, kw_only=True)
