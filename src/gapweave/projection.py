@@ -118,12 +118,13 @@ class _Task:
         else:
             calibration = rehearse(self.forecaster, model, self.past, self.horizon, np.random.default_rng([seed, 3]))
             kind = gap_class(panel)[self.wanted]
-        spread = assessment.spread[:, self.wanted]
+        spread, scale = assessment.spread[:, self.wanted], self.scale[panel.group_of_row[row], column]
         if (unknown := np.isnan(spread)).any():
             scatter = calibration.scatter or Scatter.unpractised(self.common)
             guessed = scatter.spread(self.common, held_still(self.common), self.wanted)
-            spread = np.where(unknown, guessed * self.scale[panel.group_of_row[row], column], spread)
+            spread = np.where(unknown, guessed * scale, spread)
         # Practice was in the common units, whose zero may not be the column's.
         floor = np.where(np.fmin.reduce(panel.values) < 0, -np.inf, 0)
-        doubt = Doubt(replace(calibration, floor=floor), column, kind, median[self.wanted], spread)
+        unit = np.where(scale > 0, scale, 1)
+        doubt = Doubt(replace(calibration, floor=floor), column, kind, median[self.wanted], spread, unit=unit)
         return with_drift(doubt, self.past, lead)

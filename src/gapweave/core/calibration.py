@@ -148,6 +148,7 @@ class Doubt:
     Attributes:
         median: The fill that aims at the least absolute error.
         spread: (2, cell) as the model gave it.
+        unit: What one unit of the practice is worth at each cell, where groups were brought to a common size.
     """
 
     calibration: Calibration
@@ -155,6 +156,7 @@ class Doubt:
     gap_class: Indices
     median: Floats
     spread: Floats
+    unit: Floats | float = field(default=1.0, kw_only=True)
 
     def at(self, score: Floats | float) -> Floats:
         """The quantile at a standard normal score, for all cells or for each."""
@@ -199,7 +201,7 @@ class Doubt:
 
     @cached_property
     def _bent(self) -> Floats:
-        return _bent(self.spread, self.calibration.bend[..., self.column])
+        return self.unit * _bent(self.spread / self.unit, self.calibration.bend[..., self.column])
 
     def _corrected(self, spread: Floats) -> Floats:
         return spread * self.calibration.scale[self._place] * self.calibration.lean[:, self.column]
