@@ -76,8 +76,10 @@ class Tally:
 
     def quantiles(self, shortfall: Floats, spread: Floats) -> Floats:
         """Cells with wide spreads weigh more: nights of exact zeros must not make a day's interval look safe."""
-        width = spread.sum(axis=0) / self._column_means(spread.sum(axis=0))
-        distance = shortfall / (np.where(shortfall < 0, *spread) + 1e-6 * self._column_means(spread.sum(axis=0)))
+        total = spread.sum(axis=0)
+        unit = self._column_means(total)
+        width = total / unit
+        distance = shortfall / (np.where(shortfall < 0, *spread) + 1e-6 * unit)
         order = np.argsort(distance)
         distance, weight, examples = distance[order], np.sqrt(width[order]) + 1e-9, self.examples[order]
 

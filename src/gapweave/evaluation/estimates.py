@@ -21,15 +21,19 @@ def calibration_of(method: Method, model: Model, panel: Panel, rng: np.random.Ge
     if model.calibration:
         return model.calibration
     sample, trials = blocks.sample(panel, _SAMPLE_CELLS // panel.columns), []
+    fittable = _varies(sample).all()
     for _ in range(np.clip(_READINGS_IN_ALL_ROUNDS // max(sample.observed.sum(), 1), 1, _MOST_ROUNDS)):
         hidden = practice_gaps(sample, rng)
-        gappy = sample.hiding(hidden)
-        hidden &= np.fmax.reduce(gappy.values) > np.fmin.reduce(gappy.values)
-        if hidden.any() and (np.fmax.reduce(sample.values) > np.fmin.reduce(sample.values)).all():
+        hidden &= _varies(sample.hiding(hidden))
+        if fittable and hidden.any():
             gappy = sample.hiding(hidden)
             trials.append(Trial(sample, hidden, method.fit(gappy, rng).fill(gappy)))
     enough = sum(trial.hidden.sum() for trial in trials) >= _FEWEST_CELLS
     return Calibration.of_trials(sample, trials if enough else [])
+
+
+def _varies(panel: Panel) -> Mask:
+    return np.fmax.reduce(panel.values) > np.fmin.reduce(panel.values)
 
 
 def doubt_of(calibration: Calibration, panel: Panel, assessment: Assessment, cells: Mask) -> Doubt:

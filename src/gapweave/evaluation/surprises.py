@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import count
 
 import numpy as np
 from scipy import special
@@ -28,7 +27,7 @@ def normal_scores(panel: Panel, cells: Mask, examples: Floats, rng: np.random.Ge
     model = Gaussian().fit(panel, rng) if panel.observed.any(axis=0).all() else None
     column = np.nonzero(cells)[1]
     level_doubt = 1 / (_READINGS_PER_EXAMPLE * (examples[column] + 2))
-    for _ in count():
+    while True:
         noise = rng.standard_normal((_BATCH, *panel.values.shape), dtype=np.float32)
         paths = model.surprises(panel, noise) if isinstance(model, GaussianModel) else _random_walks(panel, noise)
         for score in _standardised(paths[:, cells]):
