@@ -6,8 +6,7 @@ import pickle
 import subprocess
 import sys
 import zipfile
-from dataclasses import dataclass, fields
-from importlib import import_module
+from dataclasses import dataclass, is_dataclass
 
 import numpy as np
 import pandas as pd
@@ -20,9 +19,9 @@ import gapweave as gw
 from gapweave import storage
 from gapweave.api import reconstruct_with
 from gapweave.methods.registry import FILL_METHODS
-from gapweave.storage import archive
-from gapweave.storage.encoding import decoded, encoded
-from gapweave.storage.types import LOADABLE, Types
+from gapweave.storage import archive, upgrades
+from gapweave.storage.encoding import Record, decoded, encoded
+from gapweave.storage.tags import CLASSES, class_of, tag_of
 
 NEW = sensors(60, seed=1, start="2024-07-01")
 
@@ -51,12 +50,21 @@ def test_weave_on_irregular_times_and_on_sparse_records(tmp_path):
     assert_same_fills(gw.Imputer(by="id").fit(records), tmp_path, records[:90])
 
 
-def test_the_listed_types_exist_and_have_names_of_their_own():
-    names = [name for names in LOADABLE.values() for name in names]
-    assert len(set(names)) == len(names)
+def test_each_tag_stands_for_one_dataclass():
     pytest.importorskip("torch")
-    for module, names in LOADABLE.items():
-        assert all(fields(getattr(import_module(f"gapweave.{module}"), name)) for name in names)
+    assert [tag for tag in CLASSES if not is_dataclass(class_of(tag)) or tag_of(class_of(tag)) != tag] == []
+
+
+def test_an_older_document_is_upgraded_from_the_inside_out(monkeypatch):
+    steps = {
+        "old-name": lambda old: old.changed("new-name").renamed(a="b").without("c"),
+        "outer": lambda old: old.changed(inner_tag=old.fields["parts"][0].tag),
+    }
+    monkeypatch.setattr(upgrades, "FROM_FORMAT_1", steps)
+    old = Record("Outer", {"parts": (Record("OldName", {"a": 1, "c": 2}),)})
+    new = Record("outer", {"parts": (Record("new-name", {"b": 1}),), "inner_tag": "new-name"})
+    assert upgrades.upgraded(old, 1) == new
+    assert upgrades.upgraded(old, archive.VERSION) == old
 
 
 def test_the_parameters_come_back(tmp_path):
@@ -85,7 +93,7 @@ def test_a_file_is_json_and_plain_arrays_and_holds_no_pooled_group_s_name(tmp_pa
     gw.Imputer(by="id", groups="pooled").fit(stations("pq", 80).replace({"p": "Mrs Smith"})).save(tmp_path / "m")
     with zipfile.ZipFile(tmp_path / "m") as zipped:
         text, *arrays = map(zipped.read, zipped.namelist())
-    assert json.loads(text, parse_constant=pytest.fail)["version"] == 1
+    assert json.loads(text, parse_constant=pytest.fail)["version"] == 2
     assert b"Smith" not in text
     assert {np.load(io.BytesIO(array), allow_pickle=False).dtype.kind for array in arrays} <= set("biuf")
 
@@ -108,8 +116,8 @@ nested = st.recursive(
 @given(nested)
 @settings(max_examples=40, derandomize=True, deadline=None)
 def test_containers_come_back_as_they_were(value):
-    content, arrays = encoded(value, Types("linear"))
-    assert repr(decoded(json.loads(json.dumps(content, allow_nan=False)), arrays, Types("linear"))) == repr(value)
+    content, arrays = encoded(value)
+    assert repr(decoded(json.loads(json.dumps(content, allow_nan=False)), arrays)) == repr(value)
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +139,7 @@ def zipped_again(model, path, edit=lambda members: None):
 
 def rewritten(model, path, old, new):
     """The model with other text in its JSON, and a checksum to match."""
-    body, arrays = archive.read(model)
+    body, arrays, _ = archive.read(model)
     with path.open("wb") as stream:
         archive.write(stream, json.loads(json.dumps(body).replace(old, new)), arrays)
     return path
@@ -162,7 +170,7 @@ def in_document(old, new):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (in_document(b'"version": 1', b'"version": 2'), "version 2.*upgrade gapweave"),
+        (in_document(b'"version": 2', b'"version": 3'), "version 3.*upgrade gapweave"),
         (in_document(b'"seed": 0', b'"seed": 1'), "damaged.*checksum"),
         (in_document(b"gapweave-model", b"other"), "not a gapweave model"),
         (lambda members: members.pop("model.json"), "not a gapweave model"),
@@ -188,7 +196,7 @@ def test_other_files_are_refused(tmp_path, content):
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        *(('"MeanModel"', f'"{name}"') for name in ("this", "this.d", "np", "Panel", "linear_instead")),
+        *(('"mean-model"', f'"{name}"') for name in ("this", "this.d", "np", "Panel", "linear_instead")),
         ('"method": "mean"', '"method": "this"'),
         ('"means"', '"modes"'),
     ],

@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from gapweave.core.atomic import writing_whole
+from gapweave.core.errors import MissingExtraError
 from gapweave.methods.registry import FILLERS
 from gapweave.storage import archive
-from gapweave.storage.encoding import decoded, encoded
-from gapweave.storage.types import Types
+from gapweave.storage.encoding import built, decoded, encoded, mapped
+from gapweave.storage.tags import tag_of
+from gapweave.storage.upgrades import upgraded
 
 if TYPE_CHECKING:
     from gapweave.fitted import Fitted
@@ -23,18 +25,25 @@ def save(fitted: "Fitted", path: str | PathLike[str], **attachments: Any) -> Non
 def write(fitted: "Fitted", stream: BinaryIO, **attachments: Any) -> None:
     """The ``attachments`` are stored beside the model, and come back from ``read``."""
     method = FILLERS.name_of(fitted.method)
-    content, arrays = encoded({"fitted": fitted.completed(), **attachments}, Types(method))
+    content, arrays = encoded({"fitted": fitted.completed(), **attachments})
     archive.write(stream, {"method": method, "content": content}, arrays)
 
 
 def read(path: str | PathLike[str]) -> dict[str, Any]:
     """The model under the key ``"fitted"``, and its attachments."""
     path = Path(path).expanduser()
-    document, arrays = archive.read(path)
+    body, arrays, version = archive.read(path)
     with archive.refusing_damage(path):
-        types = Types(document["method"])
-        content = decoded(document["content"], arrays, types)
-        if not isinstance(content["fitted"], types.named("Fitted")):
+        if (method := body["method"]) not in FILLERS.paths:
+            raise archive.newer(f"The model's method is {method[:40]!r}, which this release does not know")
+        try:
+            content = mapped(upgraded(decoded(body["content"], arrays), version), built)
+        except ModuleNotFoundError as error:
+            raise MissingExtraError(
+                f"This {method} model needs {error.name}, which is not installed. In a clone of gapweave, run: "
+                'pip install ".[neural]"'
+            ) from error
+        if tag_of(type(content["fitted"])) != "fitted":
             raise ValueError("it holds no fitted model")
     return content
 

@@ -17,7 +17,7 @@ import numpy as np
 from gapweave.core.errors import DataError, GapweaveError
 from gapweave.core.text import printable
 
-FORMAT, VERSION = "gapweave-model", 1
+FORMAT, VERSION = "gapweave-model", 2
 MOST_BYTES = 2_000_000_000
 _DOCUMENT = "model.json"
 # Models are written without compression. This leaves room for one that somebody has zipped again.
@@ -40,7 +40,8 @@ def write(stream: BinaryIO, body: dict[str, Any], arrays: Sequence[np.ndarray]) 
             zipped.writestr(zipfile.ZipInfo(_member(number)), member)
 
 
-def read(path: Path) -> tuple[dict[str, Any], list[np.ndarray]]:
+def read(path: Path) -> tuple[dict[str, Any], list[np.ndarray], int]:
+    """Return the document's body, the arrays and the version of the format."""
     try:
         size, stream = path.stat().st_size, path.open("rb")
     except OSError as error:
@@ -63,7 +64,7 @@ def read(path: Path) -> tuple[dict[str, Any], list[np.ndarray]]:
         body = {key: document[key] for key in ("method", "content")}
         if document["sha256"] != _digest(body, members):
             raise ValueError("its checksum does not match")
-        return body, [_unpacked(member) for member in members]
+        return body, [_unpacked(member) for member in members], document["version"]
 
 
 def newer(finding: str) -> DataError:

@@ -1,18 +1,38 @@
-"""Dataclasses, containers and arrays as JSON. Each JSON object is a tag, which says what its content stands for."""
+"""Convert a model to JSON and arrays, and back by way of a document of plain records."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import fields, is_dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
 from gapweave.core.errors import OptionError
-from gapweave.storage.types import Types
+from gapweave.storage.archive import newer
+from gapweave.storage.tags import CLASSES, class_of, tag_of
 
 
-def encoded(whole: Any, types: Types) -> tuple[Any, list[np.ndarray]]:
-    """The JSON, and the arrays that it numbers. Fields with the metadata ``saved: False`` are left out."""
+@dataclass(frozen=True)
+class Record:
+    """A saved dataclass before it is built. Its fields hold plain values, arrays, containers and other records."""
+
+    tag: str
+    fields: dict[str, Any]
+
+    def changed(self, tag: str | None = None, /, **values: Any) -> "Record":
+        """Return the record with another tag, or with these fields added or replaced."""
+        return Record(tag or self.tag, self.fields | values)
+
+    def renamed(self, **new_names: str) -> "Record":
+        """Return the record with fields renamed, each given as ``old="new"``."""
+        return Record(self.tag, {new_names.get(name, name): value for name, value in self.fields.items()})
+
+    def without(self, *names: str) -> "Record":
+        return Record(self.tag, {name: value for name, value in self.fields.items() if name not in names})
+
+
+def encoded(whole: Any) -> tuple[Any, list[np.ndarray]]:
+    """Return the JSON and the arrays that it numbers. Fields with the metadata ``saved: False`` are left out."""
     arrays: list[np.ndarray] = []
 
     def encode(part: Any) -> Any:
@@ -30,18 +50,20 @@ def encoded(whole: Any, types: Types) -> tuple[Any, list[np.ndarray]]:
             return {"tuple": [encode(each) for each in part]}
         if isinstance(part, dict):
             return {"dict": [[encode(key), encode(each)] for key, each in part.items()]}
-        if not (is_dataclass(part) and types.allows(type(part))):
+        if (tag := tag_of(type(part))) is None:
             raise OptionError(
                 f"The model holds a {type(part).__module__}.{type(part).__name__}, which is not among the types that "
-                "a saved model may hold (storage/types.py). Only gapweave's own methods can be saved."
+                "a saved model may hold (tags.py). Only gapweave's own methods can be saved."
             )
         saved = (field.name for field in fields(part) if field.metadata.get("saved", True))
-        return {"type": type(part).__name__, "fields": {name: encode(getattr(part, name)) for name in saved}}
+        return {"type": tag, "fields": {name: encode(getattr(part, name)) for name in saved}}
 
     return encode(whole), arrays
 
 
-def decoded(whole: Any, arrays: Sequence[np.ndarray], types: Types) -> Any:
+def decoded(whole: Any, arrays: Sequence[np.ndarray]) -> Any:
+    """Turn the JSON into a document, in which each dataclass is still a ``Record``."""
+
     def decode(part: Any) -> Any:
         match part:
             case list():
@@ -56,10 +78,32 @@ def decoded(whole: Any, arrays: Sequence[np.ndarray], types: Types) -> Any:
                 return tuple(map(decode, parts))
             case {"dict": list(pairs)}:
                 return {decode(key): decode(each) for key, each in pairs}
-            case {"type": str(name), "fields": dict(given)}:
-                return types.built(name, {field: decode(each) for field, each in given.items()})
+            case {"type": str(tag), "fields": dict(given)}:
+                return Record(tag, {name: decode(each) for name, each in given.items()})
             case dict():
-                raise ValueError(f"it has the unknown tag {list(part)}")
+                raise ValueError(f"it has an object with the unknown keys {list(part)}")
         return part
 
     return decode(whole)
+
+
+def mapped(document: Any, function: Callable[[Record], Any]) -> Any:
+    """Replace each record by the function's result, the innermost records first."""
+    match document:
+        case Record(tag, given):
+            return function(Record(tag, mapped(given, function)))
+        case dict():
+            return {key: mapped(each, function) for key, each in document.items()}
+        case list() | tuple():
+            return type(document)(mapped(each, function) for each in document)
+    return document
+
+
+def built(record: Record) -> Any:
+    """Make the dataclass that the record stands for."""
+    if record.tag not in CLASSES:
+        raise newer(f"The model holds a {record.tag[:40]!r}, which this release does not know")
+    saved_class = class_of(record.tag)
+    if unknown := sorted(record.fields.keys() - {field.name for field in fields(saved_class)}):
+        raise newer(f"The model's {record.tag} has a field {unknown[0][:40]!r}, which this release does not know")
+    return saved_class(**record.fields)

@@ -1,0 +1,32 @@
+"""Bring the document of an older file up to the current format, before anything is built from it.
+
+A step takes the record of one tag as the older format had it, and returns what stands in its place in the next format.
+The records inside it have been upgraded already. A record whose tag has no step stays as it is.
+"""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from gapweave.storage import method_upgrades
+from gapweave.storage.archive import VERSION
+from gapweave.storage.encoding import Record, mapped
+
+FROM_FORMAT_1: dict[str, Callable[[Record], Any]] = {
+    **method_upgrades.FROM_FORMAT_1,
+}
+
+
+def _from_format_1(record: Record) -> Any:
+    """Format 1 named classes. The tag of each is that name in lower case, with hyphens between its words."""
+    record = record.changed(re.sub(r"(?<!^)(?=[A-Z])", "-", record.tag).lower())
+    return FROM_FORMAT_1[record.tag](record) if record.tag in FROM_FORMAT_1 else record
+
+
+_UPGRADES = {1: _from_format_1}
+
+
+def upgraded(document: Any, version: int) -> Any:
+    for older in range(version, VERSION):
+        document = mapped(document, _UPGRADES[older])
+    return document
