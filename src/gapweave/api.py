@@ -32,6 +32,7 @@ def reconstruct(
     time: Any = None,
     time_format: str | None = None,
     timezone: Any = None,
+    across: bool | None = None,
     by: Any = None,
     groups: str | None = None,
     columns: Any = None,
@@ -59,6 +60,8 @@ def reconstruct(
             time index, else the first orderly date-time column, else row order.
         time_format: How times are written, such as ``"%d/%m/%Y %H:%M"``.
         timezone: The zone whose wall clock the times follow, such as ``"Europe/Berlin"``.
+        across: Whether the times run across the header, so that each row is a series. By default they do if the
+            columns are named by years, quarters, months or dates, and no column holds the time.
         by: The columns that tell groups apart: stations, patients, the variable in a long table.
         groups: ``"linked"``, ``"pooled"`` or ``"separate"``. By default chosen from the data, and noted.
         columns: Which to fill. The other numeric columns still inform the fill.
@@ -192,6 +195,7 @@ def gaps(
     time: Any = None,
     time_format: str | None = None,
     timezone: Any = None,
+    across: bool | None = None,
     by: Any = None,
     columns: Any = None,
     ignore: Any = None,

@@ -54,6 +54,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         time: Any = None,
         time_format: str | None = None,
         timezone: Any = None,
+        across: bool | None = None,
         by: Any = None,
         groups: str | None = None,
         columns: Any = None,
@@ -69,7 +70,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         seed: int = 0,
     ) -> None:
         self.method, self.causal, self.add_indicator = method, causal, add_indicator
-        self.time, self.time_format, self.timezone = time, time_format, timezone
+        self.time, self.time_format, self.timezone, self.across = time, time_format, timezone, across
         self.by, self.groups, self.columns, self.ignore = by, groups, columns, ignore
         self.na, self.mask, self.circular, self.cumulative = na, mask, circular, cumulative
         self.estimate, self.max_gap, self.edges, self.bounds, self.seed = estimate, max_gap, edges, bounds, seed

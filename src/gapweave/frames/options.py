@@ -24,6 +24,7 @@ class Options:
     time: Any = None
     time_format: str | None = None
     timezone: Any = None
+    across: bool | None = None
     by: Any = None
     groups: str | None = None
     columns: Any = None
@@ -49,6 +50,8 @@ class Options:
         for switch in ("edges", "insert_rows"):
             if getattr(self, switch) not in (True, False):
                 raise OptionError(f"{switch}= must be True or False, not {getattr(self, switch)!r}.")
+        if self.across not in (None, True, False):
+            raise OptionError(f"across= must be True, False or None, not {self.across!r}.")
         gap_limit(self.max_gap)
 
     def portable(self) -> Self:
