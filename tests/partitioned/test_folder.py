@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 
 import dask
 import numpy as np
@@ -16,6 +17,12 @@ from partitioned_tables import KilledMidway, cut, series, stations
 
 import gapweave as gw
 
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+}
+
 
 @pytest.fixture(autouse=True)
 def small_tasks():
@@ -26,13 +33,7 @@ def small_tasks():
 
 @pytest.fixture(scope="module")
 def cluster():
-    with LocalCluster(
-        n_workers=2,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    ) as started:
+    with LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as started:
         yield started
 
 
@@ -150,6 +151,29 @@ def test_a_failure_late_in_the_fill_leaves_nothing(tmp_path, there):
     assert result.exit_code == 1
     assert "counted within a piece" in result.stderr
     assert list(tmp_path.iterdir()) == [source]
+
+
+def test_a_scheduler_without_workers(tmp_path):
+    source = write_parts(tmp_path / "in", series(50), 2)
+    with LocalCluster(n_workers=0, **LOOPBACK) as idle, dask.config.set({"distributed.comm.timeouts.connect": "2s"}):
+        assert "has no workers" in refusal(
+            "fill", source, "-o", tmp_path / "out", "--scheduler", idle.scheduler_address
+        )
+    assert list(tmp_path.iterdir()) == [source]
+
+
+def test_workers_with_another_version_are_refused(tmp_path, cluster, there):
+    (other := tmp_path / "site/gapweave-0.0.1.dist-info").mkdir(parents=True)
+    (other / "METADATA").write_text("Name: gapweave\nVersion: 0.0.1\n")
+    source, site = write_parts(tmp_path / "in", series(50), 2), str(other.parent)
+    with Client(cluster) as client:
+        client.run(lambda: sys.path.insert(0, site))
+        try:
+            assert "has gapweave 0.0.1" in refusal("fill", source, "-o", tmp_path / "out", *there)
+            with pytest.raises(gw.GapweaveError, match=r"has gapweave 0\.0\.1"):
+                gw.fill(cut(series(50), 2), "linear")
+        finally:
+            client.run(lambda: sys.path.remove(site))
 
 
 def test_refusals_that_need_no_workers(tmp_path):

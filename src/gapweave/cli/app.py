@@ -1,7 +1,6 @@
 """The commands, and what all of them do about errors, interruptions and progress."""
 
 import inspect
-import signal
 import sys
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
@@ -11,6 +10,7 @@ from typing import Annotated, Any, NoReturn
 import typer
 
 import gapweave
+from gapweave.cli import INTERRUPTED
 from gapweave.cli.commands import compare, fill, forecast, gaps
 from gapweave.cli.methods import methods
 from gapweave.cli.reproduce import reproduce
@@ -51,7 +51,7 @@ def _register(command: Callable[..., None]) -> None:
         except MemoryError:
             _stop("Error: Out of memory. Split the input by time or by group.", 1)
         except KeyboardInterrupt:
-            _stop("Interrupted.", 128 + signal.SIGINT)
+            _stop("Interrupted.", INTERRUPTED)
 
     flat = [
         parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
@@ -70,9 +70,3 @@ def _stop(message: str, status: int) -> NoReturn:
 
 for _command in fill, gaps, forecast, compare, methods, reproduce:
     _register(_command)
-
-
-def main() -> None:
-    # A scheduler's request to stop is handled like Ctrl-C, so that no partial file stays behind.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    app(prog_name="gapweave")

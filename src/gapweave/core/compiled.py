@@ -4,17 +4,26 @@ Numba's cache follows only the file that a loop is defined in. After editing thi
 the ``__pycache__`` folders of its callers.
 """
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numba import njit
 
 from gapweave.core.panel import Floats, Indices
 
-_njit = partial(njit, cache=True, nogil=True, error_model="numpy")
 
-compiled = _njit()
-compiled_loosely = _njit(fastmath={"reassoc", "contract", "arcp", "nsz"})
+def compiled(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile a function with Numba, and keep the machine code on disk if there is a writable folder for it."""
+    jit = partial(njit, function, nogil=True, error_model="numpy", **options)
+    try:
+        return jit(cache=True)
+    except RuntimeError:  # The installation is read-only and there is no home folder, as in many containers.
+        return jit()
+
+
+compiled_loosely = partial(compiled, fastmath={"reassoc", "contract", "arcp", "nsz"})
 """Free to reorder sums, so that they vectorise. NaN and infinity keep their meaning."""
 
 

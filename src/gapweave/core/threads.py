@@ -3,8 +3,9 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
+from threading import Lock
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -20,17 +21,45 @@ MOST_THREADS = 4
 _controller = cache(ThreadpoolController)
 
 
+class _BlasLimit:
+    """Holds BLAS to one thread while any caller needs that.
+
+    The limit belongs to the whole process. If callers on several threads each restored the number that they had
+    found, the last to finish could restore the limit of another, and it would stay for good.
+    """
+
+    def __init__(self) -> None:
+        self._lock, self._limit, self._callers = Lock(), ExitStack(), 0
+
+    def __enter__(self) -> int:
+        """Return the number of threads that BLAS was allowed until now."""
+        with self._lock:
+            blas = _controller().select(user_api="blas")
+            allowed = max((library["num_threads"] for library in blas.info()), default=os.cpu_count() or 1)
+            if not self._callers:
+                self._limit.enter_context(blas.limit(limits=1))
+            self._callers += 1
+        return allowed
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._limit.close()
+
+
+_one_blas_thread = _BlasLimit()
+
+
 @contextmanager
 def thread_pool() -> Iterator[ThreadPoolExecutor]:
     """As many threads as BLAS is allowed. BLAS is held to one meanwhile, so results do not depend on the cores."""
-    blas = _controller().select(user_api="blas")
-    allowed = max((library["num_threads"] for library in blas.info()), default=os.cpu_count() or 1)
-    pool = ThreadPoolExecutor(min(allowed, MOST_THREADS))
-    try:
-        with blas.limit(limits=1):
+    with _one_blas_thread as allowed:
+        pool = ThreadPoolExecutor(min(allowed, MOST_THREADS))
+        try:
             yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
 def in_threads(stage: str, work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:

@@ -1,6 +1,8 @@
 """The workers that the command line runs on."""
 
 import logging
+import math
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,7 +11,7 @@ from typing import Any
 import dask
 from dask.system import CPU_COUNT
 from dask.task_spec import TaskRef
-from dask.utils import parse_bytes
+from dask.utils import parse_bytes, parse_timedelta
 
 from gapweave.core.errors import GapweaveError, MissingExtraError, OptionError
 from gapweave.core.progress import track
@@ -44,6 +46,8 @@ def connected(workers: int | None, worker_memory: str | None, scheduler: str | N
             client = stack.enter_context(Client(place))
         except (OSError, ValueError) as error:
             raise GapweaveError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
+        if scheduler:
+            _wait_for_a_worker(client, scheduler)
         try:
             yield client
         except KilledWorker as error:
@@ -51,6 +55,23 @@ def connected(workers: int | None, worker_memory: str | None, scheduler: str | N
                 "Workers died again and again on one task, most likely for lack of memory. Give each more "
                 "(--worker-memory, or fewer --workers), or lower DASK_GAPWEAVE__CELLS_PER_TASK."
             ) from error
+
+
+def _wait_for_a_worker(client: Client, scheduler: str) -> None:
+    """Wait for the first worker as long as Dask waits for a connection, and show that as progress."""
+    if client.nthreads():
+        return
+    seconds = math.ceil(parse_timedelta(dask.config.get("distributed.comm.timeouts.connect")))
+    # An adaptive cluster starts workers only when it has a task.
+    demand = client.submit(int, pure=False)
+    for _ in track("The scheduler has no workers. Seconds waited", range(seconds)):
+        time.sleep(1)
+        if demand.done() or client.nthreads():
+            return
+    raise GapweaveError(
+        f"The Dask scheduler at {scheduler} has no workers, and none joined in {seconds} s. Start one with "
+        f"`dask worker {scheduler}`, or wait longer with DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT=600s."
+    )
 
 
 def _bytes(size: str | None) -> int | str:

@@ -26,6 +26,7 @@ from gapweave.partitioned.plan import Plan
 from gapweave.partitioned.returns import Homes
 from gapweave.partitioned.sample import Sample
 from gapweave.partitioned.stretches import Stretch, margin, stretches_of
+from gapweave.partitioned.versions import check_worker_versions
 
 _CELLS_PER_TASK = 4_000_000
 # A row's time, group and place take as much memory as several columns do.
@@ -71,6 +72,7 @@ class Job:
     @classmethod
     def prepared(cls, graph: Graph, partitions: Sequence[TaskRef], options: Options, how: Method | Fitted) -> Self:
         """Read the table twice, and fit the method unless it is fitted already."""
+        check_worker_versions()
         axes = Axes(how.schema) if isinstance(how, Fitted) else Axes.probed(graph, partitions, options)
         census = Census.taken(graph, partitions, axes, rows_per_task(axes.schema.width))
         parcels = census.parcels(graph, partitions)
