@@ -251,3 +251,15 @@ def test_draws_for_a_sensor_that_is_dead_in_the_new_table():
     first, second = gw.Imputer("linear").fit(values).reconstruct(values * [_, 1]).draws(2)
     assert np.isfinite(first).all()
     assert (first[:, 0] != second[:, 0]).all()
+
+
+@pytest.mark.parametrize(("parent", "causal"), [("Gaussian", False), ("Gaussian", True), ("Locf", True)])
+def test_a_subclass_has_the_abilities_of_its_parent(parent, causal):
+    parent = getattr(gw.methods, parent)
+    past = sensors(120).assign(meter=np.arange(120.0) ** 1.5)
+    later = (sensors(60, seed=1, start="2024-07-01") + 500).assign(meter=np.arange(120.0, 180) ** 1.5)
+    later.iloc[20:23] = _
+    fills = [
+        gw.Imputer(each(), causal=causal).fit(past).transform(later) for each in (type("Mine", (parent,), {}), parent)
+    ]
+    assert_frame_equal(*fills, check_exact=True)

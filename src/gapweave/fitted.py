@@ -24,13 +24,9 @@ from gapweave.frames.wanted import wanted_cells
 from gapweave.frames.wording import spelled
 from gapweave.levels import Levels, moved
 from gapweave.methods.base import Assessment, Method, Model
-from gapweave.methods.causal.forms import causal_form
 from gapweave.methods.registry import FILLERS
 from gapweave.phases import Almanac, Prequel
 from gapweave.streaming import Flow
-
-# These model departures from a fitted level. Others have none, or are by design functions of the values themselves.
-_ANCHORED = ("weave", "gaussian")
 
 Wanted = tuple[Mask, dict[str, Mask]]
 """The cells of a reading's panel to fill, and by reason those to leave."""
@@ -118,7 +114,7 @@ class Fitted:
         _refuse_if_unfit(method, reading, causal)
         column_kinds, notes = (list(settled[1]), []) if settled else kinds.learn_kinds(reading, options)
         schema = settled[0] if settled else Schema.of(reading, column_kinds, causal)
-        if causal and FILLERS.name_of(method) == "locf":
+        if causal and method.repeats_readings:
             # It repeats a register's reading, not its rate.
             column_kinds, notes = kinds.learn_kinds(reading, replace(options, cumulative="none"))
         series = _lesson(reading, column_kinds, causal)
@@ -141,7 +137,7 @@ class Fitted:
             if columns.varying.any():
                 self._model(part.key, panel := columns.seen(panel))
                 almanacs[part.key] = Almanac.of(panel) if by_rows and not self.causal else None
-                if FILLERS.name_of(self.method) in _ANCHORED:
+                if self.method.follows_level:
                     levels[part.key] = Levels.of(panel)
         whole = self.source.panel
         prequel = (
@@ -169,7 +165,8 @@ class Fitted:
     @property
     def learner(self) -> Method:
         """The form of the method that made the models."""
-        return (causal_form if self.causal else estimating)(self.method, self.options.estimate)
+        estimate = self.options.estimate
+        return self.method.causal_form(estimate) if self.causal else estimating(self.method, estimate)
 
     @property
     def reach(self) -> int:
@@ -258,7 +255,7 @@ def _lesson(reading: Reading, column_kinds: Sequence[Kind], causal: bool) -> Ser
 
 def _refuse_if_unfit(method: Method, reading: Reading, causal: bool) -> None:
     if causal:
-        causal_form(method)
+        method.causal_form()
     if reading.timeline.grid is None and not method.takes_irregular_time:
         raise DataError(
             f"The method {FILLERS.name_of(method)} counts rows and needs a regular grid, but the times in "

@@ -12,8 +12,10 @@ from typing import ClassVar
 import numpy as np
 
 from gapweave.core.calibration import Calibration
+from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Panel
 from gapweave.core.scaling import Scaler
+from gapweave.methods.registry import FILLERS
 
 LEAST_CONTEXT = 400
 
@@ -68,9 +70,22 @@ class Method(ABC):
     takes_irregular_time: ClassVar[bool] = True
     """False for a method that only counts rows, and so must be given a regular grid."""
 
+    follows_level: ClassVar[bool] = False
+    """True if it models departures from a fitted level. Readings far from that level are then shifted to it."""
+
+    repeats_readings: ClassVar[bool] = False
+    """True if its fills are copies of readings. Its causal form then sees a register's readings and not its rate."""
+
     @abstractmethod
     def fit(self, panel: Panel, rng: np.random.Generator) -> Model:
         """Learn from the observed cells. Every random draw comes from ``rng``."""
+
+    def causal_form(self, estimate: str = "median") -> "Method":
+        """Return the method whose ``fit`` gives a ``CausalModel``, with fills that are medians or means."""
+        raise OptionError(
+            f"The method {FILLERS.name_of(self)} looks at later rows, so it cannot fill causally. Use weave, gaussian "
+            "or locf, or leave out causal=True."
+        )
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The baselines that need no training."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from gapweave.core import interpolation
 from gapweave.core.geometry import Neighbours, values_at
 from gapweave.core.panel import Floats, Panel
 from gapweave.methods.base import Method, Model
+from gapweave.methods.causal.locf import CausalLocf
 
 _FEWEST_TO_LEARN_FROM = 12
 
@@ -41,6 +43,11 @@ class LocfModel(Model):
 @dataclass(frozen=True, kw_only=True)
 class Locf(Method):
     """The last observation carried forward; the first one carried back to the start."""
+
+    repeats_readings: ClassVar[bool] = True
+
+    def causal_form(self, estimate: str = "median") -> Method:
+        return CausalLocf()
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> LocfModel:
         return LocfModel(np.nanmean(panel.values, axis=0))

@@ -12,7 +12,6 @@ from panels import linked_series, scattered
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Panel
 from gapweave.methods.causal import stream as streams
-from gapweave.methods.causal.forms import causal_form
 from gapweave.methods.causal.stream import Stream
 from gapweave.methods.registry import FILLERS
 
@@ -28,7 +27,7 @@ def series(times, seed):
 
 
 def fit(name, panel, estimate="median"):
-    return causal_form(FILLERS.resolve(name), estimate).fit(panel, np.random.default_rng(0))
+    return FILLERS.resolve(name).causal_form(estimate).fit(panel, np.random.default_rng(0))
 
 
 @cache
@@ -145,4 +144,4 @@ def test_too_little_data_falls_back_on_locf_and_says_so():
 @pytest.mark.parametrize("name", ["linear", "mean", "spline"])
 def test_other_methods_refuse(name):
     with pytest.raises(OptionError, match=f"{name} looks at later rows.*weave, gaussian or locf"):
-        causal_form(FILLERS.resolve(name))
+        FILLERS.resolve(name).causal_form()

@@ -51,12 +51,19 @@ class Gaussian(Method):
     """
 
     takes_irregular_time: ClassVar[bool] = False
+    follows_level: ClassVar[bool] = True
 
     rounds: int | None = None
 
     def __post_init__(self) -> None:
         if self.rounds is not None:
             require_whole(self, "rounds", least=0)
+
+    def causal_form(self, estimate: str = "median") -> Method:
+        # Imported only now, because it loads Numba.
+        from gapweave.methods.causal.gaussian import CausalGaussian
+
+        return CausalGaussian(of_mean=estimate == "mean", rounds=self.rounds)
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> Model:
         if simple := linear_if_too_small(panel):

@@ -1,6 +1,7 @@
 """The default method: fit the experts, practise, blend, correct."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -76,6 +77,14 @@ class PlainModel(Model):
 @dataclass(frozen=True, kw_only=True)
 class Weave(Method):
     """Many experts, blended and corrected by practice on gaps like the data's own. The default."""
+
+    follows_level: ClassVar[bool] = True
+
+    def causal_form(self, estimate: str = "median") -> Method:
+        # Imported only now, because it loads Numba.
+        from gapweave.methods.causal.weave import CausalWeave
+
+        return CausalWeave(of_mean=estimate == "mean")
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> Model:
         if linear_if_too_small(panel):
