@@ -19,10 +19,10 @@ from gapweave.frames.options import Options, as_list
 from gapweave.frames.wording import counted
 from gapweave.methods.base import Method
 from gapweave.partitioned import cluster
-from gapweave.partitioned.graph import Graph
-from gapweave.partitioned.job import Job, rows_per_task
-from gapweave.partitioned.outcome import Outcome
-from gapweave.partitioned.parcel import Parcel
+from gapweave.partitioned.chunk import Chunk
+from gapweave.partitioned.graph import TaskGraph
+from gapweave.partitioned.job import DistributedJob, rows_per_task
+from gapweave.partitioned.summary import FillSummary
 
 # isort: split
 # It imports Dask, whose absence the imports above explain.
@@ -32,7 +32,7 @@ Keywords = Callable[[pd.DataFrame], dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class FolderFill(Outcome):
+class FolderFill(FillSummary):
     """The outcome of the fill, with how many ``columns`` were read, and a ``description`` of where."""
 
     columns: int
@@ -65,14 +65,14 @@ def fill_folder(
         options = replace(options, ignore=[*as_list(options.ignore), *folder.row_labels] or None)
 
         with cluster.connected(workers, worker_memory, scheduler) as client:
-            graph = Graph()
+            graph = TaskGraph()
             shared = graph.share(folder)
             reads = [graph.add(_read, shared, part, masking) for part in parts]
-            job = Job.prepared(graph, reads, options, fitted or method)
+            job = DistributedJob.prepared(graph, reads, options, fitted or method)
             tasks, writer = job.filled(), graph.share(_Writer.of(job, folder, parts, hidden, flags))
             writes = [graph.add(_Writer.write, writer, part, tasks.partitions.get(at)) for at, part in enumerate(parts)]
-            tallies = cluster.run(client, "Filling the folder", graph, [*writes, *tasks.tallies])[len(writes) :]
-        outcome = Outcome.of(job, tallies)
+            counts = cluster.run(client, "Filling the folder", graph, [*writes, *tasks.counts])[len(writes) :]
+        outcome = FillSummary.of(job, counts)
     files = counted(len({part.source for part in parts}), "Parquet file")
     outcome = replace(outcome, notes=[*notes, *outcome.notes])
     return FolderFill(**vars(outcome), columns=job.reading.table.width, description=files)
@@ -95,7 +95,7 @@ class _Writer:
     """What all files are written by.
 
     Attributes:
-        kinds: Of each measured column, in the order of a parcel's ``filled`` tag.
+        kinds: Of each measured column, in the order of a chunk's ``filled`` tag.
         decimals: Of each column to fill. One file's readings may be too few to tell.
     """
 
@@ -108,8 +108,10 @@ class _Writer:
     flags: bool
 
     @classmethod
-    def of(cls, job: Job, folder: ParquetFolder, parts: Sequence[Part], destination: Path, flags: bool) -> "_Writer":
-        reading, spans = job.reading, job.census.spans.dropna()
+    def of(
+        cls, job: DistributedJob, folder: ParquetFolder, parts: Sequence[Part], destination: Path, flags: bool
+    ) -> "_Writer":
+        reading, spans = job.reading, job.stats.spans.dropna()
         table, by = reading.table, [reading.table.name(at) for at in reading.by]
         decimals = {}
         for measure in (measure for measure, asked in zip(reading.measures, reading.asked, strict=True) if asked):
@@ -122,21 +124,21 @@ class _Writer:
             )
         return cls(folder, destination, kinds, decimals, by, calendar, flags)
 
-    def write(self, part: Part, parcel: Parcel | None) -> None:
+    def write(self, part: Part, chunk: Chunk | None) -> None:
         table = self.folder.table(part)
         read = self.folder.frame(part, table)
-        data, source = (parcel.frame, parcel.tags["source"]) if parcel else (read, np.arange(0))
-        was_filled = pd.DataFrame(parcel.tags["filled"] if parcel else None, columns=list(self.kinds), dtype=bool)
+        data, source = (chunk.frame, chunk.tags["source"]) if chunk else (read, np.arange(0))
+        was_filled = pd.DataFrame(chunk.tags["filled"] if chunk else None, columns=list(self.kinds), dtype=bool)
         filled = _Filled(data, was_filled.reindex(columns=data.columns, fill_value=False), source)
         table = completed(
             table, Completion.of(read, filled, self.kinds, self.by, flags=self.flags, decimals=self.decimals)
         )
 
         stays = np.ones(len(table), dtype=bool)
-        if parcel and self.calendar.stamps and len(inserted := np.flatnonzero(source < 0)):
-            folders = self.calendar.folders(part.source, parcel.tick[inserted])
+        if chunk and self.calendar.stamps and len(inserted := np.flatnonzero(source < 0)):
+            folders = self.calendar.folders(part.source, chunk.tick[inserted])
             for other in {*folders} - {str(part.source.parent)}:
-                rows, name = inserted[folders == other], f"inserted-{parcel.position[source == 0][0]}.parquet"
+                rows, name = inserted[folders == other], f"inserted-{chunk.position[source == 0][0]}.parquet"
                 write_file(table.take(rows), self.destination, Path(other, name), part.codec)
                 stays[rows] = False
         write_file(table if stays.all() else table.filter(stays), self.destination, part.target, part.codec)

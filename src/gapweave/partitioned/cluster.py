@@ -15,7 +15,7 @@ from dask.utils import parse_bytes, parse_timedelta
 
 from gapweave.core.errors import GapweaveError, MissingExtraError, OptionError
 from gapweave.core.progress import track
-from gapweave.partitioned.graph import Graph
+from gapweave.partitioned.graph import TaskGraph
 
 try:
     from distributed import Client, KilledWorker, LocalCluster, as_completed
@@ -26,7 +26,7 @@ _LEAST_MEMORY = 500e6
 _ALLOCATION = {
     # Arrow's own allocator keeps what is freed, and a worker cannot spill that.
     "ARROW_DEFAULT_MEMORY_POOL": "system",
-    # Dask has glibc return memory at once, so that every temporary array faults its pages in anew.
+    # By default Dask makes glibc return freed memory at once, which makes every temporary array slow to allocate.
     "MALLOC_TRIM_THRESHOLD_": 128 << 20,
     "MALLOC_MMAP_THRESHOLD_": 32 << 20,
 }
@@ -34,11 +34,11 @@ _ALLOCATION = {
 
 @contextmanager
 def connected(workers: int | None, worker_memory: str | None, scheduler: str | None) -> Iterator[Client]:
-    """A client of that scheduler, or else of new one-thread processes that listen on this machine alone."""
+    """Connect to the scheduler, or else start single-threaded worker processes that listen on loopback only."""
     if scheduler and (workers or worker_memory):
         raise OptionError("The scheduler has its own workers. Leave out --workers and --worker-memory, or --scheduler.")
     with ExitStack() as stack:
-        # Dask's advice on large graphs is for those who build them.
+        # A user of the command line cannot act on Dask's warning about large graphs.
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", "Sending large graph")
         place = scheduler or stack.enter_context(_local(workers or CPU_COUNT, _bytes(worker_memory)))
@@ -104,8 +104,8 @@ def _local(workers: int, memory: int | str) -> Iterator[LocalCluster]:
         yield cluster
 
 
-def run(client: Client, stage: str, graph: Graph, refs: Sequence[TaskRef]) -> list[Any]:
-    """The results, with progress on the way. The first failure ends it."""
+def run(client: Client, stage: str, graph: TaskGraph, refs: Sequence[TaskRef]) -> list[Any]:
+    """Compute the tasks while showing progress, and return their results. The first failure cancels the rest."""
     futures = client.get(graph.needed_for(refs), [ref.key for ref in refs], sync=False)
     try:
         finished = as_completed(futures, with_results=True)

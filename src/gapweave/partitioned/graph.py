@@ -10,41 +10,44 @@ from dask.delayed import Delayed
 from dask.optimization import cull
 from dask.task_spec import DataNode, Task, TaskRef
 
-FAN = 16
-"""The most ways that one step of a reduction or an exchange branches."""
+MOST_BRANCHES = 16
+"""The most inputs of one step of a reduction, and the most outputs of one step of regrouping."""
 
 
 @dataclass
-class Graph:
-    """One flat mapping of tasks. With ``dask.delayed``, each task would copy the layers of all before it."""
+class TaskGraph:
+    """A flat mapping of keys to tasks. With ``dask.delayed``, each task would copy the layers of all before it."""
 
     tasks: dict[Any, Any] = field(default_factory=dict)
     _token: str = field(default_factory=lambda: uuid4().hex)
     _numbers: count = field(default_factory=count)
 
     def add(self, function: Callable[..., Any], *arguments: Any) -> TaskRef:
-        """A call, in which each ``TaskRef`` among the arguments stands for its task's result."""
+        """Add a call of the function. Each ``TaskRef`` among the arguments stands for the result of that task."""
         key = self._key(function.__name__)
         self.tasks[key] = Task(key, function, *arguments)
         return TaskRef(key)
 
     def share(self, value: object) -> TaskRef:
-        """A value that travels once to each worker, not with every task."""
+        """Add a value that is sent once to each worker, instead of with every task that uses it."""
         key = self._key(type(value).__name__)
         self.tasks[key] = DataNode(key, value)
         return TaskRef(key)
 
     def reduced(self, function: Callable[..., Any], refs: Sequence[TaskRef], *arguments: Any) -> TaskRef:
-        """``function(*arguments, *results)``, applied again to its own results until one is left."""
+        """Add a tree reduction, whose steps call ``function(*arguments, *results)``."""
         while len(refs) > 1:
-            refs = [self.add(function, *arguments, *refs[start : start + FAN]) for start in range(0, len(refs), FAN)]
+            refs = [
+                self.add(function, *arguments, *refs[start : start + MOST_BRANCHES])
+                for start in range(0, len(refs), MOST_BRANCHES)
+            ]
         return refs[0]
 
     def needed_for(self, refs: Iterable[TaskRef]) -> dict[Any, Any]:
         return cull(self.tasks, [ref.key for ref in refs])[0]
 
     def compute(self, refs: Iterable[TaskRef]) -> tuple[Any, ...]:
-        """The results, from the scheduler that Dask is set to use."""
+        """Compute these tasks on the scheduler that Dask is set to use, and return their results."""
         gathered = self.add(_gather, *refs)
         return Delayed(gathered.key, self.needed_for([gathered])).compute()
 

@@ -12,13 +12,13 @@ from gapweave.core.errors import DataError, OptionError
 from gapweave.frames.options import Options
 from gapweave.methods.base import Method
 from gapweave.methods.registry import FILLERS
-from gapweave.partitioned.graph import Graph
-from gapweave.partitioned.job import Job
-from gapweave.partitioned.parcel import Parcel
+from gapweave.partitioned.chunk import Chunk
+from gapweave.partitioned.graph import TaskGraph
+from gapweave.partitioned.job import DistributedJob
 
 
 def fill_dask(data: Any, method: str | Method = "weave", *, horizon: int | None = None, **keywords: Any) -> Any:
-    """Fit and index the gaps now, and return the table whose partitions are filled when they are computed."""
+    """Fit the method now, and return a table whose partitions are filled when they are computed."""
     if not isinstance(data, dd.DataFrame | dd.Series):
         raise DataError(
             f"Of Dask's collections only a DataFrame or a Series can be filled, not a {type(data).__name__}."
@@ -27,8 +27,10 @@ def fill_dask(data: Any, method: str | Method = "weave", *, horizon: int | None 
     _refuse_eager_options(options, horizon)
     # Optimising may merge or split partitions, and the divisions must be those of the partitions that are read.
     data = data.optimize()
-    graph = Graph(dict(data.__dask_graph__()))
-    job = Job.prepared(graph, [TaskRef(key) for key in data.__dask_keys__()], options, FILLERS.resolve(method))
+    graph = TaskGraph(dict(data.__dask_graph__()))
+    job = DistributedJob.prepared(
+        graph, [TaskRef(key) for key in data.__dask_keys__()], options, FILLERS.resolve(method)
+    )
     filled, empty = job.filled().partitions, _empty_result(data._meta, job)
     renumber = options.insert_rows and empty.index.dtype.kind in "iu" and job.fitted.schema.width not in _keys(job)
     name, shared = f"fill-{uuid4().hex}", graph.share(empty)
@@ -49,26 +51,24 @@ def _refuse_eager_options(options: Options, horizon: int | None) -> None:
         raise OptionError("For a Dask DataFrame, time= takes the name of a column. Add the times with data.assign().")
 
 
-def _keys(job: Job) -> set[int]:
-    """The positions of the columns and levels that hold the time or the group."""
+def _keys(job: DistributedJob) -> set[int]:
+    """Return the positions of the columns and index levels that hold the time or the group."""
     schema = job.fitted.schema
     return {*schema.by, *(hand.position for hand in schema.hands or ())}
 
 
-def _empty_result(declared: Any, job: Job) -> Any:
-    """No rows, in the types of every partition. Whole numbers are nullable wherever a cell may be left empty."""
-    options, sample = job.fitted.options, job.sample.parcel.frame
+def _empty_result(declared: Any, job: DistributedJob) -> Any:
+    """Return an empty table with the result's types. An integer column is nullable if a cell may stay empty."""
+    options, sample = job.fitted.options, job.sample.chunk.frame
     templates = {template.position: template for template in job.fitted.schema.templates if template.asked}
-    spares = options.max_gap is not None or not options.edges
+    skips = options.max_gap is not None or not options.edges
     empty = pd.DataFrame(declared).iloc[:0]
     for at, (dtype, seen) in enumerate(zip(empty.dtypes, pd.DataFrame(sample).dtypes, strict=True)):
         if not isinstance(dtype, np.dtype) or dtype.kind not in "iub":
             continue
         if at in templates:
             has_codes = bool(templates[at].precedent.codes) or options.na is not None
-            has_holes = (spares and options.insert_rows) or (
-                has_codes and (spares or job.census.entries["untimed"].any())
-            )
+            has_holes = (skips and options.insert_rows) or (has_codes and (skips or job.stats.entries["untimed"].any()))
         else:
             has_holes = options.insert_rows and at not in _keys(job)
         # Dask declares the types of a CSV file from its first rows.
@@ -77,10 +77,10 @@ def _empty_result(declared: Any, job: Job) -> Any:
     return empty if isinstance(declared, pd.DataFrame) else empty.iloc[:, 0].rename(declared.name)
 
 
-def _partition(parcel: Parcel | None, empty: Any, renumber: bool) -> Any:
-    if parcel is None:
+def _partition(chunk: Chunk | None, empty: Any, renumber: bool) -> Any:
+    if chunk is None:
         return empty
-    frame = parcel.frame.reset_index(drop=True) if renumber else parcel.frame
+    frame = chunk.frame.reset_index(drop=True) if renumber else chunk.frame
     if isinstance(empty, pd.Series):
         return frame.astype(empty.dtype)
     return frame.astype({name: dtype for name, dtype in empty.dtypes.items() if dtype.kind in "iubf"})

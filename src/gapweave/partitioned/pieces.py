@@ -12,62 +12,68 @@ from gapweave.frames import kinds, writing
 from gapweave.frames.reading import Reading
 from gapweave.frames.wanted import wanted_cells
 from gapweave.methods.simple import Linear, Locf
-from gapweave.partitioned.parcel import Parcel, numbering_rows_within
-from gapweave.partitioned.returns import Homes
+from gapweave.partitioned.chunk import Chunk, numbering_rows_within
+from gapweave.partitioned.counts import PieceCounts
+from gapweave.partitioned.reassembly import Reassembly
 from gapweave.partitioned.stretches import Stretch
-from gapweave.partitioned.tally import Tally
 
-_STRAIGHTENED = (
+_STRAIGHT_LINE_NOTE = (
     "Where two stretches of the series meet in a gap of a register, that gap was filled by a straight line, so that "
     "the register never falls."
 )
 
 
 def fill_piece(
-    fitted: Fitted, homes: Homes, stretch: Stretch, before: Parcel | None, core: Parcel, after: Parcel | None
-) -> tuple[Parcel, Tally]:
-    """The rows of the ``core`` and any inserted in its stretch, addressed home and tagged with what was ``filled``."""
+    fitted: Fitted, reassembly: Reassembly, stretch: Stretch, before: Chunk | None, core: Chunk, after: Chunk | None
+) -> tuple[Chunk, PieceCounts]:
+    """Fill the rows of ``core``, with the chunks ``before`` and ``after`` it as context.
+
+    The result also holds the rows that were inserted in the stretch. Each row is tagged with the partition that it
+    returns to, and with which of its cells were ``filled``.
+    """
     if np.isnan(core.tick).all():
         unfilled = np.zeros((len(core), len(fitted.kinds)), dtype=bool)
-        return homes.addressed(core.tagged(shift=np.zeros(len(core)), filled=unfilled)), Tally.of_untimed(core, fitted)
+        return reassembly.routed(core.tagged(shift=np.zeros(len(core)), filled=unfilled)), PieceCounts.of_untimed(
+            core, fitted
+        )
 
     first, last = before.tick.min() if before else -np.inf, after.tick.max() if after else np.inf
     anchors = [each[(each.tick < first) | (each.tick > last)] for each in stretch.anchors]
-    parcel = Parcel.joined(core, *(each for each in (before, after, *anchors) if each)).in_order()
+    chunk = Chunk.joined(core, *(each for each in (before, after, *anchors) if each)).in_order()
     with numbering_rows_within("a piece"):
-        reading = fitted.read(parcel.excerpt(first, last))
+        reading = fitted.read(chunk.excerpt(first, last))
     if any(anchors) and isinstance(fitted.method, Linear | Locf):
-        # These draw on the ends of a gap however far off they are. To the others, an anchor is a series by itself.
+        # These methods use the ends of a gap at any distance. Other methods see a distant anchor as a separate series.
         reading = replace(reading, timeline=replace(reading.timeline, stretches=reading.timeline.offsets))
 
     follows, elapsed = _following(reading)
-    ticks = parcel.tick[follows] + elapsed
+    ticks = chunk.tick[follows] + elapsed
     own = (stretch.start <= ticks) & (ticks < stretch.stop)
     cells, spared = wanted_cells(reading, fitted.options)
-    applied = _joining_up(fitted.apply(reading, (cells & own[:, None], spared)), own)
+    applied = _with_straight_shared_gaps(fitted.apply(reading, (cells & own[:, None], spared)), own)
     kept = np.flatnonzero(np.append(own, True)[applied.rows.place])
     rows = writing.Rows(applied.rows.source[kept], applied.rows.place[kept])
     data, was_filled = applied.written[0], [each[kept] for each in applied.written[1]]
 
     inserted = rows.source < 0
     beside = np.where(inserted, follows[rows.place], rows.source)
-    # Where time runs up the table, an inserted row goes above the row that it follows.
+    # If the table runs backwards in time, an inserted row goes above the row that precedes it in time.
     later = _next_present(reading, rows.place[inserted])
     shift = np.zeros(len(kept))
     shift[inserted] = elapsed[rows.place[inserted]] * np.sign(later - beside[inserted])
     tags = {
-        "position": parcel.position[beside],
-        "group": parcel.group[beside],
-        "tick": parcel.tick[beside] + np.abs(shift),
+        "position": chunk.position[beside],
+        "group": chunk.group[beside],
+        "tick": chunk.tick[beside] + np.abs(shift),
         "shift": shift,
         "filled": np.column_stack(was_filled),
     }
-    filled = Parcel(data if len(kept) == len(data) else data.iloc[kept], tags)
-    return homes.addressed(filled), Tally.of(applied, own, rows, was_filled)
+    filled = Chunk(data if len(kept) == len(data) else data.iloc[kept], tags)
+    return reassembly.routed(filled), PieceCounts.of(applied, own, rows, was_filled)
 
 
 def _following(reading: Reading) -> tuple[Indices, Floats]:
-    """For each row of the timeline: the table's row at or last before it, and the ticks since that."""
+    """Return, for each row of the timeline, the table's last row at or before it and the ticks since that row."""
     timeline = reading.timeline
     absent, copies = timeline.source < 0, np.zeros(len(timeline.source) + 1, dtype=np.int64)
     np.maximum.at(copies, reading.place, np.arange(reading.table.rows))
@@ -83,8 +89,11 @@ def _next_present(reading: Reading, places: Indices) -> Indices:
     return reading.timeline.source[present[np.searchsorted(present, places)]]
 
 
-def _joining_up(applied: Applied, own: Mask) -> Applied:
-    """Straight lines in those gaps of registers that another piece shares, whose fills would not join up with these."""
+def _with_straight_shared_gaps(applied: Applied, own: Mask) -> Applied:
+    """Fill by straight lines the gaps of cumulative columns that reach into another piece.
+
+    Two pieces would otherwise fill their halves separately, and the total could fall where they meet.
+    """
     registers = np.array([kind.cumulative for kind in applied.kinds])
     if own.all() or not registers.any():
         return applied
@@ -97,4 +106,4 @@ def _joining_up(applied: Applied, own: Mask) -> Applied:
         return applied
     lines = filling.decoded(interpolation.linear(kinds.encoded(panel, applied.kinds), np.nan), applied.kinds)
     values = np.where(shared & ~np.isnan(lines), lines, filling.values)
-    return replace(applied, filling=replace(filling, values=values, notes=[*filling.notes, _STRAIGHTENED]))
+    return replace(applied, filling=replace(filling, values=values, notes=[*filling.notes, _STRAIGHT_LINE_NOTE]))

@@ -8,33 +8,33 @@ import pandas as pd
 
 from gapweave.core.panel import Floats, Indices
 from gapweave.frames.timeline import counted_out
-from gapweave.partitioned.census import Census
-from gapweave.partitioned.parcel import Parcel
+from gapweave.partitioned.chunk import Chunk
+from gapweave.partitioned.statistics import PartitionStatistics
 
 
 @dataclass(frozen=True)
-class Plan:
-    """A series is a group, or all groups together if they are linked.
+class PiecePlan:
+    """The assignment of rows to pieces. A series is one group, or all groups together if they are linked.
 
     Attributes:
-        first_piece: For each group, the piece that its series begins in.
-        cuts: For the first piece of a long series, the ticks at which the following pieces begin.
+        first_piece: For each group, the piece in which its series begins.
+        cuts: For the first piece of each long series, the ticks at which its following pieces begin.
     """
 
     first_piece: Indices
     cuts: dict[int, Floats]
 
     @classmethod
-    def of(cls, census: Census, piece_rows: int, context: int, step: float, linked: bool) -> Self:
-        groups = census.groups
+    def of(cls, stats: PartitionStatistics, piece_rows: int, context: int, step: float, linked: bool) -> Self:
+        groups = stats.groups
         series = np.zeros(len(groups), dtype=np.int64) if linked else np.arange(len(groups))
-        # A stretch lends its neighbours their context, so it must be longer than that.
+        # A stretch's context comes from its two neighbours alone, so each must be longer than the context.
         stretch_rows = max(piece_rows, 3 * context * (len(groups) if linked else 1))
         rows = np.bincount(series, groups["rows"])
-        marks = census.marks["tick"].groupby(series[census.marks["group"]])
+        sampled_times = stats.sampled_times["tick"].groupby(series[stats.sampled_times["group"]])
         cuts = {
             number: _cuts(ticks.to_numpy(), int(np.ceil(rows[number] / stretch_rows)), step)
-            for number, ticks in marks
+            for number, ticks in sampled_times
             if rows[number] > stretch_rows
         }
         # Absent rows take memory too.
@@ -54,19 +54,19 @@ class Plan:
         )
 
     def piece_of(self, group: Indices, ticks: Floats) -> Indices:
-        """A row with no time goes to the last piece of its series."""
+        """Return the piece of each row. A row with no time goes to the last piece of its series."""
         piece = self.first_piece[group]
         if self.cuts:
             for first, rows in pd.Series(piece).groupby(piece.copy()).indices.items():
                 piece[rows] += np.searchsorted(self.cuts.get(first, []), ticks[rows], side="right")
         return piece
 
-    def routed(self, parcel: Parcel) -> Parcel:
-        return parcel.tagged(target=self.piece_of(parcel.group, parcel.tick).astype(np.int32))
+    def routed(self, chunk: Chunk) -> Chunk:
+        return chunk.tagged(target=self.piece_of(chunk.group, chunk.tick).astype(np.int32))
 
-    def links(self, census: Census) -> pd.DataFrame:
-        """Each ``partition`` and ``piece`` that may share rows, in order."""
-        entries = census.entries
+    def links(self, stats: PartitionStatistics) -> pd.DataFrame:
+        """Return the sorted pairs of a ``partition`` and a ``piece`` that may have rows in common."""
+        entries = stats.entries
         group, last = entries["group"].to_numpy(), entries["last"].mask(entries["untimed"]).to_numpy()
         first, last = self.piece_of(group, entries["first"].to_numpy()), self.piece_of(group, last)
         ranges = pd.DataFrame({"partition": entries["partition"], "first": first, "last": last}).drop_duplicates()
@@ -75,9 +75,12 @@ class Plan:
         return links[["partition", "piece"]].drop_duplicates().sort_values(["partition", "piece"])
 
 
-def _cuts(marks: Floats, count: int, step: float) -> Floats:
-    """Times that leave as many marks in each stretch. They lie between rows, so no absent row is in doubt."""
-    chosen = np.unique(marks[len(marks) * np.arange(1, count) // count])
-    earlier = marks[np.searchsorted(marks, chosen[chosen > marks[0]]) - 1]
-    chosen = chosen[chosen > marks[0]]
+def _cuts(sampled_times: Floats, count: int, step: float) -> Floats:
+    """Return ticks that divide the sampled times into ``count`` equal parts.
+
+    Each lies between two points of the time grid, so that an absent row belongs to exactly one stretch.
+    """
+    chosen = np.unique(sampled_times[len(sampled_times) * np.arange(1, count) // count])
+    earlier = sampled_times[np.searchsorted(sampled_times, chosen[chosen > sampled_times[0]]) - 1]
+    chosen = chosen[chosen > sampled_times[0]]
     return chosen - np.minimum(step, chosen - earlier) / 2

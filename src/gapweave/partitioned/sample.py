@@ -1,4 +1,4 @@
-"""A bounded sample of a table, to learn from."""
+"""A sample of bounded size from a table in partitions, on which the model is fitted."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,10 +11,10 @@ from dask.task_spec import TaskRef
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.frames.excerpt import Excerpt
 from gapweave.frames.reading import Reading
-from gapweave.partitioned.census import Census
-from gapweave.partitioned.graph import Graph
-from gapweave.partitioned.parcel import Parcel
-from gapweave.partitioned.witnesses import witnesses
+from gapweave.partitioned.chunk import Chunk
+from gapweave.partitioned.extremes import extreme_rows
+from gapweave.partitioned.graph import TaskGraph
+from gapweave.partitioned.statistics import PartitionStatistics
 
 _STRETCHES = 4
 _FEWEST_GROUPS = 16
@@ -33,65 +33,72 @@ class Window:
 
 @dataclass(frozen=True)
 class Sample:
-    """
+    """The rows in some windows of time, and the table's extreme rows.
+
     Attributes:
-        parcel: The rows in the windows, tagged with where their window ``opens`` and ``closes``; and the witnesses,
-            for which both are NaN.
-        rows: About how many the windows were to hold.
-        every_group: Whether they are of all the groups, or of some.
-        whole: Whether they are the whole table, which is then read just as it is in memory.
+        chunk: The rows, tagged with the ticks at which their window ``opens`` and ``closes``. Both are NaN for an
+            extreme row outside the windows.
+        rows: The number of rows that the windows were meant to hold.
+        every_group: Whether the windows cover all groups.
+        whole: Whether the sample is the whole table, which is then read just as it is in memory.
     """
 
-    parcel: Parcel
+    chunk: Chunk
     windows: list[Window]
     rows: int
     every_group: bool
     whole: bool
 
     @classmethod
-    def drawn(cls, graph: Graph, parcels: Sequence[TaskRef], census: Census, rows: int, every_group: bool) -> Self:
-        windows = _spread_windows(census, rows, every_group)
-        found = [graph.add(witnesses, every_group, parcel) for parcel in parcels]
+    def drawn(
+        cls, graph: TaskGraph, chunks: Sequence[TaskRef], stats: PartitionStatistics, rows: int, every_group: bool
+    ) -> Self:
+        windows = _spread_windows(stats, rows, every_group)
+        found = [graph.add(extreme_rows, every_group, chunk) for chunk in chunks]
         inside, outside = graph.compute(
-            [_rows_in(graph, parcels, windows), graph.reduced(witnesses, found, every_group)]
+            [_rows_in(graph, chunks, windows), graph.reduced(extreme_rows, found, every_group)]
         )
-        return cls(_with_witnesses(inside, outside), windows, rows, every_group, len(inside) == census.rows)
+        return cls(_with_extremes(inside, outside), windows, rows, every_group, len(inside) == stats.rows)
 
-    def widened(self, graph: Graph, parcels: Sequence[TaskRef], census: Census, reading: Reading) -> Self | None:
-        """With windows added where the witnesses show readings of which it has next to none; None if they do not.
+    def widened(
+        self, graph: TaskGraph, chunks: Sequence[TaskRef], stats: PartitionStatistics, reading: Reading
+    ) -> Self | None:
+        """Add windows for columns that are nearly empty or constant in the sample, but not in the table.
 
-        Such as those of a sensor that ran for one month, or of rain in a desert.
+        Examples are a sensor that ran for one month, and rain in a desert. Return None if there is no such column.
         """
         if not len(missed := self._missed(reading)):
             return None
-        windows = [*self.windows, *self._around(self.parcel[missed], census.groups, reading.timeline.step)]
-        (inside,) = graph.compute([_rows_in(graph, parcels, windows)])
-        outside = self.parcel[~self.inside]
-        return replace(self, parcel=_with_witnesses(inside, outside), windows=windows)
+        windows = [*self.windows, *self._around(self.chunk[missed], stats.groups, reading.timeline.step)]
+        (inside,) = graph.compute([_rows_in(graph, chunks, windows)])
+        outside = self.chunk[~self.inside]
+        return replace(self, chunk=_with_extremes(inside, outside), windows=windows)
 
     @property
     def inside(self) -> Mask:
-        return ~np.isnan(self.parcel.tags["opens"])
+        return ~np.isnan(self.chunk.tags["opens"])
 
     @property
-    def evidence(self) -> Excerpt | pd.DataFrame:
-        """What to judge the columns by."""
+    def for_inference(self) -> Excerpt | pd.DataFrame:
+        """The rows from which bounds, kinds of column and missing-value codes are inferred."""
         if self.whole:
-            return self.parcel.frame
-        return self.parcel.excerpt(*(np.where(self.inside, self.parcel.tags[end], self.parcel.tick) for end in _ENDS))
+            return self.chunk.frame
+        return self.chunk.excerpt(*(np.where(self.inside, self.chunk.tags[end], self.chunk.tick) for end in _ENDS))
 
     @property
-    def examples(self) -> Excerpt:
-        """What to fit on. The witnesses are lone extremes, and would mislead."""
-        parcel = self.parcel[self.inside]
-        return parcel.excerpt(*(parcel.tags[end] for end in _ENDS))
+    def for_fitting(self) -> Excerpt:
+        """The rows to fit on. They leave out the isolated extreme rows, which would bias the fit."""
+        chunk = self.chunk[self.inside]
+        return chunk.excerpt(*(chunk.tags[end] for end in _ENDS))
 
     def _missed(self, reading: Reading) -> Indices:
-        """A witness for each column, overall or in each group, that is nearly empty or constant in the windows."""
-        parcel, inside = self.parcel, self.inside
-        unit = parcel.group if self.every_group else np.zeros(len(parcel), dtype=np.int32)
+        """Pick one extreme row for each column (or column and group) that is nearly empty or constant in the
+        windows.
+        """
+        chunk, inside = self.chunk, self.inside
+        unit = chunk.group if self.every_group else np.zeros(len(chunk), dtype=np.int32)
         fair = _FAIR_SHARE * self.rows / (unit.max() + 1)
-        outside = np.flatnonzero(~inside & np.isfinite(parcel.tick))
+        outside = np.flatnonzero(~inside & np.isfinite(chunk.tick))
         missed = []
         for measure in reading.measures:
             seen = pd.Series(measure.values[inside]).groupby(unit[inside]).agg(["count", "min", "max"])
@@ -102,8 +109,8 @@ class Sample:
             missed.append(pd.Series(rows).groupby(unit[rows]).quantile(0.5, interpolation="lower").to_numpy(np.int64))
         return np.unique(np.concatenate(missed))
 
-    def _around(self, missed: Parcel, groups: pd.DataFrame, step: float) -> list[Window]:
-        """As few and as long windows as cover these rows, with half as many rows again as the sample has."""
+    def _around(self, missed: Chunk, groups: pd.DataFrame, step: float) -> list[Window]:
+        """Return the fewest windows that cover the ``missed`` rows. Together they add half the sample's size."""
         ticks = missed.tick[:, None]
         running = ((groups["first"].to_numpy() <= ticks) & (ticks <= groups["last"].to_numpy())).sum(axis=1)
         length = step * self.rows / 2 / (running.max() if self.every_group else 1)
@@ -119,21 +126,25 @@ class Sample:
         ]
 
 
-def _spread_windows(census: Census, rows: int, every_group: bool) -> list[Window]:
-    """Short groups whole, and of long ones a few stretches from the first row to the last."""
-    groups = census.groups
-    if census.rows <= rows:
+def _spread_windows(stats: PartitionStatistics, rows: int, every_group: bool) -> list[Window]:
+    """Return windows that take short groups whole, and a few evenly spread stretches of long groups."""
+    groups = stats.groups
+    if stats.rows <= rows:
         return [Window(groups.index.to_numpy())]
     if not every_group:
-        count = max(_FEWEST_GROUPS, rows * len(groups) // census.rows)
+        count = max(_FEWEST_GROUPS, rows * len(groups) // stats.rows)
         ends = groups["rows"].cumsum().to_numpy()
-        groups = groups.iloc[np.unique(np.searchsorted(ends, np.linspace(1, census.rows, count)))]
+        groups = groups.iloc[np.unique(np.searchsorted(ends, np.linspace(1, stats.rows, count)))]
     short = (groups["rows"] <= rows / len(groups)) | groups["first"].isna()
     share = (rows - groups["rows"][short].sum()) / max(groups["rows"][~short].sum(), 1)
     if short.all() or share >= 1:
         return [Window(groups.index.to_numpy())]
     long = groups[~short]
-    ticks = [*census.marks["tick"][census.marks["group"].isin(long.index)], long["first"].min(), long["last"].max()]
+    ticks = [
+        *stats.sampled_times["tick"][stats.sampled_times["group"].isin(long.index)],
+        long["first"].min(),
+        long["last"].max(),
+    ]
     length = max(share, 0) / _STRETCHES
     starts = np.linspace(0, 1 - length, _STRETCHES)
     firsts, lasts = np.quantile(ticks, [starts, np.minimum(starts + length, 1)])
@@ -141,22 +152,22 @@ def _spread_windows(census: Census, rows: int, every_group: bool) -> list[Window
     return [Window(groups.index[short].to_numpy()), *stretches]
 
 
-def _rows_in(graph: Graph, parcels: Sequence[TaskRef], windows: Sequence[Window]) -> TaskRef:
+def _rows_in(graph: TaskGraph, chunks: Sequence[TaskRef], windows: Sequence[Window]) -> TaskRef:
     shared = graph.share(windows)
-    return graph.reduced(Parcel.joined, [graph.add(_sampled, parcel, shared) for parcel in parcels])
+    return graph.reduced(Chunk.joined, [graph.add(_sampled, chunk, shared) for chunk in chunks])
 
 
-def _sampled(parcel: Parcel, windows: Sequence[Window]) -> Parcel:
-    opens: Floats = np.full(len(parcel), np.nan)
+def _sampled(chunk: Chunk, windows: Sequence[Window]) -> Chunk:
+    opens: Floats = np.full(len(chunk), np.nan)
     closes = opens.copy()
     for window in windows:
         whole = window.first == -np.inf and window.last == np.inf
-        rows = np.flatnonzero(whole | ((window.first <= parcel.tick) & (parcel.tick <= window.last)))
-        rows = rows[np.isin(parcel.group[rows], window.groups)]
+        rows = np.flatnonzero(whole | ((window.first <= chunk.tick) & (chunk.tick <= window.last)))
+        rows = rows[np.isin(chunk.group[rows], window.groups)]
         opens[rows], closes[rows] = np.fmin(opens[rows], window.first), np.fmax(closes[rows], window.last)
-    return parcel.tagged(opens=opens, closes=closes)[~np.isnan(opens)]
+    return chunk.tagged(opens=opens, closes=closes)[~np.isnan(opens)]
 
 
-def _with_witnesses(inside: Parcel, witnessed: Parcel) -> Parcel:
-    nowhere = np.full(len(witnessed), np.nan)
-    return Parcel.joined(inside, witnessed.tagged(opens=nowhere, closes=nowhere)).in_order()
+def _with_extremes(inside: Chunk, extremes: Chunk) -> Chunk:
+    nowhere = np.full(len(extremes), np.nan)
+    return Chunk.joined(inside, extremes.tagged(opens=nowhere, closes=nowhere)).in_order()

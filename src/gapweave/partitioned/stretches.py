@@ -1,4 +1,4 @@
-"""What a stretch of a long series needs of the rest: the rows next to it, and the far ends of its gaps."""
+"""The context that a stretch of a long series needs: the rows next to it, and the far ends of its gaps."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,27 +9,29 @@ import pandas as pd
 from dask.task_spec import TaskRef
 
 from gapweave.fitted import Fitted
-from gapweave.partitioned.graph import Graph
-from gapweave.partitioned.parcel import Parcel
-from gapweave.partitioned.plan import Plan
+from gapweave.partitioned.chunk import Chunk
+from gapweave.partitioned.graph import TaskGraph
+from gapweave.partitioned.plan import PiecePlan
 
 
 @dataclass(frozen=True)
 class Stretch:
-    """The ticks ``start <= tick < stop`` of a series.
+    """The part of a series with ``start <= tick < stop``.
 
     Attributes:
-        anchors: In each group, the nearest reading of each column on either side, however far off. With them a gap
-            has its true length and its true ends, without the rows in between.
+        anchors: The rows that hold the nearest reading before and after the stretch, for each group and column. They
+            give a gap its true length and end values, without the rows in between.
     """
 
     start: float = -np.inf
     stop: float = np.inf
-    anchors: tuple[Parcel, ...] = ()
+    anchors: tuple[Chunk, ...] = ()
 
 
-def stretches_of(graph: Graph, plan: Plan, cores: Mapping[int, TaskRef], fitted: TaskRef) -> dict[int, Stretch]:
-    """Index the gaps that reach out of each piece of a long series. This reads those series once."""
+def stretches_of(
+    graph: TaskGraph, plan: PiecePlan, cores: Mapping[int, TaskRef], fitted: TaskRef
+) -> dict[int, Stretch]:
+    """Find the limits and the anchors of each piece of a long series. This reads those series once."""
     pieces = [first + at for first, cuts in plan.cuts.items() for at in range(len(cuts) + 1)]
     ends = dict(zip(pieces, graph.compute(graph.add(_ends, cores[piece], fitted) for piece in pieces), strict=True))
     stretches = {}
@@ -42,38 +44,38 @@ def stretches_of(graph: Graph, plan: Plan, cores: Mapping[int, TaskRef], fitted:
     return stretches
 
 
-def margin(core: Parcel, rows: int, side: int) -> Parcel:
-    """The last (``side`` 1) or first (-1) times of a piece, with about so many ``rows`` of each group."""
+def margin(core: Chunk, rows: int, side: int) -> Chunk:
+    """Return about ``rows`` rows of each group from the end (``side`` 1) or the start (-1) of a piece."""
     ticks = side * core.tick
     timed = np.sort(ticks[np.isfinite(ticks)])
     return core[ticks >= timed[-rows * len(pd.unique(core.group)) :][0]]
 
 
-def _ends(core: Parcel, fitted: Fitted) -> Parcel:
-    """In each group, the first and last row, and the first and last reading of each column."""
+def _ends(core: Chunk, fitted: Fitted) -> Chunk:
+    """Select each group's first and last row, and the rows with its first and last reading of each column."""
     core = core[np.isfinite(core.tick)]
     measures = fitted.read(core.excerpt(core.tick, core.tick)).measures
     seen = np.column_stack([np.ones(len(core), dtype=bool), *(~np.isnan(measure.values) for measure in measures)])
     return _outermost(core.tagged(seen=seen), (1, -1))
 
 
-def _seen_from(ends: Sequence[Parcel], side: int) -> list[Parcel]:
-    """For each piece in turn, the anchors among those before it."""
-    passed = accumulate(ends[:-1], lambda *both: _outermost(Parcel.joined(*both), (1, -1)), initial=ends[0][:0])
-    return [_outermost(parcel, (side,)) for parcel in passed]
+def _seen_from(ends: Sequence[Chunk], side: int) -> list[Chunk]:
+    """Return, for each piece in turn, its anchors among the pieces that come before it in ``ends``."""
+    passed = accumulate(ends[:-1], lambda *both: _outermost(Chunk.joined(*both), (1, -1)), initial=ends[0][:0])
+    return [_outermost(chunk, (side,)) for chunk in passed]
 
 
-def _outermost(parcel: Parcel, sides: Sequence[int]) -> Parcel:
-    """For each group and each kind of row that is ``seen``: the last (side 1) or the first (-1) such row.
+def _outermost(chunk: Chunk, sides: Sequence[int]) -> Chunk:
+    """Select each group's last (side 1) or first (-1) row in which each column of the tag ``seen`` is true.
 
-    Where a column has no reading, its gap runs on to the far end of the group, so that row is kept too.
+    If a column has no reading, its gap runs on to the far end of the group, so the row at that end is kept.
     """
-    order = np.lexsort((parcel.position, parcel.tick, parcel.group))
-    kept = np.zeros(len(parcel), dtype=bool)
-    for side in sides if len(parcel) else ():
+    order = np.lexsort((chunk.position, chunk.tick, chunk.group))
+    kept = np.zeros(len(chunk), dtype=bool)
+    for side in sides if len(chunk) else ():
         rows = order[::side]
-        starts = np.flatnonzero(np.diff(parcel.group[rows], prepend=-1))
+        starts = np.flatnonzero(np.diff(chunk.group[rows], prepend=-1))
         counted = np.arange(len(rows), dtype=np.int32)[:, None]
-        last = np.maximum.reduceat(np.where(parcel.tags["seen"][rows], counted, -1), starts)
+        last = np.maximum.reduceat(np.where(chunk.tags["seen"][rows], counted, -1), starts)
         kept[rows[np.maximum(last, starts[:, None])]] = True
-    return parcel[kept]
+    return chunk[kept]

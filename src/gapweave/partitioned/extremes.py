@@ -1,7 +1,8 @@
-"""The few rows that show what a sample of a table may miss.
+"""The extreme rows of a table, which a sample could miss.
 
-One negative reading lifts a column's bound at zero, one 0.5 makes it no switch, and a rare -9999 is still a code.
-With these rows beside it, a sample is judged by the same rules as a table in memory, and to the same result.
+A single row can change what is inferred about a column. One negative reading removes its lower bound of zero, one 0.5
+shows that it is not binary, and a rare -9999 is a missing-value code. With these rows added, the sample leads to the
+same inferences as the whole table.
 """
 
 import numpy as np
@@ -10,17 +11,20 @@ import pandas as pd
 from gapweave.core.panel import Floats, Indices
 from gapweave.frames.measures import measure_of
 from gapweave.frames.table import table_of
-from gapweave.partitioned.parcel import Parcel
+from gapweave.partitioned.chunk import Chunk
 
-# Codes are sought among the three outermost values, once the standard ones are set aside, and ten repeats are proof.
+# The search for missing-value codes looks at no more than five distinct values at each end, and ten repeats of each.
 _DEPTH, _REPEATS = 5, 10
 
 
-def witnesses(by_group: bool, *parcels: Parcel) -> Parcel:
-    """For each column of numbers, overall or in each group: rows with its outermost values, a gap and a fraction."""
-    parcel = Parcel.joined(*parcels)
-    table = table_of(parcel.frame)
-    group = parcel.group if by_group else np.zeros(len(parcel), dtype=np.int32)
+def extreme_rows(by_group: bool, *chunks: Chunk) -> Chunk:
+    """Select the rows that hold each numeric column's outermost values, one of its gaps and one fraction.
+
+    With ``by_group``, the outermost values are those of each group.
+    """
+    chunk = Chunk.joined(*chunks)
+    table = table_of(chunk.frame)
+    group = chunk.group if by_group else np.zeros(len(chunk), dtype=np.int32)
     members = list(pd.Series(group).groupby(group).indices.values())
     chosen: list[Indices] = [np.zeros(1, dtype=np.int64)]
     for at in range(table.width):
@@ -28,7 +32,7 @@ def witnesses(by_group: bool, *parcels: Parcel) -> Parcel:
             values = measure.values
             odd = np.isnan(values), np.trunc(values) < values
             chosen += [_outermost(values, group, members), np.argmax(odd, axis=1)]
-    return parcel[np.unique(np.concatenate(chosen))]
+    return chunk[np.unique(np.concatenate(chosen))]
 
 
 def _outermost(values: Floats, group: Indices, members: list[Indices]) -> Indices:

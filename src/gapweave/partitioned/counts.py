@@ -1,4 +1,4 @@
-"""What was filled and left in one piece, in counts that add up over the pieces."""
+"""The counts of cells that were filled and left empty in one piece. They add up over the pieces."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,31 +13,32 @@ from gapweave.core.panel import Indices, Mask
 from gapweave.fitted import Applied, Fitted
 from gapweave.frames.table import table_of
 from gapweave.frames.writing import Rows
-from gapweave.partitioned.parcel import Parcel
+from gapweave.partitioned.chunk import Chunk
 
 
 @dataclass(frozen=True)
-class Tally:
-    """Its columns are those that were asked for.
+class PieceCounts:
+    """The counts of one piece, for the columns that were to be filled.
 
     Attributes:
-        rows: How many are written.
-        cells: (3, column) how many were filled, left empty, and read.
-        left: The cells left empty, by reason.
-        absent: The rows that the time grid lacks.
-        rungs: The filled cells, by column and by the power of two that their gap's length reaches.
+        rows: The number of rows written.
+        cells: (3, column) the numbers of cells that were filled, left empty and observed.
+        left: The number of cells left empty, by reason.
+        absent: The number of rows that the time grid lacks.
+        by_gap_length: The number of filled cells, by column and by the base-2 logarithm of the gap's length, rounded
+            up.
     """
 
     rows: int
     cells: Indices
     left: Counter[str]
     absent: int = 0
-    rungs: Counter[tuple[int, int]] = field(default_factory=Counter)
+    by_gap_length: Counter[tuple[int, int]] = field(default_factory=Counter)
     notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, applied: Applied, own: Mask, rows: Rows, was_filled: Sequence[Mask]) -> Self:
-        """Of the timeline's ``own`` rows, which are written as ``rows``."""
+        """Count the timeline's ``own`` rows, those that are not just context. They are written as ``rows``."""
         reading, timeline = applied.reading, applied.reading.timeline
         counts, left, _ = account.tally(reading, rows, was_filled, applied.spared)
         read = reading.panel.observed[own].sum(axis=0)[reading.asked]
@@ -54,12 +55,12 @@ class Tally:
         )
 
     @classmethod
-    def of_untimed(cls, parcel: Parcel, fitted: Fitted) -> Self:
-        """Of a piece in which no row has a time."""
-        table = table_of(parcel.frame)
+    def of_untimed(cls, chunk: Chunk, fitted: Fitted) -> Self:
+        """Count a piece in which no row has a time, so that nothing is filled."""
+        table = table_of(chunk.frame)
         moved = fitted.schema.positions_in(table)
         columns = (table.columns[moved[each.position]] for each in fitted.schema.templates if each.asked)
         left = np.array([column.isna().sum() for column in columns])
         return cls(
-            len(parcel), np.stack([0 * left, left, len(parcel) - left]), Counter({account.NO_TIME: int(left.sum())})
+            len(chunk), np.stack([0 * left, left, len(chunk) - left]), Counter({account.NO_TIME: int(left.sum())})
         )

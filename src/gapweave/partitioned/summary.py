@@ -1,4 +1,4 @@
-"""The account of a partitioned fill: counts from every piece, and errors from the sample."""
+"""The summary of a fill on Dask. Its counts come from all pieces, and its errors from the sample."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,8 +11,8 @@ import pandas as pd
 from gapweave.api import reconstruct_with
 from gapweave.fitted import Fitted
 from gapweave.frames.wording import counted, listed, quoted
-from gapweave.partitioned.job import Job
-from gapweave.partitioned.tally import Tally
+from gapweave.partitioned.counts import PieceCounts
+from gapweave.partitioned.job import DistributedJob
 from gapweave.result import Reconstruction
 from gapweave.trust import ERRORS, rung_label
 
@@ -20,8 +20,8 @@ _MOST_NOTES = 8
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """As a ``Reconstruction`` has them, with the numbers of ``rows_read`` and of ``rows`` written."""
+class FillSummary:
+    """The attributes of a ``Reconstruction`` that need no data, and the numbers of rows read and written."""
 
     rows_read: int
     rows: int
@@ -38,15 +38,15 @@ class Outcome:
     fitted: Fitted
 
     @classmethod
-    def of(cls, job: Job, tallies: Sequence[Tally]) -> Self:
-        sampled = reconstruct_with(job.fitted, job.sample.examples)
-        filled, empty, read = np.sum([tally.cells for tally in tallies], axis=0)
+    def of(cls, job: DistributedJob, counts: Sequence[PieceCounts]) -> Self:
+        sampled = reconstruct_with(job.fitted, job.sample.for_fitting)
+        filled, empty, read = np.sum([piece.cells for piece in counts], axis=0)
         names = sampled.by_column.index
-        accuracy = _accuracy(sampled, sum((tally.rungs for tally in tallies), Counter()))
+        accuracy = _accuracy(sampled, sum((piece.by_gap_length for piece in counts), Counter()))
         by_column = sampled.by_column.assign(filled=filled, left=empty)
         for error in "expected_mae", "linear_mae":
             by_column[error] = [_mean(accuracy[accuracy["column"] == name], error) for name in names]
-        left = dict(sum((tally.left for tally in tallies), Counter()))
+        left = dict(sum((piece.left for piece in counts), Counter()))
         invented = filled / np.maximum(filled + read, 1)
         mostly = listed(
             f"{quoted(name)} is {share:.0%} invented"
@@ -54,13 +54,13 @@ class Outcome:
             if share > 0.5
         )
         notes = [
-            *_table_notes(job, tallies),
+            *_table_notes(job, counts),
             *(f"Left empty, {reason}: {counted(cells, 'cell')}." for reason, cells in left.items()),
             *([f"More fills than readings: {mostly}."] if mostly else []),
         ]
         return cls(
-            job.census.rows,
-            sum(tally.rows for tally in tallies),
+            job.stats.rows,
+            sum(piece.rows for piece in counts),
             by_column,
             accuracy,
             _mean(accuracy, "expected_mae"),
@@ -75,10 +75,10 @@ class Outcome:
         )
 
 
-def _table_notes(job: Job, tallies: Sequence[Tally]) -> list[str]:
-    reading, rows = job.reading, len(job.sample.parcel)
+def _table_notes(job: DistributedJob, counts: Sequence[PieceCounts]) -> list[str]:
+    reading, rows = job.reading, len(job.sample.chunk)
     notes = [note for note in reading.notes if note not in reading.timeline.notes]
-    of_pieces = list(dict.fromkeys(note for tally in tallies for note in tally.notes))
+    of_pieces = list(dict.fromkeys(note for piece in counts for note in piece.notes))
     notes += [*job.fitted.notes, *of_pieces[:_MOST_NOTES]]
     if len(of_pieces) > _MOST_NOTES:
         notes.append(f"Other pieces gave {counted(len(of_pieces) - _MOST_NOTES, 'more note')} like these.")
@@ -87,18 +87,18 @@ def _table_notes(job: Job, tallies: Sequence[Tally]) -> list[str]:
             f"The columns were judged and the errors measured on a sample of {counted(rows, 'row')}. Any counts in "
             "the notes above are of that sample, or of one piece of the table."
         )
-    if absent := sum(tally.absent for tally in tallies):
+    if absent := sum(piece.absent for piece in counts):
         outcome = "now inserted" if job.fitted.options.insert_rows else "counted as gaps but not inserted"
         notes.append(f"The time grid has {counted(absent, 'absent row')}, {outcome}.")
     return notes
 
 
-def _accuracy(sampled: Reconstruction, rungs: Counter[tuple[int, int]]) -> pd.DataFrame:
-    """The whole table's filled cells, each with the errors of the sample's gaps that are nearest in length."""
+def _accuracy(sampled: Reconstruction, by_gap_length: Counter[tuple[int, int]]) -> pd.DataFrame:
+    """Tabulate the filled cells by column and gap length, with errors interpolated from those of the sample."""
     number = {rung_label(rung): rung for rung in range(64)}
     measured = sampled.accuracy.assign(rung=lambda table: table["gap_length"].map(number)).dropna()
     rows = []
-    for (column, rung), cells in sorted(rungs.items()):
+    for (column, rung), cells in sorted(by_gap_length.items()):
         name = sampled.by_column.index[column]
         own = measured[measured["column"] == name].drop_duplicates("rung")
         errors = [np.interp(rung, own["rung"], own[error]) if len(own) else np.nan for error in ERRORS]

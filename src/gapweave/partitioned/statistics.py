@@ -1,4 +1,4 @@
-"""The first pass over the partitions: which groups and times each of them holds."""
+"""The first pass over the partitions, which finds the groups and times that each of them holds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -18,22 +18,22 @@ from gapweave.frames.reading import numbered, read
 from gapweave.frames.schema import Schema
 from gapweave.frames.table import Table, table_of
 from gapweave.frames.wording import quoted
-from gapweave.partitioned.graph import Graph
-from gapweave.partitioned.parcel import Parcel, numbering_rows_within
+from gapweave.partitioned.chunk import Chunk, numbering_rows_within
+from gapweave.partitioned.graph import TaskGraph
 
 _PROBED_PARTITIONS, _PROBED_ROWS = 6, 2000
-_MARKS_PER_PIECE = 200
+_SAMPLED_TIMES_PER_PIECE = 200
 
 
 @dataclass(frozen=True)
-class Axes:
-    """Where a partition's groups and times are read."""
+class KeyColumns:
+    """The columns that hold the time and the group, and how to read them in a single partition."""
 
     schema: Schema
 
     @classmethod
-    def probed(cls, graph: Graph, partitions: Sequence[TaskRef], options: Options) -> Self:
-        """As some rows from all over the table show them."""
+    def inferred(cls, graph: TaskGraph, partitions: Sequence[TaskRef], options: Options) -> Self:
+        """Infer the columns from the first and last rows of a few partitions that are spread over the table."""
         spread = partitions[:: -(-len(partitions) // _PROBED_PARTITIONS)]
         for chosen in spread, partitions:
             if frames := [frame for frame in graph.compute(graph.add(_ends, each) for each in chosen) if len(frame)]:
@@ -41,7 +41,7 @@ class Axes:
         else:
             raise DataError("The data has no rows, so there is nothing to fill.")
         frame = concat(frames, uniform=True)
-        # So few rows cannot tell a code from a reading, nor an absent row from one that was not picked.
+        # These rows are too few to find missing-value codes in, and the rows between them are not really absent.
         options = replace(options, na=["none", "inf", "-inf"], insert_rows=False)
         nowhere = np.zeros(len(frame))
         with numbering_rows_within("the sample"):
@@ -49,7 +49,10 @@ class Axes:
         return cls(Schema.of(reading, [Kind()] * len(reading.measures)))
 
     def locate(self, table: Table) -> tuple[list[int], Indices, Floats]:
-        """The columns that tell groups apart, and each row's group and tick, as the partition alone shows them."""
+        """Return the positions of the group columns, and each row's group and tick.
+
+        The groups are numbered within this partition alone.
+        """
         by, group = self.schema.groups_of(table)
         moved = self.schema.positions_in(table)
         hands = [table.columns[moved[hand.position]] for hand in self.schema.hands or () if hand.position in moved]
@@ -60,7 +63,7 @@ class Axes:
             )
         if any(column.isna().all() for column in hands):
             return by, group, np.full(table.rows, np.nan)
-        # Read as a stream is, each time by itself, so that no partition infers a change of clocks that others do not.
+        # Each time is read by itself, as in causal mode, so that no partition infers a clock change of its own.
         return by, group, replace(self.schema, causal=True, zone=None).clock_of(table, group, Options()).ticks
 
 
@@ -69,26 +72,30 @@ def _ends(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 @dataclass(frozen=True)
-class Census:
-    """Groups are numbered in the order of their labels, as they are in memory.
+class PartitionStatistics:
+    """The sizes and time ranges of the groups in each partition.
+
+    Groups are numbered in the order of their labels, as they are in memory.
 
     Attributes:
-        entries: One row for each ``partition`` and ``group`` in it: its ``rows``, its ``first`` and ``last`` tick,
-            whether some rows are ``untimed``, and how many rows of the group came ``before``.
-        marks: The ``group`` and ``tick`` of rows picked at random, in order of time.
-        starts: The position of each partition's first row, then the number of rows.
-        direction: 1 if the whole table is sorted by time, -1 if it is sorted backwards, else 0.
+        entries: One row for each ``partition`` and ``group`` in it. It gives the number of ``rows``, the ``first`` and
+            ``last`` tick, whether some rows are ``untimed``, and the group's rows in the partitions ``before``.
+        sampled_times: The ``group`` and ``tick`` of a random sample of rows, in order of time. Their quantiles say
+            where to cut a long series.
+        starts: The position of each partition's first row in the table, and then the total number of rows.
+        direction: 1 if the whole table is sorted by time, -1 if it is sorted backwards, and otherwise 0.
     """
 
-    axes: Axes
+    keys: KeyColumns
     entries: pd.DataFrame
-    marks: pd.DataFrame
+    sampled_times: pd.DataFrame
     starts: Indices
     direction: int
 
     @classmethod
-    def taken(cls, graph: Graph, partitions: Sequence[TaskRef], axes: Axes, piece_rows: int) -> Self:
-        shared, rate = graph.share(axes), _MARKS_PER_PIECE / piece_rows
+    def collected(cls, graph: TaskGraph, partitions: Sequence[TaskRef], keys: KeyColumns, piece_rows: int) -> Self:
+        """Read every partition once, and combine what they hold."""
+        shared, rate = graph.share(keys), _SAMPLED_TIMES_PER_PIECE / piece_rows
         counts = graph.compute(graph.add(_count, each, shared, at, rate) for at, each in enumerate(partitions))
         if not (found := [count for count in counts if count]):
             raise DataError("The data has no rows, so there is nothing to fill.")
@@ -98,14 +105,14 @@ class Census:
         entries["before"] = entries.groupby("group")["rows"].cumsum() - entries["rows"]
 
         firsts = np.cumsum([0, *(len(count.entries) for count in found)])
-        entry = np.concatenate([count.marked + first for count, first in zip(found, firsts, strict=False)])
+        entry = np.concatenate([count.sampled_entries + first for count, first in zip(found, firsts, strict=False)])
         ticks = np.concatenate([count.ticks for count in found])
-        if by_rows := axes.schema.time_kind == "row":
+        if by_rows := keys.schema.time_kind == "row":
             entries[["first", "last"]] = entries[["first", "last"]].add(entries["before"], axis=0)
             ticks += entries["before"].to_numpy()[entry]
-        marks = pd.DataFrame({"group": entries["group"].to_numpy()[entry], "tick": ticks}).dropna()
+        sampled_times = pd.DataFrame({"group": entries["group"].to_numpy()[entry], "tick": ticks}).dropna()
         starts = np.cumsum([0, *(count.entries["rows"].sum() if count else 0 for count in counts)])
-        return cls(axes, entries, marks.sort_values("tick"), starts, 0 if by_rows else _direction(found))
+        return cls(keys, entries, sampled_times.sort_values("tick"), starts, 0 if by_rows else _direction(found))
 
     @property
     def rows(self) -> int:
@@ -113,65 +120,72 @@ class Census:
 
     @property
     def groups(self) -> pd.DataFrame:
-        """For each group: its ``rows``, its ``first`` and ``last`` tick, and the ``partition`` where it first shows."""
+        """Each group's number of ``rows``, its ``first`` and ``last`` tick, and the first ``partition`` that has it."""
         return self.entries.groupby("group").agg({"rows": "sum", "first": "min", "last": "max", "partition": "min"})
 
     @property
     def spans(self) -> pd.DataFrame:
-        """For each partition that has rows: its ``first`` and ``last`` tick."""
+        """The ``first`` and ``last`` tick of each partition that has rows."""
         return self.entries.groupby("partition").agg({"first": "min", "last": "max"})
 
-    def parcels(self, graph: Graph, partitions: Sequence[TaskRef]) -> dict[int, TaskRef]:
-        """The partitions that have rows, with their tags."""
-        axes, groups = graph.share(self.axes), len(self.groups)
+    def chunks(self, graph: TaskGraph, partitions: Sequence[TaskRef]) -> dict[int, TaskRef]:
+        """Add tasks that tag the rows of each partition with their position, group and tick in the whole table."""
+        keys, groups = graph.share(self.keys), len(self.groups)
         columns = self.entries[["group", "rows", "before"]].to_numpy(np.int64)
         return {
-            int(number): graph.add(_tagged, partitions[number], axes, self.starts[number], columns[rows], groups)
+            int(number): graph.add(_tagged, partitions[number], keys, self.starts[number], columns[rows], groups)
             for number, rows in self.entries.groupby("partition").indices.items()
         }
 
 
 @dataclass(frozen=True)
-class _Count:
-    """Of one partition. Its marks are the ``ticks`` of some rows, whose entries are ``marked``."""
+class _PartitionCounts:
+    """The statistics of one partition.
+
+    Attributes:
+        labels: The values of the group columns for each of the ``entries``.
+        sampled_entries, ticks: The entry and the tick of each row of a random sample.
+        directions: The directions, 1 and -1, in which the partition is sorted by time.
+        ends: The ticks of its first and last row.
+    """
 
     labels: pd.DataFrame
     entries: pd.DataFrame
-    marked: Indices
+    sampled_entries: Indices
     ticks: Floats
     directions: set[int]
     ends: Floats
 
 
-def _count(frame: pd.DataFrame, axes: Axes, number: int, rate: float) -> _Count | None:
+def _count(frame: pd.DataFrame, keys: KeyColumns, number: int, rate: float) -> _PartitionCounts | None:
     if not len(frame):
         return None
     table = table_of(frame)
-    by, group, ticks = axes.locate(table)
+    by, group, ticks = keys.locate(table)
     rows = pd.DataFrame({"tick": ticks, "row": np.arange(len(ticks))}).groupby(group)
     entries = rows["tick"].agg(rows="size", first="min", last="max", timed="count")
     entries = entries.assign(untimed=entries.pop("timed") < entries["rows"], partition=number)
     examples = rows["row"].first().to_numpy()
     labels = pd.DataFrame({at: table.columns[at].array.take(examples) for at in by}, entries.index)
-    marked = np.flatnonzero(np.random.default_rng(number).random(len(ticks)) < rate)
+    sampled_entries = np.flatnonzero(np.random.default_rng(number).random(len(ticks)) < rate)
     directions = {way for way in (1, -1) if (way * np.diff(ticks) >= 0).all()}
-    return _Count(labels, entries, group[marked], ticks[marked], directions, ticks[[0, -1]])
+    return _PartitionCounts(labels, entries, group[sampled_entries], ticks[sampled_entries], directions, ticks[[0, -1]])
 
 
-def _direction(counts: Sequence[_Count]) -> int:
+def _direction(counts: Sequence[_PartitionCounts]) -> int:
     steps = np.diff(np.concatenate([count.ends for count in counts]))
     within = set.intersection(*(count.directions for count in counts))
     return next((way for way in (1, -1) if way in within and (way * steps >= 0).all()), 0)
 
 
-def _tagged(frame: pd.DataFrame, axes: Axes, start: int, entries: Indices, count: int) -> Parcel:
+def _tagged(frame: pd.DataFrame, keys: KeyColumns, start: int, entries: Indices, count: int) -> Chunk:
     groups, sizes, before = entries.T
-    _, group, ticks = axes.locate(table_of(frame))
+    _, group, ticks = keys.locate(table_of(frame))
     if not np.array_equal(np.bincount(group), sizes):
         raise DataError(
             "A partition has other rows than when it was first read. Leave the input as it is during the fill, and "
             "persist a Dask DataFrame whose rows are picked at random."
         )
-    ticks = ticks + before[group] if axes.schema.time_kind == "row" else ticks
+    ticks = ticks + before[group] if keys.schema.time_kind == "row" else ticks
     tags = {"position": start + np.arange(len(frame)), "group": groups.astype(np.int32)[group], "tick": ticks}
-    return Parcel(frame, tags, count)
+    return Chunk(frame, tags, count)
