@@ -96,6 +96,10 @@ class ForecastRows:
     def kinds(self) -> dict[Any, Kind]:
         return kinds_by_name(self._ahead.reading, self._ahead.trust.kinds)
 
+    @property
+    def time_columns(self) -> list[Any]:
+        return list(self._ahead.reading.table.time_columns)
+
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
         lower, upper = self._ahead.trust.band(level)
         return self._written(lower), self._written(upper)
@@ -120,4 +124,4 @@ def forecast_rows(data: Any, horizon: int, method: str | Forecaster, options: Op
     future, was_filled = writing.written(reading, rows, ahead.values, ahead.cells)
     marks = writing.as_mask(reading, future, rows, was_filled)
     notes = [*past.notes, *kind_notes, *ahead.notes]
-    return ForecastRows(future, marks, rows.source, notes, past.time_axis, ahead, rows)
+    return ForecastRows(future, marks, past.table.output_rows(rows.source), notes, past.time_axis, ahead, rows)

@@ -125,7 +125,7 @@ def _accounted(
         writing.as_mask(whole, filled, rows, was_filled),
         list(dict.fromkeys(notes)),
         left,
-        rows.source,
+        whole.table.output_rows(rows.source),
         reading.time_axis,
         is_future,
         ahead.models if ahead else [],

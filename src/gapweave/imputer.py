@@ -88,6 +88,8 @@ class Imputer(TransformerMixin, BaseEstimator):
                 raise OptionError(f"{name}= must be True or False, not {switch!r}.")
         options = Options(**given | self._beside(X, mask, time))
         reading = read(_checked(X), options)
+        if add_indicator and reading.table.time_columns:
+            raise OptionError("add_indicator is not for times across the header. Use reconstruct(X).was_filled.")
         fitted = Fitted.begun(reading, FILLERS.resolve(method), options, bool(causal)).completed()
         gappy = [each.position for each in reading.measures if np.isnan(each.values).any()] if add_indicator else []
         named = all(isinstance(name, str) for name in map(reading.table.name, range(reading.table.width)))
@@ -162,10 +164,11 @@ class Imputer(TransformerMixin, BaseEstimator):
 
     def _adopt(self, fitted: Fitted, flow: Flow, indicated: list[int], named: bool, notes: list[str]) -> Self:
         self.fitted_, self._flow, self.indicated_, self.notes_ = fitted, flow, indicated, notes
-        self.n_features_in_ = fitted.schema.width
+        names = fitted.schema.wide_names or fitted.schema.names[: fitted.schema.width]
+        self.n_features_in_ = len(names)
         self.__dict__.pop("feature_names_in_", None)
         if named:
-            self.feature_names_in_ = np.array(fitted.schema.names[: self.n_features_in_], dtype=object)
+            self.feature_names_in_ = np.array(names, dtype=object)
         return self
 
     def _require_fit(self) -> None:
@@ -195,7 +198,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         reading = fitted.read(X, flow)
         moved = fitted.schema.positions_in(reading.table)
         # The next steps of a pipeline, and set_output, take the columns by position.
-        if reading.table.width == width and any(moved.get(at, at) != at for at in range(width)):
+        if reading.table.width == width == fitted.schema.width and any(moved.get(at, at) != at for at in range(width)):
             names = listed(map(repr, fitted.schema.names[:width]))
             raise DataError(f"The columns must be in the same order as at the fit: {names}.")
         return reading

@@ -76,6 +76,11 @@ class Reconstruction:
         """The values that were taken to be possible, by the column's name."""
         return kinds_by_name(self._trust.reading, self._trust.kinds)
 
+    @property
+    def time_columns(self) -> list[Any]:
+        """If the times run across the header, the input's columns that are times, the earliest first."""
+        return list(self._trust.reading.table.time_columns)
+
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
         """The lower and upper ends of intervals that hold this share of the true values, each shaped like ``data``.
 

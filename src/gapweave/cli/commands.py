@@ -102,7 +102,7 @@ def fill(
             told = summary.Summary.of_folder(result)
         else:
             saved_by = [str(fitted.schema.names[at]) for at in fitted.schema.by] if fitted else None
-            source = formats.read(path, file.for_reading(saved_by or table.by))
+            source = formats.read(path, file.for_reading(saved_by or table.by, table.across))
             typed = keywords(source.frame, source.decimal)
             result = _reconstruct(source.frame, method, fitted, **typed)
             completion = added.completion(source.frame, result, saved_by or typed.get("by"))
@@ -149,7 +149,7 @@ def forecast(
         from gapweave.frames.options import Options
 
         method = how.configured(FORECASTERS)
-        source = formats.read(path, file.for_reading(table.by))
+        source = formats.read(path, file.for_reading(table.by, table.across))
         keywords = table.keywords(source.frame, source.decimal) | model.keywords(source.frame)
         if with_past or report:
             whole = gw.reconstruct(source.frame, method, horizon=horizon, **keywords, **which.keywords())
@@ -185,7 +185,7 @@ def compare(
     """Rank methods by their error on readings that are hidden from them, the best first."""
     refuse_clashes({"the input": path}, {"-o": output})
     with Outputs(formats.checked(output)) as outputs:
-        source = formats.read(path, file.for_reading(table.by))
+        source = formats.read(path, file.for_reading(table.by, table.across))
         keywords = table.keywords(source.frame, source.decimal) | model.keywords(source.frame) | given(hiding)
         names = methods and [name for option in methods for name in split(option)]
         scores = gw.compare(source.frame, names, max_gap=max_gap, **keywords)
@@ -206,7 +206,7 @@ def gaps(path: Input, *, output: Output = STANDARD_STREAM, table: TableOptions, 
         from gapweave.frames.wanted import gap_table
         from gapweave.report.terminal import gap_picture
 
-        source = formats.read(path, file.for_reading(table.by))
+        source = formats.read(path, file.for_reading(table.by, table.across))
         reading = read(source.frame, Options(**table.keywords(source.frame, source.decimal)))
         found, picture = (
             gap_table(reading),

@@ -37,6 +37,9 @@ class TableOptions:
     time: Annotated[Texts, Option(metavar="COLUMNS", help="What tells the time; 'none' for row order.")] = None
     time_format: Annotated[Text, Option(metavar="FORMAT", help="Such as '%d/%m/%Y %H:%M'.")] = None
     timezone: Annotated[Text, Option(metavar="ZONE", help="The zone of local times, such as Europe/Paris.")] = None
+    across: Annotated[
+        bool | None, Option("--across/--no-across", help="The times run across the header, with a series in each row.")
+    ] = None
     by: Annotated[Texts, Option(metavar="COLUMNS", help="Columns that tell stations or other groups apart.")] = None
     columns: Annotated[Texts, Option(metavar="COLUMNS", help="Only these; the others still inform a fill.")] = None
     ignore: Annotated[Texts, Option(metavar="COLUMNS", help="Columns not to use at all.")] = None
@@ -52,6 +55,7 @@ class TableOptions:
             time=_names_or_none(self.time, frame),
             time_format=self.time_format,
             timezone=self.timezone,
+            across=self.across,
             by=_names(self.by, frame),
             columns=_names(self.columns, frame),
             ignore=_names(self.ignore, frame),
@@ -107,10 +111,14 @@ class AddedOptions:
             raise OptionError(f"--interval takes a level between 0 and 1, such as 0.9, not {self.interval:g}.")
 
     def completion(self, read: "pd.DataFrame", result: "Reconstruction | ForecastRows", by: Texts) -> "Completion":
+        from gapweave.files.across import completion_across
         from gapweave.files.completion import Completion
 
         interval = result.interval(self.interval) if self.interval else None
         draws = result.draws(self.draws) if self.draws else ()
+        if times := result.time_columns:
+            (kind,) = result.kinds.values()
+            return completion_across(read, result, times, kind, flags=self.flags, interval=interval, draws=draws)
         return Completion.of(read, result, result.kinds, by, flags=self.flags, interval=interval, draws=draws)
 
 
@@ -221,7 +229,7 @@ class FileOptions:
     data_from: Annotated[Count, Option(min=1, metavar="LINE", help="The first line of data.")] = None
     sheet: Annotated[Text, Option(metavar="NAME", help="A workbook's sheet; else the one with most numbers.")] = None
 
-    def for_reading(self, by: Texts) -> ReadOptions:
+    def for_reading(self, by: Texts, across: bool | None = None) -> ReadOptions:
         """The columns that tell groups apart are read as text, so that station 1.10 is not station 1.1."""
         separator = _SEPARATORS.get(self.separator or "", self.separator)
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
@@ -234,6 +242,7 @@ class FileOptions:
             decimal=_DECIMAL_MARKS.get(self.decimal or ""),
             header=self.header,
             data_from=self.data_from,
+            across=across,
             sheet=self.sheet,
             text_columns=tuple(name for option in by or () for name in (option, *split(option))),
         )

@@ -59,6 +59,7 @@ class Completion:
     Attributes:
         source_rows: For each output row its input row, -1 if it is inserted.
         beside: For a column, the columns to add after it, by their names.
+        templates: For each column of ``data`` that the file lacks, the column whose place and style it shares.
     """
 
     data: pd.DataFrame
@@ -66,6 +67,7 @@ class Completion:
     changes: dict[str, Change] = field(default_factory=dict)
     beside: dict[str, dict[str, Added]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    templates: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -91,24 +93,24 @@ class Completion:
         for (name, column), filled in zip(data.items(), result.was_filled.to_numpy(bool).T, strict=True):
             rows = filled.nonzero()[0]
             added = suffixed[name] = {"filled": filled} if flags and (len(rows) or name in decimals) else {}
-            if len(rows) and np.isnan(numbers := _numbers(column))[rows].all():
+            if len(rows) and np.isnan(numbers := as_floats(column))[rows].all():
                 # The fills are the words True and False, and so copies of other cells.
                 changes[name] = _copies(read[name], column, rows)
                 tables = dict(zip(("lower", "upper"), interval or (), strict=False)) | drawn
                 added |= {suffix: _copies(read[name], table[name], rows) for suffix, table in tables.items()}
             elif len(rows):
                 kind = kinds.get(name, _ANY_NUMBER)
-                readings = _numbers(read[name]) if len(rows) == len(filled) else numbers[~filled]
+                readings = as_floats(read[name]) if len(rows) == len(filled) else numbers[~filled]
                 places = decimals[name] if name in decimals else decimals_needed(readings)
                 places = None if places is None or kind.fitted_decimals is None else max(places, kind.fitted_decimals)
                 changes[name] = fills = _fills(numbers, rows, places, kind, group)
                 if interval:
                     added |= _ends(fills, kind, *(end[name] for end in interval))
                 for suffix, draw in drawn.items():
-                    added[suffix] = _fills(_numbers(draw[name]), rows, fills.decimals, _each_alone(kind))
+                    added[suffix] = _fills(as_floats(draw[name]), rows, fills.decimals, _each_alone(kind))
             elif inserted.any() and len(rows := np.flatnonzero(inserted & column.notna().to_numpy())):
                 changes[name] = _copies(read[name], column, rows)
-        return cls(data, result.source_rows, changes, *_named(suffixed, set(read.columns)))
+        return cls(data, result.source_rows, changes, *name_added_columns(suffixed, set(read.columns)))
 
     def table(self) -> pd.DataFrame:
         """The whole output, for a file of another format than the input's."""
@@ -130,12 +132,14 @@ class Source(ABC):
         description: How it was read, as a phrase.
         decimal: The decimal mark of its numbers.
         notes: What was odd about it, as whole sentences.
+        takes_new_times: Whether ``write`` can add the columns of a completion's ``templates``.
     """
 
     frame: pd.DataFrame
     description: str
     decimal: str = "."
     notes: tuple[str, ...] = ()
+    takes_new_times: bool = False
 
     @abstractmethod
     def write(self, completion: Completion, stream: BinaryIO) -> tuple[str, ...]:
@@ -162,7 +166,7 @@ def _ends(fills: Change, kind: Kind, lower: pd.Series, upper: pd.Series) -> dict
     """The ends of the intervals, which still hold a fill that a carried remainder has moved."""
     ends = {}
     for suffix, column, outermost in ("lower", lower, np.fmin), ("upper", upper, np.fmax):
-        end = _fills(_numbers(column), fills.rows, fills.decimals, _each_alone(kind))
+        end = _fills(as_floats(column), fills.rows, fills.decimals, _each_alone(kind))
         ends[suffix] = replace(end, values=outermost(end.values, fills.values))
     return ends
 
@@ -172,11 +176,13 @@ def _copies(before: pd.Series, after: pd.Series, rows: Indices) -> Change:
     twins = np.append(firsts.index, -1)[pd.Index(firsts).get_indexer(values)]
     if not pd.api.types.is_float_dtype(after):
         return Change(rows, values, twins)
-    numbers = _numbers(after)
+    numbers = as_floats(after)
     return replace(_fills(numbers, rows, decimals_needed(numbers), _ANY_NUMBER), twins=twins)
 
 
-def _named(suffixed: dict[str, dict[str, Added]], taken: set[str]) -> tuple[dict[str, dict[str, Added]], list[str]]:
+def name_added_columns(
+    suffixed: dict[str, dict[str, Added]], taken: set[str]
+) -> tuple[dict[str, dict[str, Added]], list[str]]:
     """The added columns under names that no other column has, and a note on any that is not the usual one."""
     beside: dict[str, dict[str, Added]] = {}
     lengthened = []
@@ -191,7 +197,7 @@ def _named(suffixed: dict[str, dict[str, Added]], taken: set[str]) -> tuple[dict
     return beside, [f"Added under another name, as the usual one is taken: {listed(lengthened)}."] if lengthened else []
 
 
-def _numbers(column: pd.Series) -> Floats:
+def as_floats(column: pd.Series) -> Floats:
     """The column as floats of its own precision, with NaN for any word."""
     if column.dtype in (np.float64, np.float32):
         return column.to_numpy()
@@ -204,7 +210,7 @@ def _with_fills(column: pd.Series, change: Change) -> pd.Series:
         filled = column.copy()
         filled.iloc[change.rows] = pd.Series(change.values).astype(column.dtype).array
         return filled
-    numbers = _numbers(column).copy()
+    numbers = as_floats(column).copy()
     numbers[change.rows] = change.values
     filled = pd.Series(numbers)
     words = column.notna() & filled.isna()

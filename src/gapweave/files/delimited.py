@@ -18,6 +18,8 @@ from gapweave.files.rewriting import Rewriting
 
 
 class DelimitedFile(Source):
+    takes_new_times = True
+
     def __init__(self, content: bytes, options: ReadOptions) -> None:
         self.encoding, text = decode(content, options.encoding)
         separator, self.quote = find_dialect(text)
@@ -27,7 +29,7 @@ class DelimitedFile(Source):
         self.columns = read_columns(self.cells, self.layout, options, separator=self.separator)
         self.frame, self.decimal = self.columns.frame, self.columns.decimal
         pa.default_memory_pool().release_unused()  # The fill's arrays cannot use what Arrow keeps in reserve.
-        parts = [self.encoding, SEPARATORS.get(self.separator, repr(self.separator))]
+        parts = [self.encoding.name, SEPARATORS.get(self.separator, repr(self.separator))]
         self.description = ", ".join([*parts, *self.columns.description])
 
     def _split(self, text: bytes, options: ReadOptions) -> tuple[Cells, Layout]:

@@ -2,6 +2,7 @@
 
 import codecs
 import re
+from dataclasses import dataclass
 
 import chardet
 import clevercsv
@@ -16,18 +17,33 @@ _DIALECT_LINES = 30
 _DIALECT_BYTES = 50_000
 
 
-def decode(content: bytes, encoding: str | None) -> tuple[str, bytes]:
-    """The file's encoding, and its text as UTF-8."""
-    encoding = encoding or chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)["encoding"]
+@dataclass(frozen=True)
+class Encoding:
+    """A text encoding, and the byte order mark that the file starts with if the codec does not write it."""
+
+    name: str
+    byte_order_mark: bytes = b""
+
+
+def decode(content: bytes, encoding: str | None) -> tuple[Encoding, bytes]:
+    """Return the file's encoding, and its text as UTF-8."""
+    if encoding is None:
+        # Lines of plain digits say nothing about the encoding, and would drown the few letters that do.
+        sample = b"".join(line for line in content.splitlines(True) if not line.isascii() or 0 in line) or b"0"
+        encoding = chardet.detect(sample, max_bytes=len(sample), include_encodings=_ENCODINGS)["encoding"]
     if encoding is None:
         raise DataError("The file is binary, not delimited text, Parquet or xlsx. If it is text, give --encoding.")
     try:
         name = codecs.lookup(encoding).name
-        return name, content if name in ("ascii", "utf-8") and content.isascii() else content.decode(name).encode()
+        text = content if name in ("ascii", "utf-8") and content.isascii() else content.decode(name).encode()
     except LookupError:
         raise OptionError(f"There is no encoding {encoding!r}. Examples are utf-8, cp1252 and utf-16.") from None
     except UnicodeError as error:
         raise DataError(f"The file is damaged or is not {encoding} text ({error}). Give another --encoding.") from error
+    # Python writes UTF-16 and UTF-32 in the machine's byte order, whichever the file had.
+    if name in ("utf-16", "utf-32") and content.startswith(mark := "\ufeff".encode(f"{name}-be")):
+        return Encoding(f"{name}-be", mark), text
+    return Encoding(name), text
 
 
 def find_dialect(text: bytes) -> tuple[str, str]:

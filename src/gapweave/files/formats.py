@@ -55,6 +55,9 @@ def write(source: "Source", completion: "Completion", path: Path, stream: Binary
     if type(source).__module__ != _module_for(path):
         write_table(completion.table(), path, stream)
         return ()
+    if completion.templates and not source.takes_new_times:
+        write_table(completion.table(), path, stream)
+        return ("The forecasts are new columns, so only the table was written, without the rest of the input file.",)
     with _compressing(path, stream) as target:
         return source.write(completion, target)
 

@@ -1,9 +1,8 @@
-"""Which rows are the table, and which are titles, comments, names, units, blanks and totals around it."""
+"""Finding the header and the rows of data among a file's titles, comments, units, blank lines and totals."""
 
 import re
-from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
-from enum import Enum, auto
 from itertools import pairwise
 
 import numpy as np
@@ -15,24 +14,13 @@ from gapweave.core.panel import Indices, Mask
 from gapweave.files.cells import Cells
 from gapweave.files.numbers import MISSING, is_number
 from gapweave.files.options import ReadOptions
+from gapweave.files.row_profile import DATE_WORD, CellType, RowProfile, cell_text, cell_type, used_width
+from gapweave.frames.header_times import FEWEST_EVIDENT, HeaderTimes
 
-_SAMPLE_ROWS, _SAMPLE_COLUMNS = 40, 64
 _MOST_HEADER_ROWS = 50
 _COMMENT = r"^(#($|[^NDVR]|[NDVR][^/AIEU])|//|%|```)"
 """Spreadsheet errors such as #N/A and #DIV/0! also start with the usual comment mark."""
-_DATE_WORD = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*"
-_DATE = re.compile(
-    rf"(?=.*\d)(?:{_DATE_WORD}|(?:{_DATE_WORD}\W+)*\d)(?:[-\d/.:,+_ TZQW]|{_DATE_WORD}|[ap]m|utc|gmt)*", re.I
-)
 _TIME_NAME = re.compile(r"time|date|datum|zeit|fecha|\b(year|yr|yyyy|month|day|doy|hour|step|t|ts)\b", re.I)
-_SUMMARY = re.compile(r"(grand )?(totals?|sum|summe|gesamt|mean|average|avg|min(imum)?|max(imum)?|count)\b", re.I)
-
-
-class _Kind(Enum):
-    EMPTY = auto()
-    NUMBER = auto()
-    DATE = auto()
-    WORD = auto()
 
 
 @dataclass(frozen=True)
@@ -41,7 +29,7 @@ class Layout:
 
     Attributes:
         header: The row of column names, if there is one.
-        names: What that row says.
+        names: The cells of that row.
         rows: The rows of data.
     """
 
@@ -50,9 +38,9 @@ class Layout:
     rows: Indices
 
     def arrange(self, row_count: int, source_rows: Indices) -> tuple[Indices, Indices]:
-        """For each row of the output file, its row in the input file and its row in the output table; -1 for none.
+        """For each row of the output file, return its row in the input file and in the output table, or -1.
 
-        Rows above and below the table stay there, and one within it follows the data row that it followed.
+        Rows above and below the table stay there. A remark within it follows the row of data that it followed.
         """
         others = np.delete(np.arange(row_count), self.rows)
         kept = np.flatnonzero(source_rows >= 0)
@@ -66,107 +54,44 @@ class Layout:
         return np.insert(file_rows, places, others), np.insert(np.arange(len(source_rows)), places, -1)
 
 
-@dataclass(frozen=True)
-class _Profile:
-    """What the rows of data look like: their usual width, the columns of numbers, and the fullest column of dates."""
-
-    width: int
-    numbers: list[int]
-    date: int | None
-
-    @classmethod
-    def of(cls, cells: Cells, used: Indices) -> "_Profile":
-        sample = used[np.unique(np.linspace(len(used) // 2, len(used) - 1, _SAMPLE_ROWS).astype(int))]
-        rows = [cells.text_row(row) for row in sample]
-        last = max(map(len, rows)) - 1
-        # In a wide table the first columns, which tell the time, and a spread of the others show as much as all do.
-        columns = np.union1d(range(min(last + 1, _SAMPLE_COLUMNS)), np.linspace(0, last, _SAMPLE_COLUMNS, dtype=int))
-        tallies = {column: Counter(_kind(row, column) for row in rows) for column in columns.tolist()}
-        numbers = [at for at, tally in tallies.items() if 2 * tally[_Kind.NUMBER] >= max(tally[_Kind.WORD], 1)]
-        date = max(tallies, key=lambda column: tallies[column][_Kind.DATE])
-        is_dated = tallies[date][_Kind.DATE] >= max(len(rows) / 3, 2 * tallies[date][_Kind.EMPTY])
-        valued = [len(row) for row in rows if any(_kind(row, column) is _Kind.NUMBER for column in numbers)]
-        width = int(np.sort(valued or [len(rows[-1])])[len(valued) // 2])
-        return cls(width, [at for at in numbers if not is_dated or at != date], date if is_dated else None)
-
-    def count(self, row: list[str], kind: _Kind) -> int:
-        return sum(_kind(row, column) is kind for column in self.numbers)
-
-    def starts_data(self, row: list[str], following: list[str]) -> bool:
-        has_numbers = self.count(row, _Kind.NUMBER) > 0
-        if self.date is not None:
-            if _kind(row, self.date) is _Kind.DATE:
-                return has_numbers or _kind(following, self.date) is _Kind.DATE
-            return has_numbers and _cell(row, self.date)[:1].isdigit() and len(row) >= self.width
-        if not has_numbers or len(row) < self.width or _kind(row, self.numbers[0]) is _Kind.WORD:
-            return False
-        # pandas names columns 0, 1, 2... when it has no names for them.
-        labels = row[1:] if row[0] == "" else row
-        return len(row) < 3 or labels != [str(number) for number in range(len(labels))]
-
-    def is_outage(self, row: list[str]) -> bool:
-        """Whether a row above the first reading has missing values, and not names or units. A dash is "no unit"."""
-        return not self.count(row, _Kind.WORD) and "-" not in row
-
-    def is_remark(self, row: list[str]) -> bool:
-        """Whether a row holds neither a time nor a reading."""
-        if self.count(row, _Kind.NUMBER):
-            return False
-        if self.date is not None:
-            return _kind(row, self.date) is not _Kind.DATE
-        is_prose = 0 in self.numbers and " " in row[0]
-        return _kind(row, 0) is _Kind.WORD and (is_prose or len(row) < self.width)
-
-    def is_footer(self, row: list[str]) -> bool:
-        if self.date is not None and _cell(row, self.date)[:1].isdigit():
-            return False
-        is_dated = self.date is not None and _kind(row, self.date) is _Kind.DATE
-        return self.is_remark(row) or (not is_dated and bool(_SUMMARY.match(next(filter(None, row)))))
-
-
 def find_layout(cells: Cells, options: ReadOptions) -> Layout:
+    """Find the table, as far as the options do not say where it is."""
     everything = np.arange(len(cells))
     blank = cells.is_blank(everything)
     comment = _is_comment(cells, blank)
     header = _row_on_line(cells, options.header, "--header") if options.header else None
-    used = np.flatnonzero(~blank & ~comment & (everything > (-1 if header is None else header)))
-    if not len(used):
+    candidates = np.flatnonzero(~blank & ~comment & (everything > (-1 if header is None else header)))
+    if not len(candidates):
         raise DataError("The file is empty." if blank.all() else "The file has no rows of data.")
-    profile = _Profile.of(cells, used)
+    profile = RowProfile.of(cells, candidates)
 
-    if options.data_from is not None:
-        first = _row_on_line(cells, options.data_from, "--data-from")
+    stated_first = None if options.data_from is None else _row_on_line(cells, options.data_from, "--data-from")
+    heads = (
+        candidates[:_MOST_HEADER_ROWS] if options.header is None else np.array([header] if options.header else [], int)
+    )
+    times_row = _row_of_times(cells, heads[heads < (stated_first or candidates[-1])], profile, bool(options.across))
+    if times_row is not None:
+        header, first = times_row, stated_first or times_row + 1
     else:
-        first = _first_data_row(cells, used, profile, may_have_header=options.header is None)
-    if options.header is None:
-        header = _header_row(cells, np.flatnonzero(~blank[:first]), comment, profile)
+        first = stated_first
+        if first is None:
+            first = _first_data_row(cells, candidates, profile, may_have_header=options.header is None)
+        if options.header is None:
+            header = _header_row(cells, np.flatnonzero(~blank[:first]), comment, profile)
     names = [] if header is None else cells.text_row(header)
     if header is not None and comment[header]:
         names[0] = names[0].lstrip("#%/ ") or names[0]
 
-    above = used[used < first]
-    rows = _without_remarks(cells, used[used >= first], above, profile)
+    above = candidates[candidates < first]
+    rows = _without_remarks(cells, candidates[candidates >= first], above, profile)
     if not len(rows):
         raise DataError("The file has column names but no rows of data.")
-    if profile.date is None and not any(map(_TIME_NAME.search, names)):
+    if times_row is None and profile.date is None and not any(map(_TIME_NAME.search, names)):
         # Where only the order of rows tells the time, a row of empty cells is an outage.
         top = max([-1 if header is None else header, *above[-1:]])
         within = (everything > (top if top >= 0 else rows[0])) & (everything < rows[-1])
         rows = np.union1d(rows, np.flatnonzero(blank & within & (cells.widths >= profile.width)))
     return Layout(header, names, rows)
-
-
-def _cell(row: list[str], column: int) -> str:
-    return row[column] if column < len(row) else ""
-
-
-def _kind(row: list[str], column: int) -> _Kind:
-    text = _cell(row, column)
-    if text.lower() in MISSING:
-        return _Kind.EMPTY
-    if is_number(text):
-        return _Kind.NUMBER
-    return _Kind.DATE if len(text) < 60 and _DATE.fullmatch(text) else _Kind.WORD
 
 
 def _is_comment(cells: Cells, blank: Mask) -> Mask:
@@ -182,57 +107,119 @@ def _row_on_line(cells: Cells, line: int, option: str) -> int:
     return int(np.searchsorted(cells.lines, line))
 
 
-def _first_data_row(cells: Cells, used: Indices, profile: _Profile, *, may_have_header: bool) -> int:
+def _row_of_times(cells: Cells, rows: Indices, profile: RowProfile, is_stated: bool) -> int | None:
+    """Find a header of times. One of years would otherwise pass for the first row of numbers.
+
+    Readings may look like years too. So unless the user has stated that the times run across, the search ends at the
+    first row of readings, and at any row that already names the columns.
+    """
+    if profile.date is not None and not is_stated:
+        return None
+    for row in rows.tolist():
+        labels = cells.text_row(row)
+        with suppress(DataError):
+            found = HeaderTimes.find(labels, fewest=2 if is_stated else FEWEST_EVIDENT)
+            if found and (is_stated or _is_unlike_readings(found, cells.text_row(min(row + 1, len(cells) - 1)))):
+                return row
+        named = {label for column in profile.numbers if (label := cell_text(labels, column))}
+        has_readings = 2 * profile.count(labels, CellType.NUMBER) > len(profile.numbers)
+        if not is_stated and len(labels) >= profile.width and (has_readings or len(named) == len(profile.numbers)):
+            break
+    return None
+
+
+def _is_unlike_readings(header: HeaderTimes, next_row: list[str]) -> bool:
+    """Whether the years are consecutive, or else at least in order and above numbers of another size."""
+    if header.times.name != "year":
+        return True
+    below = [cell_text(next_row, at) for at in header.positions]
+    has_years_below = all(re.fullmatch(r"(1[6-9]|2[01])\d\d", cell) for cell in below)
+    return header.is_in_order and (not has_years_below or (np.diff(header.times) == 1).all())
+
+
+def _first_data_row(cells: Cells, candidates: Indices, profile: RowProfile, *, may_have_header: bool) -> int:
     start = int(may_have_header)
     if profile.numbers or profile.date is not None:
-        skipped = _rows_of_metadata(cells, used, profile) if profile.date is None else 0
-        pairs = enumerate(pairwise(np.append(used[skipped:], used[-1])), skipped)
+        skipped = _rows_of_metadata(cells, candidates, profile) if profile.date is None else 0
+        pairs = enumerate(pairwise(np.append(candidates[skipped:], candidates[-1])), skipped)
         start = next((at for at, pair in pairs if profile.starts_data(*map(cells.text_row, pair))), start)
     if profile.date is None:
-        while start > may_have_header and profile.is_outage(cells.text_row(used[start - 1])):
+        while start > may_have_header and _is_outage(cells.text_row(candidates[start - 1]), profile):
             start -= 1
-    return int(used[start]) if start < len(used) else len(cells)
+    return int(candidates[start]) if start < len(candidates) else len(cells)
 
 
-def _rows_of_metadata(cells: Cells, used: Indices, profile: _Profile) -> int:
-    """How many rows come before a paragraph that opens with names. "Latitude,52.1" is no reading if one follows."""
-    head = [cells.text_row(row) for row in used[:_MOST_HEADER_ROWS]]
+def _is_outage(row: list[str], profile: RowProfile) -> bool:
+    return profile.is_outage(row) and not (_has_other_width(row, profile) and cell_type(row, 0) is CellType.WORD)
+
+
+def _rows_of_metadata(cells: Cells, candidates: Indices, profile: RowProfile) -> int:
+    """Count the rows above a paragraph that opens with column names. "Latitude,52.1" is no reading if one follows."""
+    head = [cells.text_row(row) for row in candidates[:_MOST_HEADER_ROWS]]
     for at in range(1, len(head) - 1):
-        opens_paragraph = used[at] > used[at - 1] + 1 and head[at] not in head[:at]
-        if opens_paragraph and profile.count(head[at], _Kind.WORD) == len(profile.numbers) and profile.width > 1:
+        opens_paragraph = candidates[at] > candidates[at - 1] + 1 and head[at] not in head[:at]
+        if opens_paragraph and profile.count(head[at], CellType.WORD) == len(profile.numbers) and profile.width > 1:
             return at
     return 0
 
 
-def _header_row(cells: Cells, above: Indices, comment: Mask, profile: _Profile) -> int | None:
-    """The row that names most columns. Among equals: one that names a time, then the first of the last paragraph."""
+def _header_row(cells: Cells, above: Indices, comment: Mask, profile: RowProfile) -> int | None:
+    """Choose the row that names most columns. Ties go to one that names a time, then to the last paragraph's first."""
     above = above[-_MOST_HEADER_ROWS:]
     paragraphs = np.cumsum(np.diff(above, prepend=0) > 1)
-    valued = profile.numbers + ([] if profile.date is None else [profile.date]) or range(profile.width)
+    to_name = profile.numbers + ([] if profile.date is None else [profile.date]) or range(profile.width)
     merits = {}
     for row, paragraph in zip(above.tolist(), paragraphs, strict=True):
         labels = cells.text_row(row)
         is_file_signature = labels[0] == "TOA5" or labels[0].startswith("sep=")
-        named = [label for column in valued if (label := _cell(labels, column))]
-        fits = len(labels) == profile.width or not comment[row]
-        if fits and not is_file_signature and 2 * len(named) >= len(valued) and (len(labels) > 1 or profile.width == 1):
-            names_time = not comment[row] and bool(_TIME_NAME.search(_cell(labels, profile.date or 0)))
-            overhang = any(labels[profile.width :])
-            merits[row] = (not overhang, names_time + len(set(named) - MISSING), not comment[row], paragraph, -row)
+        named = [label for column in to_name if (label := cell_text(labels, column))]
+        names_time = not comment[row] and bool(_TIME_NAME.search(cell_text(labels, profile.date or 0)))
+        if comment[row]:
+            fits = len(labels) == profile.width
+        else:
+            fits = not _is_preamble(labels, profile, names_time=names_time, is_alone=len(above) == 1)
+        if (
+            fits
+            and not is_file_signature
+            and 2 * len(named) >= len(to_name)
+            and (len(labels) > 1 or profile.width == 1)
+        ):
+            is_too_wide = any(labels[profile.width :])
+            merits[row] = (not is_too_wide, names_time + len(set(named) - MISSING), not comment[row], paragraph, -row)
     return max(merits, key=merits.__getitem__, default=None)
 
 
-def _without_remarks(cells: Cells, rows: Indices, above: Indices, profile: _Profile) -> Indices:
-    """The rows, less the headers repeated by joining files, the notes among them, and the totals below them."""
+def _has_other_width(row: list[str], profile: RowProfile) -> bool:
+    """Whether a row is wider or narrower than the data. One cell may differ, as R's row names have no header."""
+    return not profile.used_width - 1 <= used_width(row) <= profile.used_width + 1
+
+
+def _is_preamble(row: list[str], profile: RowProfile, *, names_time: bool, is_alone: bool) -> bool:
+    """Whether a row above the data describes the file, as "Ground temperatures,0.5,4.2,3.9" does, and is no header.
+
+    A header that is too narrow, as above unquoted decimal commas, must still be found so that this can be reported.
+    """
+    numbers = [cell for cell in row if is_number(cell)]
+    if len(set(numbers)) < len(numbers) and not names_time:
+        return True
+    if not _has_other_width(row, profile) or (names_time and not numbers):
+        return False
+    if numbers:
+        return not (len(row) == profile.width and (names_time or is_alone))
+    return len(row) < profile.width and not is_alone
+
+
+def _without_remarks(cells: Cells, rows: Indices, above: Indices, profile: RowProfile) -> Indices:
+    """Drop the headers that are repeated where files were joined, the notes among the rows, and the totals below."""
     key = profile.date if profile.date is not None else next(iter(profile.numbers), None)
     if key is None:
         return rows
     header_rows = [cells.text_row(row) for row in above[-_MOST_HEADER_ROWS:]]
-    labels = pa.array({_cell(row, key) for row in header_rows} - {""}, pa.string())
+    labels = pa.array({cell_text(row, key) for row in header_rows} - {""}, pa.string())
     key_cells = cells.text(rows, key)
     suspect = np.asarray(pc.is_in(key_cells, labels))
     if profile.date is not None:
-        suspect = suspect | ~np.asarray(pc.match_substring_regex(key_cells, rf"(?i)^(\d|{_DATE_WORD})"))
+        suspect = suspect | ~np.asarray(pc.match_substring_regex(key_cells, rf"(?i)^(\d|{DATE_WORD})"))
     keep = np.ones(len(rows), bool)
     for at in np.flatnonzero(suspect).tolist():
         row = cells.text_row(rows[at])

@@ -15,6 +15,7 @@ from gapweave.core.panel import Floats, Mask
 
 MISSING = frozenset(
     {"", "-", "--", "---", "----", "\u2013", "\u2014", "?", ".", "*", "\\n", "missing", "nil", "none", "null", "(null)"}
+    | {":", "..", "...", "\u2026"}
     | {"na", "n/a", "n.a.", "<na>", "nan", "-nan", "+nan", "nat", "nodata", "no data"}
     | {"#n/a", "#na", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!", "#nv", "#wert!"}
 )

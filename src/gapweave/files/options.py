@@ -10,6 +10,7 @@ class ReadOptions:
     Attributes:
         header: The line with the column names, counted from 1; 0 if there is none.
         data_from: The first line of data.
+        across: Whether the header holds times, which may look like a row of numbers.
         text_columns: Columns to read as text whatever they hold, such as those that name groups.
     """
 
@@ -18,5 +19,6 @@ class ReadOptions:
     decimal: str | None = None
     header: int | None = None
     data_from: int | None = None
+    across: bool | None = None
     sheet: str | None = None
     text_columns: tuple[str, ...] = ()

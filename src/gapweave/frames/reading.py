@@ -11,6 +11,7 @@ from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Indices, Mask, Panel
 from gapweave.core.rounding import decimals_needed
 from gapweave.frames import measures, repeats
+from gapweave.frames.across import unpivoted
 from gapweave.frames.grouping import Label
 from gapweave.frames.measures import Measure
 from gapweave.frames.options import Options, is_array, says_none
@@ -103,7 +104,7 @@ def read(data: Any, options: Options) -> Reading:
 
 def opened(data: Any, options: Options) -> tuple[Table, Options]:
     """The table, which takes in any times given beside the data, and the options that then name them."""
-    table = table_of(data)
+    table, options = unpivoted(table_of(data), options)
     return table, replace(options, time=table.add_times(options.time)) if is_array(options.time) else options
 
 
@@ -127,10 +128,13 @@ def laid_out(
     timeline = timeline_of(
         clock, rows, group[rows], blank[rows], len(found), options.insert_rows, spacing, table.excerpt
     )
+    if table.time_columns:
+        # A time that a header skips was left out on purpose, so it gets no column.
+        timeline = replace(timeline, expected=timeline.source >= 0)
     place = np.full(table.rows + 1, -1)
     place[timeline.source[timeline.source >= 0]] = np.flatnonzero(timeline.source >= 0)
 
-    notes = [*clock.notes, *timeline.notes, *notes]
+    notes = [*table.notes, *clock.notes, *timeline.notes, *notes]
     if repeated := int((twin >= 0).sum()) - len(rows):
         notes.append(f"Duplicate rows, {repeated:,} in all, were counted once and filled alike.")
     if untimed := int((twin < 0).sum()):

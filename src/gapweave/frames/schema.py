@@ -10,6 +10,7 @@ import numpy as np
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices
 from gapweave.frames import measures
+from gapweave.frames.across import AcrossTable
 from gapweave.frames.codes import Precedent
 from gapweave.frames.grouping import Label
 from gapweave.frames.kinds import Kind
@@ -43,6 +44,7 @@ class Schema:
         zone: That of times which name none.
         spacing: None if it had too few rows to show a step.
         causal: Whether the reading of a row must not depend on later rows.
+        wide_names: If its times ran across the header, that header. The other fields then describe its long form.
     """
 
     names: tuple[str | None, ...]
@@ -56,6 +58,7 @@ class Schema:
     roles: dict[int, str]
     templates: tuple[Template, ...]
     causal: bool
+    wide_names: tuple[str | None, ...] = ()
 
     @classmethod
     def of(cls, reading: Reading, kinds: Sequence[Kind], causal: bool = False) -> Self:
@@ -81,11 +84,12 @@ class Schema:
             {at: role.name for at, role in reading.roles.items()},
             tuple(_template(*column) for column in columns),
             causal,
+            _names(table.wide)[: table.wide.width] if isinstance(table, AcrossTable) else (),
         )
 
     def read(self, data: Any, options: Options, resumption: Resumption | None = None) -> Reading:
         """Read other data, whose columns are found by their names. Any others pass through."""
-        table, options = opened(data, options)
+        table, options = opened(data, replace(options, across=bool(self.wide_names)))
         moved = self.positions_in(table)
         by, group = self.groups_of(table)
         clock = self.clock_of(table, group, options, resumption(group_labels(table, by, group)) if resumption else None)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
-from gapweave.core.panel import Floats, Mask
+from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.frames.excerpt import Excerpt
 from gapweave.frames.options import as_list
 from gapweave.frames.wording import listed, quoted, spelled
@@ -24,9 +24,13 @@ class Table(ABC):
         levels: The positions of the index's levels.
         original: The container, safe from the user's later changes, since intervals and draws are made on demand.
         excerpt: What is known of a larger table that these rows were picked from.
+        time_columns: If the user's times run across the header, the names of those columns, the earliest first.
+        notes: What was guessed about the layout, as sentences.
     """
 
     excerpt: Excerpt | None = None
+    time_columns: Sequence[Hashable] = ()
+    notes: Sequence[str] = ()
 
     def __init__(self, original: Any, own: list[pd.Series], levels: Sequence[pd.Series] = ()) -> None:
         if not own or not len(own[0]):
@@ -44,6 +48,10 @@ class Table(ABC):
     @abstractmethod
     def marks_like(self, data: Any, marks: Mask) -> Any:
         """A (row, column) mask in the shape and with the labels of rebuilt ``data``."""
+
+    def output_rows(self, source: Indices) -> Indices:
+        """Turn the input position of each row that goes into ``rebuilt`` into that of each row that comes out."""
+        return source
 
     def float_block(self) -> Floats | None:
         """A (row, column) copy of the data, if it is a frame of float64 alone: far quicker to edit than columns."""
@@ -109,7 +117,15 @@ def _begins(name: Hashable, start: Hashable) -> bool:
     return (isinstance(name, tuple) and name[0] == start) or (name is not None and str(name) == str(start))
 
 
-class PandasTable(Table):
+class FrameTable(Table):
+    """A table whose columns have names and types of their own, so that some can be added or dropped."""
+
+    @abstractmethod
+    def rearranged(self, changed: Mapping[int, pd.Series], columns: Sequence[int | pd.Series]) -> Any:
+        """Like ``rebuilt``, but with only these columns, each given by its position or as a new one."""
+
+
+class PandasTable(FrameTable):
     """A pandas DataFrame or Series."""
 
     def __init__(self, data: pd.DataFrame | pd.Series) -> None:
@@ -128,6 +144,13 @@ class PandasTable(Table):
             data = pd.DataFrame({at: _bare(column) for at, column in own.items()}, copy=True)
             data.columns = self.original.columns
         data.index = self._new_index(changed) if self.levels[0] in changed else self.original.index
+        data.attrs = dict(self.original.attrs)
+        return data
+
+    def rearranged(self, changed: Mapping[int, pd.Series], columns: Sequence[int | pd.Series]) -> pd.DataFrame:
+        own = [changed.get(each, self.columns[each]) if isinstance(each, int) else each for each in columns]
+        data = pd.DataFrame(dict(enumerate(map(_bare, own))), copy=True).set_axis(self.original.index)
+        data.columns = pd.Index([column.name for column in own]).set_names(self.original.columns.names[:1])
         data.attrs = dict(self.original.attrs)
         return data
 
@@ -193,7 +216,7 @@ class ArrayTable(Table):
         return marks.reshape(data.shape)
 
 
-class ArrowTable(Table):
+class ArrowTable(FrameTable):
     """A polars DataFrame or Series, or an Arrow table."""
 
     def __init__(self, data: Any) -> None:
@@ -212,21 +235,37 @@ class ArrowTable(Table):
         super().__init__(frame, [column for _, column in converted.items()])
 
     def rebuilt(self, changed: Mapping[int, pd.Series]) -> Any:
-        import narwhals.stable.v2 as nw
-        import pyarrow as pa
+        return self._native(
+            self._with_columns({self.name(at): changed[at] for at in sorted(changed) if at < self.width})
+        )
 
-        frame = self.original
-        changed = {at: changed[at] for at in sorted(changed) if at < self.width}
-        names = [frame.columns[at] for at in changed]
-        arrays = pa.table([pa.array(column, from_pandas=True) for column in changed.values()], names=names)
-        new = nw.from_arrow(arrays, backend=frame.implementation)
-        columns = [new[name].cast(frame.schema[name]) for name in names]
-        return self._native((frame if len(new) in (0, self.rows) else new).with_columns(columns))
+    def rearranged(self, changed: Mapping[int, pd.Series], columns: Sequence[int | pd.Series]) -> Any:
+        new = {self.name(at): column for at, column in changed.items()}
+        new |= {each.name: each for each in columns if not isinstance(each, int)}
+        names = [self.name(each) if isinstance(each, int) else each.name for each in columns]
+        return self._native(self._with_columns(new).select(names))
 
     def marks_like(self, data: Any, marks: Mask) -> Any:
         import narwhals.stable.v2 as nw
 
         return self._native(nw.from_numpy(marks, self.original.columns, backend=self.original.implementation))
+
+    def _with_columns(self, columns: Mapping[Hashable, pd.Series]) -> Any:
+        """Replace or add columns by name. Each keeps the type that it had, unless that would lose its values."""
+        import narwhals.stable.v2 as nw
+        import pyarrow as pa
+
+        frame, schema = self.original, self.original.schema
+        arrays = pa.table({name: pa.array(column, from_pandas=True) for name, column in columns.items()})
+        new = nw.from_arrow(arrays, backend=frame.implementation)
+
+        def keeps_type(name: Hashable) -> bool:
+            if name not in schema or schema[name] == nw.Unknown:
+                return False
+            return not (schema[name].is_integer() and columns[name].dtype.kind == "f" and (columns[name] % 1 > 0).any())
+
+        typed = [new[name].cast(schema[name]) if keeps_type(name) else new[name] for name in new.columns]
+        return (frame if len(new) in (0, self.rows) else new).with_columns(typed)
 
     def _native(self, frame: Any) -> Any:
         return (frame[frame.columns[0]] if self.is_series else frame).to_native()

@@ -16,6 +16,7 @@ from gapweave.frames.wording import spelled
 
 TOO_LONG = "in a gap longer than max_gap"
 AT_EDGE = "before the first or after the last reading"
+EMPTY_ROW = "in a row with no readings"
 
 
 def missing_cells(reading: Reading) -> Mask:
@@ -36,11 +37,13 @@ def _gaps(missing: Mask, timeline: Timeline) -> Runs:
 def wanted_cells(reading: Reading, options: Options) -> tuple[Mask, dict[str, Mask]]:
     """The cells of the panel to fill, and by reason those to leave."""
     wanted, limit = missing_cells(reading), gap_limit(options.max_gap)
-    if options.edges and limit is None:
+    if options.edges and limit is None and not reading.table.time_columns:
         return wanted, {}
     gaps, offsets = _gaps(wanted, reading.timeline), reading.timeline.offsets
     leading, trailing = np.isin(gaps.start, offsets), np.isin(gaps.stop, offsets)
-    spared = {} if options.edges else {AT_EDGE: leading | trailing}
+    spared = {EMPTY_ROW: leading & trailing} if reading.table.time_columns else {}
+    if not options.edges:
+        spared[AT_EDGE] = leading | trailing
     if limit:
         spared[TOO_LONG] = _sizes(reading, gaps, leading, trailing, limit) > limit.size * (1 + 1e-9)
     left = {reason: gaps.paint(chosen, wanted.shape) > 0 for reason, chosen in spared.items()}
