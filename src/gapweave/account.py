@@ -33,8 +33,7 @@ def tally(
     asked = np.flatnonzero(reading.asked).tolist()
     for column in asked:
         measure = reading.measures[column]
-        lacking = np.isnan(measure.values) if measure.kept is None else np.isnan(measure.values) & ~measure.kept
-        place = rows.place[np.append(lacking, True)[rows.source] & ~was_filled[column]]
+        place = rows.place[np.append(measure.missing, True)[rows.source] & ~was_filled[column]]
         reasons = {
             EMPTY_COLUMN: np.full(len(place), np.isnan(reading.panel.values[:, column]).all()),
             NO_TIME: place < 0,

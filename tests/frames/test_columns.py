@@ -38,7 +38,7 @@ def test_a_standard_code_is_missing_and_noted(values, code, count, dtype):
 
 @pytest.mark.parametrize(
     ("values", "code", "count"),
-    [(TEMPERATURE, -200, 2), (TEMPERATURE, -200, 450), (TEMPERATURE, 85, 30), (TRAFFIC, -200, 9), (PRESSURE, -1, 3)],
+    [(TEMPERATURE, -200, 2), (TEMPERATURE, -200, 450), (TEMPERATURE, 99, 30), (TRAFFIC, -200, 9), (PRESSURE, -1, 3)],
 )
 def test_another_value_that_stands_apart_stops_the_run(values, code, count):
     data = holding(values, code, count)
@@ -183,9 +183,9 @@ class Overshooting(gw.methods.Linear):
 @pytest.mark.parametrize(
     ("column", "bounds", "expected"),
     [
-        (pd.Series([_, _, 1, 3]), None, [0, 1e6 + 0.4]),
+        (pd.Series([_, _, 1, 3, 2, 4, 2]), None, [0, 1e6 + 0.4]),
         (pd.Series([_, _, 1, 3]), (None, 2), [-1e6, 2]),
-        (pd.Series([_, _, 1, 0]), (-5, 5), [0, 1]),
+        (pd.Series([_, _, *[1, 0] * 5]), (-5, 5), [0, 1]),
         (pd.Series([_, _, -1, 3], dtype="Int8"), None, [-128, 127]),
         (pd.Series([_, _, -1, 3], dtype="Int64"), (-2.5, 3.5), [-2, 3]),
         (pd.Series([_, _, *np.minimum(TEMPERATURE + 85, 100)]), None, [0, 100]),

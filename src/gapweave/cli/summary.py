@@ -33,6 +33,7 @@ class Summary:
         description: How they were read.
         rows: How many were written.
         filled: The cells filled in each column.
+        empty: The empty cells of each column of the output, if they were counted.
     """
 
     result: "Reconstruction | FolderFill"
@@ -41,11 +42,13 @@ class Summary:
     rows: int
     filled: "pd.Series"
     notes: list[str]
+    empty: "pd.Series | None" = None
 
     @classmethod
     def of_file(cls, source: "Source", result: "Reconstruction", completion: "Completion") -> Self:
         notes = [*source.notes, *result.notes, *completion.notes]
-        return cls(result, source.frame.shape, source.description, len(result.data), result.was_filled.sum(), notes)
+        filled, empty = result.was_filled.sum(), result.data.isna().sum()
+        return cls(result, source.frame.shape, source.description, len(result.data), filled, notes, empty)
 
     @classmethod
     def of_folder(cls, result: "FolderFill") -> Self:
@@ -58,13 +61,27 @@ class Summary:
         if filled:
             yield (
                 f"Filled {counted(filled, 'cell')} in {counted(int((self.filled > 0).sum()), 'column')} with "
-                f"{result.method}, left {left:,} empty, and wrote {counted(self.rows, 'row')}."
+                f"{result.method}, {self._left_phrase()}, and wrote {counted(self.rows, 'row')}."
             )
         else:
-            yield f"Filled no cells, and left {left:,} empty." if left else "Nothing to fill."
+            yield f"Filled no cells, and {self._left_phrase()}." if left else "Nothing to fill."
         yield from noted(self.notes)
         if filled:
             yield from self._error_lines()
+
+    def _empty_elsewhere(self) -> int | None:
+        """Count the empty cells in the columns that are not filled, such as those of text."""
+        if self.empty is None:
+            return None
+        return int(self.empty.drop(self.result.by_column.index, errors="ignore").sum()) if self.empty.any() else 0
+
+    def _left_phrase(self) -> str:
+        left, elsewhere = sum(self.result.left.values()), self._empty_elsewhere()
+        if elsewhere is None:
+            return f"left {left:,} of the numeric cells empty"
+        return f"left {left + elsewhere:,} empty" + (
+            f" ({elsewhere:,} in columns that are not filled)" if elsewhere else ""
+        )
 
     def _error_lines(self) -> Iterator[str]:
         result = self.result
@@ -116,6 +133,7 @@ class Summary:
             "expected_mae": result.expected_mae,
             "linear_mae": result.linear_mae,
             "unchecked": self._unchecked(),
+            "empty_elsewhere": self._empty_elsewhere(),
             "cautions": self._cautions(),
             "columns": result.by_column.rename_axis("column").reset_index().to_dict("records"),
             "accuracy": result.accuracy.to_dict("records"),

@@ -10,7 +10,7 @@ import pandas as pd
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Indices, Mask
 from gapweave.frames.header_times import FEWEST_EVIDENT, HeaderTimes
-from gapweave.frames.measures import masks_of
+from gapweave.frames.missing import masks_of
 from gapweave.frames.options import Options, says_none
 from gapweave.frames.table import FrameTable, Table, floats, is_number, is_text, spread_sample, table_of
 from gapweave.frames.time.finding import may_hold_time

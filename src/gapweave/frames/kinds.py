@@ -1,4 +1,4 @@
-"""What values a column can take. Learned once, as plain data, and then applied to any fill of that column."""
+"""The values that a column can take, learned once as plain data and then applied to any fill of that column."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -9,17 +9,14 @@ from gapweave.core.errors import OptionError
 from gapweave.core.geometry import Runs
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.rounding import rounded
-from gapweave.frames import registers
+from gapweave.frames import angles, registers
 from gapweave.frames.options import Options, limits, says_none
 from gapweave.frames.reading import Reading
 from gapweave.frames.wording import listed, spelled, words
 
-_DIRECTION_WORDS = {"wd", "wdir", "winddir", "winddirection", "wnddir", "windrichtung", "drct", "mwd", "direction"}
-_DIRECTION_WORDS |= {"azimuth", "heading"}
-# These mean a direction only when together: "dir" may be direct radiation, and degrees may be a temperature.
-_FLOWING_WORDS, _ANGLE_WORDS = {"wind", "w", "wave", "current", "gust"}, {"dir", "deg", "degree", "degrees", "bearing"}
-_SPREAD_WORDS = {"sd", "std", "stdev", "stddev", "sigma", "sig", "var", "range", "change"}
-_DESCRIPTIONS = {"circular": "a direction that wraps round at 360", "cumulative": "a register that only rises"}
+# By chance alone, five readings that are as likely negative as positive are all positive once in 32 times.
+_FEWEST_READINGS_FOR_A_SIGN = 5
+_FEWEST_READINGS_FOR_A_SWITCH = 10
 
 
 @dataclass(frozen=True)
@@ -27,13 +24,17 @@ class Kind:
     """The possible values of one column.
 
     Attributes:
-        period: After which a circular column wraps round, starting from ``lower``; 0 for any other column.
+        lower, upper: The bounds of its fills.
+        whole: Whether its fills are whole numbers.
+        period: The length of the circle of a circular column, which starts at ``lower``; 0 for any other column.
         cumulative: Whether it only rises, apart from resets.
-        resets: Their schedule, if they keep one: the steps between them, and the time of one.
+        resets: If the resets keep a schedule, the number of steps between them and the time of one.
         keeps_total: Whether what is lost in rounding one fill is carried to the next.
-        decimals: Those of a column of text that is not whole.
-        fitted_decimals: Those that a fit's readings needed, which a later file may not show; None for all.
-        stated_bounds, stated_register: Whether the user said so. What was only guessed yields to later readings.
+        decimals: The decimals with which a column of text writes its numbers, unless they are whole.
+        fitted_decimals: The decimals that the readings of a fit needed, which a later file may not show. None stands
+            for full precision.
+        stated_bounds, stated_register: Whether the user gave the bounds, or said that it is cumulative. What was only
+            guessed is dropped when later readings contradict it.
     """
 
     lower: float = -np.inf
@@ -55,56 +56,83 @@ class Kind:
 
 
 def learn_kinds(reading: Reading, options: Options) -> tuple[list[Kind], list[str]]:
-    """The kind of each column of the panel, and notes on those that were guessed."""
+    """Return the kind of each column of the panel, and notes on the angles and registers that were guessed."""
     table, panel = reading.table, reading.panel
     bounds = {at: limits(pair) for at, pair in table.by_column(options.bounds, "bounds").items()}
     circular, cumulative = (_stated(reading, getattr(options, name), name) for name in ("circular", "cumulative"))
     kinds = []
-    guessed: dict[str, list[str]] = {"circular": [], "cumulative": []}
+    guessed: dict[tuple[str, str], list[str]] = {}
     for column, measure in enumerate(reading.measures):
         at, name = measure.position, words(table.name(measure.position))
         seen = measure.values[~np.isnan(measure.values)]
-        period, rises, guess = _period(circular[at], seen) if at in circular else 0.0, at in cumulative, None
+        period = angles.stated_period(circular[at], seen) if at in circular else 0.0
+        rises, guess = at in cumulative, None
         if len(seen) and not period and not rises:
-            if not says_none(options.circular) and _is_direction(name, seen):
-                period, guess = 360.0, "circular"
-            elif not says_none(options.cumulative) and registers.is_register(panel, column, name):
-                rises, guess = True, "cumulative"
+            if not says_none(options.circular) and (period := angles.evident_period(panel, column, name)):
+                guess = "circular", f"a direction that wraps round every {period:.4g}"
+            elif not says_none(options.cumulative) and (rises := registers.is_register(panel, column, name)):
+                guess = "cumulative", "a register that only rises"
         if guess and reading.asked[column] and np.isnan(panel.values[:, column]).any():
-            guessed[guess].append(reading.label(column))
+            guessed.setdefault(guess, []).append(reading.label(column))
 
         if period:
-            start = -period / 2 if seen.min(initial=0) < 0 else 0.0
+            start = angles.lowest_angle(name, seen, period)
             kinds.append(Kind(start, start + period, measure.whole, period))
-        else:
-            kind = (
-                _bounded(panel, column, seen, measure.whole, bounds.get(at)) if len(seen) else Kind(*bounds.get(at, ()))
-            )
-            resets = registers.reset_schedule(panel, column) if rises else None
-            keeps_total = options.estimate == "mean" and not rises
-            kind = replace(kind, cumulative=rises, resets=resets, keeps_total=keeps_total, decimals=measure.decimals)
-            kinds.append(replace(kind, stated_bounds=at in bounds, stated_register=at in cumulative))
+            continue
+        kind = _bounded(reading, column, seen, bounds.get(at)) if len(seen) else Kind(*bounds.get(at, ()))
+        resets = registers.reset_schedule(panel, column) if rises else None
+        keeps_total = options.estimate == "mean" and not rises
+        kind = replace(kind, cumulative=rises, resets=resets, keeps_total=keeps_total, decimals=measure.decimals)
+        kinds.append(replace(kind, stated_bounds=at in bounds, stated_register=at in cumulative))
     notes = [
-        f"Filled as {_DESCRIPTIONS[option]}: {listed(labels)}. If that is wrong, use {spelled(option, 'none')}."
-        for option, labels in guessed.items()
-        if labels
+        f"Filled as {description}: {listed(labels)}. If that is wrong, use {spelled(option, 'none')}."
+        for (option, description), labels in guessed.items()
     ]
     return kinds, notes
+
+
+def bound_notes(reading: Reading, kinds: Sequence[Kind], fills: Floats, wanted: Mask) -> list[str]:
+    """Return notes on the columns in which a guessed bound, or the guess of a switch, changes a ``wanted`` fill.
+
+    ``fills`` holds a method's values for the encoded columns, before they are decoded.
+    """
+    held, switches = [], []
+    for column, (kind, measure) in enumerate(zip(kinds, reading.measures, strict=True)):
+        if kind.period or kind.cumulative or not len(values := fills[wanted[:, column], column]):
+            continue
+        # What the method's own arithmetic adds is no change.
+        noise = 1e-9 * np.fmax.reduce(np.abs(values))
+        if kind.whole and not measure.whole and (np.abs(values - values.clip(0, 1).round()) > noise).any():
+            switches.append(reading.label(column))
+        elif not kind.stated_bounds:
+            ends = [f"at least {kind.lower:g}"] * bool((values < kind.lower - noise).any())
+            ends += [f"at most {kind.upper:g}"] * bool((values > kind.upper + noise).any())
+            held += [f"{reading.label(column)} ({' and '.join(ends)})"] if ends else []
+    notes = [f"Fills were rounded to 0 or 1, as all the readings are: {listed(switches)}."] if switches else []
+    if held:
+        notes.append(f"Fills were held to a limit that the readings keep: {listed(held)}. See {spelled('bounds')}.")
+    return notes
 
 
 def kinds_by_name(reading: Reading, kinds: Sequence[Kind]) -> dict[Hashable, Kind]:
     return {reading.table.name(measure.position): kind for measure, kind in zip(reading.measures, kinds, strict=True)}
 
 
-def _bounded(panel: Panel, column: int, seen: Floats, whole: bool, stated: tuple[float, float] | None) -> Kind:
-    lower, upper = stated or (0.0 if seen.min() >= 0 else -np.inf, _ceiling(panel, column, seen))
-    is_switch = seen.min() == 0 and seen.max() == 1 and np.isin(seen, (0, 1)).all()
+def _bounded(reading: Reading, column: int, seen: Floats, stated: tuple[float, float] | None) -> Kind:
+    """Return the kind of an ordinary column, with the ``stated`` bounds or else those that its readings show."""
+    measure = reading.measures[column]
+    is_never_negative = seen.min() >= 0 and len(seen) >= _FEWEST_READINGS_FOR_A_SIGN
+    lower, upper = stated or (0.0 if is_never_negative else -np.inf, _ceiling(reading.panel, column, seen))
+    is_switch = measure.boolean or (
+        len(seen) >= _FEWEST_READINGS_FOR_A_SWITCH and seen.min() == 0 and seen.max() == 1 and not (seen % 1).any()
+    )
     if is_switch and lower <= 1 and upper >= 0:
         return Kind(max(lower, 0.0), min(upper, 1.0), whole=True)
-    return Kind(lower, upper, whole)
+    return Kind(lower, upper, measure.whole)
 
 
 def _stated(reading: Reading, setting: object, option: str) -> dict[int, object]:
+    """Return what ``circular=`` or ``cumulative=`` says of each column that it names, by position."""
     if says_none(setting):
         return {}
     table = reading.table
@@ -116,33 +144,8 @@ def _stated(reading: Reading, setting: object, option: str) -> dict[int, object]
     return dict(stated)
 
 
-def _period(stated: object, seen: Floats) -> float:
-    if stated is True:
-        in_radians = len(seen) >= 10 and 3 < np.ptp(seen) <= 2 * np.pi + 0.01 and np.abs(seen).max() <= 2 * np.pi + 0.01
-        return 2 * np.pi if in_radians else 360.0
-    if not isinstance(stated, int | float) or not 0 < stated < np.inf:
-        raise OptionError(f"{spelled('circular')} takes names, or a period such as 360 for each, not {stated!r}.")
-    return float(stated)
-
-
-def _is_direction(name: Sequence[str], seen: Floats) -> bool:
-    """Degrees, by the column's name, or because it leaps between the two ends far oftener than half-way."""
-    signed = seen.min() >= -180 and seen.max() <= 180
-    if not (signed or (seen.min() >= 0 and seen.max() <= 361)) or np.abs(seen).max() <= 36 or _SPREAD_WORDS & set(name):
-        return False
-    if _DIRECTION_WORDS & set(name) or (_FLOWING_WORDS & set(name) and _ANGLE_WORDS & set(name)) or name == ["dir"]:
-        return True
-    if seen.min() > 10 or seen.max() < 350:
-        return False
-    leaps = np.abs(np.diff(seen))
-    wraps = np.flatnonzero(leaps > 300)
-    # A machine that switches between off and about 355 also leaps, but always from the same value.
-    varied = len(np.unique(np.minimum(seen[wraps], seen[wraps + 1]))) >= 3
-    return len(wraps) >= 4 and varied and len(wraps) > 2 * ((leaps > 150) & (leaps < 210)).sum()
-
-
 def _ceiling(panel: Panel, column: int, seen: Floats) -> float:
-    """The greatest value, if the readings pile up against it time and again as humidity does at 100."""
+    """Return the greatest reading if the column saturates there, as humidity does at 100, and otherwise infinity."""
     top = seen.max()
     if (seen == top).sum() < 10:
         return np.inf
@@ -152,7 +155,7 @@ def _ceiling(panel: Panel, column: int, seen: Floats) -> float:
 
 
 def breaches(values: Floats, kinds: Sequence[Kind]) -> tuple[Mask, Mask, Mask]:
-    """The readings that are below, above, or finer than what was guessed to be possible."""
+    """Return masks of the readings below a guessed bound, above one, and with more decimals than the kind allows."""
     guessed = np.array([not (kind.stated_bounds or kind.period) for kind in kinds])
     lower, upper = np.array([(kind.lower, kind.upper) for kind in kinds]).T
     finer = np.zeros(values.shape, dtype=bool)
@@ -164,7 +167,7 @@ def breaches(values: Floats, kinds: Sequence[Kind]) -> tuple[Mask, Mask, Mask]:
 
 
 def revised(kinds: Sequence[Kind], panel: Panel) -> list[Kind]:
-    """The kinds without the guesses that these readings refute, as a first frost does "never negative"."""
+    """Return the kinds without the guesses that these readings contradict, as a first frost does "never negative"."""
     found = np.array([cells.any(axis=0) for cells in breaches(panel.values, kinds)]).T
     kept = []
     for column, (kind, (below, above, finer)) in enumerate(zip(kinds, found, strict=True)):
@@ -172,6 +175,8 @@ def revised(kinds: Sequence[Kind], panel: Panel) -> list[Kind]:
             kind = replace(kind, lower=-np.inf if below else kind.lower, upper=np.inf if above else kind.upper)
         if finer:
             kind = replace(kind, whole=False, decimals=None)
+        if kind.period and (panel.values[:, column] < 0).any():
+            kind = replace(kind, lower=-kind.period / 2, upper=kind.period / 2)
         if kind.cumulative and not kind.stated_register and registers.is_refuted(panel, column):
             kind = replace(kind, cumulative=False, resets=None)
         kept.append(kind)
@@ -179,7 +184,10 @@ def revised(kinds: Sequence[Kind], panel: Panel) -> list[Kind]:
 
 
 def encoded(panel: Panel, kinds: Sequence[Kind]) -> Panel:
-    """The columns as a method should see them: registers without resets, and angles as sines, then their cosines."""
+    """Return the columns as a method should see them.
+
+    A register runs on through its resets. An angle becomes its sine, and its cosine is added after the last column.
+    """
     if not any(kind.period or kind.cumulative for kind in kinds):
         return panel
     values = panel.values[:, origins(kinds)]
@@ -195,7 +203,7 @@ def encoded(panel: Panel, kinds: Sequence[Kind]) -> Panel:
 
 
 def origins(kinds: Sequence[Kind]) -> list[int]:
-    """For each encoded column, the column that it comes from."""
+    """Return, for each encoded column, the column of the panel that it comes from."""
     return [*range(len(kinds)), *(column for column, kind in enumerate(kinds) if kind.period)]
 
 

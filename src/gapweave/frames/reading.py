@@ -14,14 +14,17 @@ from gapweave.frames import measures, repeats
 from gapweave.frames.across import unpivoted
 from gapweave.frames.grouping import Label
 from gapweave.frames.measures import Measure
+from gapweave.frames.missing import with_missing_marked
 from gapweave.frames.options import Options, is_array, says_none
-from gapweave.frames.roles import Role, roles_of
+from gapweave.frames.roles import Role, is_presence_mark, roles_of
 from gapweave.frames.table import ArrayTable, Table, is_number, is_text, spread_sample, table_of
 from gapweave.frames.time.finding import find_clock, may_hold_time
 from gapweave.frames.time.grid import Grid
 from gapweave.frames.time.ticks import Clock
 from gapweave.frames.timeline import Spacing, Timeline, timeline_of
-from gapweave.frames.wording import counted, spelled
+from gapweave.frames.wording import counted, listed, quoted, spelled
+
+_TO_FILL = f" To fill such a column, name it in {spelled('columns')}."
 
 
 @dataclass(frozen=True)
@@ -86,20 +89,25 @@ def read(data: Any, options: Options) -> Reading:
     ignored = table.find(options.ignore, "ignore")
     by, group = _groups(table, options)
     free = [at for at in range(len(table.columns)) if at not in {*by, *ignored}]
-    listed = table.find(options.columns, "columns")
+    chosen = table.find(options.columns, "columns")
     clock = find_clock(
-        table, [at for at in free if at not in listed or not is_number(table.columns[at])], group, options
+        table, [at for at in free if at not in chosen or not is_number(table.columns[at])], group, options
     )
-    if options.columns is not None and (clash := [at for at in listed if at not in free or at in clock.writers]):
+    if options.columns is not None and (clash := [at for at in chosen if at not in free or at in clock.writers]):
         raise OptionError(f"{spelled('columns')} names {table.labels(clash)}, which is the time, a group or ignored.")
 
     others = [at for at in free if at < table.width and at not in clock.writers]
-    declared = {*listed, *(at for option in ("circular", "cumulative") for at in _declared(table, options, option))}
-    roles = roles_of(table, [at for at in others if at not in declared], group, min(clock.writers, default=None))
-    found, notes = _measures(table, [at for at in others if at not in roles], listed, roles)
-    found, code_notes = measures.cleaned(table, found, group, options)
-    asked = np.array([options.columns is None or measure.position in listed for measure in found])
-    return laid_out(table, by, group, clock, roles, found, asked, options, [*notes, *code_notes])
+    declared = {*chosen, *(at for option in ("circular", "cumulative") for at in _declared(table, options, option))}
+    roles = roles_of(table, [at for at in others if at not in declared], group, clock)
+    found, notes = _measures(table, [at for at in others if at not in roles], chosen, roles)
+    found, code_notes = with_missing_marked(table, found, group, options)
+    marks = [each.position for each in found if options.columns is None and is_presence_mark(each)]
+    asked = np.array([options.columns is None or each.position in chosen for each in found])
+    asked &= [each.position not in marks for each in found]
+    notes += [*code_notes, *_label_notes(table, by)]
+    if marks:
+        notes.append(f"Taken for marks of presence, 1 or blank, and not filled: {table.labels(marks)}.{_TO_FILL}")
+    return laid_out(table, by, group, clock, roles, found, asked, options, notes)
 
 
 def opened(data: Any, options: Options) -> tuple[Table, Options]:
@@ -197,21 +205,33 @@ def _label_text(label: object) -> str:
     return "" if pd.isna(label) is True else str(label)
 
 
+def _label_notes(table: Table, by: Sequence[int]) -> list[str]:
+    """Return a note for each ``by`` column with labels that differ only in case or spaces, and may be one group."""
+    notes = []
+    for at in (at for at in by if not is_number(table.columns[at])):
+        spellings: dict[str, list[str]] = {}
+        for label in table.columns[at].unique():
+            if isinstance(label, str):
+                spellings.setdefault("".join(label.casefold().split()), []).append(label)
+        if alike := [" and ".join(map(quoted, each)) for each in spellings.values() if len(each) > 1]:
+            notes.append(
+                f"Labels of {table.label(at)} that differ only in case or spaces were taken for different groups: "
+                f"{listed(alike)}. If they name one series, spell them alike."
+            )
+    return notes
+
+
 def _measures(
-    table: Table, positions: Sequence[int], listed: Sequence[int], roles: dict[int, Role]
+    table: Table, positions: Sequence[int], chosen: Sequence[int], roles: dict[int, Role]
 ) -> tuple[list[Measure], list[str]]:
-    candidates = {at: measures.measure_of(table.columns[at], at, at in listed) for at in positions}
-    if text := [at for at in listed if candidates.get(at) is None]:
+    candidates = {at: measures.measure_of(table.columns[at], at, at in chosen) for at in positions}
+    missing_words = {word for measure in candidates.values() if measure for word in measure.words}
+    for at in positions:
+        candidates[at] = candidates[at] or measures.empty_measure(table.columns[at], at, missing_words)
+    if text := [at for at in chosen if candidates.get(at) is None]:
         raise OptionError(f"{spelled('columns')} names {table.labels(text)}, which holds no numbers to fill.")
     found = [measure for measure in candidates.values() if measure]
     notes = _passed_over(table, roles, [at for at, measure in candidates.items() if not measure])
-    for measure in found:
-        if measure.kept is not None:
-            example = table.columns[measure.position].iloc[measure.kept.argmax()]
-            notes.append(
-                f"In {table.label(measure.position)}, text such as {example!r} "
-                f"({counted(measure.kept.sum(), 'cell')}) was kept as it is and not used."
-            )
     if not found:
         own = table.labels(range(table.width))
         raise DataError(" ".join([f"There is no numeric column to fill. The columns are: {own}.", *notes]))
@@ -220,11 +240,10 @@ def _measures(
 
 def _passed_over(table: Table, roles: dict[int, Role], text: Sequence[int]) -> list[str]:
     """Notes on the columns that someone might expect to be filled, and that are not."""
-    to_fill = f" To fill such a column, name it in {spelled('columns')}."
     notes = []
     for role in Role:
         if numeric := [at for at in roles if roles[at] is role and is_number(table.columns[at])]:
-            hint = to_fill if any(table.columns[at].hasnans for at in numeric) else ""
+            hint = _TO_FILL if any(table.columns[at].hasnans for at in numeric) else ""
             if role is Role.IDENTIFIER and any(1 < table.columns[at].nunique() <= table.rows / 2 for at in numeric):
                 hint += f" If one tells series apart, name it in {spelled('by')}."
             notes.append(f"Taken for {role.value} and not filled: {table.labels(numeric)}.{hint}")

@@ -15,7 +15,7 @@ MOST_SLIPS = 0.1
 """The share of its steps in which a column may fall without starting again, and still pass for a register."""
 
 
-def _steps(panel: Panel, column: int) -> tuple[Indices, Indices]:
+def successive_rows(panel: Panel, column: int) -> tuple[Indices, Indices]:
     """The rows of each two successive observations in a group."""
     rows = np.flatnonzero(~np.isnan(panel.values[:, column]))
     within = np.diff(np.searchsorted(panel.offsets, rows, side="right")) == 0
@@ -28,7 +28,7 @@ def is_reset(earlier: Floats, later: Floats) -> Mask:
 
 def is_refuted(panel: Panel, column: int) -> bool:
     """Whether a column that was taken for a register falls too often to be one."""
-    earlier, later = (panel.values[rows, column] for rows in _steps(panel, column))
+    earlier, later = (panel.values[rows, column] for rows in successive_rows(panel, column))
     return bool(((later < earlier) & ~is_reset(earlier, later)).sum() > MOST_SLIPS * len(later))
 
 
@@ -39,11 +39,11 @@ def is_register(panel: Panel, column: int, name: Sequence[str]) -> bool:
     head = values[:1000]
     if (head[1:] < head[:-1]).sum() - panel.offsets.searchsorted(len(head)) > min(200, panel.rows / 4):
         return False
-    earlier, later = _steps(panel, column)
+    earlier, later = successive_rows(panel, column)
     change = values[later] - values[earlier]
     rises, falls = (change > 0).sum(), change < 0
     named = bool(_REGISTER_WORDS & set(name))
-    if rises < (2 if named else 5 if len(change) >= 30 else 10) or rises < (3 if named else 5) * falls.sum():
+    if rises < (4 if named else 5 if len(change) >= 30 else 10) or rises < (3 if named else 5) * falls.sum():
         return False
     # Now and then a meter's last digit slips back.
     if falls.sum() <= rises / 100:
@@ -67,7 +67,7 @@ def _contradicted(panel: Panel, earlier: Indices, later: Indices, change: Floats
         for other in np.flatnonzero(
             follows & ~np.isnan(panel.values[later[later - earlier > 1] - 1]).all(axis=0)
         ).tolist():
-            before, after = _steps(panel, other)
+            before, after = successive_rows(panel, other)
             if (direction * (panel.values[after, other] - panel.values[before, other]) < 0).any():
                 return True
     return False
@@ -75,7 +75,7 @@ def _contradicted(panel: Panel, earlier: Indices, later: Indices, change: Floats
 
 def reset_schedule(panel: Panel, column: int) -> tuple[float, float] | None:
     """The steps between resets and the time of one, if they keep to a schedule as those of a daily total do."""
-    earlier, later = _steps(panel, column)
+    earlier, later = successive_rows(panel, column)
     resets = (later - earlier == 1) & (panel.values[later, column] < panel.values[earlier, column])
     times = np.unique(panel.times[later[resets]])
     if len(times) < 3 or (every := np.diff(times).min()) < 3 or (np.diff(times) % every).any():
@@ -95,7 +95,7 @@ def in_cycles(panel: Panel, schedule: tuple[float, float] | None) -> Panel:
 def lost_in_resets(panel: Panel, column: int) -> Floats:
     """For each row, what to add so that the register runs on through its resets at its usual rate."""
     values, group = panel.values[:, column], panel.group_of_row
-    earlier, later = _steps(panel, column)
+    earlier, later = successive_rows(panel, column)
     change, elapsed = values[later] - values[earlier], panel.times[later] - panel.times[earlier]
     risen, spent = (np.bincount(group[later], (change >= 0) * part, len(panel.sizes)) for part in (change, elapsed))
     rate = np.divide(risen, spent, out=np.zeros(len(risen)), where=spent > 0)[group[later]]

@@ -1,4 +1,4 @@
-"""Which columns are record numbers, identifiers and quality flags, and so not measurements.
+"""Which columns are counters, clocks, identifiers, quality flags or marks of presence, and not measurements.
 
 A name alone never decides, since an "index" or a "status" may well be measured. The values must agree.
 """
@@ -9,9 +9,11 @@ from enum import Enum
 import numpy as np
 import pandas as pd
 
-from gapweave.core.panel import Indices
+from gapweave.core.panel import Floats, Indices
+from gapweave.frames.measures import Measure
 from gapweave.frames.table import Table, floats, is_number
 from gapweave.frames.time.columns import is_time_name
+from gapweave.frames.time.ticks import Clock
 from gapweave.frames.wording import words
 
 _RECORD_NAMES = {"#", "no", "nr", "num", "number", "record", "rec", "recno", "row", "index", "idx", "seq", "sequence"}
@@ -22,28 +24,53 @@ _QUALITY_WORDS = {"qc", "qa", "qf", "qaqc", "fqc", "qn", "qflag", "qcflag", "qua
 _FLAG_WORDS = {"flag", "flags", "flg", "status", "quality", "qual", "approval", "valid", "validity"}
 _FLAG_SUFFIXES = _FLAG_WORDS | {"cd", "code", "filled", "attributes"}
 _MOST_FLAG_VALUES = 32
+_COUNTER_WORDS = {"counter", "cnt", "fcnt", "ctr", "seq", "seqno", "sequence", "packet", "pkt", "frame", "msg", "tick"}
+_COUNTER_WORDS |= {"record", "recno", "scan", "cycle", "iteration", "index", "idx", "no", "nr", "num", "number", "#"}
+_CLOCK_WORDS = {"uptime", "runtime", "millis", "micros", "ticks", "clock", "rtc", "elapsed", "epoch", "unix", "tow"}
+_CLOCK_WORDS |= {"time", "timestamp", "seconds", "secs", "mjd", "jd", "julian", "doy"}
+# The least and the greatest value of each part of a date.
+_DATE_PARTS = {"year": (1000, 2999), "month": (1, 12), "week": (0, 53), "weekday": (0, 7), "dow": (0, 7)}
+_DATE_PARTS |= {"dayofweek": (0, 7), "dayofyear": (0, 366), "doy": (0, 366), "hour": (0, 24), "minute": (0, 59)}
+_FEWEST_STEPS, _FEWEST_BLANKS_OF_A_MARK = 10, 5
 
 
 class Role(Enum):
+    """What a column of numbers holds, if it does not hold measurements."""
+
     RECORD = "record numbers"
+    CLOCK = "clocks"
     IDENTIFIER = "identifiers"
     FLAG = "quality flags"
 
 
-def roles_of(table: Table, positions: Sequence[int], group: Indices, time_at: int | None) -> dict[int, Role]:
-    """The role of each of these columns that has one. ``time_at`` is where the table's time stands."""
+def roles_of(table: Table, positions: Sequence[int], group: Indices, clock: Clock) -> dict[int, Role]:
+    """Return the role of each of these columns that has one."""
+    time_at = min(clock.writers, default=None)
     names = {tuple(words(column.name)) for column in table.columns}
     roles = {}
     for at in positions:
         column, name = table.columns[at], words(table.name(at))
         leading = at == 0 and time_at is not None and time_at < table.width and len(positions) > 1
-        if _is_record(column, name, group, leading):
+        if _is_record(column, name, group, leading) or _is_counter(column, name, group):
             roles[at] = Role.RECORD
         elif _is_flag(column, name, tuple(name[:-1]) in names and len(name) > 1):
             roles[at] = Role.FLAG
         elif _is_identifier(column, name):
             roles[at] = Role.IDENTIFIER
+        elif len(positions) > 1 and _is_clock(column, name, group, clock):
+            roles[at] = Role.CLOCK
     return roles
+
+
+def is_presence_mark(measure: Measure) -> bool:
+    """Whether the column is 1 where something happened and blank elsewhere, so that its blanks are no gaps.
+
+    A constant 1 with a few holes is not such a column.
+    """
+    values = measure.values
+    if not np.fmin.reduce(values) == np.fmax.reduce(values) == 1:
+        return False
+    return bool(measure.missing.sum() >= max(_FEWEST_BLANKS_OF_A_MARK, len(values) / 5))
 
 
 def _whole(column: pd.Series) -> bool:
@@ -69,6 +96,37 @@ def _is_record(column: pd.Series, name: list[str], group: Indices, leading: bool
             return True
     # Shuffled rows still hold each number once.
     return named and len(values) >= 10 and values.is_unique and np.ptp(values) < 1.5 * len(values)
+
+
+def _steps(column: pd.Series, group: Indices, beside: Floats) -> tuple[Floats, Floats]:
+    """Return the changes between successive values within a group, and the changes of ``beside`` over the same rows."""
+    pairs = pd.DataFrame({"value": floats(column), "beside": beside}).dropna()
+    changes = pairs.groupby(group[pairs.index]).diff().dropna()
+    return changes["value"].to_numpy(), changes["beside"].to_numpy()
+
+
+def _is_counter(column: pd.Series, name: list[str], group: Indices) -> bool:
+    """Whether the column is named like a counter and goes up by one a row, although it may wrap round or have holes."""
+    if not _COUNTER_WORDS & set(name) or column.name == "NO" or not is_number(column) or not _whole(column):
+        return False
+    steps, rows = _steps(column, group, pd.Series(group).groupby(group).cumcount().to_numpy(float))
+    by_one = max((steps * sign == 1).sum() + ((steps * sign == rows) & (rows > 1)).sum() for sign in (1, -1))
+    return len(steps) >= _FEWEST_STEPS and by_one >= 0.8 * len(steps)
+
+
+def _is_clock(column: pd.Series, name: list[str], group: Indices, clock: Clock) -> bool:
+    """Whether the column is a second clock beside the table's dates: a part of the date, or time since some start."""
+    if clock.kind not in ("date", "duration") or not is_number(column):
+        return False
+    if ends := _DATE_PARTS.get("".join(word for word in name if word not in ("local", "utc"))):
+        least, greatest = np.fmin.reduce(floats(column)), np.fmax.reduce(floats(column))
+        return bool(clock.kind == "date" and _whole(column) and ends[0] <= least < greatest <= ends[1])
+    if not _CLOCK_WORDS & set(name):
+        return False
+    steps, elapsed = _steps(column, group, clock.ticks)
+    rates = steps[elapsed != 0] / elapsed[elapsed != 0]
+    # It keeps pace with the dates, apart from some jitter and its restarts.
+    return len(rates) >= _FEWEST_STEPS and (np.abs(rates - np.median(rates)) < 0.05 * np.median(rates)).mean() >= 0.9
 
 
 def _is_flag(column: pd.Series, name: list[str], of_other_column: bool) -> bool:

@@ -15,6 +15,7 @@ from gapweave.frames.codes import Precedent
 from gapweave.frames.grouping import Label
 from gapweave.frames.kinds import Kind
 from gapweave.frames.measures import Measure, Template
+from gapweave.frames.missing import with_missing_marked
 from gapweave.frames.options import Options
 from gapweave.frames.reading import Reading, group_labels, laid_out, numbered, opened
 from gapweave.frames.roles import Role
@@ -95,7 +96,7 @@ class Schema:
         clock = self.clock_of(table, group, options, resumption(group_labels(table, by, group)) if resumption else None)
         found = [_measure(table, moved[template.position], template) for template in self.templates]
         precedents = [template.precedent for template in self.templates]
-        found, notes = measures.cleaned(table, found, group, options, precedents, self.causal)
+        found, notes = with_missing_marked(table, found, group, options, precedents, self.causal)
         roles = {moved[at]: Role[name] for at, name in self.roles.items() if at in moved}
         asked = np.array([template.asked for template in self.templates])
         reading = laid_out(table, by, group, clock, roles, found, asked, options, notes, self.spacing)

@@ -70,7 +70,7 @@ def written(reading: Reading, rows: Rows, values: Floats, gaps: Mask) -> tuple[A
     was_filled = []
     for column, measure in enumerate(reading.measures):
         at = measure.position
-        lacking = np.append(np.isnan(measure.values), True)[rows.source] & reading.asked[column]
+        lacking = np.append(measure.missing, True)[rows.source] & reading.asked[column]
         filled = lacking & (rows.place >= 0)
         place = rows.place[filled]
         # A blank duplicate takes the reading of its twin, which is no gap in the panel.
@@ -151,7 +151,7 @@ def _with_inserted_rows(reading: Reading, rows: Rows) -> dict[int, pd.Series]:
             longer[at] = _put(cells, inserted, reading.clock.writers[at](moments))
             continue
         numbers_rows = at in table.levels and at not in reading.by and column.dtype.kind in "iu"
-        if at not in to_fill and not numbers_rows and reading.roles.get(at) not in (Role.FLAG, Role.RECORD):
+        if at not in to_fill and not numbers_rows and reading.roles.get(at) not in (Role.FLAG, Role.RECORD, Role.CLOCK):
             source[inserted] = _constant_rows(column, reading.group)[group]
         column = _nullable(column)
         longer[at] = pd.Series(column.array.take(source, allow_fill=True), name=column.name, dtype=column.dtype)
