@@ -123,12 +123,16 @@ def _bounded(reading: Reading, column: int, seen: Floats, stated: tuple[float, f
     measure = reading.measures[column]
     is_never_negative = seen.min() >= 0 and len(seen) >= _FEWEST_READINGS_FOR_A_SIGN
     lower, upper = stated or (0.0 if is_never_negative else -np.inf, _ceiling(reading.panel, column, seen))
-    is_switch = measure.boolean or (
-        len(seen) >= _FEWEST_READINGS_FOR_A_SWITCH and seen.min() == 0 and seen.max() == 1 and not (seen % 1).any()
-    )
-    if is_switch and lower <= 1 and upper >= 0:
+    if (measure.boolean or _is_switch(seen)) and lower <= 1 and upper >= 0:
         return Kind(max(lower, 0.0), min(upper, 1.0), whole=True)
     return Kind(lower, upper, measure.whole)
+
+
+def _is_switch(seen: Floats) -> bool:
+    """Whether the readings are all 0 or 1, and either many or go back and forth. A lone rise may well be gradual."""
+    if seen.min() != 0 or seen.max() != 1 or (seen % 1).any():
+        return False
+    return len(seen) >= _FEWEST_READINGS_FOR_A_SWITCH or np.count_nonzero(np.diff(seen)) >= 2
 
 
 def _stated(reading: Reading, setting: object, option: str) -> dict[int, object]:

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core.panel import Floats, Mask
+from gapweave.core.rounding import LARGEST_EXACT
 from gapweave.frames.codes import Precedent
 from gapweave.frames.table import floats, is_number, is_text, spread_sample
 
@@ -78,6 +79,9 @@ def measure_of(column: pd.Series, position: int, asked: bool, known: Template | 
     A column of text must be mostly numbers, unless the user ``asked`` for it. One that is ``known`` from a fit may hold
     nothing but a few words in these rows.
     """
+    if column.dtype.kind in "iu" and not asked and (np.abs(floats(column)) > LARGEST_EXACT).any():
+        # Numbers with more digits than a float can hold are identifiers.
+        return None
     if is_number(column) or column.dtype.kind == "b":
         return Measure(position, floats(column), column.dtype.kind != "f", boolean=column.dtype.kind == "b")
     if not (is_text(column) or str(column.dtype).startswith("decimal")):

@@ -48,7 +48,7 @@ def with_missing_marked(
     Raises:
         DataError: If some values may be either codes or readings. The message names them all.
     """
-    masks = _masks(table, options.mask)
+    masks = masks_of(table, options.mask)
     stated = {at: as_list(setting) for at, setting in table.by_column(options.na, "na").items()}
     measures = [
         _without_stated(table, each, masks.get(each.position), stated.get(each.position, [])) for each in measures
@@ -73,7 +73,7 @@ def with_missing_marked(
     return list(marked.values()), [*_code_notes(table, findings), *_word_notes(table, measures)]
 
 
-def _masks(table: Table, mask: Any) -> dict[int, Mask]:
+def masks_of(table: Table, mask: Any) -> dict[int, Mask]:
     """Return the cells that ``mask=`` marks, by the position of their column."""
     if mask is None:
         return {}
