@@ -193,3 +193,46 @@ class Overshooting(gw.methods.Linear):
 )
 def test_fills_are_brought_within_what_is_possible(column, bounds, expected):
     assert gw.fill(column, Overshooting(), bounds=bounds)[:2].tolist() == expected
+
+
+def test_a_switch_is_guessed_only_from_evidence():
+    times = pd.to_datetime([0, 15, 21, 40], unit="h")
+    assert linear(pd.Series([0, _, 1, 1], times)).data.iloc[1] == pytest.approx(15 / 21)
+    assert linear(pd.Series([0, _, 1, 0], times)).data.iloc[1] == 1
+    assert linear(pd.Series([False, None, True, True], times)).data.iloc[1] is True
+
+
+def test_two_positive_readings_set_no_bound():
+    assert gw.fill(pd.Series([_, _, 1, 3]), Overshooting())[0] < 0
+
+
+@pytest.mark.parametrize("blank", [_, -9999])
+def test_a_mark_of_presence_is_not_filled(blank):
+    frame = pd.DataFrame({"t": TEMPERATURE, "thunder": np.where(np.arange(500) % 90, blank, 1)})
+    result = linear(frame.assign(rate=holding(np.ones(500), _, 9)))
+    assert result.data[["t", "thunder"]].equals(frame)
+    assert (result.data["rate"] == 1).all()
+    assert any("marks of presence" in note and "'thunder'" in note for note in result.notes)
+    assert (linear(frame, columns="thunder").data["thunder"] == 1).all()
+
+
+def test_counters_and_clocks_are_not_measurements():
+    rows = np.arange(500.0)
+    times = pd.date_range("2024-01-01", periods=500, freq="h")
+    others = {"packet_counter": rows % 256, "uptime_ms": (rows % 300) * 3.6e6 + PRESSURE, "hour": (rows + 2) % 24}
+    measured = {"response_time": TRAFFIC, "num_cars": TRAFFIC[::-1], "runtime_minutes": TRAFFIC % 60}
+    frame = pd.DataFrame(others | measured, times)
+    frame.iloc[[23, 255]] = _
+    result = linear(frame.drop(times[100]), insert_rows=True)
+    assert result.was_filled.sum().tolist() == [0, 0, 0, 3, 3, 3]
+    assert all(repr(name) in " ".join(result.notes) for name in others)
+
+
+def test_an_integer_too_long_for_a_float_passes_through():
+    frame = pd.DataFrame({"t": pd.to_datetime([0, 1, 3], unit="h"), "v": [1.0, 2, 4], "card": 8944500102198304823})
+    assert linear(frame, insert_rows=True).data["card"].tolist() == [8944500102198304823] * 4
+
+
+def test_labels_that_differ_only_in_case_or_spaces_are_noted():
+    frame = pd.DataFrame({"site": ["North", "north ", "South"] * 3, "v": np.arange(9.0) % 4})
+    assert any("'North' and 'north '" in note for note in linear(frame, by="site").notes)

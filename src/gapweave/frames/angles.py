@@ -104,7 +104,10 @@ def _wraps_often(steps: Floats, lower_ends: Floats) -> bool:
     half_turns = (np.abs(steps - 1 / 2) < 1 / 12).sum()
     # A machine that switches between off and about 355 also leaps, but always from the same value.
     is_varied = len(np.unique(lower_ends)) >= 3
-    return bool(len(lower_ends) >= 4 and is_varied and len(lower_ends) > 2 * half_turns and steps.max() >= 17 / 18)
+    if len(lower_ends) < max(4, 2 * half_turns + 1) or not is_varied:
+        return False
+    # One that switches between two noisy levels stays clear of the ends, by more than its noise.
+    return bool(1 - steps.max() <= min(1 / 18, np.quantile(steps[steps <= 1 / 2], 0.9) if steps.min() <= 1 / 2 else 0))
 
 
 def _wraps_smoothly(steps: Floats, rows_apart: Indices) -> bool:
