@@ -1,4 +1,4 @@
-"""From columns of text to a table of numbers and text."""
+"""Convert the cells of a file into a table, with each column as numbers or as text."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -25,12 +25,12 @@ _EXAMPLE_CELLS = 8
 _LONGEST_PADDED_READING = 4
 _MOST_PADDED_LABELS = 31
 _NANOSECONDS = r"^1\d{18}$"
-"""A time since 1970, which a float cannot hold."""
+"""Nanoseconds since 1970, which have too many digits for a float."""
 
 
 @dataclass(frozen=True)
 class Columns:
-    """A table, and how its columns stand in the file.
+    """The table of a file, and how each of its columns is written there.
 
     Attributes:
         positions: For each name, its place in a row.
@@ -49,7 +49,7 @@ class Columns:
 
 
 def unique_names(labels: list[str]) -> list[str]:
-    """Names for columns that may have none, or the same one."""
+    """Return a distinct name for each column, adding its position where its label is empty or repeated."""
     names = []
     taken, seen = set(labels), Counter[str]()
     for position, label in enumerate(labels, 1):
@@ -80,7 +80,7 @@ def read_columns(
         if labels[position] or pc.max(pc.binary_length(cells.text(rows, position))).as_py()
     }
     series = {name: _as_text(cells.text(rows, at)) for name, at in positions.items() if name in options.text_columns}
-    examples = {name: _best_rows(column.isna().to_numpy()) for name, column in series.items()}
+    examples = {name: _example_rows(column.isna().to_numpy()) for name, column in series.items()}
     others, step = [name for name in positions if name not in series], max(1, _CELLS_AT_ONCE // len(rows))
     blocks = [
         _Block.of(cells, rows, {name: positions[name] for name in others[start : start + step]}, stored)
@@ -90,7 +90,7 @@ def read_columns(
     proven = {mark for block in blocks for mark in block.proven_marks()}
     marks: dict[str, str] = {}
     settled = set()
-    while blocks:  # Each is let go once it is used.
+    while blocks:  # Popping frees each block's memory once it is used.
         block = blocks.pop(0)
         own = [options.decimal or block.decimal_mark(at, proven, separator) for at in range(len(block.names))]
         settled |= set(np.array(own)[block.readings.is_ambiguous.any(axis=1)])
@@ -98,7 +98,7 @@ def read_columns(
         marks.update(zip(block.names, own, strict=True))
         series.update(zip(block.names, block.columns(values), strict=True))
         rank = block.readings.missing.view(np.int8) + ~(np.abs(values) > 0)
-        examples.update(zip(block.names, _best_rows(rank), strict=True))
+        examples.update(zip(block.names, _example_rows(rank), strict=True))
     decimal = options.decimal or ("," if "," in (proven or settled) else ".")
     description = [
         *(["decimal commas"] if decimal == "," else []),
@@ -132,12 +132,16 @@ class _Block:
         return cls(list(positions), cells.lines[rows], text, readings)
 
     def proven_marks(self) -> str:
-        """By the columns that are mostly numbers."""
+        """Return the decimal marks that some number proves, in the columns that are mostly numbers."""
         readings = self.readings
         return "".join(compress(readings.marks, readings.is_word.sum(axis=1) < readings.is_number.sum(axis=1)))
 
     def decimal_mark(self, column: int, proven_in_file: set[str], separator: str) -> str:
-        """Raises DataError if a wrong choice would put the column's cells out of scale with each other."""
+        """Choose a column's decimal mark, by its own numbers or else by the rest of the file.
+
+        Raises:
+            DataError: If nothing settles it, and a wrong choice would put the cells out of scale with each other.
+        """
         readings, own = self.readings, self.readings.marks[column]
         if len(proven := own or proven_in_file) == 1:
             return next(iter(proven))
@@ -145,7 +149,7 @@ class _Block:
         if not ambiguous.any():
             return "," if separator == ";" and not own else "."
         written = "".join(set(np.where(np.abs(point) < np.abs(comma), ".", ",")[ambiguous].tolist()))
-        # 1.234 among 2.5 would be proof. Among 950 it may well be a thousand; among its like, the scale does no harm.
+        # Beside 950, the cell 1.234 may well be over a thousand. If all cells are like it, a wrong scale does no harm.
         beside_hundreds = ((point >= 100) & ~ambiguous).any()
         is_usual = written == "." or (written == "," and separator == ";")
         if not own and is_usual and (separator == "," or not beside_hundreds):
@@ -158,14 +162,17 @@ class _Block:
         )
 
     def columns(self, values: Floats) -> Iterator[Any]:
-        """Numbers; or text, for identifiers and beside words, where the numbers then have their plainest spelling."""
+        """Yield each column as numbers, or as text if it holds identifiers or words.
+
+        In a column that mixes words and numbers, the numbers are respelled with a decimal point and no other marks.
+        """
         readings = self.readings
         has_numbers, has_words = readings.is_number.sum(axis=1) > 0, readings.is_word.sum(axis=1) > 0
         largest = np.fmax.reduce(np.abs(values), axis=1)
         whole = ~(values > np.floor(values)).any(axis=1) & np.isfinite(largest)
-        may_be_label = whole & (whole.any() and _loses_digits(self.text).reshape(values.shape).any(axis=1))
+        may_be_identifier = whole & (whole.any() and _loses_digits(self.text).reshape(values.shape).any(axis=1))
         for at, numbers in enumerate(values):
-            if may_be_label[at] and (exact := _as_label(numbers, self._text_of(at))) is not None:
+            if may_be_identifier[at] and (exact := _as_identifiers(numbers, self._text_of(at))) is not None:
                 yield exact
             elif has_words[at] and not has_numbers[at]:
                 yield _as_text(self._text_of(at))
@@ -182,7 +189,8 @@ class _Block:
         return self.text.slice(column * len(self.lines), len(self.lines))
 
 
-def _best_rows(rank: np.ndarray) -> Indices:
+def _example_rows(rank: np.ndarray) -> Indices:
+    """Return the first few rows of the lowest rank, for each column."""
     return np.argsort(rank, kind="stable")[..., :_EXAMPLE_CELLS].copy()
 
 
@@ -191,13 +199,13 @@ def _as_text(text: pa.StringArray) -> pd.Series:
 
 
 def _loses_digits(text: pa.StringArray) -> Mask:
-    """The cells that may not survive as numbers: those with a leading zero, or with very many digits."""
+    """Return the cells that would change if read as numbers: those with a leading zero or very many digits."""
     length = np.asarray(pc.binary_length(text))
     return (np.asarray(pc.starts_with(text, "0")) & (length > 1)) | (length > 16)
 
 
-def _as_label(numbers: Floats, text: pa.StringArray) -> pd.Series | None:
-    """A column of whole numbers with all its digits, if they are times or identifiers; None if they are readings."""
+def _as_identifiers(numbers: Floats, text: pa.StringArray) -> pd.Series | None:
+    """Return a column of whole numbers with all its digits if they are times or identifiers, and otherwise None."""
     if pc.match_substring_regex(text[:1], _NANOSECONDS)[0].as_py():
         with suppress(pa.ArrowInvalid):
             return text.cast(pa.int64()).to_pandas()

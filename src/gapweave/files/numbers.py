@@ -47,12 +47,12 @@ def is_number(text: str) -> bool:
 
 @dataclass(frozen=True)
 class Readings:
-    """Cells, as (column, row), read under both conventions. A cell is NaN under one that does not allow it.
+    """Cells read with both decimal marks, as (column, row) arrays. A cell is NaN under a mark that cannot read it.
 
     Attributes:
         point: With a decimal point, as in 1,234.5.
         comma: With a decimal comma, as in 1.234,5.
-        missing: The cells that say that they have no value.
+        missing: The cells that are empty, or hold a word such as NA.
     """
 
     point: Floats
@@ -61,7 +61,7 @@ class Readings:
 
     @classmethod
     def of(cls, cells: pa.StringArray, columns: int = 1) -> Self:
-        """From so many columns, laid end to end."""
+        """Read the cells of that many columns, which are laid end to end in one array."""
         missing = np.asarray(pc.is_in(pc.ascii_lower(cells), _MISSING_CELLS)).reshape(columns, -1)
         present, rows = pc.if_else(missing.ravel(), None, cells), missing.shape[1]
         spread = np.linspace(0, rows - 1, np.clip(rows // 50, _FEWEST_SAMPLE_CELLS, _SAMPLE_CELLS), dtype=int)
@@ -100,13 +100,16 @@ class Readings:
         return ~self.is_number & ~self.missing
 
     def values(self, marks: list[str]) -> Floats:
-        """The numbers, with each column's decimal mark wherever a cell can be read both ways."""
+        """Return the numbers, using each column's decimal mark wherever a cell can be read both ways."""
         prefers_point = (np.array(marks) == ".")[:, None]
         return np.where(np.isnan(self.comma) | (prefers_point & ~np.isnan(self.point)), self.point, self.comma)
 
 
 def _converted(cells: pa.StringArray, marks: str) -> tuple[Floats, Floats]:
-    """Most columns show their decimal ``marks`` in a sample, and hold nothing that a plain conversion refuses."""
+    """Read the cells with a decimal point and with a decimal comma.
+
+    A plain cast is tried first, since it is fast and suits most columns once a sample has shown their ``marks``.
+    """
     refused = np.broadcast_to(np.nan, len(cells))
     with suppress(pa.ArrowInvalid):
         if marks == ".":

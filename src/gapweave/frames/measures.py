@@ -91,13 +91,13 @@ def measure_of(column: pd.Series, position: int, asked: bool, known: Template | 
     if not len(sample):
         empty = Measure(position, np.full(len(column), np.nan), decimal_mark=mark or ".", notation=notation)
         return empty if asked or column.dtype == object else None
-    texts = _cells(sample)
+    texts = _stripped_text(sample)
     is_numeral = ~np.isnan(_numbers(texts, mark or _decimal_mark(texts)))
     if is_numeral.mean() < (0.001 if asked else 0.05) and not (known and texts.nunique() <= _MOST_WORDS):
         return None
 
     which, distinct = pd.factorize(column.astype(object))
-    cells = _cells(pd.Series(distinct))
+    cells = _stripped_text(pd.Series(distinct))
     mark = mark or _decimal_mark(cells)
     numbers, counts = _numbers(cells, mark), np.bincount(which[which >= 0])
     parsed = ~np.isnan(numbers)
@@ -123,21 +123,22 @@ def measure_of(column: pd.Series, position: int, asked: bool, known: Template | 
 
 def empty_measure(column: pd.Series, position: int, missing_words: Collection[str]) -> Measure | None:
     """Return a measure without readings if the column holds nothing but words that mean missing in other columns."""
-    if not (missing_words and is_text(column) and _cells(spread_sample(column, 20)).isin(missing_words).all()):
+    if not (missing_words and is_text(column) and _stripped_text(spread_sample(column, 20)).isin(missing_words).all()):
         return None
-    found = tuple(_cells(pd.Series(column.dropna().astype(object).unique())))
+    found = tuple(_stripped_text(pd.Series(column.dropna().astype(object).unique())))
     is_empty = found and set(found) <= {*missing_words, ""}
     return Measure(position, np.full(len(column), np.nan), words=tuple(filter(None, found))) if is_empty else None
 
 
 def _notation(numerals: pd.Series, mark: str) -> str:
+    """Return the format that writes a number as these are written."""
     if numerals.str.contains(r"\d[eE]").any():
         return ".6g"
     digits = numerals.str.extract(rf"\{mark}(\d+)$", expand=False).str.len().fillna(0).max()
     return f".{int(digits)}f"
 
 
-def _cells(column: pd.Series) -> pd.Series:
+def _stripped_text(column: pd.Series) -> pd.Series:
     return column.astype(object).map(str).astype("string[pyarrow]").str.strip()
 
 

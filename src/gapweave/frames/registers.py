@@ -16,13 +16,14 @@ MOST_SLIPS = 0.1
 
 
 def successive_rows(panel: Panel, column: int) -> tuple[Indices, Indices]:
-    """The rows of each two successive observations in a group."""
+    """Return the earlier and the later row of each pair of successive readings within a group."""
     rows = np.flatnonzero(~np.isnan(panel.values[:, column]))
     within = np.diff(np.searchsorted(panel.offsets, rows, side="right")) == 0
     return rows[:-1][within], rows[1:][within]
 
 
 def is_reset(earlier: Floats, later: Floats) -> Mask:
+    """Return where a register fell so far that it must have started again from zero."""
     return (later < earlier) & (later <= 0.25 * earlier)
 
 
@@ -35,7 +36,7 @@ def is_refuted(panel: Panel, column: int) -> bool:
 def is_register(panel: Panel, column: int, name: Sequence[str]) -> bool:
     """Whether the column rises too steadily for chance, and falls only by starting again."""
     values = panel.values[:, column]
-    # Nearly every column shows within its first rows that it is none.
+    # Nearly every other column falls often within its first rows, which saves a look at the rest.
     head = values[:1000]
     if (head[1:] < head[:-1]).sum() - panel.offsets.searchsorted(len(head)) > min(200, panel.rows / 4):
         return False
@@ -54,11 +55,11 @@ def is_register(panel: Panel, column: int, name: Sequence[str]) -> bool:
         seen = later[falls] - earlier[falls] == 1
         enough = falls.mean() <= 0.1 and (named or rises >= 30)
         return bool(enough and np.nanmin(values) >= 0 and (reset | ~seen).mean() >= 0.8 and reset.mean() >= 0.5)
-    return named or not _contradicted(panel, earlier, later, change)
+    return named or not _companion_turns_back(panel, earlier, later, change)
 
 
-def _contradicted(panel: Panel, earlier: Indices, later: Indices, change: Floats) -> bool:
-    """Whether another column moves in step with this one wherever both are seen, and yet turns back in a gap."""
+def _companion_turns_back(panel: Panel, earlier: Indices, later: Indices, change: Floats) -> bool:
+    """Whether a column that moves with this one wherever both are read turns back inside one of this one's gaps."""
     sample = slice(None, None, len(change) // 2000 + 1)
     moves = panel.values[later[sample]] - panel.values[earlier[sample]]
     known = np.isfinite(moves).mean(axis=0) > 0.5
@@ -74,7 +75,7 @@ def _contradicted(panel: Panel, earlier: Indices, later: Indices, change: Floats
 
 
 def reset_schedule(panel: Panel, column: int) -> tuple[float, float] | None:
-    """The steps between resets and the time of one, if they keep to a schedule as those of a daily total do."""
+    """Return the number of steps between resets and the time of one, if they keep a schedule as a daily total's do."""
     earlier, later = successive_rows(panel, column)
     resets = (later - earlier == 1) & (panel.values[later, column] < panel.values[earlier, column])
     times = np.unique(panel.times[later[resets]])
@@ -84,7 +85,7 @@ def reset_schedule(panel: Panel, column: int) -> tuple[float, float] | None:
 
 
 def in_cycles(panel: Panel, schedule: tuple[float, float] | None) -> Panel:
-    """The panel with a new group at each scheduled reset, since nothing carries over one."""
+    """Return the panel with a new group at each scheduled reset, since no value carries over a reset."""
     if schedule is None:
         return panel
     every, phase = schedule
@@ -93,7 +94,7 @@ def in_cycles(panel: Panel, schedule: tuple[float, float] | None) -> Panel:
 
 
 def lost_in_resets(panel: Panel, column: int) -> Floats:
-    """For each row, what to add so that the register runs on through its resets at its usual rate."""
+    """Return, for each row, what to add so that the register runs on through its resets at its usual rate."""
     values, group = panel.values[:, column], panel.group_of_row
     earlier, later = successive_rows(panel, column)
     change, elapsed = values[later] - values[earlier], panel.times[later] - panel.times[earlier]
@@ -105,7 +106,7 @@ def lost_in_resets(panel: Panel, column: int) -> Floats:
 
 
 def rising(fills: Floats, panel: Panel, column: int) -> Floats:
-    """The fills of a register without resets, made to rise from one observation to the next and given its resets."""
+    """Make a register's fills rise from each reading to the next, and put back the resets that the model did not see."""
     values, lost = panel.values[:, column], lost_in_resets(panel, column)
     near = Neighbours.of(panel.with_values(panel.values[:, [column]]))
     gaps = np.flatnonzero(np.isnan(values))

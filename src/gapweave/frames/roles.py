@@ -73,17 +73,17 @@ def is_presence_mark(measure: Measure) -> bool:
     return bool(measure.missing.sum() >= max(_FEWEST_BLANKS_OF_A_MARK, len(values) / 5))
 
 
-def _whole(column: pd.Series) -> bool:
+def _is_whole(column: pd.Series) -> bool:
     values = floats(column)
     return bool((values == values.round())[~np.isnan(values)].all())
 
 
 def _is_record(column: pd.Series, name: list[str], group: Indices, leading: bool) -> bool:
-    """A complete count that goes up or down by one, under a telling name or in front of the time."""
+    """Whether the column numbers the rows. It must be named so, or be ``leading``: the first, before the time."""
     named = bool(name) and set(name) - {"0"} <= _RECORD_NAMES and name != ["0"]
     # In capitals it is nitric oxide.
     named &= column.name != "NO"
-    if not (named or leading) or not is_number(column) or column.hasnans or not _whole(column):
+    if not (named or leading) or not is_number(column) or column.hasnans or not _is_whole(column):
         return False
     if len(column) < (2 if named else 10):
         return False
@@ -91,8 +91,10 @@ def _is_record(column: pd.Series, name: list[str], group: Indices, leading: bool
     for steps in (values.diff().dropna(), values.groupby(group).diff().dropna()):
         by_one = max((steps == 1).mean(), (steps == -1).mean())
         # Records may have been deleted, but a stock "index" that only rises does so in other steps.
-        thinned = named and len(steps) >= 10 and (steps > 0).all() and (by_one > 0.5 or {"id", "record"} & set(name))
-        if by_one >= 0.9 or thinned:
+        has_deletions = (
+            named and len(steps) >= 10 and (steps > 0).all() and (by_one > 0.5 or {"id", "record"} & set(name))
+        )
+        if by_one >= 0.9 or has_deletions:
             return True
     # Shuffled rows still hold each number once.
     return named and len(values) >= 10 and values.is_unique and np.ptp(values) < 1.5 * len(values)
@@ -107,7 +109,7 @@ def _steps(column: pd.Series, group: Indices, beside: Floats) -> tuple[Floats, F
 
 def _is_counter(column: pd.Series, name: list[str], group: Indices) -> bool:
     """Whether the column is named like a counter and goes up by one a row, although it may wrap round or have holes."""
-    if not _COUNTER_WORDS & set(name) or column.name == "NO" or not is_number(column) or not _whole(column):
+    if not _COUNTER_WORDS & set(name) or column.name == "NO" or not is_number(column) or not _is_whole(column):
         return False
     steps, rows = _steps(column, group, pd.Series(group).groupby(group).cumcount().to_numpy(float))
     by_one = max((steps * sign == 1).sum() + ((steps * sign == rows) & (rows > 1)).sum() for sign in (1, -1))
@@ -120,7 +122,7 @@ def _is_clock(column: pd.Series, name: list[str], group: Indices, clock: Clock) 
         return False
     if ends := _DATE_PARTS.get("".join(word for word in name if word not in ("local", "utc"))):
         least, greatest = np.fmin.reduce(floats(column)), np.fmax.reduce(floats(column))
-        return bool(clock.kind == "date" and _whole(column) and ends[0] <= least < greatest <= ends[1])
+        return bool(clock.kind == "date" and _is_whole(column) and ends[0] <= least < greatest <= ends[1])
     if not _CLOCK_WORDS & set(name):
         return False
     steps, elapsed = _steps(column, group, clock.ticks)
@@ -130,24 +132,25 @@ def _is_clock(column: pd.Series, name: list[str], group: Indices, clock: Clock) 
 
 
 def _is_flag(column: pd.Series, name: list[str], of_other_column: bool) -> bool:
+    """Whether the column holds quality flags. ``of_other_column`` says that its name extends another column's."""
     certain = bool(_QUALITY_WORDS & set(name)) or (of_other_column and name[-1] in _FLAG_SUFFIXES)
     if not is_number(column):
         return certain or bool(_FLAG_WORDS & set(name) and column.dtype.kind != "b")
     likely = bool(name) and (set(name) <= _FLAG_WORDS | {"code", "data"} or name[-1] in ("flag", "flags"))
-    if not (certain or likely) or not _whole(column) or column.nunique() > _MOST_FLAG_VALUES:
+    if not (certain or likely) or not _is_whole(column) or column.nunique() > _MOST_FLAG_VALUES:
         return False
     # A "flag" or "status" with gaps of its own is more likely a switch that someone wants filled.
     return certain or "quality" in name or not column.hasnans
 
 
 def _is_identifier(column: pd.Series, name: list[str]) -> bool:
+    """Whether the column names a site, a device or a subject, or holds a second time as a large number."""
     if not name:
         return False
     numbered = name[0] in _IDENTIFIED and len(name) == 2 and name[1] in ("no", "nr", "num", "number", "code")
     if name[-1] in _IDENTIFIER_ENDS or numbered:
-        return not is_number(column) or (_whole(column) and (name[-1] == "id" or numbered or column.nunique() < 2))
-    if not is_number(column) or not _whole(column):
+        return not is_number(column) or (_is_whole(column) and (name[-1] == "id" or numbered or column.nunique() < 2))
+    if not is_number(column) or not _is_whole(column):
         return False
-    # A second time, in numbers, is no more a measurement than the first.
     is_time = is_time_name(column.name) and not column.hasnans and floats(column).min() > 1e7
     return is_time or (len(name) == 1 and name[0] in _IDENTIFIED and column.nunique() == 1 and not column.hasnans)

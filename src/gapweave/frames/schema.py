@@ -1,4 +1,4 @@
-"""How a table was understood, as plain data, and reading other tables in the same way."""
+"""Record how a fitted table was read, as plain data, and read other tables in the same way."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -27,23 +27,26 @@ from gapweave.frames.timeline import Spacing
 from gapweave.frames.wording import counted, listed, quoted, spelled
 
 Resumption = Callable[[Sequence[Label]], Floats]
-"""For the labels of groups, the ticks at which a stream left each, or NaN."""
+"""A function from the labels of groups to the time of each group's last row in a stream, in ticks, or NaN."""
 
 _TIME_WORDS = {"date": "dates", "duration": "durations", "number": "plain numbers"}
 
 
 @dataclass(frozen=True)
 class Schema:
-    """Positions are those in the fitted table.
+    """The roles of a fitted table's columns and the form of its times. Positions are those in the fitted table.
 
     Attributes:
-        names: Of its own columns and then the levels of its index, as text.
-        width: How many are its own.
+        names: The names of the table's columns and then of the levels of its index, as text.
+        width: The number of its columns, without the levels of its index.
         is_array: Whether it was an array, whose columns are known by position alone.
-        hands: Where the time is read; None if it is to be found anew.
-        time_kind: The kind of its ``Clock``.
-        zone: That of times which name none.
-        spacing: None if it had too few rows to show a step.
+        by: The columns that tell groups apart.
+        hands: The columns that hold the time, and their formats; None if they are to be found again.
+        time_kind: What the times count, as in ``Clock.kind``.
+        zone: The time zone of times that do not name one.
+        spacing: The time grid; None if the table had too few rows to show a step.
+        roles: The name of the ``Role`` of each column that holds no measurements.
+        templates: How each column of readings is read.
         causal: Whether the reading of a row must not depend on later rows.
         wide_names: If its times ran across the header, that header. The other fields then describe its long form.
     """
@@ -108,7 +111,7 @@ class Schema:
         return replace(reading, panel=replace(reading.panel, times=reading.panel.times + shift))
 
     def positions_in(self, table: Table) -> dict[int, int]:
-        """For each column of the fitted table that this one has, its position here."""
+        """Map the position of each column of the fitted table to its position in this one, if it is there."""
         names = _names(table)
         here = {key: at for at, key in enumerate(_keys(names, table.width))}
         moved = {at: here[key] for at, key in enumerate(_keys(self.names, self.width)) if key in here}
@@ -131,17 +134,17 @@ class Schema:
         return moved
 
     def groups_of(self, table: Table) -> tuple[list[int], Indices]:
-        """The columns that tell groups apart, and each row's group."""
+        """Return the columns that tell groups apart, and the number of each row's group."""
         moved = self.positions_in(table) if self.by else {}
         by = [moved[at] for at in self.by] or (list(table.levels[:1]) if isinstance(table, ArrayTable) else [])
         return by, numbered(table, by)
 
     def clock_of(self, table: Table, group: Indices, options: Options, last: Floats | None = None) -> Clock:
-        """``last`` holds the ticks at which a stream left each group."""
+        """Read the table's times as the fitted table's were read. In a stream, ``last`` is each group's last time."""
         moved = self.positions_in(table)
         taken = {moved[at] for at in (*self.by, *(template.position for template in self.templates))}
         free = [at for at in range(len(table.columns)) if at not in taken]
-        if self.hands is None or not all(self._shows(table, moved.get(hand.position)) for hand in self.hands):
+        if self.hands is None or not all(self._has_time_column(table, moved.get(hand.position)) for hand in self.hands):
             clock = find_clock(table, free, group, options if self.hands is None else replace(options, time=None))
         else:
             hands = [replace(hand, position=moved[hand.position]) for hand in self.hands]
@@ -157,7 +160,7 @@ class Schema:
             )
         return clock
 
-    def _shows(self, table: Table, position: int | None) -> bool:
+    def _has_time_column(self, table: Table, position: int | None) -> bool:
         """Whether the table has that time column. Every DataFrame has an unnamed index, which may only count rows."""
         if position is None:
             return False
@@ -169,7 +172,10 @@ def _names(table: Table) -> tuple[str | None, ...]:
 
 
 def _keys(names: Sequence[str | None], width: int) -> list[tuple[object, int]]:
-    """Each name and how often it came before. A column and a level of the index are alike, unless they have none."""
+    """Return a unique key for each column: its name, and the number of earlier columns with that name.
+
+    A column and a level of the index match if they share a name, but not if both are unnamed.
+    """
     seen: Counter[object] = Counter()
     keys: list[tuple[object, int]] = []
     for at, name in enumerate(names):

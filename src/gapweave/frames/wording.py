@@ -1,4 +1,4 @@
-"""Small pieces that notes, errors and the guesses from column names share."""
+"""Helpers for writing messages, and for splitting a column's name into words."""
 
 import re
 from collections.abc import Hashable, Iterable
@@ -9,7 +9,7 @@ _MOST_LISTED = 8
 
 
 def words(name: Hashable) -> list[str]:
-    """The lower-case words of a column's name: ``"WindDir_Avg"`` gives wind, dir, avg."""
+    """Return the lower-case words of a column's name: ``"WindDir_Avg"`` gives wind, dir, avg."""
     return list(_words(str(name)))
 
 
@@ -24,7 +24,10 @@ def quoted(name: object) -> str:
 
 
 def listed(phrases: Iterable[str], count: int | None = None) -> str:
-    """The first few phrases, and how many more there are. With their ``count``, the others are never made."""
+    """Join the first few phrases, and say how many more there are.
+
+    If the total ``count`` is given, the phrases that are not shown are never taken from the iterable.
+    """
     every = list(phrases if count is None else islice(phrases, _MOST_LISTED))
     more = (count or len(every)) - _MOST_LISTED
     return ", ".join(every[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
@@ -35,7 +38,7 @@ def counted(number: float, noun: str) -> str:
 
 
 def spelled(option: str, value: str = "") -> str:
-    """An option as the library and the command line spell it."""
+    """Spell an option for both the library and the command line, as in ``max_gap=3 (--max-gap 3)``."""
     flag = "--" + option.replace("_", "-")
     if not value:
         return f"{option}= ({flag})"

@@ -1,4 +1,4 @@
-"""From a filled panel back to the user's own kind of table."""
+"""Write a filled panel back into the kind of table that the user gave."""
 
 from dataclasses import dataclass
 from decimal import Decimal
@@ -29,7 +29,7 @@ class Rows:
 
     @classmethod
     def of(cls, reading: Reading, insert: bool) -> Self:
-        """The input's rows in their own order, with each inserted row where a reader would look for it."""
+        """Keep the input's rows in their own order, and put each inserted row beside its neighbours in time."""
         timeline, own = reading.timeline, np.arange(reading.table.rows)
         future = timeline.future
         new = np.flatnonzero((timeline.source < 0) & timeline.expected & (insert | future))
@@ -37,20 +37,24 @@ class Rows:
             return cls(own, reading.place)
         times = np.where(reading.place < 0, np.nan, timeline.times[reading.place])
         steps = np.diff(times)
-        mingled = np.count_nonzero(np.diff(reading.group)) >= len(timeline.offsets) - 1
-        if mingled and ((steps >= 0).all() or (steps <= 0).all()):
+        interleaved = np.count_nonzero(np.diff(reading.group)) >= len(timeline.offsets) - 1
+        if interleaved and ((steps >= 0).all() or (steps <= 0).all()):
             # The groups are interleaved by time, and stay so.
             direction = np.full(len(new), 1 if (steps >= 0).all() else -1)
             follows = np.searchsorted(direction[0] * times, direction * timeline.times[new], side="right") - 1
         else:
-            direction, follows = _among_own_group(reading, new, future[new])
+            direction, follows = _places_in_group(reading, new, future[new])
         within = np.append(np.full(len(own), -np.inf), direction * timeline.times[new])
         order = np.lexsort((within, np.append(own, follows)))
         return cls(np.append(own, np.full(len(new), -1))[order], np.append(reading.place, new)[order])
 
 
-def _among_own_group(reading: Reading, new: Indices, future: Mask) -> tuple[Indices, Indices]:
-    """For new rows of the timeline, whether time runs down (1) or up (-1) the table there, and the row they follow."""
+def _places_in_group(reading: Reading, new: Indices, future: Mask) -> tuple[Indices, Indices]:
+    """Place new rows of the timeline among the rows of their own group.
+
+    Returns:
+        For each new row, whether time runs down (1) or up (-1) the table there, and the input row that it follows.
+    """
     timeline, own = reading.timeline, np.arange(reading.table.rows)
     present, group = np.flatnonzero(timeline.source >= 0), timeline.group[new]
     last_copy = np.zeros(len(timeline.source) + 1, dtype=np.int64)
@@ -63,7 +67,7 @@ def _among_own_group(reading: Reading, new: Indices, future: Mask) -> tuple[Indi
 
 
 def written(reading: Reading, rows: Rows, values: Floats, gaps: Mask) -> tuple[Any, list[Mask]]:
-    """The data with the panel's ``values`` in its ``gaps``, and for each measure the output rows that were filled."""
+    """Return the data with the panel's ``values`` in its ``gaps``, and each measure's mask of filled output rows."""
     table, inserts = reading.table, (rows.source < 0).any()
     changed = _with_inserted_rows(reading, rows) if inserts else {}
     block = None if inserts else table.float_block()
@@ -73,7 +77,7 @@ def written(reading: Reading, rows: Rows, values: Floats, gaps: Mask) -> tuple[A
         lacking = np.append(measure.missing, True)[rows.source] & reading.asked[column]
         filled = lacking & (rows.place >= 0)
         place = rows.place[filled]
-        # A blank duplicate takes the reading of its twin, which is no gap in the panel.
+        # A blank duplicate row takes the reading of the row that it repeats, which is no gap in the panel.
         filled[filled] = gaps[place, column] | ~np.isnan(reading.panel.values[place, column])
         was_filled.append(filled)
         # A code that stays unfilled must not go on passing for a reading.
@@ -85,7 +89,7 @@ def written(reading: Reading, rows: Rows, values: Floats, gaps: Mask) -> tuple[A
         if left.any() and is_number(cells) and (codes := left & cells.notna().to_numpy()).any():
             changed[at] = cells = _nullable(cells).mask(codes)
         if filled.any():
-            changed[at] = _put(cells, filled, _in_own_form(fills, table.columns[at], measure))
+            changed[at] = _with_values(cells, filled, _in_column_type(fills, table.columns[at], measure))
     if block is not None:
         return table.from_block(block), was_filled
     for at, cells in changed.items():
@@ -95,15 +99,15 @@ def written(reading: Reading, rows: Rows, values: Floats, gaps: Mask) -> tuple[A
 
 
 def as_mask(reading: Reading, data: Any, rows: Rows, was_filled: list[Mask]) -> Any:
-    """The filled cells, in the same kind of container as the filled ``data``."""
+    """Return the mask of filled cells, in the same kind of container as the filled ``data``."""
     cells = np.zeros((reading.table.width, len(rows.source)), dtype=bool)
     cells[[measure.position for measure in reading.measures]] = was_filled
     return reading.table.marks_like(data, cells.T)
 
 
-def _put(column: pd.Series, where: Mask, values: Any) -> pd.Series:
+def _with_values(column: pd.Series, where: Mask, values: Any) -> pd.Series:
     if isinstance(column.dtype, pd.SparseDtype):
-        return _put(column.sparse.to_dense(), where, values).astype(column.dtype)
+        return _with_values(column.sparse.to_dense(), where, values).astype(column.dtype)
     cells = column.array.copy() if not isinstance(column.dtype, np.dtype) else column.to_numpy(copy=True)
     if cells.dtype.kind in "iu" and np.asarray(values).dtype.kind == "f":
         limits = np.iinfo(getattr(cells.dtype, "numpy_dtype", cells.dtype))
@@ -118,8 +122,8 @@ def _nullable(column: pd.Series) -> pd.Series:
     return column.convert_dtypes() if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iub" else column
 
 
-def _in_own_form(fills: Floats, column: pd.Series, measure: Measure) -> Any:
-    """Numbers as the column holds them, which may be as truth values, decimals or text."""
+def _in_column_type(fills: Floats, column: pd.Series, measure: Measure) -> Any:
+    """Convert the fills to what the column holds: numbers, truth values, decimals or text."""
     if is_number(column):
         return fills
     if column.dtype.kind == "b":
@@ -136,7 +140,7 @@ def _in_own_form(fills: Floats, column: pd.Series, measure: Measure) -> Any:
 
 
 def _with_inserted_rows(reading: Reading, rows: Rows) -> dict[int, pd.Series]:
-    """Every column at its new length. Times are derived, labels of a group are copied, and all else is empty."""
+    """Return every column with the inserted rows, in which times are derived, constants copied and all else empty."""
     table, timeline = reading.table, reading.timeline
     inserted = rows.source < 0
     absent = (np.cumsum(timeline.source < 0) - 1)[rows.place[inserted]]
@@ -148,7 +152,7 @@ def _with_inserted_rows(reading: Reading, rows: Rows) -> dict[int, pd.Series]:
         source = rows.source.copy()
         if at in reading.clock.writers:
             cells = pd.Series(column.array.take(source.clip(0)), name=column.name, dtype=column.dtype)
-            longer[at] = _put(cells, inserted, reading.clock.writers[at](moments))
+            longer[at] = _with_values(cells, inserted, reading.clock.writers[at](moments))
             continue
         numbers_rows = at in table.levels and at not in reading.by and column.dtype.kind in "iu"
         if at not in to_fill and not numbers_rows and reading.roles.get(at) not in (Role.FLAG, Role.RECORD, Role.CLOCK):
@@ -159,7 +163,7 @@ def _with_inserted_rows(reading: Reading, rows: Rows) -> dict[int, pd.Series]:
 
 
 def _constant_rows(column: pd.Series, group: Indices) -> Indices:
-    """For each group, a row that holds the one value that nearly all its rows have; or -1."""
+    """Return, for each group in which the column is constant and nearly complete, a row with its value; else -1."""
     try:
         labels = pd.factorize(column)[0]
     except (TypeError, NotImplementedError):
