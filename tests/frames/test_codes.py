@@ -61,8 +61,9 @@ def test_a_value_in_doubt_stops_the_run_and_either_answer_is_followed(values, co
         holding(TEMPERATURE, 85, 30),
         np.tile([9999, 9999, 8000, 5000, 9999, 1200, 300, 9000.0], 30),
         np.full(30, 99.0),
+        np.repeat([9.99, 14.99, 19.99, 24.99, 29.99, 99.99], 20),
     ],
-    ids=["heater on standby", "negative prices", "wash cycle", "visibility", "full battery"],
+    ids=["heater on standby", "negative prices", "wash cycle", "visibility", "full battery", "price list"],
 )
 def test_ordinary_readings_neither_stop_the_run_nor_change(values):
     result = linear(np.append(values, _))
@@ -143,6 +144,15 @@ def test_a_word_for_beyond_the_range_is_kept(word):
     frame = pd.DataFrame({"x": ["70", word, word, word, word, word, "50", "ERR", "60"]})
     assert linear(frame).data["x"].tolist() == ["70", *[word] * 5, "50", "55", "60"]
     assert linear(frame, na=word).was_filled["x"].sum() == 6
+
+
+def test_a_column_of_categories_is_not_made_numeric_by_them():
+    frame = pd.DataFrame({"level": ["Low", "High", "Low", None, "3"] * 3, "v": TEMPERATURE[:15]})
+    assert linear(frame).data.equals(frame)
+
+
+def test_the_advice_spells_a_code_in_single_precision_plainly():
+    assert advised(pd.DataFrame({"x": holding(WAVES, 99.99, 3).astype(np.float32)})) == {"x": 99.99}
 
 
 def test_other_words_are_still_gaps():

@@ -156,7 +156,7 @@ def _judged(code: float, count: int, others: Floats, range_is_known: bool, is_ma
         is_doubtful = distance > size * (0.1 if code <= -999 else 1)
     else:
         # Prices and saturated instruments are runs of nines too, so only a great distance is proof.
-        is_clear = range_is_known and not is_majority and distance > max(8 * spread, 3 * size)
+        is_clear = range_is_known and not is_majority and distance > max(8 * spread, 5 * size)
         is_certain, is_doubtful = is_clear or distance > 30 * size, distance > size / 2
     if not (is_certain or is_doubtful):
         return None
@@ -170,15 +170,16 @@ def _outermost(distinct: Floats, counts: Indices) -> list[Outlier]:
         for at, rest in ((depth - 1, slice(depth, None)), (-depth, slice(None, -depth))):
             value, count = float(distinct[at]), int(counts[at])
             if _stands_apart(value, count, distinct[rest], counts[rest]):
-                verdict = Verdict.DOUBTFUL if _looks_like_code(value, count) else Verdict.ODD
+                verdict = Verdict.DOUBTFUL if _looks_like_code(value, count, distinct[rest]) else Verdict.ODD
                 found.append(Outlier(value, verdict, (distinct[rest][0], distinct[rest][-1])))
     return found
 
 
-def _looks_like_code(value: float, count: int) -> bool:
+def _looks_like_code(value: float, count: int, rest: Floats) -> bool:
     """Whether a value that stands apart is one that people choose as a code, unlike 2000 watts or a price of -5."""
     if abs(value) >= 80 and re.fullmatch(_CODE_DIGITS, f"{abs(value):.7g}".replace(".", "")):
-        return True
+        # A price moves among a few levels, and 99.99 may be the next.
+        return bool(value < 0 or len(rest) >= 10 or value > 6 * np.abs(rest).max())
     return value < 0 and (count >= 10 or value <= -100 or f"{value:.7g}" in ("-1", "-9", "-9.9", "-9.99"))
 
 

@@ -105,7 +105,9 @@ def measure_of(column: pd.Series, position: int, asked: bool, known: Template | 
     is_kept = ~parsed & (is_censored | cells.str.contains(r"^[^A-Za-z#]*\d").to_numpy(bool))
     is_word = ~parsed & ~is_kept & (cells != "").to_numpy(bool)
     if not asked:
-        share = counts[parsed].sum() / counts[parsed | (is_kept & ~is_censored) | is_word].sum()
+        # Most of a laboratory's results may be below its limit, but "Low", "High" and a stray 3 are categories.
+        is_result = parsed | (is_censored & (parsed.sum() >= 3))
+        share = counts[is_result].sum() / counts[parsed | is_kept | is_word].sum()
         few_words = is_word.sum() <= _MOST_WORDS and (share > 0.5 or parsed.sum() > 3 * (~parsed).sum())
         # Leading zeros mark an identifier.
         if not (few_words or share > 0.9) or cells.str.contains(r"^0\d+$").any():

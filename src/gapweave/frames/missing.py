@@ -239,7 +239,7 @@ def _na_option(table: Table, settings: Sequence[tuple[int, float | str]]) -> str
     """Spell ``na=`` for the library and for a shell, so that it gives each value to its own column only."""
     by_name: dict[Any, list[str]] = {}
     for at, value in settings:
-        by_name.setdefault(table.name(at), []).append(value if isinstance(value, str) else f"{value:.10g}")
+        by_name.setdefault(table.name(at), []).append(value if isinstance(value, str) else _code_text(value))
     in_python = {}
     for name, values in by_name.items():
         text = ", ".join(values).replace("none", "'none'")
@@ -249,6 +249,11 @@ def _na_option(table: Table, settings: Sequence[tuple[int, float | str]]) -> str
     mapping = ", ".join(f"{name!r}: {values}" for name, values in in_python.items())
     flags = " ".join(f"--na {shlex.quote(f'{name}={value}')}" for name, values in by_name.items() for value in values)
     return f"na={{{mapping}}} ({flags})"
+
+
+def _code_text(value: float) -> str:
+    """Write a code so that ``na=`` matches it, without the digits that single precision has added."""
+    return text if codes.matches(np.array([value]), float(text := f"{value:.7g}")).all() else repr(value)
 
 
 def _code_notes(table: Table, findings: Sequence[_Finding]) -> Iterator[str]:

@@ -106,7 +106,7 @@ def lost_in_resets(panel: Panel, column: int) -> Floats:
 
 
 def rising(fills: Floats, panel: Panel, column: int) -> Floats:
-    """Make a register's fills rise from each reading to the next, and put back the resets that the model did not see."""
+    """Make a register's fills rise from each reading to the next, and put its resets back."""
     values, lost = panel.values[:, column], lost_in_resets(panel, column)
     near = Neighbours.of(panel.with_values(panel.values[:, [column]]))
     gaps = np.flatnonzero(np.isnan(values))
