@@ -146,7 +146,12 @@ def _with_inserted_rows(reading: Reading, rows: Rows) -> dict[int, pd.Series]:
     absent = (np.cumsum(timeline.source < 0) - 1)[rows.place[inserted]]
     moments = Moments(*(part[absent] for part in vars(timeline.absent_times).values()))
     group = reading.group[reading.first_rows][timeline.group[rows.place[inserted]]]
-    to_fill = {measure.position for measure, asked in zip(reading.measures, reading.asked, strict=True) if asked}
+    # A column that holds nothing but a word for missing gets that word, like any other constant.
+    to_fill = {
+        measure.position
+        for measure, asked in zip(reading.measures, reading.asked, strict=True)
+        if asked and not (measure.words and measure.missing.all())
+    }
     longer = {}
     for at, column in enumerate(table.columns):
         source = rows.source.copy()
