@@ -1,5 +1,7 @@
 """The command line on folders, on real worker processes. The oracle is the same command on one file."""
 
+import datetime as dt
+import gzip
 import json
 import os
 import sys
@@ -106,6 +108,48 @@ def test_files_that_are_empty_large_or_typed_differently(tmp_path, there):
     files = sorted((tmp_path / "out").iterdir())
     assert len(files) > 4
     assert_frame_equal(pd.concat(map(pd.read_parquet, files), ignore_index=True), as_one_file(tmp_path, table))
+
+
+def test_files_are_told_by_their_content_and_keep_their_storage(tmp_path, there):
+    times, far = pd.date_range("2024-01-01", periods=300, freq="h"), dt.datetime(9999, 12, 31)
+    others = {"until": [far] * 300, "blob": [b"\xff", b"a"] * 150, "site": pa.array(["x"] * 300, pa.string_view())}
+    table = pa.table({"time": times.as_unit("us"), "level": np.random.default_rng(0).normal(size=300), **others})
+    (source := tmp_path / "in").mkdir()
+    codecs = {"a.parquet": "UNCOMPRESSED", "b.parquet.gzip": "GZIP", "c.dat": "ZSTD"}
+    for at, (name, codec) in enumerate(codecs.items()):
+        part = table.slice(100 * at, 99).replace_schema_metadata({"batch": name})
+        options = {"compression": codec.replace("UNCOMPRESSED", "NONE"), "use_deprecated_int96_timestamps": True}
+        pq.write_table(part, source / name, **options)
+    (source / "README.md").write_text("300 hours")
+    fill(source, tmp_path / "out", *there)
+    for at, (name, codec) in enumerate(codecs.items()):
+        file = pq.ParquetFile(tmp_path / "out" / name, coerce_int96_timestamp_unit="us")
+        assert file.read()[:99].to_pylist() == table.slice(100 * at, 99).to_pylist()
+        assert len(file.read()) == (99 if name == "c.dat" else 100)
+        first = file.metadata.row_group(0).column(0)
+        assert (first.physical_type, first.compression) == ("INT96", codec)
+        assert file.metadata.metadata[b"batch"] == name.encode()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("june.csv", b"time,a\n2024-06-01,1\n", "taken for gaps: june.csv"),
+        ("part-2.parquet.gz", gzip.compress(b"PAR1"), "taken for gaps: part-2.parquet.gz"),
+        ("part-2.parquet", b"", "taken for gaps: part-2.parquet"),
+        ("_delta_log/0.json", b"{}", "Delta"),
+        (".hoodie/hoodie.properties", b"", "Hudi"),
+        ("metadata/v1.metadata.json", b"{}", "Iceberg"),
+        ("../metadata/00001-ab.gz.metadata.json", b"", "Iceberg"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_folder_that_cannot_be_read_whole_is_refused(tmp_path, name, content, message):
+    source = write_parts(tmp_path / "data", series(50), 2)
+    (source / name).parent.mkdir(exist_ok=True)
+    (source / name).write_bytes(content)
+    assert message in refusal("fill", source, "-o", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
 
 
 def test_a_mask_and_a_saved_model(tmp_path, there):

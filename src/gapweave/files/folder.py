@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from gapweave.core.errors import OptionError
 from gapweave.files.completion import Completion
-from gapweave.files.hive import Calendar
+from gapweave.files.hive import DateKeys
 from gapweave.files.inputs import STANDARD_STREAM
-from gapweave.files.parquet import completed
+from gapweave.files.parquet import completed, taken
 from gapweave.fitted import Fitted
 from gapweave.frames.kinds import Kind
 from gapweave.frames.options import Options, as_list
@@ -25,15 +26,15 @@ from gapweave.partitioned.job import DistributedJob, rows_per_task
 from gapweave.partitioned.summary import FillSummary
 
 # isort: split
-# It imports Dask, whose absence the imports above explain.
-from gapweave.files.parquet_folder import ParquetFolder, Part, write_file, writing_folder
+# This imports Dask. It comes last because the imports above give a helpful error if Dask is missing.
+from gapweave.files.parquet_folder import FilePart, ParquetFolder, write_file, writing_folder
 
 Keywords = Callable[[pd.DataFrame], dict[str, Any]]
 
 
 @dataclass(frozen=True)
 class FolderFill(FillSummary):
-    """The outcome of the fill, with how many ``columns`` were read, and a ``description`` of where."""
+    """The summary of the fill, with the number of ``columns`` and a ``description`` of the files that were read."""
 
     columns: int
     description: str
@@ -51,7 +52,10 @@ def fill_folder(
     worker_memory: str | None = None,
     scheduler: str | None = None,
 ) -> FolderFill:
-    """``keywords_for(frame)`` gives the keywords of ``fill``, with any mask for that frame's rows."""
+    """Fill a folder of Parquet files on Dask, and write one output file for each.
+
+    ``keywords_for(frame)`` returns the keywords of ``fill``, including any mask for that frame's rows.
+    """
     if not path.is_dir():
         raise OptionError(f"--workers and --scheduler are for a folder of Parquet files, and {path} is no folder.")
     if output == STANDARD_STREAM:
@@ -69,8 +73,10 @@ def fill_folder(
             shared = graph.share(folder)
             reads = [graph.add(_read, shared, part, masking) for part in parts]
             job = DistributedJob.prepared(graph, reads, options, fitted or method)
-            tasks, writer = job.filled(), graph.share(_Writer.of(job, folder, parts, hidden, flags))
-            writes = [graph.add(_Writer.write, writer, part, tasks.partitions.get(at)) for at, part in enumerate(parts)]
+            tasks, writer = job.filled(), graph.share(_FolderWriter.of(job, folder, parts, hidden, flags))
+            writes = [
+                graph.add(_FolderWriter.write, writer, part, tasks.partitions.get(at)) for at, part in enumerate(parts)
+            ]
             counts = cluster.run(client, "Filling the folder", graph, [*writes, *tasks.counts])[len(writes) :]
         outcome = FillSummary.of(job, counts)
     files = counted(len({part.source for part in parts}), "Parquet file")
@@ -78,25 +84,26 @@ def fill_folder(
     return FolderFill(**vars(outcome), columns=job.reading.table.width, description=files)
 
 
-def _read(folder: ParquetFolder, part: Part, masking: Keywords | None) -> pd.DataFrame:
+def _read(folder: ParquetFolder, part: FilePart, masking: Keywords | None) -> pd.DataFrame:
     frame = folder.frame(part, folder.table(part))
     return frame.mask(masking(frame)["mask"]) if masking else frame
 
 
 @dataclass(frozen=True)
-class _Filled:
+class _FilledPart:
     data: pd.DataFrame
     was_filled: pd.DataFrame
     source_rows: np.ndarray
 
 
 @dataclass(frozen=True)
-class _Writer:
-    """What all files are written by.
+class _FolderWriter:
+    """Writes the output files, with the settings that they all share.
 
     Attributes:
-        kinds: Of each measured column, in the order of a chunk's ``filled`` tag.
-        decimals: Of each column to fill. One file's readings may be too few to tell.
+        kinds: The kind of each measured column, in the order of a chunk's ``filled`` tag.
+        decimals: The decimals of each column to fill. They come from the sample, since one file may have too few
+            readings to tell.
     """
 
     folder: ParquetFolder
@@ -104,41 +111,46 @@ class _Writer:
     kinds: dict[Any, Kind]
     decimals: dict[Any, int | None]
     by: list[Any]
-    calendar: Calendar
+    date_keys: DateKeys
     flags: bool
 
     @classmethod
     def of(
-        cls, job: DistributedJob, folder: ParquetFolder, parts: Sequence[Part], destination: Path, flags: bool
-    ) -> "_Writer":
+        cls, job: DistributedJob, folder: ParquetFolder, parts: Sequence[FilePart], destination: Path, flags: bool
+    ) -> "_FolderWriter":
         reading, spans = job.reading, job.stats.spans.dropna()
         table, by = reading.table, [reading.table.name(at) for at in reading.by]
         decimals = {}
         for measure in (measure for measure, asked in zip(reading.measures, reading.asked, strict=True) if asked):
             decimals[table.name(measure.position)] = reading.decimals_shown(measure)
         kinds = dict(zip((table.name(measure.position) for measure in reading.measures), job.fitted.kinds, strict=True))
-        calendar = Calendar({})
+        date_keys = DateKeys({})
         if reading.clock.kind == "date":
-            calendar = Calendar.of(
+            date_keys = DateKeys.of(
                 [parts[at].source for at in spans.index], spans.to_numpy(), job.fitted.schema.zone, by
             )
-        return cls(folder, destination, kinds, decimals, by, calendar, flags)
+        return cls(folder, destination, kinds, decimals, by, date_keys, flags)
 
-    def write(self, part: Part, chunk: Chunk | None) -> None:
+    def write(self, part: FilePart, chunk: Chunk | None) -> None:
         table = self.folder.table(part)
         read = self.folder.frame(part, table)
         data, source = (chunk.frame, chunk.tags["source"]) if chunk else (read, np.arange(0))
         was_filled = pd.DataFrame(chunk.tags["filled"] if chunk else None, columns=list(self.kinds), dtype=bool)
-        filled = _Filled(data, was_filled.reindex(columns=data.columns, fill_value=False), source)
+        filled = _FilledPart(data, was_filled.reindex(columns=data.columns, fill_value=False), source)
         table = completed(
             table, Completion.of(read, filled, self.kinds, self.by, flags=self.flags, decimals=self.decimals)
         )
 
         stays = np.ones(len(table), dtype=bool)
-        if chunk and self.calendar.stamps and len(inserted := np.flatnonzero(source < 0)):
-            folders = self.calendar.folders(part.source, chunk.tick[inserted])
+        if chunk and self.date_keys.formats and len(inserted := np.flatnonzero(source < 0)):
+            folders = self.date_keys.folders(part.source, chunk.tick[inserted])
             for other in {*folders} - {str(part.source.parent)}:
                 rows, name = inserted[folders == other], f"inserted-{chunk.position[source == 0][0]}.parquet"
-                write_file(table.take(rows), self.destination, Path(other, name), part.codec)
+                self._write_rows(table, rows, Path(other, name), part)
                 stays[rows] = False
-        write_file(table if stays.all() else table.filter(stays), self.destination, part.target, part.codec)
+        self._write_rows(table, np.flatnonzero(stays), part.target, part)
+
+    def _write_rows(self, table: pa.Table, rows: np.ndarray, name: PurePath, part: FilePart) -> None:
+        if len(rows) < len(table):
+            table = pa.table([taken(column, rows) for column in table.columns], schema=table.schema)
+        write_file(table, self.destination, name, part.storage)

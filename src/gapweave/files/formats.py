@@ -18,7 +18,35 @@ if TYPE_CHECKING:
 
 _MODULE_OF_EXTENSION = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "workbook"}
 _UNSUPPORTED = {".xls", ".xlsm", ".xlsb", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".nc", ".h5", ".pkl", ".npy"}
-_UNSUPPORTED |= {".zip", ".bz2", ".xz", ".zst"}
+_UNSUPPORTED |= {".zip", ".bz2", ".xz", ".zst", ".db", ".sqlite", ".sqlite3", ".nc4", ".hdf5", ".orc", ".avro"}
+_EXPORT = "Export its table as CSV, Parquet or xlsx."
+_UNPACK = "Unpack it first."
+_OTHER_FORMATS = {
+    rb"SQLite format 3\0": ("an SQLite database", _EXPORT),
+    rb".{8}DUCK.\0\0": ("a DuckDB database", _EXPORT),
+    rb".{4}Standard (Jet|ACE) DB": ("an Access database", _EXPORT),
+    rb"CDF[\1\2\5]": ("a NetCDF file", _EXPORT),
+    rb"\x89HDF\r\n": ("a NetCDF-4 or HDF5 file", _EXPORT),
+    rb"MATLAB \d\.\d MAT-file": ("a MATLAB file", _EXPORT),
+    rb"\x93NUMPY": ("a NumPy array", _EXPORT),
+    rb"ARROW1\0|FEA1\0": ("an Arrow or Feather file", _EXPORT),
+    rb"Obj\x01": ("an Avro file", _EXPORT),
+    rb"%PDF-": ("a PDF document", _EXPORT),
+    rb"\xd0\xcf\x11\xe0.*" + re.escape("EncryptedPackage".encode("utf-16-le")): (
+        "a password-protected workbook",
+        "Save it without the password.",
+    ),
+    rb"\xd0\xcf\x11\xe0|\x09[\0\2\4\x08][\4\6\x08\x10]\0\0": (
+        "an old Excel workbook (.xls)",
+        "Save it as xlsx or CSV.",
+    ),
+    rb"PK\x03\x04.{26}mimetypeapplication/vnd\.oasis": ("an OpenDocument file (.ods)", "Save it as xlsx or CSV."),
+    rb"BZh[1-9]1AY": ("compressed with bzip2", _UNPACK),
+    rb"\xfd7zXZ": ("compressed with xz", _UNPACK),
+    rb"\x28\xb5\x2f\xfd": ("compressed with Zstandard", _UNPACK),
+    rb"7z\xbc\xaf": ("a 7-Zip archive", _UNPACK),
+}
+"""How the files begin that are not read, with what a message calls them and what it advises."""
 _MARKUP = re.compile(rb'\s*(\[?\s*\{\s*"|<\?xml|<!doctype|<html)', re.I)
 
 
@@ -26,6 +54,9 @@ def read(path: Path, options: ReadOptions) -> "Source":
     content = read_bytes(path)
     if not content:
         raise DataError("The file is empty.")
+    for start, (name, advice) in _OTHER_FORMATS.items():
+        if re.match(start, content, re.DOTALL):
+            raise DataError(f"The file is {name}, which gapweave does not read. {advice}")
     if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:100]):
         from gapweave.files.parquet import ParquetFile
 
@@ -34,8 +65,6 @@ def read(path: Path, options: ReadOptions) -> "Source":
         from gapweave.files.workbook import WorkbookFile
 
         return WorkbookFile(content, options)
-    if content.startswith(b"\xd0\xcf\x11\xe0"):
-        raise DataError("The file is an old (.xls) or password-protected workbook. Save it as plain xlsx or as CSV.")
     if _MARKUP.match(content):
         raise DataError("The file is JSON, XML or a web page, not a table. Export it as CSV, Parquet or xlsx.")
     from gapweave.files.delimited import DelimitedFile
@@ -44,7 +73,7 @@ def read(path: Path, options: ReadOptions) -> "Source":
 
 
 def checked(output: Path) -> Path:
-    """The path, unless its extension names a format that cannot be written."""
+    """Return the path, or refuse it if its extension names a format that cannot be written."""
     if (extension := _extension_of(output)) in _UNSUPPORTED:
         raise OptionError(f"Cannot write {extension} files. End the output's name in .csv, .csv.gz, .parquet or .xlsx.")
     return output

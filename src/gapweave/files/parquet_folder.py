@@ -1,47 +1,44 @@
-"""A folder of Parquet files as one table in parts, and a folder that appears whole or not at all."""
+"""A folder of Parquet files as one table in parts, and an output folder that appears whole or not at all."""
 
-import os
 import secrets
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import NoReturn, Self
+from typing import BinaryIO, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from dask.utils import natural_sort_key
 
 from gapweave.core.atomic import explaining_failure, writing_whole
 from gapweave.core.errors import DataError, OptionError
 from gapweave.files import hive
 from gapweave.files.parquet import frame_of
+from gapweave.files.parquet_listing import parquet_files
+from gapweave.files.parquet_storage import STORED_SCHEMAS, ParquetStorage, explaining_damage, metadata_of
 from gapweave.frames.wording import listed
-
-# Hive gives its files no extension.
-_EXTENSIONS = {".parquet", ".pq", ".parq", ""}
-_CODECS = {"ZSTD", "GZIP", "BROTLI", "LZ4"}
 
 
 @dataclass(frozen=True)
-class Part:
-    """Some row groups of a file. Its ``source`` and its ``target`` are relative to their folders."""
+class FilePart:
+    """Some row groups of a file. The ``source`` and ``target`` paths are relative to the input and output folders."""
 
     source: PurePath
     target: PurePath
     row_groups: list[int]
-    codec: str
+    storage: ParquetStorage
 
 
 @dataclass(frozen=True)
 class ParquetFolder:
-    """
+    """The table that a folder's files make up together.
+
     Attributes:
-        schema: One that holds every file's columns and types.
-        keys: The columns that only the names of folders hold.
+        schema: A schema that can hold the columns and types of every file.
+        keys: The columns that are stored only in the names of folders.
     """
 
     path: Path
@@ -49,26 +46,26 @@ class ParquetFolder:
     keys: dict[str, pd.CategoricalDtype]
 
     @classmethod
-    def opened(cls, path: Path, most_rows: Callable[[int], int]) -> tuple[Self, list[Part], list[str]]:
-        """The folder, its parts in order, and a note on any other files. ``most_rows(columns)`` bounds a part."""
-        files, others = _files(path)
+    def opened(cls, path: Path, most_rows: Callable[[int], int]) -> tuple[Self, list[FilePart], list[str]]:
+        """Return the folder, its parts in order, and notes. ``most_rows(columns)`` bounds the size of a part."""
+        files, others = parquet_files(path)
         schemas: dict[bytes, pa.Schema] = {}
         parts = []
         for name in files:
-            with _reading(path / name) as file:
+            with _reading(path / name) as (_, file, storage):
                 schemas.setdefault(file.schema_arrow.remove_metadata().serialize().to_pybytes(), file.schema_arrow)
-                parts += _parts(name, file.metadata, most_rows(file.metadata.num_columns))
+                parts += _parts(name, file.metadata, storage, most_rows(file.metadata.num_columns))
         try:
             first, *rest = schemas.values()
             schema = pa.unify_schemas([first, *rest], promote_options="permissive") if rest else first
         except pa.ArrowException as error:
             raise DataError(f"The files in {path} are not parts of one table. {error}.") from error
         if rest:
-            # What pandas noted of one file's types is not true of them all.
             schema = pa.schema([field.with_nullable(True) for field in schema])
         values = pd.DataFrame([hive.keys_of(name) for name in files], dtype=object)
         keys = {key: pd.CategoricalDtype(sorted({*values[key].dropna()})) for key in values if key not in schema.names}
         notes = [f"Not Parquet, and so neither read nor copied: {listed(map(str, others))}."] if others else []
+        notes += dict.fromkeys(note for part in parts for note in part.storage.notes)
         return cls(path.resolve(), schema, keys), parts, notes
 
     @property
@@ -77,91 +74,57 @@ class ParquetFolder:
         unnamed = (field for field in self.schema if field.name.startswith(("__index_level_", "__null_dask_index__")))
         return [field.name for field in unnamed if pa.types.is_integer(field.type)]
 
-    def table(self, part: Part) -> pa.Table:
-        with _reading(self.path / part.source) as file:
-            table = file.read_row_groups(part.row_groups, use_threads=False)
-            if table.schema.equals(self.schema):
-                return table.replace_schema_metadata(self.schema.metadata)
+    def table(self, part: FilePart) -> pa.Table:
+        """Read a part, with its file's own metadata, in the columns and types that all files share."""
+        with _reading(self.path / part.source) as (stream, file, storage):
+            table = storage.read(stream, file, part.row_groups, threads=False)
+            if file.schema_arrow.equals(self.schema):
+                return table
             own = dict(zip(table.column_names, table.columns, strict=True))
-            columns = [own.get(field.name, pa.nulls(len(table))).cast(field.type) for field in self.schema]
-            return pa.table(columns, schema=self.schema)
+            fields = [table.field(field.name) if field.name in storage.int96 else field for field in self.schema]
+            columns = [own.get(field.name, pa.nulls(len(table), field.type)).cast(field.type) for field in fields]
+            # What other programs noted of this file's columns no longer holds.
+            metadata = {key: value for key, value in (metadata_of(file) or {}).items() if key not in STORED_SCHEMAS}
+            return pa.table(columns, schema=pa.schema(fields, metadata))
 
-    def frame(self, part: Part, table: pa.Table) -> pd.DataFrame:
-        frame, values = frame_of(table), hive.keys_of(part.source)
+    def frame(self, part: FilePart, table: pa.Table) -> pd.DataFrame:
+        """Return a part's table as the library is to see it, with the keys of its folders as columns."""
+        # The cast gives INT96 times the same unit in every part.
+        frame = frame_of(table.cast(self.schema, safe=False) if part.storage.int96 else table, part.storage)
+        values = hive.keys_of(part.source)
         for key, dtype in self.keys.items():
             frame[key] = pd.Categorical([values.get(key)], dtype=dtype).repeat(len(frame))
         return frame
 
 
-def _files(folder: Path) -> tuple[list[PurePath], list[PurePath]]:
-    """The Parquet files, with part-2 before part-10, and the others. Names such as _SUCCESS and .crc are no data."""
-
-    def refuse(error: OSError) -> NoReturn:
-        raise DataError(f"Cannot read {error.filename}: {error.strerror}.") from error
-
-    found = []
-    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
-        if "_delta_log" in folders:
-            raise DataError(f"{parent} is a Delta table, whose files may hold deleted rows. Export it as Parquet.")
-        folders[:] = [name for name in folders if not name.startswith((".", "_")) or "=" in name]
-        found += [Path(parent, name) for name in names if not name.startswith((".", "_"))]
-    found.sort(key=lambda path: natural_sort_key(str(path)))
-    files: list[PurePath] = []
-    others: list[PurePath] = []
-    for path in found:
-        (files if _is_parquet(path) else others).append(path.relative_to(folder))
-    if not files:
-        raise DataError(f"The folder {folder} holds no Parquet files. To fill another kind of file, name the file.")
-    return files, others
-
-
-def _is_parquet(path: Path) -> bool:
-    if path.suffix or not path.is_file():
-        return path.suffix.lower() in _EXTENSIONS
-    with _explaining(path), path.open("rb") as stream:
-        return stream.read(4) == b"PAR1"
-
-
-def _parts(name: PurePath, metadata: pq.FileMetaData, most_rows: int) -> list[Part]:
-    groups = [metadata.row_group(at) for at in range(metadata.num_row_groups)]
-    rows = np.array([group.num_rows for group in groups], dtype=np.int64)
-    runs = np.split(np.arange(len(groups)), np.flatnonzero(np.diff((np.cumsum(rows) - rows) // most_rows)) + 1)
-    codec = groups[0].column(0).compression if groups and metadata.num_columns else ""
+def _parts(name: PurePath, metadata: pq.FileMetaData, storage: ParquetStorage, most_rows: int) -> list[FilePart]:
+    rows = np.array([metadata.row_group(at).num_rows for at in range(metadata.num_row_groups)], dtype=np.int64)
+    runs = np.split(np.arange(len(rows)), np.flatnonzero(np.diff((np.cumsum(rows) - rows) // most_rows)) + 1)
     targets = [name.with_name(f"{name.stem}.{at:05}{name.suffix}") for at in range(len(runs))]
     return [
-        Part(name, target if len(runs) > 1 else name, run.tolist(), codec if codec in _CODECS else "SNAPPY")
+        FilePart(name, target if len(runs) > 1 else name, run.tolist(), storage)
         for run, target in zip(runs, targets, strict=True)
     ]
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[pq.ParquetFile]:
-    with _explaining(path), path.open("rb") as stream:
-        yield pq.ParquetFile(stream)
+def _reading(path: Path) -> Iterator[tuple[BinaryIO, pq.ParquetFile, ParquetStorage]]:
+    with explaining_damage(f"the Parquet file {path}"), path.open("rb") as stream:
+        yield stream, *ParquetStorage.opened(stream)
 
 
-@contextmanager
-def _explaining(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        if cause := getattr(error, "strerror", None):
-            raise DataError(f"Cannot read {path}: {cause}.") from error
-        raise DataError(f"The Parquet file {path} is truncated or damaged. Copy it again. ({error})") from error
-
-
-def write_file(table: pa.Table, folder: Path, name: PurePath, codec: str) -> None:
+def write_file(table: pa.Table, folder: Path, name: PurePath, storage: ParquetStorage) -> None:
     with explaining_failure(str(name)):
-        # Never the folder itself, which a task that outlives a failed run would bring back.
+        # The folder itself is not created here, or a task that outlives a failed run would bring it back.
         for parent in reversed(name.parents[:-1]):
             (folder / parent).mkdir(exist_ok=True)
     with writing_whole(folder / name) as stream:
-        pq.write_table(table, stream, compression=codec)
+        storage.write(table, stream)
 
 
 @contextmanager
 def writing_folder(path: Path, *, never_over: Path) -> Iterator[Path]:
-    """A hidden folder that takes the place of ``path`` once the block has ended without an error."""
+    """Yield a hidden folder, which takes the place of ``path`` if the block ends without an error."""
     target = path.resolve()
     if target.is_relative_to(never_over.resolve()):
         raise OptionError(f"The output {path} is, or is in, the input, which is never changed. Give -o another name.")
