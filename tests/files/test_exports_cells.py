@@ -61,3 +61,10 @@ def test_a_trackers_uplinks_across_the_date_line():
     assert set(filled.loc[28:31, ["f_cnt", "uptime"]].to_numpy().ravel()) == {""}
     assert set(filled["battery"]) == {"99"}
     assert filled["rssi"].tolist()[-3:] == ["-99"] * 3
+
+
+def test_a_table_of_fixed_width_stays_aligned():
+    head = ["time              tend dir  vis", "2024-01-01T00:00  +1.5 120   MM"]
+    rows = ["2024-01-01T01:00    MM  MM   MM", "2024-01-01T03:00  +0.0  90   MM", "2024-01-01T04:00  -1.0  95   MM"]
+    result = run("fill", "-", "--method", "linear", "--circular", "none", stdin="\n".join([*head, *rows, ""]))
+    assert result.stdout.splitlines()[2:4] == ["2024-01-01T01:00   1.0 110   MM", "2024-01-01T02:00   0.5 100   MM"]

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _CELLS_AT_ONCE = 500_000
 _FEWEST_ROWS_AT_ONCE = 1000
+_ROWS_SAMPLED = 1000
 _LITERALS = pa.array(["0", "1", "", "NA"])
 _EMPTY, _NA = 2, 3
 
@@ -55,6 +56,9 @@ class Rewriting:
         changed = [completion.templates.get(name, name) for name in (*completion.changes, *completion.templates)]
         self.last_changed = max(map(file.columns.positions.__getitem__, changed), default=0)
         self.columns = list(self._output_columns(max(self.cells.widths[rows].max(), self.last_changed + 1)))
+        lengths = pc.utf8_length(pc.utf8_rtrim_whitespace(self.cells.whole_rows.take(rows[:_ROWS_SAMPLED])))
+        self.is_fixed_width = file.separator == " " and len(lengths.unique()) == 1
+        self.is_fixed_width &= "  " in self.cells.whole_rows[rows[0]].as_py()
         self.has_new_columns = bool(completion.beside or completion.templates)
         self.positions = np.array([column.position for column in self.columns])
         self.flags = {
@@ -139,7 +143,10 @@ class Rewriting:
             picks[rows, columns] = sum(map(len, pool)) + np.arange(len(texts))
             pool.append(texts)
         shown: Mask = ~lacking | (positions <= self.last_changed)
-        lines = _joined(pa.concat_arrays(pool).take(picks[shown]), shown.sum(axis=1), self.file.separator)
+        texts = pa.concat_arrays(pool).take(picks[shown])
+        if self.is_fixed_width:
+            texts = _padded_like(texts, cells.raw(models[:, None], positions).filter(shown.ravel()).fill_null(""))
+        lines = _joined(texts, shown.sum(axis=1), self.file.separator)
         return pc.binary_join_element_wise(lines, pc.if_else(inserted, self.line_end, cells.line_ends(models)), "")
 
     def _new_cells(
@@ -177,6 +184,13 @@ class Rewriting:
                     cells += Style.like(old[at], file.separator, file.quote).texts(pa.array([label])).to_pylist()
             cells += old[max(self.positions.max(), *self.name_at) + 1 - unnamed :]
         return file.separator.join(cells) + self.cells.line_ends(np.array([row]))[0].as_py()
+
+
+def _padded_like(texts: pa.StringArray, old: pa.StringArray) -> pa.StringArray:
+    """Pad each cell on the left to the width of the old cell in its place, so that the columns stay aligned."""
+    texts = pc.utf8_ltrim(texts, " ")
+    spaces = pc.max_element_wise(pc.subtract(pc.utf8_length(old), pc.utf8_length(texts)), 0)
+    return pc.binary_join_element_wise(pc.binary_repeat(" ", spaces), texts, "")
 
 
 def _joined(texts: pa.StringArray, counts: Indices | list[int], separator: str) -> pa.StringArray:
