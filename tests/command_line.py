@@ -1,5 +1,7 @@
 """Running the command line inside the test's process."""
 
+import re
+
 from typer.testing import CliRunner
 
 from gapweave.cli.app import app
@@ -21,6 +23,11 @@ def filled(content, *options):
     result = run("fill", "-", "--method", "linear", *options, stdin=content)
     assert result.exit_code == 0, result.stderr
     return result.stdout_bytes
+
+
+def sides(example, encoding="utf-8"):
+    """The input and the output of an example in which «old→new» marks the only text that may change."""
+    return tuple(re.sub("«(.*?)→(.*?)»", side, example, flags=re.S).encode(encoding) for side in (r"\1", r"\2"))
 
 
 def refusal(*arguments, stdin=None):

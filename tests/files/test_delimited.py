@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from command_line import filled, refusal, run
+from command_line import filled, refusal, run, sides
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -74,10 +74,6 @@ EXAMPLES = {
 }
 
 
-def sides(example, encoding="utf-8"):
-    return tuple(re.sub("«(.*?)→(.*?)»", side, example, flags=re.S).encode(encoding) for side in (r"\1", r"\2"))
-
-
 def read(text, **options):
     return delimited.DelimitedFile(text.encode(), ReadOptions(**options)).frame
 
@@ -94,13 +90,24 @@ def test_only_the_holes_change(name):
         ("utf-8-sig", "°C"),
         ("utf-16", "°C"),
         ("cp1252", "Höhe µg/m³"),
+        ("cp1252", "température"),
+        ("cp932", "気温"),
+        ("cp949", "평균기온"),
         ("cp1251", "Температура"),
         ("gb18030", "北京温度"),
     ],
 )
 def test_the_encoding_is_kept(encoding, name):
-    before, after = sides(CLEAN.replace("temp", name), encoding)
-    assert filled(before, "--columns", f"{name},load") == after
+    later = "".join(f"2024-01-{14 + hour // 24} {hour % 24:02}:00,{hour % 7}.5,{hour % 9}\n" for hour in range(400))
+    before, after = sides(CLEAN.replace("temp", name) + later, encoding)
+    assert filled(before, "--columns", f"{name},load", "--keep-rows") == after
+
+
+@pytest.mark.parametrize("mark", ["\ufeff", ""])
+@pytest.mark.parametrize("encoding", ["utf-16-be", "utf-16-le"])
+def test_the_byte_order_is_kept(encoding, mark):
+    before, after = sides(mark + CLEAN, encoding)
+    assert filled(before) == after
 
 
 @pytest.mark.parametrize(
@@ -153,6 +160,7 @@ def test_another_column_settles_the_decimal_mark():
         (b't,a\n1,"x"\n2,"y', "line 3.*truncated"),
         (b"t,a\n1,2\n2,3,5\n3,4\n", "Line 3 has 3 cells"),
         (b"time,a\n2024-01-13,2,5\n2024-01-14,3,5\n", "Line 2 has 3 cells"),
+        (b"time,1,2\n2024-01-13,2,5,1,5\n2024-01-14,3,5,2,5\n", "Line 2 has 5 cells"),
         (b"a   b   c\n1   2   3\n1       3\n10  2   3\n", "spaces do not show"),
         (b"t;a\n1;950\n2;1.200\n", "'1.200' in column 'a' on line 3.*--decimal"),
         (b't,a\n1,950\n2,"1,200"\n', "'1,200'.*--decimal"),

@@ -26,7 +26,7 @@ MaxGap = Annotated[Text, Option(metavar="LENGTH", help="Leave longer gaps empty:
 
 
 def given(group: object = None, /, **options: Any) -> dict[str, Any]:
-    """Those of the options that were typed. The others keep the defaults of the library, or of a saved model."""
+    """Return the options that were typed. The others keep the defaults of the library, or of a saved model."""
     return {name: value for name, value in (vars(group) if group else options).items() if value is not None}
 
 
@@ -230,7 +230,7 @@ class FileOptions:
     sheet: Annotated[Text, Option(metavar="NAME", help="A workbook's sheet; else the one with most numbers.")] = None
 
     def for_reading(self, by: Texts, across: bool | None = None) -> ReadOptions:
-        """The columns that tell groups apart are read as text, so that station 1.10 is not station 1.1."""
+        """Check the options. Group labels are to be read as text, so that station 1.10 is not station 1.1."""
         separator = _SEPARATORS.get(self.separator or "", self.separator)
         if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
             raise OptionError(f"--separator takes one ASCII character, 'tab' or 'space', not {separator!r}.")
@@ -257,5 +257,5 @@ def split(option: str) -> list[str]:
 
 
 def _names(options: Texts, frame: "pd.DataFrame") -> Texts:
-    """Column names from repeated options, each a list with commas or one name that holds a comma itself."""
+    """Collect column names from repeated options. Each is split at its commas, unless it is itself a column's name."""
     return options and [name for option in options for name in ([option] if option in frame else split(option))]

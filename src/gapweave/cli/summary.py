@@ -73,7 +73,10 @@ class Summary:
         """Count the empty cells in the columns that are not filled, such as those of text."""
         if self.empty is None:
             return None
-        return int(self.empty.drop(self.result.by_column.index, errors="ignore").sum()) if self.empty.any() else 0
+        if not self.empty.any():
+            return 0
+        to_fill = [*self.result.by_column.index, *getattr(self.result, "time_columns", ())]
+        return int(self.empty.drop(to_fill, errors="ignore").sum())
 
     def _left_phrase(self) -> str:
         left, elsewhere = sum(self.result.left.values()), self._empty_elsewhere()

@@ -58,16 +58,23 @@ def completion_across(
     )
     changes, added = {}, {}
     if fills := long.changes.get(_CELLS):
-        beside = {label.removeprefix(f"{_CELLS}_"): each for label, each in long.beside.get(_CELLS, {}).items()}
+        suffixed = {label.removeprefix(f"{_CELLS}_"): each for label, each in long.beside.get(_CELLS, {}).items()}
         for step, picks in pd.Series(fills.rows).groupby(fills.rows % len(times)).indices.items():
             changes[times[step]] = _at_time(fills, picks, len(times))
             own: dict[str, Added] = {
                 suffix: _at_time(each, picks, len(times)) if isinstance(each, Change) else each[step :: len(times)]
-                for suffix, each in beside.items()
+                for suffix, each in suffixed.items()
             }
             added[times[step]] = own
     templates = {name: str(time_columns[-1]) for name in data if name not in read}
-    return Completion(data, result.source_rows, changes, *name_added_columns(added, {*read, *data}), templates)
+    beside, notes = name_added_columns(added, {*read, *data})
+    return Completion(data, result.source_rows, changes, beside, notes, templates, _nearest_read(read, time_columns))
+
+
+def _nearest_read(read: pd.DataFrame, time_columns: Sequence[Hashable]) -> dict[str, str]:
+    """Map each time to the latest one up to it that has readings, or else to the first that has."""
+    names = pd.Series(time_columns, time_columns)
+    return names.where(read[list(time_columns)].notna().any()).ffill().bfill().dropna().to_dict()
 
 
 def _at_time(change: Change, picks: Indices, times: int) -> Change:

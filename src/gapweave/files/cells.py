@@ -1,4 +1,4 @@
-"""Rows of text cells, which may differ in length."""
+"""Splitting text into rows of cells without losing a byte. The rows may differ in length."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,12 +17,12 @@ _PADDING = " \t\0\xa0\ufeff\x1a"
 
 @dataclass(frozen=True)
 class Cells:
-    """Cells as they are written, quotes and padding included.
+    """The cells of a file exactly as they are written, with their quotes and padding.
 
     Attributes:
-        pieces: Each cell, then the separator or line end after it. Joined, they are the file.
+        pieces: Each cell, followed by its separator or line end. Joined together, they give the whole file.
         offsets: Where each row starts, counted in cells, and where the last one ends.
-        lines: The number by which a user finds each row.
+        lines: The line of the file, or the row of the sheet, on which each row starts, counted from 1.
         quote: The mark that may enclose a cell, if any.
     """
 
@@ -75,12 +75,12 @@ class Cells:
         return np.diff(self.offsets)
 
     def raw(self, rows: Indices, columns: Indices | int) -> pa.StringArray:
-        """The cells at rows and columns that broadcast together, as they are written; null where a row is too short."""
+        """Return cells as they are written, or null where a row is too short. Rows and columns are broadcast."""
         lacking = (self.widths[rows] <= columns).ravel()
         return self.pieces.take(pa.array(2 * (self.offsets[rows] + columns).ravel(), mask=lacking))
 
     def text(self, rows: Indices, columns: Indices | int) -> pa.StringArray:
-        """What those cells say; empty where a row is too short."""
+        """Return the same cells as ``raw`` without their quotes and padding, and empty where a row is too short."""
         return self._content(self.raw(rows, columns).fill_null(""))
 
     def raw_row(self, row: int) -> list[str]:
@@ -100,7 +100,7 @@ class Cells:
         return pa.StringArray.from_buffers(len(self), pa.py_buffer(starts), text)
 
     def is_blank(self, rows: Indices, from_column: int = 0) -> Mask:
-        """Which rows have nothing in that column or after it."""
+        """Tell which of the rows have nothing in ``from_column`` or to the right of it."""
         blank = np.ones(len(rows), bool)
         column, step = from_column, 1
         while len(undecided := np.flatnonzero(blank & (self.widths[rows] > column))):
@@ -129,18 +129,18 @@ class Cells:
 
 
 def _with_odd_quotes(octets: np.ndarray, ends: Indices, quote: str) -> Indices:
-    """Which of the stretches that end at ``ends`` hold an odd number of quotes."""
+    """Find the segments between separators, which end at ``ends``, that hold an odd number of quotes."""
     return np.flatnonzero(np.logical_xor.reduceat(octets == ord(quote), np.append(0, ends[:-1])))
 
 
 def _outside_quotes(
     text: bytes, ends: Indices, unbalanced: Indices, separator: str, quote: str, line_ends: Indices
 ) -> Mask:
-    """Which separators and line ends are not inside a quoted cell. A quote opens one only at the cell's start."""
-    stretches = pa.StringArray.from_buffers(len(ends), pa.py_buffer(np.append(np.int32(0), ends)), pa.py_buffer(text))
-    trimmed = pc.utf8_trim(stretches.take(unbalanced), f"{_PADDING}\r\n{separator}")
+    """Tell which separators and line ends lie outside quoted cells. Only a quote at its start opens such a cell."""
+    segments = pa.StringArray.from_buffers(len(ends), pa.py_buffer(np.append(np.int32(0), ends)), pa.py_buffer(text))
+    trimmed = pc.utf8_trim(segments.take(unbalanced), f"{_PADDING}\r\n{separator}")
     can_open, can_close = (np.asarray(test(trimmed, quote)) for test in (pc.starts_with, pc.ends_with))
-    # What follows an opening stretch closes it, so in a run of those that could open, every second one does.
+    # The next unbalanced segment closes an open cell, so in a run of possible openers every second one opens.
     order = np.arange(len(unbalanced))
     opening = np.flatnonzero((order - np.maximum.accumulate(np.where(can_open, -1, order))) % 2)
     if len(unclosed := opening[~np.append(can_close, False)[opening + 1]]):

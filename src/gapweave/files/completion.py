@@ -1,4 +1,4 @@
-"""A file that was read, and what is to be written into it."""
+"""A fill, expressed as the changes to make to the file that was read."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ from gapweave.core.rounding import decimals_needed, rounded
 from gapweave.frames.kinds import Kind
 from gapweave.frames.wording import listed, quoted
 
-_ANY_NUMBER = Kind()
+_UNCONSTRAINED = Kind()
 
 
 class Filled(Protocol):
@@ -32,10 +32,10 @@ class Change:
     """The new cells of one column: its fills, or the times and labels of inserted rows.
 
     Attributes:
-        rows: Their rows in the output table.
-        values: What they hold: an array of floats, or a Series of anything else.
-        twins: For one that is no new number, such as a station's name, an input row with the same value; otherwise -1.
-        decimals: What the floats are rounded to; None for full precision.
+        rows: The rows of the output table in which the new cells stand.
+        values: An array of floats, or a Series of any other type.
+        twins: For a cell that repeats an input value, such as a station's name, an input row to copy; otherwise -1.
+        decimals: The decimals to which the floats are rounded, or None for full precision.
     """
 
     rows: Indices
@@ -49,7 +49,7 @@ class Change:
 
 
 Added = Change | Mask
-"""A column beside another: that one again with other fills, or the marks of its filled cells."""
+"""An added column: a copy of a column with other fills, such as an interval's end, or flags for its filled cells."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,12 @@ class Completion:
     """A filled table, as changes to the table that was read.
 
     Attributes:
-        source_rows: For each output row its input row, -1 if it is inserted.
-        beside: For a column, the columns to add after it, by their names.
+        data: The filled table, before any rounding.
+        source_rows: The input row of each output row, or -1 if it is inserted.
+        changes: The new cells of each column that has any.
+        beside: For each column, the columns to add after it, by their names.
         templates: For each column of ``data`` that the file lacks, the column whose place and style it shares.
+        styled_like: For a column of the file with no reading to show its style, a column that shows it.
     """
 
     data: pd.DataFrame
@@ -68,6 +71,7 @@ class Completion:
     beside: dict[str, dict[str, Added]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     templates: dict[str, str] = field(default_factory=dict)
+    styled_like: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -82,9 +86,14 @@ class Completion:
         draws: Sequence[pd.DataFrame] = (),
         decimals: Mapping[str, int | None] = {},
     ) -> "Completion":
-        """Round the fills like their columns' readings, within their ``kinds``, keeping totals within groups ``by``.
+        """Collect the new cells of a result, and round each column's fills to the decimals of its readings.
 
-        For one part of a larger table, ``decimals`` names the columns that have fills in any part, with their decimals.
+        Args:
+            read: The table as it was read from the file.
+            kinds: Each column's bounds, and whether rounding must preserve its total.
+            by: The columns of group labels. A total is preserved within each group.
+            flags, interval, draws: What to add after each column that has fills.
+            decimals: For one part of a larger table, the decimals of each column that has fills in any part.
         """
         data, inserted = result.data, result.source_rows < 0
         group = data.groupby(list(by), dropna=False, observed=True).ngroup().to_numpy() if by else None
@@ -95,25 +104,25 @@ class Completion:
             added = suffixed[name] = {"filled": filled} if flags and (len(rows) or name in decimals) else {}
             if len(rows) and np.isnan(numbers := as_floats(column))[rows].all():
                 # The fills are the words True and False, and so copies of other cells.
-                changes[name] = _copies(read[name], column, rows)
+                changes[name] = _copied_cells(read[name], column, rows)
                 tables = dict(zip(("lower", "upper"), interval or (), strict=False)) | drawn
-                added |= {suffix: _copies(read[name], table[name], rows) for suffix, table in tables.items()}
+                added |= {suffix: _copied_cells(read[name], table[name], rows) for suffix, table in tables.items()}
             elif len(rows):
-                kind = kinds.get(name, _ANY_NUMBER)
+                kind = kinds.get(name, _UNCONSTRAINED)
                 readings = as_floats(read[name]) if len(rows) == len(filled) else numbers[~filled]
                 places = decimals[name] if name in decimals else decimals_needed(readings)
                 places = None if places is None or kind.fitted_decimals is None else max(places, kind.fitted_decimals)
-                changes[name] = fills = _fills(numbers, rows, places, kind, group)
+                changes[name] = fills = _rounded_fills(numbers, rows, places, kind, group)
                 if interval:
-                    added |= _ends(fills, kind, *(end[name] for end in interval))
+                    added |= _interval_ends(fills, kind, *(end[name] for end in interval))
                 for suffix, draw in drawn.items():
-                    added[suffix] = _fills(as_floats(draw[name]), rows, fills.decimals, _each_alone(kind))
+                    added[suffix] = _rounded_fills(as_floats(draw[name]), rows, fills.decimals, _rounded_singly(kind))
             elif inserted.any() and len(rows := np.flatnonzero(inserted & column.notna().to_numpy())):
-                changes[name] = _copies(read[name], column, rows)
+                changes[name] = _copied_cells(read[name], column, rows)
         return cls(data, result.source_rows, changes, *name_added_columns(suffixed, set(read.columns)))
 
     def table(self) -> pd.DataFrame:
-        """The whole output, for a file of another format than the input's."""
+        """Build the whole output as a DataFrame, to be written in another format than the input's."""
         columns = {}
         for name, column in self.data.reset_index(drop=True).items():
             for label, cells in {name: self.changes.get(name), **self.beside.get(name, {})}.items():
@@ -128,7 +137,7 @@ class Source(ABC):
     """A file that was read.
 
     Attributes:
-        frame: Its table.
+        frame: The table that it holds.
         description: How it was read, as a phrase.
         decimal: The decimal mark of its numbers.
         notes: What was odd about it, as whole sentences.
@@ -146,7 +155,9 @@ class Source(ABC):
         """Write the same file with the changes made, and return what the user should know of the result."""
 
 
-def _fills(numbers: Floats, rows: Indices, decimals: int | None, kind: Kind, group: Indices | None = None) -> Change:
+def _rounded_fills(
+    numbers: Floats, rows: Indices, decimals: int | None, kind: Kind, group: Indices | None = None
+) -> Change:
     values = numbers[rows]
     if decimals is not None:
         order = slice(None) if group is None else np.argsort(group[rows], kind="stable")
@@ -157,33 +168,34 @@ def _fills(numbers: Floats, rows: Indices, decimals: int | None, kind: Kind, gro
     return Change(rows, values, np.full(len(rows), -1), decimals)
 
 
-def _each_alone(kind: Kind) -> Kind:
-    """How to round what is not added up. The interval of an angle may reach past its period, and is not wrapped."""
-    return _ANY_NUMBER if kind.period else replace(kind, keeps_total=False)
+def _rounded_singly(kind: Kind) -> Kind:
+    """Return the constraints on draws and interval ends. These keep no total, and an angle's may pass its period."""
+    return _UNCONSTRAINED if kind.period else replace(kind, keeps_total=False)
 
 
-def _ends(fills: Change, kind: Kind, lower: pd.Series, upper: pd.Series) -> dict[str, Change]:
-    """The ends of the intervals, which still hold a fill that a carried remainder has moved."""
+def _interval_ends(fills: Change, kind: Kind, lower: pd.Series, upper: pd.Series) -> dict[str, Change]:
+    """Round the ends of the intervals, and widen any that would no longer contain its rounded fill."""
     ends = {}
     for suffix, column, outermost in ("lower", lower, np.fmin), ("upper", upper, np.fmax):
-        end = _fills(as_floats(column), fills.rows, fills.decimals, _each_alone(kind))
+        end = _rounded_fills(as_floats(column), fills.rows, fills.decimals, _rounded_singly(kind))
         ends[suffix] = replace(end, values=outermost(end.values, fills.values))
     return ends
 
 
-def _copies(before: pd.Series, after: pd.Series, rows: Indices) -> Change:
+def _copied_cells(before: pd.Series, after: pd.Series, rows: Indices) -> Change:
+    """Describe new cells that are no estimates, such as labels and times, as copies of input cells where possible."""
     values, firsts = after.iloc[rows].reset_index(drop=True), before.dropna().drop_duplicates()
     twins = np.append(firsts.index, -1)[pd.Index(firsts).get_indexer(values)]
     if not pd.api.types.is_float_dtype(after):
         return Change(rows, values, twins)
     numbers = as_floats(after)
-    return replace(_fills(numbers, rows, decimals_needed(numbers), _ANY_NUMBER), twins=twins)
+    return replace(_rounded_fills(numbers, rows, decimals_needed(numbers), _UNCONSTRAINED), twins=twins)
 
 
 def name_added_columns(
     suffixed: dict[str, dict[str, Added]], taken: set[str]
 ) -> tuple[dict[str, dict[str, Added]], list[str]]:
-    """The added columns under names that no other column has, and a note on any that is not the usual one."""
+    """Name each added column NAME_suffix. A name that is taken gets a trailing underscore, and a note says so."""
     beside: dict[str, dict[str, Added]] = {}
     lengthened = []
     for name, columns in suffixed.items():
@@ -198,7 +210,7 @@ def name_added_columns(
 
 
 def as_floats(column: pd.Series) -> Floats:
-    """The column as floats of its own precision, with NaN for any word."""
+    """Convert a column to floats of its own precision, with NaN for any word."""
     if column.dtype in (np.float64, np.float32):
         return column.to_numpy()
     numbers = column if column.dtype.kind in "iub" else pd.to_numeric(column, errors="coerce")

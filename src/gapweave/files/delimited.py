@@ -1,4 +1,4 @@
-"""CSV and other delimited text."""
+"""Reading and writing CSV and other delimited text."""
 
 from dataclasses import replace
 from typing import BinaryIO
@@ -18,6 +18,8 @@ from gapweave.files.rewriting import Rewriting
 
 
 class DelimitedFile(Source):
+    """A text file that was read, with all that is needed to write it back in the same dialect."""
+
     takes_new_times = True
 
     def __init__(self, content: bytes, options: ReadOptions) -> None:
@@ -28,12 +30,15 @@ class DelimitedFile(Source):
         self.layout = self._check_widths(layout)
         self.columns = read_columns(self.cells, self.layout, options, separator=self.separator)
         self.frame, self.decimal = self.columns.frame, self.columns.decimal
-        pa.default_memory_pool().release_unused()  # The fill's arrays cannot use what Arrow keeps in reserve.
+        pa.default_memory_pool().release_unused()  # NumPy cannot reuse memory that Arrow holds in reserve.
         parts = [self.encoding.name, SEPARATORS.get(self.separator, repr(self.separator))]
         self.description = ", ".join([*parts, *self.columns.description])
 
     def _split(self, text: bytes, options: ReadOptions) -> tuple[Cells, Layout]:
-        """Runs of spaces align the columns, unless that leaves rows short: then two spaces enclose an empty cell."""
+        """Split the text into cells, and find the table among them.
+
+        A run of spaces is first read as one separator. If that leaves some rows short, each space is one.
+        """
         for aligned in (True, False) if self.separator == " " else (False,):
             cells = Cells.split(text, self.separator, self.quote, aligned=aligned)
             layout = find_layout(cells, options)
@@ -46,6 +51,7 @@ class DelimitedFile(Source):
         )
 
     def _check_widths(self, layout: Layout) -> Layout:
+        """Refuse a truncated file and lines with too many cells, and note the lines with too few."""
         cells, rows = self.cells, layout.rows
         widths = cells.widths[rows]
         others = widths[:-1].min() if len(rows) > 1 else len(layout.names)

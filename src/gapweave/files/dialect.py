@@ -11,7 +11,7 @@ from gapweave.core.errors import DataError, OptionError
 
 SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "pipes", " ": "spaces"}
 _ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1251 gb18030 cp932 cp949".split()  # noqa: SIM905
-"""A table has too few letters to tell more encodings apart than those that spreadsheets commonly write."""
+"""The encodings that spreadsheets commonly write. A table has too few letters to tell any more of them apart."""
 _SPACED_DECIMALS = re.compile(r"[^\t;|]* -?\d+,\d+ +-?\d+,\d[^\t;|]*")
 _DIALECT_LINES = 30
 _DIALECT_BYTES = 50_000
@@ -47,16 +47,16 @@ def decode(content: bytes, encoding: str | None) -> tuple[Encoding, bytes]:
 
 
 def find_dialect(text: bytes) -> tuple[str, str]:
-    """The separator and the quote, judged by the last lines of data, since titles and comments mislead."""
-    head, tail = _lines(text[:_DIALECT_BYTES])[:_DIALECT_LINES], _lines(text[-_DIALECT_BYTES:])
+    """Detect the separator and the quote from the last lines of data, since titles and comments would mislead."""
+    head, tail = _content_lines(text[:_DIALECT_BYTES])[:_DIALECT_LINES], _content_lines(text[-_DIALECT_BYTES:])
     sample = ([line for line in tail if re.search(r"\d", line)] or tail)[-_DIALECT_LINES:]
-    # Offered every mark, the library splits "01/13/24 10:00 AM,5" at its spaces and "Jan 13, 2024;5" at its comma.
+    # If it may choose any separator, CleverCSV splits "1/13/24 10:00 AM,5" at spaces and "Jan 13, 2024;5" at commas.
     usual = max("\t;|,", key=lambda mark: sum(mark in line for line in head + sample))
     is_spaced = 2 * sum(usual in line and not _SPACED_DECIMALS.fullmatch(line) for line in sample) <= len(sample)
     dialect = clevercsv.Detector().detect("\n".join(sample), delimiters=[usual, " "] if is_spaced else [usual])
     return (dialect and dialect.delimiter) or ",", "'" if dialect and dialect.quotechar == "'" else '"'
 
 
-def _lines(text: bytes) -> list[str]:
+def _content_lines(text: bytes) -> list[str]:
     lines = text.decode(errors="ignore").replace("\0", "").splitlines()
     return [line for line in lines if line.strip() and not line.startswith("#")]

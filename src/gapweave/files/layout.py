@@ -1,6 +1,7 @@
 """Finding the header and the rows of data among a file's titles, comments, units, blank lines and totals."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import pairwise
@@ -15,7 +16,7 @@ from gapweave.files.cells import Cells
 from gapweave.files.numbers import MISSING, is_number
 from gapweave.files.options import ReadOptions
 from gapweave.files.row_profile import DATE_WORD, CellType, RowProfile, cell_text, cell_type, used_width
-from gapweave.frames.header_times import FEWEST_EVIDENT, HeaderTimes
+from gapweave.frames.header_times import FEWEST_EVIDENT, YEAR_DIGITS, HeaderTimes
 
 _MOST_HEADER_ROWS = 50
 _COMMENT = r"^(#($|[^NDVR]|[NDVR][^/AIEU])|//|%|```)"
@@ -66,12 +67,13 @@ def find_layout(cells: Cells, options: ReadOptions) -> Layout:
     profile = RowProfile.of(cells, candidates)
 
     stated_first = None if options.data_from is None else _row_on_line(cells, options.data_from, "--data-from")
-    heads = (
-        candidates[:_MOST_HEADER_ROWS] if options.header is None else np.array([header] if options.header else [], int)
-    )
-    times_row = _row_of_times(cells, heads[heads < (stated_first or candidates[-1])], profile, bool(options.across))
+    top_rows = candidates[:_MOST_HEADER_ROWS] if options.header is None else np.flatnonzero(everything == header)
+    top_rows = top_rows[top_rows < min(stated_first or len(cells), candidates[-1])]
+    times_row = _row_of_times(cells, top_rows, profile, is_stated=bool(options.across))
     if times_row is not None:
-        header, first = times_row, stated_first or times_row + 1
+        below = candidates[candidates > times_row][:_MOST_HEADER_ROWS].tolist()
+        is_data = (row for row in below if not profile.is_all_words(cells.text_row(row)))
+        header, first = times_row, stated_first or next(is_data, below[0])
     else:
         first = stated_first
         if first is None:
@@ -107,7 +109,7 @@ def _row_on_line(cells: Cells, line: int, option: str) -> int:
     return int(np.searchsorted(cells.lines, line))
 
 
-def _row_of_times(cells: Cells, rows: Indices, profile: RowProfile, is_stated: bool) -> int | None:
+def _row_of_times(cells: Cells, rows: Indices, profile: RowProfile, *, is_stated: bool) -> int | None:
     """Find a header of times. One of years would otherwise pass for the first row of numbers.
 
     Readings may look like years too. So unless the user has stated that the times run across, the search ends at the
@@ -122,7 +124,8 @@ def _row_of_times(cells: Cells, rows: Indices, profile: RowProfile, is_stated: b
             if found and (is_stated or _is_unlike_readings(found, cells.text_row(min(row + 1, len(cells) - 1)))):
                 return row
         named = {label for column in profile.numbers if (label := cell_text(labels, column))}
-        has_readings = 2 * profile.count(labels, CellType.NUMBER) > len(profile.numbers)
+        # A row of repeated years may stand above a row of their months.
+        has_readings = 2 * profile.count(labels, CellType.NUMBER) > len(profile.numbers) and not _are_years(named)
         if not is_stated and len(labels) >= profile.width and (has_readings or len(named) == len(profile.numbers)):
             break
     return None
@@ -132,9 +135,12 @@ def _is_unlike_readings(header: HeaderTimes, next_row: list[str]) -> bool:
     """Whether the years are consecutive, or else at least in order and above numbers of another size."""
     if header.times.name != "year":
         return True
-    below = [cell_text(next_row, at) for at in header.positions]
-    has_years_below = all(re.fullmatch(r"(1[6-9]|2[01])\d\d", cell) for cell in below)
+    has_years_below = _are_years(cell_text(next_row, at) for at in header.positions)
     return header.is_in_order and (not has_years_below or (np.diff(header.times) == 1).all())
+
+
+def _are_years(cells: Iterable[str]) -> bool:
+    return all(re.fullmatch(YEAR_DIGITS, cell) for cell in cells)
 
 
 def _first_data_row(cells: Cells, candidates: Indices, profile: RowProfile, *, may_have_header: bool) -> int:
@@ -158,7 +164,7 @@ def _rows_of_metadata(cells: Cells, candidates: Indices, profile: RowProfile) ->
     head = [cells.text_row(row) for row in candidates[:_MOST_HEADER_ROWS]]
     for at in range(1, len(head) - 1):
         opens_paragraph = candidates[at] > candidates[at - 1] + 1 and head[at] not in head[:at]
-        if opens_paragraph and profile.count(head[at], CellType.WORD) == len(profile.numbers) and profile.width > 1:
+        if opens_paragraph and profile.is_all_words(head[at]) and profile.width > 1:
             return at
     return 0
 
@@ -200,12 +206,13 @@ def _is_preamble(row: list[str], profile: RowProfile, *, names_time: bool, is_al
     A header that is too narrow, as above unquoted decimal commas, must still be found so that this can be reported.
     """
     numbers = [cell for cell in row if is_number(cell)]
-    if len(set(numbers)) < len(numbers) and not names_time:
-        return True
-    if not _has_other_width(row, profile) or (names_time and not numbers):
-        return False
+    if names_time:
+        return bool(numbers) and used_width(row) > profile.width + 1
+    if not _has_other_width(row, profile):
+        return profile.date is None and len(set(numbers)) < len(numbers)
     if numbers:
-        return not (len(row) == profile.width and (names_time or is_alone))
+        # Numbered columns at the end may be empty throughout.
+        return not (len(row) == profile.width and is_alone and all(map(str.isdigit, numbers)))
     return len(row) < profile.width and not is_alone
 
 

@@ -1,11 +1,11 @@
-"""What a user can say about a file, in place of our guesses."""
+"""Options that say how a file is written, in place of guessing it."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """None means a guess.
+    """How to read a file. Whatever is None is guessed.
 
     Attributes:
         header: The line with the column names, counted from 1; 0 if there is none.

@@ -114,13 +114,14 @@ class Rewriting:
         changes = {templates.get(name, name): change for name, change in self.completion.changes.items()}
         if not changes:
             return
-        positions = np.array([file.columns.positions[name] for name in changes])
-        rows = file.layout.rows[np.array([file.columns.examples[name] for name in changes])]
+        models = [self.completion.styled_like.get(name, name) for name in changes]
+        positions = np.array([file.columns.positions[name] for name in models])
+        rows = file.layout.rows[np.array([file.columns.examples[name] for name in models])]
         written = self.cells.raw(rows[:, 0], positions).fill_null("").to_pylist()
         examples = self.cells.text(rows, positions[:, None]).to_numpy(zero_copy_only=False).reshape(rows.shape).tolist()
-        for (name, change), position, cell, texts in zip(changes.items(), positions, written, examples, strict=True):
-            style = Style.like(cell, file.separator, file.quote)
-            yield position, style.for_numbers(texts, file.columns.marks.get(name, "."), change.decimals)
+        for (name, change), model, cell, texts in zip(changes.items(), models, written, examples, strict=True):
+            style, mark = Style.like(cell, file.separator, file.quote), file.columns.marks.get(model, ".")
+            yield file.columns.positions[name], style.for_numbers(texts, mark, change.decimals)
 
     def _table_lines(self, in_file: Indices, in_table: Indices) -> pa.StringArray:
         """Build these rows of the table. Each cell is picked from a pool of literals, old cells and new cells."""

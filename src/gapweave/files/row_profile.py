@@ -86,6 +86,10 @@ class RowProfile:
         """Whether a row above the first reading holds missing values, and not names or units. A dash is a unit."""
         return not self.count(row, CellType.WORD) and "-" not in row
 
+    def is_all_words(self, row: list[str]) -> bool:
+        """Whether a row has a word in each column of numbers."""
+        return self.count(row, CellType.WORD) == len(self.numbers)
+
     def is_remark(self, row: list[str]) -> bool:
         """Whether a row holds neither a time nor a reading."""
         if self.count(row, CellType.NUMBER):

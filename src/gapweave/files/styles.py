@@ -1,4 +1,4 @@
-"""How the cells of a column of delimited text look, so that new ones look alike."""
+"""Formatting new cells of delimited text like the old cells of their column."""
 
 import re
 from dataclasses import dataclass, replace
@@ -13,17 +13,19 @@ from gapweave.core.rounding import LARGEST_EXACT
 from gapweave.files.numbers import CURRENCY, UNIT
 
 _SHAPE = re.compile(rf"(?=.*[1-9])({CURRENCY})?[-+]?[\d.,]*?([.,]\d+)?({UNIT})?")
-"""The sign before, the decimals and the unit after a number that is not zero: a zero may have any decimals."""
+"""Captures a number's currency sign, decimals and unit. It skips zeros, which often have decimals of their own."""
 
 
 @dataclass(frozen=True)
 class Style:
-    """Columns of equal style are written together.
+    """The quoting, padding and number format of a column. Columns of equal style are formatted in one call.
 
     Attributes:
-        indent: What stands before each cell.
-        width: To which cells are padded on the left.
-        decimals: None for full precision.
+        indent: The space that follows each separator, if there is one.
+        width: The length to which cells are padded on the left, or 0.
+        decimals: How many decimals numbers get, or None for full precision.
+        mark: The decimal mark.
+        prefix, suffix: The currency sign before a number, and the unit after it.
     """
 
     separator: str = ","
@@ -38,13 +40,13 @@ class Style:
 
     @classmethod
     def like(cls, cell: str, separator: str, quote: str) -> Self:
-        """With the quotes and the padding of a cell as it is written."""
+        """Return the style that has the quotes and the padding of this cell."""
         is_aligned = cell.startswith(" " if separator == " " else "  ")
         indent = " " if cell.startswith(" ") and not is_aligned else ""
         return cls(separator, quote, cell.lstrip().startswith(quote), indent, len(cell) if is_aligned else 0)
 
     def for_numbers(self, examples: list[str], mark: str, decimals: int | None) -> Self:
-        """With the unit and the trailing zeros that all the examples have."""
+        """Return this style with a number format: the unit and the trailing zeros that all the examples share."""
         shapes = {shape.groups("") for cell in examples if (shape := _SHAPE.fullmatch(cell))}
         prefixes, fractions, suffixes = map(set, zip(*shapes or [("", "", "")], strict=True))
         prefix, suffix = (affixes.pop() if len(affixes) == 1 else "" for affixes in (prefixes, suffixes))
@@ -54,9 +56,15 @@ class Style:
         return replace(self, decimals=decimals, mark=mark, prefix=prefix, suffix=suffix)
 
     def numbers(self, values: Floats) -> pa.StringArray:
+        """Format the values as cells."""
         sizes, decimals = np.abs(values), self.decimals
         if decimals is None:
-            digits = pc.replace_substring(pa.array(sizes).cast(pa.string()), ".", self.mark)
+            digits = pa.array(sizes).cast(pa.string())
+            # Arrow gives an exponent to numbers as small as a country's income.
+            if (large := (sizes >= 1e10) & (sizes < LARGEST_EXACT)).any():
+                in_full = pa.array(np.format_float_positional(size, trim="-") for size in sizes[large])
+                digits = pc.replace_with_mask(digits, large, in_full)
+            digits = pc.replace_substring(digits, ".", self.mark)
         else:
             too_long = sizes >= LARGEST_EXACT / 10.0**decimals
             units = np.rint(np.where(too_long, 0, sizes) * 10.0**decimals).astype(np.int64)

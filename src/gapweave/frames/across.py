@@ -9,16 +9,15 @@ import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Indices, Mask
-from gapweave.frames.header_times import FEWEST_EVIDENT, HeaderTimes
+from gapweave.frames.header_times import HeaderTimes
 from gapweave.frames.missing import masks_of
-from gapweave.frames.options import Options, says_none
-from gapweave.frames.table import FrameTable, Table, floats, is_number, is_text, spread_sample, table_of
-from gapweave.frames.time.finding import may_hold_time
+from gapweave.frames.options import Options
+from gapweave.frames.orientation import other_numeric_columns, times_across
+from gapweave.frames.table import FrameTable, Table, floats, is_number, is_text, table_of
 from gapweave.frames.wording import quoted, spelled
 
 DOWN = "across=False (--no-across)"
 """How a user says that the times do not run across."""
-_MOSTLY_ONE_WAY = 0.8
 
 
 class AcrossTable(Table):
@@ -34,8 +33,9 @@ class AcrossTable(Table):
 
     def __init__(self, wide: FrameTable, header: HeaderTimes, by: Sequence[int]) -> None:
         self.wide, self.header, self.time_columns = wide, header, header.names
-        self._kept = sorted({*range(min(header.positions)), *by} - set(wide.levels))
-        labels = _labels(wide, by or _label_positions(wide, header))
+        evident = _label_positions(wide, header)
+        self._beside_forecasts = sorted({*range(min(header.positions)), *evident, *by} - set(wide.levels))
+        labels = _labels(wide, by or evident)
         keys = list(labels) if by else _fewest_keys(labels)
         row, time, value = (_unused(name, labels) for name in ("row", str(header.times.name), "value"))
         is_repeated = not keys or pd.DataFrame({key: labels[key] for key in keys}).duplicated().any()
@@ -58,30 +58,19 @@ class AcrossTable(Table):
         return replace(options, time=time, by=self.keys, columns=[value], ignore=ignore, mask=mask if masks else None)
 
     def rebuilt(self, changed: Mapping[int, pd.Series]) -> Any:
-        """Pivot back. Rows after the last time become new columns, which stand alone if no other rows are given."""
-        header, rows = self.header, self.wide.rows
+        """Pivot back. Rows after the last time become new columns, which replace the old times if those are absent."""
         times, values = (changed.get(at, self.columns[at]) for at in (self.width - 2, self.width - 1))
-        times = times.iloc[: len(times) // rows]
-        old = len(header.names) if times.iloc[0] == header.times.iloc[0] else 0
+        times = times.iloc[: len(times) // self.wide.rows]
         cells = [values.iloc[step :: len(times)].reset_index(drop=True) for step in range(len(times))]
-
-        columns = dict(enumerate(self.wide.columns[: self.wide.width]))
-        stacked = self.columns[-1]
-        differs = _differs(values.iloc[np.arange(len(values)) % len(times) < old], stacked) if old else None
-        updated = {
-            at: _updated(columns[at], cells[step], differs[step::old])
-            for step, at in enumerate(header.positions)
-            if differs is not None and differs[step::old].any()
-        }
-        if old == len(times):
+        if times.iloc[0] != self.header.times.iloc[0]:
+            return self._with_forecasts({}, self._beside_forecasts, times, cells)
+        old, updated = len(self.header.positions), {}
+        for step, at in enumerate(self.header.positions):
+            if (differs := _differs(cells[step], self.columns[-1].iloc[step::old])).any():
+                updated[at] = _updated(self.wide.columns[at], cells[step], differs)
+        if len(times) == old:
             return self.wide.rebuilt(updated)
-
-        last, is_newest_first = header.positions[-1], header.positions[-1] < header.positions[0]
-        names = header.names_of(times.iloc[old:])
-        new = [_as_new(each, columns[last]).rename(name) for name, each in zip(names, cells[old:], strict=True)]
-        kept = list(columns) if old else self._kept
-        at = int(np.searchsorted(kept, last + (not is_newest_first)))
-        return self.wide.rearranged(updated, [*kept[:at], *(new[::-1] if is_newest_first else new), *kept[at:]])
+        return self._with_forecasts(updated, range(self.wide.width), times.iloc[old:], cells[old:])
 
     def marks_like(self, data: Any, marks: Mask) -> Any:
         output = table_of(data)
@@ -94,6 +83,21 @@ class AcrossTable(Table):
 
     def float_block(self) -> None:
         return None
+
+    def _with_forecasts(
+        self, updated: Mapping[int, pd.Series], kept: Sequence[int], times: pd.Series, cells: list[pd.Series]
+    ) -> Any:
+        """Build the wide table from its ``kept`` columns, with one for each later time next to the latest."""
+        names, latest = self.header.names_of(times), self.header.positions[-1]
+        if taken := [at for at in range(self.wide.width) if self.wide.name(at) in names]:
+            raise DataError(
+                f"A forecast would be named like the column {self.wide.labels(taken)}, which is not used as a time. "
+                "Remove or rename that column."
+            )
+        new = [_as_new(each, self.wide.columns[latest]).rename(name) for name, each in zip(names, cells, strict=True)]
+        is_newest_first = latest < self.header.positions[0]
+        at = int(np.searchsorted(kept, latest + (not is_newest_first)))
+        return self.wide.rearranged(updated, [*kept[:at], *(new[::-1] if is_newest_first else new), *kept[at:]])
 
     def _time_positions(self, output: Table) -> list[int]:
         """Where the times stand in a rebuilt table, from the earliest to the latest."""
@@ -126,76 +130,15 @@ def unpivoted(table: Table, options: Options) -> tuple[Table, Options]:
     return long, long.long_options(options)
 
 
-def times_across(table: Table, options: Options) -> HeaderTimes | None:
-    """Find the columns that are times, if the options say that there are some or if it is evident."""
-    if options.across is False or (
-        not options.across and (options.time is not None or not isinstance(table, FrameTable))
-    ):
-        return None
-    if not isinstance(table, FrameTable):
-        raise OptionError("across=True is for a DataFrame. Transpose an array, so that its times run down.")
-    if options.time is not None and not says_none(options.time):
-        raise OptionError(f"With {spelled('across')} the times are in the header. Leave out {spelled('time')}.")
-    excluded = {*table.find(options.by, "by"), *table.find(options.ignore, "ignore")}
-    names = [None if at in excluded else table.name(at) for at in range(table.width)]
-    if options.across:
-        return _stated_times(table, names, excluded, options)
-    header = HeaderTimes.find(names, options.time_format, FEWEST_EVIDENT)
-    if header is None or (header.times.name == "year" and not header.is_in_order):
-        return None
-    others = sorted(set(range(len(table.columns))) - excluded - set(header.positions))
-    has_readings = sum(_holds_numbers(table.columns[at]) for at in header.positions) > len(header.positions) / 2
-    is_main_part = len(_unrelated_numbers(table, header, excluded)) <= len(header.positions)
-    return header if has_readings and is_main_part and not any(_is_time_axis(table, at) for at in others) else None
-
-
-def _stated_times(table: Table, names: list[Hashable], excluded: set[int], options: Options) -> HeaderTimes:
-    """The columns whose names are times, or else all the numeric ones as consecutive steps."""
-    numeric = [at for at in range(table.width) if at not in excluded and _holds_numbers(table.columns[at])]
-    if not numeric:
-        raise DataError(f"There is no numeric column to fill. The columns are: {table.labels(range(table.width))}.")
-    fewest = min(FEWEST_EVIDENT, (len(numeric) + 1) // 2)
-    header = None if says_none(options.time) else HeaderTimes.find(names, options.time_format, fewest)
-    return header or HeaderTimes.evenly_spaced(names, numeric)
-
-
-def _holds_numbers(column: pd.Series) -> bool:
-    """Whether a column is empty, or has numbers in at least some of its cells, if only as text."""
-    if is_number(column) or column.isna().all():
-        return True
-    return is_text(column) and bool(spread_sample(column, 30).astype(str).str.fullmatch(r"\s*[-+]?[\d.,]*\d\s*").any())
-
-
-def _unrelated_numbers(table: Table, header: HeaderTimes, excluded: set[int]) -> list[int]:
-    """The numeric columns that are neither times nor named after one, as ``2019_filled`` is."""
-    stems, taken = tuple(map(str, header.names)), excluded | set(header.positions)
-    numeric = (at for at in range(table.width) if at not in taken and is_number(table.columns[at]))
-    return [at for at in numeric if not str(table.name(at)).startswith(stems)]
-
-
-def _is_time_axis(table: Table, position: int) -> bool:
-    """Whether a column holds times that run down the table. A date on which each series was updated does not."""
-    column = table.columns[position]
-    if column.dtype.kind in "Mm" and position >= table.width:
-        return True
-    try:
-        if not may_hold_time(table, position):
-            return False
-    except DataError:
-        return True
-    if is_text(column):
-        # Dates in text need not sort as their text does. "TIME" may also be the corner above a column of countries.
-        present = column.dropna().astype(str)
-        return bool(present.str.contains(r"\d").mean() > 0.5 and present.nunique() > 1)
-    steps = np.diff(pd.factorize(column, sort=True)[0])
-    return bool(steps.any() and max((steps > 0).sum(), (steps < 0).sum()) >= _MOSTLY_ONE_WAY * np.count_nonzero(steps))
-
-
 def _label_positions(wide: Table, header: HeaderTimes) -> list[int]:
-    """The columns that may name a row: the index, unless it only counts rows, and what stands before the times."""
+    """Find the columns that may name a row: the index, unless it only counts rows, and what stands before the times.
+
+    Text after the times is more often a flag or a remark, and so serves only where there is nothing else.
+    """
     levels = [at for at in wide.levels if wide.name(at) is not None or not is_number(wide.columns[at])]
     leading = [at for at in range(min(header.positions)) if wide.columns[at].dtype.kind != "f"]
-    return levels + sorted(leading, key=lambda at: is_number(wide.columns[at]))
+    trailing = [at for at in range(max(header.positions) + 1, wide.width) if is_text(wide.columns[at])]
+    return levels + sorted(leading, key=lambda at: is_number(wide.columns[at])) or trailing
 
 
 def _labels(wide: Table, positions: Sequence[int]) -> dict[Hashable, pd.Series]:
@@ -206,7 +149,7 @@ def _labels(wide: Table, positions: Sequence[int]) -> dict[Hashable, pd.Series]:
 
 
 def _fewest_keys(labels: Mapping[Hashable, pd.Series]) -> list[Hashable]:
-    """From left to right, the labels that tell more rows apart than those before them do."""
+    """Choose, from left to right, the labels that tell more rows apart than those before them do."""
     keys: list[Hashable] = []
     group, count = np.zeros(1, dtype=np.int64), 1
     for name, column in labels.items():
@@ -225,7 +168,7 @@ def _unused(name: Hashable, taken: Mapping[Hashable, object]) -> Hashable:
 
 
 def _stacked(columns: Sequence[pd.Series]) -> pd.Series:
-    """The cells of the columns, row by row, in a type that holds them all."""
+    """Lay out the cells of the columns row by row, in a type that holds them all."""
     present = [column for column in columns if column.notna().any()]
     if not all(map(is_number, present)):
         return pd.Series(
@@ -270,7 +213,7 @@ def _as_numbers(cells: pd.Series) -> pd.Series:
 
 
 def _as_new(cells: pd.Series, model: pd.Series) -> pd.Series:
-    """A column of forecasts, as numbers of the same type as the latest column where that holds them."""
+    """Give a column of forecasts the type of the latest column, if that can hold them."""
     numbers = _as_numbers(cells)
     fits = model.dtype.kind == "f" or (is_number(model) and (numbers % 1 == 0).all())
     return numbers.astype(model.dtype) if fits else numbers
@@ -281,6 +224,6 @@ def _notes(wide: Table, header: HeaderTimes, value: Hashable) -> tuple[str, ...]
         f"The times run across the header, from {quoted(header.names[0])} to {quoted(header.names[-1])}, so each row "
         f"is a series. Its cells are called {quoted(value)} here. To work down the columns instead, use {DOWN}."
     ]
-    if gappy := [at for at in _unrelated_numbers(wide, header, set()) if wide.columns[at].hasnans]:
+    if gappy := [at for at in other_numeric_columns(wide, header, set()) if wide.columns[at].hasnans]:
         notes.append(f"Not among those times, and so not filled: {wide.labels(gappy)}.")
     return tuple(notes)

@@ -17,8 +17,8 @@ from gapweave.frames.time.text import date_formats
 FEWEST_EVIDENT = 3
 """Fewer columns than this are taken for times only if the user says so."""
 
-_FOUR_DIGITS = r"(?:1[6-9]|2[01])\d\d"
-_YEAR = re.compile(rf"(?:[XYF_]|YR|[FC]Y ?)?({_FOUR_DIGITS})(?:\.0| \[YR\1\]|[-/\u2013](\d\d|{_FOUR_DIGITS}))?", re.I)
+YEAR_DIGITS = r"(?:1[6-9]|2[01])\d\d"
+_YEAR = re.compile(rf"(?:[XYF_]|YR|[FC]Y ?)?({YEAR_DIGITS})(?:\.0| \[YR\1\]|[-/\u2013](\d\d|{YEAR_DIGITS}))?", re.I)
 """A calendar year or a split one such as 2019/20, perhaps with the prefix that makes it a legal variable name."""
 _FOOTNOTE = re.compile(r"(?<=\d) ?(?:\*+|[(\[]?(?:[pefr]|est|prov)\.?[)\]]?|\(\d\))$", re.I)
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(:\d\d)?")
@@ -40,6 +40,12 @@ _MONTH_NAMES = (
 _MONTHS = {name: number for number, names in enumerate(_MONTH_NAMES) for name in names.split()}
 _MONTH_OR_QUARTER = re.compile(r"(?:([^\W\d_]+)\.?|q([1-4]))(?:[_.]\d+)?", re.I)
 """A reader adds a number to a name that comes again in the next year."""
+_MONTH_AND_YEAR = re.compile(r"([^\W\d_]+)\.? ?['\u2019]?(\d\d|\d{4})")
+_NUMBERED_STEP = re.compile(r"(?:week|wk|day|month|quarter|year|period|hour) ?(\d{1,3})", re.I)
+_LONGEST_SKIP = {"month": 3, "quarter": 1}
+
+_Times = tuple[pd.Series, np.ndarray]
+"""The times that some names stand for, and numbers by which to sort them."""
 
 
 @dataclass(frozen=True)
@@ -90,8 +96,8 @@ class HeaderTimes:
         if self.times.name == "time":
             return later.tolist()
         last, steps = self.names[-1], (later.to_numpy(np.int64) - int(self.times.iloc[-1])).tolist()
-        if self.times.name == "year":
-            return [_later_year(_without_footnote(last, set()), step) for step in steps]
+        if self.times.name == "year" or _NUMBERED_STEP.fullmatch(str(last)):
+            return [_counted_on(_without_footnote(last, set()), step) for step in steps]
         return [self._later_month(step) or f"{last}+{step}" for step in steps]
 
     def _later_month(self, step: int) -> str | None:
@@ -133,25 +139,57 @@ def _part_of_year(label: str) -> tuple[str, int] | None:
     return ("month", _MONTHS[match[1].lower()]) if match[1].lower() in _MONTHS else None
 
 
-def _read_times(labels: list[Hashable], time_format: str | None) -> tuple[pd.Series, np.ndarray] | None:
-    """Read names of one shape as times. Return those, and numbers by which to sort them."""
-    first = str(labels[0])
-    if not time_format and _year(first) and None not in (years := [_year(str(label)) for label in labels]):
-        return pd.Series(years, name="year"), np.array(years)
-    if not time_format and (part := _part_of_year(first)):
-        numbers = np.array([found[1] for label in labels if (found := _part_of_year(str(label)))])
-        # A fiscal year runs on from December to January. Names in any other order, as after sorting, are of one year.
-        steps = np.diff(numbers) % (12 if part[0] == "month" else 4)
-        if steps.all() and steps.max(initial=0) <= 3:
-            numbers = numbers[0] + np.append(0, np.cumsum(steps))
-        return pd.Series(numbers + 1, name=part[0]), numbers
-    is_typed, is_time_of_day = isinstance(labels[0], date | pd.Period), _TIME_OF_DAY.fullmatch(first)
-    if not (is_typed or is_time_of_day or time_format or date_formats(first)):
+def _read_times(labels: list[Hashable], time_format: str | None) -> _Times | None:
+    """Read names of one shape as times, by the first rule that fits them all."""
+    if time_format:
+        return _dates(labels, time_format)
+    texts = [str(label) for label in labels]
+    return _years(texts) or _parts_of_year(texts) or _dates(labels) or _months_of_years(texts) or _steps(texts)
+
+
+def _years(labels: list[str]) -> _Times | None:
+    if not _year(labels[0]) or None in (years := list(map(_year, labels))):
+        return None
+    return pd.Series(years, name="year"), np.array(years)
+
+
+def _parts_of_year(labels: list[str]) -> _Times | None:
+    if not (first := _part_of_year(labels[0])):
+        return None
+    numbers = np.array([part[1] for part in map(_part_of_year, labels) if part])
+    # A fiscal year runs on from December to January. Names in any other order, as after sorting, are of one year.
+    steps = np.diff(numbers) % (12 if first[0] == "month" else 4)
+    if steps.all() and steps.max(initial=0) <= _LONGEST_SKIP[first[0]]:
+        numbers = numbers[0] + np.append(0, np.cumsum(steps))
+    return pd.Series(numbers + 1, name=first[0]), numbers
+
+
+def _dates(labels: list[Hashable], time_format: str | None = None) -> _Times | None:
+    """Read the names as a column of dates, or of times of day, would be read."""
+    is_typed, is_time_of_day = isinstance(labels[0], date | pd.Period), _TIME_OF_DAY.fullmatch(str(labels[0]))
+    is_date = all(date_formats(str(label)) for label in labels[:12])
+    if not (is_typed or is_time_of_day or time_format or is_date):
         return None
     times = pd.Series(labels, name="time")
     read = time_of_day_clock if is_time_of_day else date_clock
     clock = read(PandasTable(times), 0, np.zeros(len(times), dtype=np.int64), time_format)
     return (times, clock.ticks) if clock else None
+
+
+def _months_of_years(labels: list[str]) -> _Times | None:
+    """Count the months of names such as "Okt 2023" and "Jan 24". If 24 proves to be a day, the names are only steps."""
+    matches = [match for label in labels if (match := _MONTH_AND_YEAR.fullmatch(label)) and match[1].lower() in _MONTHS]
+    if len(matches) < len(labels):
+        return None
+    months = np.array([12 * int(match[2]) + _MONTHS[match[1].lower()] for match in matches])
+    is_one_way = len(set(np.sign(np.diff(months)))) <= 1
+    numbers = months - months.min() if is_one_way or len(matches[0][2]) == 4 else np.arange(len(labels))
+    return pd.Series(numbers + 1, name="step"), numbers
+
+
+def _steps(labels: list[str]) -> _Times | None:
+    numbers = np.array([int(match[1]) for label in labels if (match := _NUMBERED_STEP.fullmatch(label))])
+    return (pd.Series(numbers, name="step"), numbers) if len(numbers) == len(labels) else None
 
 
 def _year(label: str) -> int | None:
@@ -160,7 +198,12 @@ def _year(label: str) -> int | None:
     return int(match[1]) if match and str(int(match[1]) + 1).endswith(match[2] or "") else None
 
 
-def _later_year(name: Hashable, years: int) -> Hashable:
+def _counted_on(name: Hashable, steps: int) -> Hashable:
+    """Add to each number in a name. The short second year of 1998/99 wraps round, to give 1999/00."""
     if isinstance(name, int | float | np.number):
-        return name + years
-    return re.sub(r"\d\d+", lambda digits: str(int(digits[0]) + years).zfill(2)[-len(digits[0]) :], str(name))
+        return name + steps
+
+    def later(number: re.Match[str]) -> str:
+        return str((int(number[0]) + steps) % (100 if number[1] else 10_000)).zfill(len(number[0]))
+
+    return re.sub(r"(?<=\d\W)(\d\d)$|(?<![.\d])\d+", later, str(name))

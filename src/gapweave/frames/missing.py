@@ -62,6 +62,9 @@ def with_missing_marked(
         if not any(map(says_none, stated.get(measure.position, [])))
         for finding in _findings(measure, group, members, precedent, causal)
     ]
+    if table.time_columns:
+        # A row that never changes is a fixed amount, as a budget's rent is, whatever its sign.
+        findings = [each for each in findings if not _is_level_of_groups(each, measures[0], group, any_sign=True)]
     if not precedents:
         findings = _corroborated(findings, [code for each in stated.values() for code in _numbers_among(each)])
     if any(finding.outlier.verdict is Verdict.DOUBTFUL for finding in findings):
@@ -156,9 +159,10 @@ def _findings(
     ]
 
 
-def _is_level_of_groups(finding: _Finding, measure: Measure, group: Indices) -> bool:
+def _is_level_of_groups(finding: _Finding, measure: Measure, group: Indices, *, any_sign: bool = False) -> bool:
     """Whether a doubtful value is all that its groups ever read, as the price of one product among others may be."""
-    if finding.outlier.verdict not in (Verdict.DOUBTFUL, Verdict.ODD) or finding.outlier.value <= 0 or not group.any():
+    is_plausible = any_sign or finding.outlier.value > 0
+    if finding.outlier.verdict not in (Verdict.DOUBTFUL, Verdict.ODD) or not is_plausible or not group.any():
         return False
     values = measure.values[np.isin(group, group[finding.rows])]
     return bool(((values == finding.outlier.value) | np.isnan(values)).all())

@@ -1,4 +1,4 @@
-"""The keywords of a job, and the checks on them that need no data."""
+"""The keywords that all public functions share, and those checks on them that need no data."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -55,7 +55,7 @@ class Options:
         gap_limit(self.max_gap)
 
     def portable(self) -> Self:
-        """The options as text, numbers and containers of those, less what belongs to one table's rows."""
+        """Return the options as plain values that can be saved, without the mask or times of one table's rows."""
         kept = replace(self, mask=None, time=None if is_array(self.time) else self.time)
         return replace(kept, **{name: _plain(value) for name, value in vars(kept).items()})
 
@@ -77,7 +77,7 @@ def is_array(time: object) -> bool:
 
 
 def says_none(value: object) -> bool:
-    """Whether an option turns its guess off."""
+    """Whether an option is False or ``"none"``, which turns off what would otherwise be guessed."""
     return value is False or (isinstance(value, str) and value.lower() == "none")
 
 
@@ -89,13 +89,14 @@ def as_list(value: Any) -> list[Any]:
 
 @dataclass(frozen=True)
 class GapLimit:
-    """The longest gap to fill: a number of rows, or a duration in ticks."""
+    """The longest gap to fill: a number of rows, or a duration in microseconds."""
 
     size: float
     is_duration: bool
 
 
 def gap_limit(value: Any) -> GapLimit | None:
+    """Parse and check the value of ``max_gap``."""
     if value is None:
         return None
     try:
@@ -121,7 +122,7 @@ def _parsed_limit(value: Any) -> GapLimit:
 
 
 def limits(pair: Any) -> tuple[float, float]:
-    """A pair of bounds as numbers, with None as no limit."""
+    """Check a pair of bounds and return it as floats. An end that is None becomes infinite."""
     ends = [] if isinstance(pair, Mapping) else as_list(pair)
     if len(ends) == 2 and all(end is None or isinstance(end, Real) for end in ends):
         lower = -np.inf if ends[0] is None else float(ends[0])

@@ -1,4 +1,4 @@
-"""Any supported container as a list of columns, and the same kind of container back."""
+"""Reading any supported container as a list of columns, and rebuilding the same kind of container."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
@@ -16,14 +16,14 @@ from gapweave.frames.wording import listed, quoted, spelled
 
 
 class Table(ABC):
-    """The columns of a user's data, known by position since names may repeat.
+    """The columns of a user's data, addressed by position because names may repeat.
 
     Attributes:
         columns: The data's own columns, then the levels of its index. Each has the default index.
-        width: How many are the data's own.
+        width: How many of the columns are the data's own.
         levels: The positions of the index's levels.
-        original: The container, safe from the user's later changes, since intervals and draws are made on demand.
-        excerpt: What is known of a larger table that these rows were picked from.
+        original: A copy of the container. Intervals are made on demand, after the user may have changed theirs.
+        excerpt: If the rows are a sample of a partitioned table, what is known of the whole.
         time_columns: If the user's times run across the header, the names of those columns, the earliest first.
         notes: What was guessed about the layout, as sentences.
     """
@@ -43,18 +43,18 @@ class Table(ABC):
 
     @abstractmethod
     def rebuilt(self, changed: Mapping[int, pd.Series]) -> Any:
-        """The original kind of container with these columns replaced. To add rows, replace them all."""
+        """Return the original kind of container with these columns replaced. To add rows, replace them all."""
 
     @abstractmethod
     def marks_like(self, data: Any, marks: Mask) -> Any:
-        """A (row, column) mask in the shape and with the labels of rebuilt ``data``."""
+        """Wrap a (row, column) mask in the same container and labels as ``data``, which ``rebuilt`` returned."""
 
     def output_rows(self, source: Indices) -> Indices:
         """Turn the input position of each row that goes into ``rebuilt`` into that of each row that comes out."""
         return source
 
     def float_block(self) -> Floats | None:
-        """A (row, column) copy of the data, if it is a frame of float64 alone: far quicker to edit than columns."""
+        """Copy the data to one 2-D array if all of it is float64. That is far quicker to edit than single columns."""
         is_block = isinstance(self.original, pd.DataFrame) and all(self.original.dtypes.to_numpy() == np.dtype(float))
         return self.original.to_numpy(copy=True) if is_block else None
 
@@ -64,7 +64,7 @@ class Table(ABC):
         return data
 
     def add_times(self, times: Any) -> str:
-        """Take in times that were given beside the data, as a last column, and return its name."""
+        """Append an array of times that was given as ``time=`` as a last column, and return its name."""
         if isinstance(self.original, np.ndarray) and self.original.shape[1:-1] == np.shape(times):
             times = pd.concat([pd.Series(times)] * len(self.original))
         if np.shape(times) != (self.rows,):
@@ -76,7 +76,7 @@ class Table(ABC):
         return self.columns[position].name
 
     def label(self, position: int) -> str:
-        """How messages refer to a column."""
+        """Return the words by which messages refer to a column."""
         if self.name(position) is None:
             return "the series" if position < self.width else "the index"
         return quoted(self.name(position))
@@ -85,36 +85,40 @@ class Table(ABC):
         return listed(map(self.label, positions))
 
     def find(self, names: Any, option: str) -> list[int]:
-        """The positions of one name or of several. The first part of a tuple's name stands for all under it."""
+        """Find the columns that an option names. A top-level name of a MultiIndex stands for all columns under it."""
         known = [column.name for column in self.columns]
         found: list[int] = []
         for name in [names] if isinstance(names, tuple) and names in known else as_list(names):
             if not isinstance(name, Hashable):
                 raise OptionError(f"{spelled(option)} takes the names of columns, not a {type(name).__name__}.")
             matches = [at for at, other in enumerate(known) if other == name]
-            found += matches or [at for at, other in enumerate(known) if _begins(other, name)] or self._no(name, option)
+            matches = matches or [at for at, other in enumerate(known) if _matches_loosely(other, name)]
+            if not matches:
+                raise self._unknown_column(name, option)
+            found += matches
         return list(dict.fromkeys(found))
 
     def by_column(self, setting: Any, option: str) -> dict[int, Any]:
-        """A setting that is given once for all columns or as a mapping from names, by position."""
+        """Map positions to the values of a setting, which is given once for all columns or as a mapping from names."""
         if isinstance(setting, Mapping):
             return {at: value for name, value in setting.items() for at in self.find([name], option)}
         return {} if setting is None else dict.fromkeys(range(self.width), setting)
 
-    def _no(self, name: Hashable, option: str) -> list[int]:
+    def _unknown_column(self, name: Hashable, option: str) -> OptionError:
         names = [str(column.name) for column in self.columns if column.name is not None]
         close = get_close_matches(str(name), names, n=1) or [
             other for other in names if other.lower() == str(name).lower()
         ]
         hint = f" Did you mean {close[0]!r}?" if close else ""
-        raise OptionError(
+        return OptionError(
             f"{spelled(option)} names {name!r}, but there is no such column.{hint} "
             f"The columns are: {listed(map(quoted, names)) or 'unnamed'}."
         )
 
 
-def _begins(name: Hashable, start: Hashable) -> bool:
-    return (isinstance(name, tuple) and name[0] == start) or (name is not None and str(name) == str(start))
+def _matches_loosely(name: Hashable, given: Hashable) -> bool:
+    """Whether ``given`` is the top level of a column's name, or is the name as text, as "7" is for 7."""
+    return (isinstance(name, tuple) and name[0] == given) or (name is not None and str(name) == str(given))
 
 
 class FrameTable(Table):
@@ -140,8 +144,8 @@ class PandasTable(FrameTable):
             data = own[0].copy()
             data.name = self.original.name
         else:
-            # Arrays need no aligning, which is most of the time on a wide table.
-            data = pd.DataFrame({at: _bare(column) for at, column in own.items()}, copy=True)
+            # Aligning the indexes of Series would take most of the time on a wide table.
+            data = pd.DataFrame({at: _unindexed(column) for at, column in own.items()}, copy=True)
             data.columns = self.original.columns
         data.index = self._new_index(changed) if self.levels[0] in changed else self.original.index
         data.attrs = dict(self.original.attrs)
@@ -149,7 +153,7 @@ class PandasTable(FrameTable):
 
     def rearranged(self, changed: Mapping[int, pd.Series], columns: Sequence[int | pd.Series]) -> pd.DataFrame:
         own = [changed.get(each, self.columns[each]) if isinstance(each, int) else each for each in columns]
-        data = pd.DataFrame(dict(enumerate(map(_bare, own))), copy=True).set_axis(self.original.index)
+        data = pd.DataFrame(dict(enumerate(map(_unindexed, own))), copy=True).set_axis(self.original.index)
         data.columns = pd.Index([column.name for column in own]).set_names(self.original.columns.names[:1])
         data.attrs = dict(self.original.attrs)
         return data
@@ -164,11 +168,11 @@ class PandasTable(FrameTable):
         if len(levels) > 1:
             return pd.MultiIndex.from_arrays(levels, names=names)
         if self.original.index.dtype.kind in "iu" and levels[0].hasnans:
-            return self._numbered(levels[0]).rename(names[0])
+            return self._renumbered(levels[0]).rename(names[0])
         return pd.Index(levels[0]).rename(names[0])
 
-    def _numbered(self, labels: pd.Series) -> pd.Index:
-        """Rows added at the end count on from the highest label. Among the others, they make all count anew."""
+    def _renumbered(self, labels: pd.Series) -> pd.Index:
+        """Extend an integer index. Appended rows count on from the highest label; inserted rows restart it from 0."""
         old, start = labels.count(), self.original.index.max() + 1
         if labels.iloc[:old].hasnans:
             return pd.RangeIndex(len(labels))
@@ -176,7 +180,7 @@ class PandasTable(FrameTable):
         return self.original.index.append(new) if old else new
 
 
-def _bare(column: pd.Series) -> Any:
+def _unindexed(column: pd.Series) -> Any:
     return column.to_numpy() if isinstance(column.dtype, np.dtype) and is_number(column) else column
 
 
@@ -272,6 +276,7 @@ class ArrowTable(FrameTable):
 
 
 def table_of(data: Any) -> Table:
+    """Wrap a user's data in the table class for its type."""
     if isinstance(data, Excerpt):
         table = PandasTable(data.data)
         table.excerpt = data
@@ -301,11 +306,11 @@ def is_number(column: pd.Series) -> bool:
 
 
 def floats(column: pd.Series) -> np.ndarray:
-    """A numeric column as float64, with NaN for every kind of missing."""
+    """Convert a numeric column to float64, with NaN for every kind of missing."""
     return column.to_numpy(float, na_value=np.nan)
 
 
 def spread_sample(column: pd.Series, size: int = 300) -> pd.Series:
-    """Some cells that are not empty, from all over the column."""
+    """Pick up to ``size`` cells that are not empty, evenly spread over the column."""
     present = column.dropna()
     return present.iloc[np.unique(np.linspace(0, len(present) - 1, min(size, len(present))).astype(int))]
