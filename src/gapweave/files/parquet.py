@@ -141,6 +141,8 @@ def _changed(column: pa.ChunkedArray, change: Change, source_rows: Indices) -> p
 
 def _in_type(values: pa.Array, kind: pa.DataType) -> pa.Array:
     """Cast new cells to their column's type. Numbers that an integer type cannot hold become 64-bit floats."""
+    if pa.types.is_null(kind):
+        return values
     if pa.types.is_integer(kind):
         with suppress(pa.ArrowInvalid):
             return values.cast(kind)
