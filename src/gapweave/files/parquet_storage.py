@@ -143,6 +143,14 @@ def with_true_metadata(fields: list[pa.Field], old: pa.Schema, origins: Mapping[
                 entry["type"] = _SPARK_TYPES[field.type]
             entries.append(entry | {"nullable": entry["nullable"] or field.nullable})
         metadata[_SPARK_SCHEMA] = json.dumps(spark | {"fields": entries}, separators=(",", ":")).encode()
+    # pandas would cast a widened column back to its stored integer type, and fail.
+    floats = {field.name for field in fields if field.type == pa.float64()}
+    with suppress(KeyError, TypeError, ValueError):
+        stored = json.loads(metadata[b"pandas"])
+        for entry in stored["columns"]:
+            if entry["field_name"] in floats and entry["pandas_type"] != "float64":
+                entry |= {"pandas_type": "float64", "numpy_type": "float64"}
+                metadata[b"pandas"] = json.dumps(stored).encode()
     return pa.schema(fields, metadata)
 
 
