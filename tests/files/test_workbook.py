@@ -76,7 +76,7 @@ def test_references_follow_their_cells_past_new_rows_and_columns(round_trip):
     assert out["Notes"]["A1"].value == "=C6+SUM('My data'!D:D)"
     assert out.defined_names["last"].attr_text == "'My data'!$D$7"
     assert str(sheet.merged_cells) == "A9:D9"
-    assert sheet.tables["Readings"].column_names == ["day", "a", "a_filled", "b"]
+    assert sheet.tables["Readings"].column_names == ["day", "a", "a_filled", "b", "b_filled"]
     assert sheet._charts[0].series[0].val.numRef.f == "'My data'!$D$2:$D$7"
 
 

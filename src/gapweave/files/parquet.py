@@ -67,7 +67,7 @@ def taken(column: pa.ChunkedArray, rows: Indices) -> pa.ChunkedArray:
         return column.take(pa.array(rows, mask=rows < 0))
     # Arrow cannot take from string_view or binary_view at any depth, but it can slice them.
     continues = np.where(rows[:-1] < 0, rows[1:] < 0, np.diff(rows) == 1)
-    chunks = []
+    chunks: list[pa.Array] = []
     for start, stop in pairwise([0, *np.flatnonzero(~continues) + 1, len(rows)] if len(rows) else []):
         length = stop - start
         chunks += column.slice(rows[start], length).chunks if rows[start] >= 0 else [pa.nulls(length, column.type)]

@@ -1,78 +1,91 @@
-"""Making room in a sheet, so that formulas, names, tables and charts still point at the same cells."""
+"""References to the cells of a sheet, after rows and columns have been inserted."""
 
-import re
-from collections.abc import Iterator
-from typing import Any
+from dataclasses import dataclass, field
 
+from openpyxl.formula.tokenizer import Token, Tokenizer, TokenizerError
+from openpyxl.formula.translate import Translator
 from openpyxl.utils import column_index_from_string, get_column_letter
-from openpyxl.worksheet.cell_range import CellRange, MultiCellRange
-from openpyxl.worksheet.formula import ArrayFormula
-from openpyxl.worksheet.worksheet import Worksheet
 
-_COLUMN, _ROW = r"\$?[A-Z]{1,3}", r"\$?\d+"
-_REFERENCE = re.compile(
-    r'"[^"]*"|(?<![\w.\]!])(?P<sheet>\'(?:[^\']|\'\')+\'!|[\w.]+!)?'
-    rf"(?P<area>{_COLUMN}{_ROW}(?::{_COLUMN}{_ROW})?|{_COLUMN}:{_COLUMN}|{_ROW}:{_ROW})(?![\w(!\[\]])"
-)
-"""Text in quotes is matched so that it is passed over."""
+MOST_ROWS, MOST_COLUMNS = 1_048_576, 16_384
 
 
-def move_cells(sheet: Worksheet, rows: list[int], columns: list[int]) -> None:
-    """Move row 1 to ``rows[0]`` and so on, and the columns likewise. What lies beyond moves with the last."""
-    if all(places == list(range(1, len(places) + 1)) for places in (rows, columns)):
-        return
+@dataclass(frozen=True)
+class Insertion:
+    """The rows and columns that are inserted into one sheet.
 
-    def move_part(part: re.Match[str]) -> str:
-        if part[0].isdigit():
-            return str(min(_moved(int(part[0]), rows), 1_048_576))
-        return get_column_letter(min(_moved(column_index_from_string(part[0]), columns), 16_384))
+    Attributes:
+        rows, columns: The new numbers of the old ones, from the first to the one just past the sheet's content. Those
+            further out move with that one.
+        unparsed: Collects the formulas that could not be parsed, and so were left as they are.
+    """
 
-    def move(formula: str, *, is_local: bool = True) -> str:
-        def move_reference(found: re.Match[str]) -> str:
-            prefix = found["sheet"] or ""
-            is_ours = prefix[:-1].strip("'").replace("''", "'") == sheet.title if prefix else is_local
-            return prefix + re.sub(r"[A-Z]+|\d+", move_part, found["area"]) if found["area"] and is_ours else found[0]
+    title: str
+    rows: list[int]
+    columns: list[int]
+    unparsed: list[str] = field(default_factory=list)
 
-        return _REFERENCE.sub(move_reference, formula)
+    def row(self, old: int, *, growing: bool = False) -> int:
+        """Return a row's new number, or with ``growing`` that of the last row that was inserted below it."""
+        return min(_moved(old + growing, self.rows) - growing, MOST_ROWS)
 
-    # openpyxl's own insert_rows makes a pass over the sheet for each gap.
-    cells = list(sheet._cells.values())
-    for cell in cells:
-        cell.row, cell.column = _moved(cell.row, rows), _moved(cell.column, columns)
-        if cell.hyperlink:
-            cell.hyperlink.ref = cell.coordinate
-    sheet._cells = {(cell.row, cell.column): cell for cell in cells}
+    def column(self, old: int, *, growing: bool = False) -> int:
+        return min(_moved(old + growing, self.columns) - growing, MOST_COLUMNS)
 
-    for holder, attribute, is_local in _holders(sheet):
-        if isinstance(formula := getattr(holder, attribute), str):
-            setattr(holder, attribute, move(formula, is_local=is_local))
-    areas = list(sheet.merged_cells.ranges)
-    for area in areas:
-        area.min_col, area.min_row, area.max_col, area.max_row = CellRange(move(area.coord)).bounds
-    sheet.merged_cells = MultiCellRange(areas)
-    for table in sheet.tables.values():
-        if len(table.tableColumns) != CellRange(table.ref).size["columns"]:
-            table.tableColumns = []  # openpyxl then takes them from the header.
+    def area(self, reference: str, *, local: bool = True, growing: bool = False) -> str:
+        """Move a reference such as ``B2``, ``'My data'!$B$2:$C$9`` or ``B:C``, and return anything else unchanged.
+
+        One that names no sheet is moved only if it is ``local``. A ``growing`` range takes in what is inserted at
+        its end.
+        """
+        ends = [end.rpartition("!") for end in reference.split(":")]
+        sheet = sheet_of(reference)
+        is_ours = sheet.casefold() == self.title.casefold() if sheet else local
+        # Brackets mark a table's columns or another workbook, and Jan:Dec!B2 is a range of sheets.
+        if not is_ours or "[" in reference or any(other not in ("", ends[0][0]) for other, _, _ in ends):
+            return reference
+        addresses = ":".join(address for _, _, address in ends)
+        whole_columns = Translator.COL_RANGE_RE.match(addresses)
+        whole_rows = Translator.ROW_RANGE_RE.match(addresses)
+        moved = []
+        for at, (prefix, mark, address) in enumerate(ends):
+            cell = Translator.CELL_REF_RE.match(address)
+            column, row = cell.groups() if cell else (address if whole_columns else "", address if whole_rows else "")
+            moved.append(prefix + mark + (self._address(column, row, growing and at > 0) or address))
+        return ":".join(moved)
+
+    def formula(self, text: str, *, local: bool = True, growing: bool = False) -> str:
+        """Move the references in a formula, which need not begin with an equals sign."""
+        if not local and "!" not in text:
+            return text
+        try:
+            tokens = Tokenizer("=" + text.removeprefix("=")).items
+        except (TokenizerError, IndexError):
+            self.unparsed.append(text)
+            return text
+        # A reference also begins the token of the function in B2:INDEX(...).
+        kinds = (Token.OPERAND, Token.RANGE), (Token.FUNC, Token.OPEN)
+        moved = [
+            self.area(token.value, local=local, growing=growing)
+            if (token.type, token.subtype) in kinds
+            else token.value
+            for token in tokens
+        ]
+        return text if moved == [token.value for token in tokens] else "=" * text.startswith("=") + "".join(moved)
+
+    def _address(self, column: str, row: str, growing: bool) -> str:
+        """Move a column's letters and a row's digits, either of which may be empty. Return nothing for a name."""
+        letters, digits = column.lstrip("$"), row.lstrip("$")
+        old_column, old_row = column_index_from_string(letters or "A"), int(digits or 1)
+        if old_column > MOST_COLUMNS or old_row > MOST_ROWS:
+            return ""
+        column = column and column.replace(letters, get_column_letter(self.column(old_column, growing=growing)))
+        return column + (row and row.replace(digits, str(self.row(old_row, growing=growing))))
+
+
+def sheet_of(reference: str) -> str:
+    """Return the title of the sheet that a reference begins with, or an empty string."""
+    return reference.partition(":")[0].rpartition("!")[0].removeprefix("'").removesuffix("'").replace("''", "'")
 
 
 def _moved(place: int, places: list[int]) -> int:
-    return places[place - 1] if place <= len(places) else place + max(places) - len(places)
-
-
-def _holders(sheet: Worksheet) -> Iterator[tuple[Any, str, bool]]:
-    """Each object and attribute that may hold a reference, and whether one without a sheet's name means this sheet."""
-    book = sheet.parent
-    yield sheet.auto_filter, "ref", True
-    yield from ((table.autoFilter, "ref", True) for table in sheet.tables.values() if table.autoFilter)
-    yield from ((table, "ref", True) for table in sheet.tables.values())
-    yield from ((name, "attr_text", False) for name in book.defined_names.values())
-    for other in book.worksheets:
-        yield from ((name, "attr_text", False) for name in other.defined_names.values())
-        for cell in other._cells.values():
-            if isinstance(cell.value, ArrayFormula):
-                yield from ((cell.value, attribute, other is sheet) for attribute in ("text", "ref"))
-            elif cell.data_type == "f":
-                yield cell, "value", other is sheet
-    for chart in (plot for other in book._sheets for drawn in other._charts for plot in drawn._charts):
-        for data in (getattr(series, axis) for series in chart.series for axis in ("tx", "cat", "val", "xVal", "yVal")):
-            yield from ((found, "f", False) for kind in ("numRef", "strRef") if (found := getattr(data, kind, None)))
+    return places[place - 1] if place <= len(places) else place + places[-1] - len(places)
