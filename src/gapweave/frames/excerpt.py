@@ -24,6 +24,11 @@ class Excerpt:
     row_numbers: Floats
     groups: int = 1
 
+    @property
+    def whole_groups(self) -> bool:
+        """Whether it has all the rows of each of its groups."""
+        return not (np.isfinite(self.opens).any() or np.isfinite(self.closes).any())
+
     def absent(self, rows: Indices, ticks: Floats, jump: Indices, slack: int) -> tuple[Indices, Indices]:
         """Of the ``jump - 1`` slots after each of these rows: how many precede the window, and how many are in it.
 

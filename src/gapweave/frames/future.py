@@ -1,4 +1,4 @@
-"""The rows that follow a table's last ones."""
+"""The rows that a forecast adds after the last ones of each group."""
 
 from dataclasses import replace
 from numbers import Integral
@@ -9,8 +9,9 @@ from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Indices, Mask
 from gapweave.frames.reading import Reading
 from gapweave.frames.time.grid import Grid
-from gapweave.frames.time.ticks import HOUR, YEAR, Moments
-from gapweave.frames.timeline import MOST_ABSENT_CELLS, counted_out, moments_on_grid
+from gapweave.frames.time.schedule import CLOSED_HOURS, OTHERS_TURN
+from gapweave.frames.time.ticks import HOUR, WEEK, YEAR, Moments
+from gapweave.frames.timeline import MOST_ABSENT_CELLS, MOST_ABSENT_ROWS, Timeline, counted_out, moments_on_grid
 from gapweave.frames.wording import counted, spelled
 
 MOST_HORIZON = 100_000
@@ -18,7 +19,7 @@ _ALWAYS_ALLOWED, _MOST_PASTS_AHEAD = 1000, 10
 
 
 def grid_to_continue(reading: Reading, horizon: object) -> Grid:
-    """The data's grid, if so many rows can follow on it."""
+    """Return the data's grid, or raise an error if ``horizon`` rows cannot follow on it."""
     timeline, clock, sizes = reading.timeline, reading.clock, reading.panel.sizes
     if not isinstance(horizon, Integral) or isinstance(horizon, bool) or int(horizon) < 1:
         raise OptionError(f"{spelled('horizon')} must be a whole number of rows from 1 up, not {horizon!r}.")
@@ -41,18 +42,21 @@ def grid_to_continue(reading: Reading, horizon: object) -> Grid:
 
 
 def with_future(reading: Reading, horizon: int) -> Reading:
-    """The reading with ``horizon`` expected rows after each group, as absent rows of its timeline."""
+    """Add ``horizon`` expected rows after each group, as absent rows of the timeline."""
     grid, timeline, clock = grid_to_continue(reading, horizon), reading.timeline, reading.clock
     ends, stride = timeline.offsets[1:], timeline.last_stride
+    is_open = _open_in_coming_week(timeline, grid)
+    open_share, slack = is_open.mean(axis=1), stride * is_open.shape[1] * ~is_open.all(axis=1)
     # Slots that the wall clock skips are no rows, so a few more are laid out than are needed.
     years = 1 + horizon * stride.max() * grid.duration // YEAR
     spare = int(years * np.ceil(HOUR / grid.duration)) if grid.on_wall and clock.zone else 0
-    group, ahead = counted_out(stride * (horizon + spare))
+    group, ahead = counted_out(stride * np.ceil((horizon + spare) / open_share).astype(np.int64) + slack)
     number = np.floor(timeline.times[ends - 1]).astype(np.int64)[group] + ahead
     times = grid.times(number, timeline.last_phase[group])
     _refuse_if_past_the_calendar(reading, times.max())
     moments = moments_on_grid(clock, grid, times, timeline.source[ends - 1][group])
-    expected = (ahead % stride[group] == 0) & np.isfinite(moments.offset)
+    expected = (ahead % stride[group] == 0) & is_open[group, (ahead - 1) % is_open.shape[1]]
+    expected &= np.isfinite(moments.offset)
     before = np.cumsum(expected) - expected
     kept = before - before[ahead == 1][group] < horizon
     at = ends[group[kept]]
@@ -71,6 +75,7 @@ def with_future(reading: Reading, horizon: int) -> Reading:
         times=longer(timeline.times, number[kept]),
         offsets=moved(timeline.offsets),
         stretches=moved(timeline.stretches),
+        closed={reason: moved(rows) for reason, rows in timeline.closed.items()},
         on_grid=longer(timeline.on_grid, True),
         expected=longer(timeline.expected, expected[kept]),
         absent_times=Moments(*(np.insert(own, among_absent, new[kept]) for own, new in absent)),
@@ -81,8 +86,24 @@ def with_future(reading: Reading, horizon: int) -> Reading:
     return replace(reading, timeline=timeline, place=moved(reading.place), panel=panel)
 
 
+def _open_in_coming_week(timeline: Timeline, grid: Grid) -> Mask:
+    """(group, slot): continue each group's opening hours or turns, as most of its last three weeks had them."""
+    groups, week = len(timeline.last_stride), len(grid.open_slots) or WEEK / grid.duration
+    recurring = [timeline.closed[reason] for reason in (CLOSED_HOURS, OTHERS_TURN) if reason in timeline.closed]
+    if not recurring or week % 1 or groups * week > MOST_ABSENT_ROWS:
+        return np.ones((groups, 1), dtype=bool)
+    votes = np.where(timeline.expected & timeline.on_grid, 1, 0)
+    votes[np.concatenate(recurring)] = -1
+    group = timeline.group
+    back = (np.floor(timeline.times[timeline.offsets[1:] - 1])[group] - timeline.times).astype(np.int64)
+    recent, totals = back < 3 * week, np.zeros((groups, int(week)), dtype=np.int64)
+    np.add.at(totals, (group[recent], (-back[recent] - 1) % int(week)), votes[recent])
+    # A group with a longer step, or with no row in most of those weeks, shows no pattern to continue.
+    return (totals >= 0) | ((timeline.last_stride > 1) | (totals < 0).all(axis=1))[:, None]
+
+
 def hiding(reading: Reading, unseen: Mask) -> Reading:
-    """The reading as if these rows, or these cells, of its panel held no values."""
+    """Return the reading as if these rows, or these cells, of its panel held no values."""
     cells = np.broadcast_to(unseen.reshape(len(unseen), -1), reading.panel.values.shape)
     measures = [
         replace(measure, values=np.where(np.append(rows, True)[reading.place], np.nan, measure.values))

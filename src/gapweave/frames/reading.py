@@ -22,7 +22,7 @@ from gapweave.frames.time.finding import find_clock, may_hold_time
 from gapweave.frames.time.grid import Grid
 from gapweave.frames.time.ticks import Clock
 from gapweave.frames.timeline import Spacing, Timeline, timeline_of
-from gapweave.frames.wording import counted, listed, quoted, spelled
+from gapweave.frames.wording import listed, quoted, spelled
 
 _TO_FILL = f" To fill such a column, name it in {spelled('columns')}."
 
@@ -133,8 +133,9 @@ def laid_out(
     for measure in found:
         blank &= np.isnan(measure.values)
     rows, twin = repeats.distinct_rows(table, clock, by, group, found, blank)
+    labels = [table.columns[at] for at in by]
     timeline = timeline_of(
-        clock, rows, group[rows], blank[rows], len(found), options.insert_rows, spacing, table.excerpt
+        clock, rows, group[rows], blank[rows], len(found), options.insert_rows, spacing, table.excerpt, labels
     )
     if table.time_columns:
         # A time that a header skips was left out on purpose, so it gets no column.
@@ -142,11 +143,7 @@ def laid_out(
     place = np.full(table.rows + 1, -1)
     place[timeline.source[timeline.source >= 0]] = np.flatnonzero(timeline.source >= 0)
 
-    notes = [*table.notes, *clock.notes, *timeline.notes, *notes]
-    if repeated := int((twin >= 0).sum()) - len(rows):
-        notes.append(f"Duplicate rows, {repeated:,} in all, were counted once and filled alike.")
-    if untimed := int((twin < 0).sum()):
-        notes.append(f"Left as they are, having no time: {counted(untimed, 'row')}, first row {twin.argmin() + 1:,}.")
+    notes = [*table.notes, *clock.notes, *timeline.notes, *notes, *repeats.unused_row_notes(clock, rows, twin)]
     panel = _panel(found, timeline, clock)
     return Reading(table, by, group, clock, roles, found, asked, timeline, place[twin], panel, notes)
 

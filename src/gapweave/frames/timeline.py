@@ -1,6 +1,7 @@
-"""The rows of a table in order of group and time, with the rows that a regular grid lacks."""
+"""The rows of a table in order of group and time, together with the rows that its regular grid lacks."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -9,31 +10,33 @@ from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.frames.excerpt import Excerpt
 from gapweave.frames.time import zones
-from gapweave.frames.time.grid import Grid, Placement, find_grid, placed_on
-from gapweave.frames.time.ticks import Clock, Moments, duration_text
+from gapweave.frames.time.grid import Grid, Placement, placed_on
+from gapweave.frames.time.grid_finding import find_grid
+from gapweave.frames.time.schedule import Slots, closed_slots, steps_between_rows
+from gapweave.frames.time.ticks import Clock, Moments, duration_text, month_of
 from gapweave.frames.wording import counted, listed
 
 MOST_ABSENT_ROWS = 10_000_000
 MOST_ABSENT_CELLS = 50_000_000
 _HUGE_SPAN = 50_000
-_FEWEST_STRIDES, _FEWEST_STEADY = 6, 24
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """One entry a row, whether the table has it or not.
+    """The time axis of a panel. It has an entry for each row, whether the table holds that row or lacks it.
 
     Attributes:
-        source: Its position in the table, or -1 if it is absent.
-        times: In steps since 1970, or since zero.
-        offsets: The first row of each group, then the number of rows.
-        stretches: The same, also split at empty spans too long to model.
+        source: Each row's position in the table, or -1 if it is absent.
+        times: Each row's time in steps since 1970, or since zero.
+        offsets: The first row of each group, followed by the number of rows.
+        stretches: The same, with further splits at empty spans that are too long to model.
         on_grid: False for a row between the slots of the grid.
-        expected: False for an absent row that only groups or periods with a shorter step have.
+        expected: False for an absent row at which nothing was to be measured. It is neither a gap nor inserted.
         absent_times: The time of each absent row.
         grid: None if the rows are irregular.
-        step: In the clock's own units; the usual one if the rows are irregular.
+        step: The distance of the slots in the clock's own units, or the median distance of irregular rows.
         last_phase, last_stride: For each group, the phase of its last row, and how many steps apart its rows then are.
+        closed: The absent rows that the table's schedule leaves out, by the reason in words.
     """
 
     source: Indices
@@ -48,6 +51,7 @@ class Timeline:
     last_phase: Floats
     last_stride: Indices
     notes: tuple[str, ...] = ()
+    closed: Mapping[str, Indices] = field(default_factory=dict)
 
     @property
     def group(self) -> Indices:
@@ -62,7 +66,7 @@ class Timeline:
 
 @dataclass(frozen=True)
 class Spacing:
-    """How far apart the rows of a fitted table were: its ``Timeline``'s grid, step and usual phase.
+    """The grid, step and usual phase of a fitted table, by which later tables are laid out.
 
     Attributes:
         causal: Whether a row's time in steps must not depend on later rows.
@@ -83,8 +87,17 @@ def timeline_of(
     insert: bool,
     known: Spacing | None = None,
     excerpt: Excerpt | None = None,
+    labels: Sequence[pd.Series] = (),
 ) -> Timeline:
-    """Lay out ``rows``, which are sorted by group and time. ``group`` and ``blank`` are in that order too."""
+    """Lay out the table's ``rows``, which are sorted by group and time.
+
+    Args:
+        group, blank: For each of those rows, its group and whether it holds no reading.
+        columns: How many columns are to be filled, which limits the number of absent rows.
+        insert: Whether the absent rows are to be written.
+        known: The spacing of the fitted table, if a model is being applied.
+        labels: The table's columns that tell its groups apart.
+    """
     wall = clock.wall[rows]
     ticks = wall if clock.offset is None else clock.ticks[rows]
     starts = np.diff(group, prepend=-1) != 0
@@ -94,8 +107,11 @@ def timeline_of(
     if known and known.grid and not (placed and placed.grid == known.grid):
         placed = placed_on(known.grid, known.phase, ticks, wall, group, blank, causal)
     if placed is not None:
-        times = placed.number.astype(float) if causal else _times_in_steps(clock, placed, rows, group)
-        return _on_grid(clock, placed, rows, group, times, columns, insert, causal, excerpt)
+        timeline = _on_grid(clock, placed, rows, group, columns, insert, causal, excerpt)
+        if causal or not timeline.expected[timeline.source < 0].any():
+            return timeline
+        whole = excerpt is None or excerpt.whole_groups
+        return _with_schedule(timeline, clock, placed, _families(labels, rows[starts]), whole)
     step = known.step if known else float(np.median(np.diff(ticks)[~starts[1:]]))
     usual = f"{step:.4g}" if clock.kind == "number" else duration_text(step)
     note = (
@@ -103,8 +119,7 @@ def timeline_of(
         f"{' and no rows were inserted' if insert else ''}."
     )
     offsets, every = np.append(np.flatnonzero(starts), len(rows)), np.ones(len(rows), dtype=bool)
-    none = clock.moments(np.empty(0), np.empty(0))
-    ones = np.ones(len(offsets) - 1, dtype=np.int64)
+    none, ones = Moments.plain(np.empty(0)), np.ones(len(offsets) - 1, dtype=np.int64)
     return Timeline(rows, ticks / step, offsets, offsets, every, every, none, None, step, 0.0 * ones, ones, (note,))
 
 
@@ -113,37 +128,39 @@ def _on_grid(
     placed: Placement,
     rows: Indices,
     group: Indices,
-    times: Floats,
     columns: int,
     insert: bool,
     causal: bool,
     excerpt: Excerpt | None,
 ) -> Timeline:
+    """Merge the table's rows with an absent row for each slot between them."""
     grid, on = placed.grid, np.flatnonzero(placed.on_grid)
     continues = np.append(np.diff(group[on]) == 0, False)
     jump = np.where(continues, np.diff(placed.number[on], append=0), 1)
     skipped, lacking = 0 * jump, jump - 1
     if excerpt:
         skipped, lacking = excerpt.absent(rows[on], clock.ticks, jump, len(grid.open_slots))
-    split = _split_spans(lacking + 1, group[on], lacking < jump - 1, columns, insert)
+    split = _too_long_to_fill(lacking + 1, group[on], lacking < jump - 1, columns, insert)
     lacking = np.where(split, 0, lacking)
     gap, ahead = counted_out(lacking)
     ahead += skipped[gap]
     before = on[gap]
     number = placed.number[before] + ahead
     absent_times = moments_on_grid(clock, grid, grid.times(number, placed.phase[before]), rows[before])
-    strides = _strides(jump, continues, group[on])
+    if clock.years_ahead is not None:
+        absent_times = _in_year_of_next_month(clock, absent_times, rows[on[gap + 1]])
+    strides = steps_between_rows(jump, continues, group[on])
     expected = (ahead % np.repeat(strides, lacking) == 0) & np.isfinite(absent_times.offset)
     last_phase = placed.phase[np.diff(group, append=-1) != 0]
     last_stride, last_step = np.ones(len(last_phase), dtype=np.int64), np.flatnonzero(continues[:-1] & ~continues[1:])
     last_stride[group[on][last_step]] = strides[last_step]
 
-    times = np.concatenate([times, number], dtype=float)
+    own_times = placed.number if causal else _times_in_steps(clock, placed, rows, group)
+    times = np.concatenate([own_times, number], dtype=float)
     groups = np.concatenate([group, group[before]])
     order = np.lexsort((times, groups)) if len(before) else np.arange(len(rows))
     offsets = np.searchsorted(groups[order], np.arange(group[-1] + 2))
     source = np.concatenate([rows, np.full(len(before), -1)])[order]
-    resumes = on[np.flatnonzero(split) + 1]
     on_grid = np.concatenate([placed.on_grid, np.ones(len(before), dtype=bool)])[order]
     slots = np.flatnonzero(on_grid)
     stretches = np.union1d(offsets, slots[1:][np.diff(times[order[slots]]) > 1])
@@ -151,7 +168,7 @@ def _on_grid(
 
     notes = []
     if split.any():
-        ends = zip(rows[on[split]], rows[resumes], strict=True)
+        ends = zip(rows[on[split]], rows[on[np.flatnonzero(split) + 1]], strict=True)
         spans = listed(f"{clock.text(last)} to {clock.text(first)}" for last, first in ends)
         notes.append(
             f"The data was split at {counted(split.sum(), 'empty span')} too long to fill, and no rows were inserted "
@@ -178,14 +195,53 @@ def _on_grid(
     )
 
 
+def _in_year_of_next_month(clock: Clock, absent: Moments, next_rows: Indices) -> Moments:
+    """In a typical year, give the absent rows that share their month with the next present row its year."""
+    following = clock.moments_at_rows(next_rows)
+    same_month = month_of(absent.shown) == month_of(following.shown)
+    return replace(absent, years_ahead=np.where(same_month, following.years_ahead, absent.years_ahead))
+
+
+def _families(labels: Sequence[pd.Series], first_rows: Indices) -> list[Indices]:
+    """List the sets of groups that may take turns: all the groups, and those that differ in only one label."""
+    if len(first_rows) < 2:
+        return []
+    codes = np.array([pd.factorize(column.iloc[first_rows])[0] for column in labels])
+    others = (np.delete(codes, at, axis=0) for at in range(len(codes) if len(codes) > 1 else 0))
+    return [0 * first_rows, *(np.unique(each, axis=1, return_inverse=True)[1].ravel() for each in others)]
+
+
+def _with_schedule(
+    timeline: Timeline, clock: Clock, placed: Placement, families: list[Indices], whole: bool
+) -> Timeline:
+    """Stop expecting the absent rows at which nothing was to be measured, and say so in a note."""
+    grid, present = placed.grid, timeline.source >= 0
+    wall, offset = np.empty((2, len(present)))
+    offset[present] = clock.moments_at_rows(timeline.source[present]).offset
+    wall[present] = grid.times(placed.number, placed.phase) + (0 if grid.on_wall else offset[present])
+    wall[~present], offset[~present] = timeline.absent_times.wall, timeline.absent_times.offset
+    rows = np.flatnonzero(timeline.on_grid & timeline.expected)
+    slots = Slots(timeline.group[rows], wall[rows], (wall - offset)[rows], present[rows])
+    found = closed_slots(slots, grid, families, dated=clock.kind == "date", whole=whole)
+    closed, expected, notes = {}, timeline.expected.copy(), []
+    for reason, chosen in found.items():
+        closed[reason] = rows[chosen]
+        expected[closed[reason]] = False
+        notes.append(
+            f"No rows count as absent {reason}: {counted(chosen.sum(), 'step')} in all. To have such times filled, "
+            "give them empty rows."
+        )
+    return replace(timeline, expected=expected, closed=closed, notes=(*timeline.notes, *notes))
+
+
 def counted_out(counts: Indices) -> tuple[Indices, Indices]:
-    """Each position as often as its count, and beside it 1, 2, 3..."""
+    """Repeat each position as often as its count, and number its repetitions from 1."""
     owner = np.repeat(np.arange(len(counts)), counts)
     return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner] + 1
 
 
-def _split_spans(jump: Indices, group: Indices, omits: Mask, columns: int, insert: bool) -> Mask:
-    """The jumps, in steps, that are too long to lay out as absent rows. ``omits`` marks where an excerpt skips rows."""
+def _too_long_to_fill(jump: Indices, group: Indices, omits: Mask, columns: int, insert: bool) -> Mask:
+    """Mark the jumps, in steps, that are too long to lay out. ``omits`` marks where an excerpt leaves out rows."""
     sizes = np.bincount(group)
     rows_before = np.arange(1, len(group) + 1) - (np.cumsum(sizes) - sizes)[group]
     # A group that is here only in part may be of any size, and its rows at the ends are no strays.
@@ -207,26 +263,8 @@ def _split_spans(jump: Indices, group: Indices, omits: Mask, columns: int, inser
     return split | (absent >= lengths[np.searchsorted(np.cumsum(lengths), most, side="right")])
 
 
-def _strides(jump: Indices, continues: Mask, group: Indices) -> Indices:
-    """For each row, how many steps apart the rows around it are meant to be.
-
-    That is 24 in a daily series among hourly ones, and 6 while a ten-minute logger was set to hours.
-    """
-    _, starts, sizes = np.unique(group, return_index=True, return_counts=True)
-    common = np.gcd.reduceat(np.where(continues, jump, 0), starts)
-    strides = np.repeat(np.where(sizes > _FEWEST_STRIDES, common, 1), sizes)
-    run = np.cumsum((np.diff(jump, prepend=0) != 0) | ~continues)
-    steady = np.bincount(run)[run] >= _FEWEST_STEADY
-    if not (jump[steady] > strides[steady]).any():
-        return strides
-    settings = pd.Series(jump).where(steady).groupby(group)
-    before, after = settings.ffill(), settings.bfill()
-    local = np.gcd(before.fillna(after).fillna(1).astype(int), after.fillna(before).fillna(1).astype(int)).to_numpy()
-    return np.where(jump % local == 0, np.maximum(local, strides), strides)
-
-
 def _times_in_steps(clock: Clock, placed: Placement, rows: Indices, group: Indices) -> Floats:
-    """Whole numbers on the grid. A row off it is placed by its distance from the grid's rows around it."""
+    """Return each row's slot number. A row off the grid is placed by its distance from the rows on it."""
     times = placed.number.astype(float)
     if placed.on_grid.all():
         return times
@@ -245,9 +283,9 @@ def _times_in_steps(clock: Clock, placed: Placement, rows: Indices, group: Indic
 
 
 def moments_on_grid(clock: Clock, grid: Grid, times: Floats, row_before: Indices) -> Moments:
-    """Times on the grid, with their zone's offset, which is NaN in an hour that the wall clock skipped."""
+    """Give times on the grid their zone's offset, which is NaN in an hour that the wall clock skipped."""
     if clock.zone is not None:
         offset = zones.offsets_on_wall(times, clock.zone) if grid.on_wall else zones.offsets_at(times, clock.zone)
     else:
         offset = np.zeros_like(times) if clock.offset is None else clock.offset[row_before]
-    return clock.moments(times if grid.on_wall else times + offset, offset)
+    return clock.moments(times if grid.on_wall else times + offset, offset, row_before)

@@ -10,7 +10,7 @@ from gapweave.core.geometry import Runs
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.frames.options import GapLimit, Options, gap_limit
 from gapweave.frames.reading import Reading
-from gapweave.frames.time.ticks import DAY, datetimes
+from gapweave.frames.time.ticks import DAY, datetimes, in_other_years
 from gapweave.frames.timeline import Timeline
 from gapweave.frames.wording import spelled
 
@@ -108,9 +108,11 @@ def _times_at(reading: Reading, rows: Indices) -> Any:
     source = timeline.source[rows]
     if clock.kind == "row":
         return table.columns[table.levels[-1]].array.take(source) if table.levels else source
-    wall, offset = clock.wall[source], (clock.wall - clock.ticks)[source]
     absent = (np.cumsum(timeline.source < 0) - 1)[rows[source < 0]]
-    wall[source < 0], offset[source < 0] = timeline.absent_times.wall[absent], timeline.absent_times.offset[absent]
+    times = clock.moments_at_rows(source)
+    for own, new in zip(vars(times).values(), vars(timeline.absent_times).values(), strict=True):
+        own[source < 0] = new[absent]
+    wall, offset = times.wall if clock.years_ahead is None else in_other_years(times, times.years_ahead), times.offset
     if clock.kind == "number":
         return wall.astype(np.int64) if (clock.wall % 1 == 0).all() else wall
     if clock.kind == "duration":

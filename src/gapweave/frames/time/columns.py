@@ -1,5 +1,6 @@
 """The clock of one column, whatever type it has."""
 
+import re
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 
@@ -8,25 +9,44 @@ import pandas as pd
 
 from gapweave.core.panel import Floats, Indices
 from gapweave.frames.table import Table, floats, is_number, is_text, spread_sample
+from gapweave.frames.time import weeks
+from gapweave.frames.time.elapsed import elapsed_clock
+from gapweave.frames.time.ranges import range_clock
 from gapweave.frames.time.text import text_clock
 from gapweave.frames.time.ticks import DAY, SECOND, UNIX, Clock, Hand, Moments, datetimes, ticks_of
+from gapweave.frames.time.zone_labels import words_besides_zone
 from gapweave.frames.wording import words
 
 _TIME_WORDS = {"time", "timestamp", "datetime", "date", "epoch", "unix", "unixtime", "datum", "zeit", "fecha"}
 _TIME_NAMES = {"t", "ts", "dt", "ds", "yyyymmdd", "yyyymm", "period", "step", "timestep", "elapsed", "seconds", "secs"}
 _TIME_QUALIFIERS = {"s", "ms", "us", "ns", "sec", "seconds", "min", "h", "hours", "days", "utc", "local", "stamp"}
 _TIME_QUALIFIERS |= {"start", "end", "elapsed", "mess", "idx", "index", "step", "key", "decimal"}
+_PERIOD_WORDS = {"period", "interval", "year", "quarter", "month", "week", "day", "hour", "season"}
+# A time of day, three numbers that make a date, or a year beside another number or a word.
+_TIME_SHAPES = r"\d:[0-5]\d|\d([-/.])\d\d?\1\d|^(19|20)\d\d[^\d.,]|[^\d.,](19|20)\d\d(?!\d)"
 # Counts since 1970 are taken for dates from 1990 to 2100.
 _UNIX_SECONDS = (6.3e8, 4.1e9)
 
 
 def is_time_name(name: object) -> bool:
     """Whether a column of numbers with this name is a time, as "time_s" is and "response_time" is not."""
-    parts = set(words(name))
+    parts = words_besides_zone(name)
     # A capital T is a temperature.
     if name == "T":
         return False
-    return "".join(words(name)) in _TIME_NAMES or bool(parts & _TIME_WORDS and parts <= _TIME_WORDS | _TIME_QUALIFIERS)
+    if "".join(words(name)) in _TIME_NAMES:
+        return True
+    return bool(_TIME_WORDS & set(parts) and set(parts) <= _TIME_WORDS | _TIME_QUALIFIERS)
+
+
+def looks_like_time(column: pd.Series) -> bool:
+    """Whether a reader would take the column for times, by its type, its name or the shape of its text."""
+    if column.dtype.kind in "mM" or is_time_name(column.name):
+        return True
+    if is_number(column) or column.dtype.kind == "b" or not len(sample := spread_sample(column, 20).astype(str)):
+        return False
+    named = bool({*_TIME_WORDS, *_PERIOD_WORDS} & set(words(column.name)))
+    return sum(bool(re.search(r"\d" if named else _TIME_SHAPES, cell)) for cell in sample) > len(sample) / 2
 
 
 def date_clock(
@@ -42,11 +62,21 @@ def date_clock(
         return Clock(ticks_of(column.dt.start_time), "date", label, periods, hands=(Hand(position, "date"),))
     if column.dtype.kind == "M" or _holds(column, date):
         return replace(_typed_clock(column, position, label), hands=(Hand(position, "date"),))
+    by_weeks = known in weeks.CALENDARS or (weeks.is_week_name(column.name) and not known and not time_format)
+    if by_weeks and (clock := weeks.week_clock(column, position, label, known)):
+        return clock
     if is_text(column):
-        return text_clock(column, position, label, group, time_format, known=known)
+        return _text_or_range_clock(column, position, label, group, time_format, True, known)
     if is_number(column) and (time_format or known or is_time_name(column.name)):
         return numbered_date_clock(table, position, group, time_format, known)
     return None
+
+
+def _text_or_range_clock(
+    column: pd.Series, position: int, label: str, group: Indices, time_format: str | None, dated: bool, known: str
+) -> Clock | None:
+    arguments = column, position, label, group, time_format, dated, known
+    return range_clock(*arguments) or text_clock(*arguments)
 
 
 def _plain(column: pd.Series) -> pd.Series:
@@ -122,7 +152,11 @@ def time_of_day_clock(
     column, label = _plain(table.columns[position]), table.label(position)
     if typed := _typed_hours(column, position, label):
         return replace(typed, hands=(Hand(position, "hours"),))
-    clock = text_clock(column, position, label, group, time_format, False, known) if is_text(column) else None
+    if not is_text(column):
+        return None
+    if time_format in (None, "%H:%M", "%H:%M:%S") and (elapsed := elapsed_clock(column, position, label, known)):
+        return elapsed
+    clock = _text_or_range_clock(column, position, label, group, time_format, False, known)
     return clock and replace(clock, wall=clock.wall - ticks_of(np.datetime64("1900")), kind="duration")
 
 

@@ -1,10 +1,7 @@
 """Which columns hold the time."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -13,25 +10,23 @@ from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Floats, Indices
 from gapweave.frames.options import Options, says_none
 from gapweave.frames.table import Table, is_number
-from gapweave.frames.time import columns, parts, zones
-from gapweave.frames.time.ticks import DAY, Clock, Hand, Moments
+from gapweave.frames.time import columns, parts, weeks
+from gapweave.frames.time.local_schedule import on_local_schedule, schedule_zone
+from gapweave.frames.time.restatements import with_restatements
+from gapweave.frames.time.ticks import DAY, Clock
+from gapweave.frames.time.times_of_day import on_dates, past_midnight
+from gapweave.frames.time.typical_year import as_typical_year
+from gapweave.frames.time.zone_finding import in_its_zone
+from gapweave.frames.time.zone_labels import zone_named
 from gapweave.frames.wording import spelled, words
 
 _NEARLY_ALL = 0.9
 _HOUR_WORDS = {"time", "hour", "clock", "uhrzeit", "heure", "hora", "ora", "tijd"}
-_ZONE_NAMES = {"tz", "tzcd", "tzcode", "tzname", "timezone", "zone", "utcoffset", "gmtoffset", "tzoffset"}
-# What a second column of times may repeat: the date, the time of day, or the whole time, local or in UTC.
-_RESTATEMENTS: tuple[Callable[[Moments], Floats], ...] = (
-    lambda new: new.wall // DAY * DAY,
-    lambda new: new.wall % DAY,
-    lambda new: new.wall,
-    lambda new: new.wall - new.offset,
-)
 
 
 def find_clock(table: Table, free: Sequence[int], group: Indices, options: Options) -> Clock:
     """The time of each row, from the columns that the options name or else from the ``free`` ones."""
-    zone = None if options.timezone is None else zones.zone_named(options.timezone)
+    zone = None if options.timezone is None else zone_named(options.timezone)
     if says_none(options.time):
         clock = None
     elif options.time is not None:
@@ -46,21 +41,14 @@ def find_clock(table: Table, free: Sequence[int], group: Indices, options: Optio
         return row_clock(table, [] if says_none(options.time) else free, group)
     if np.isnan(clock.wall).all():
         raise DataError(f"{clock.source} holds no times. Name another column with {spelled('time')}.")
+    if clock.kind != "date":
+        return clock
     others = [at for at in free if at not in clock.writers]
-    if clock.kind == "date":
-        clock = _with_zone_column(table, others, group, clock) if clock.offset is None else clock
-        clock = zones.zoned(clock, group, zone, guess=not table.excerpt)
-        clock = with_restatements(table, others, group, clock, options.insert_rows)
-    return clock
-
-
-def with_restatements(table: Table, positions: Sequence[int], group: Indices, clock: Clock, in_text: bool) -> Clock:
-    """The clock, also writing those of these columns that only repeat the time or a part of it."""
-    for at in positions:
-        clock = parts.restated_part(table, at, clock)
-        if at not in clock.writers and (in_text or is_number(table.columns[at])):
-            clock = _restated_time(table, at, group, clock)
-    return clock
+    clock = with_restatements(table, others, group, in_its_zone(table, others, group, clock, zone), options.insert_rows)
+    if local := schedule_zone(clock, zone):
+        others = [at for at in others if at not in clock.writers]
+        return with_restatements(table, others, group, on_local_schedule(clock, local), options.insert_rows)
+    return as_typical_year(clock, group) if table.excerpt is None or table.excerpt.whole_groups else clock
 
 
 def may_hold_time(table: Table, position: int) -> bool:
@@ -73,12 +61,20 @@ def may_hold_time(table: Table, position: int) -> bool:
 
 def row_clock(table: Table, passed_over: Sequence[int], group: Indices) -> Clock:
     rows = table.excerpt.row_numbers if table.excerpt else pd.Series(group).groupby(group).cumcount().to_numpy(float)
-    unread = [at for at in passed_over if at < table.width and columns.is_time_name(table.name(at))]
+    unread = [at for at in passed_over if _seems_unread(table, at)]
     note = (
         f"The rows were taken as evenly spaced, in their own order: {table.labels(unread)} gave no orderly times. "
         f"See {spelled('time')} and {spelled('time_format')}."
     )
     return Clock(rows, "row", "row order", notes=(note,) if unread else ())
+
+
+def _seems_unread(table: Table, position: int) -> bool:
+    """Whether a column that was not taken for the time looks like it. An index of numbers only counts rows."""
+    column = table.columns[position]
+    if position >= table.width and is_number(column):
+        return False
+    return columns.looks_like_time(column) or (position == 0 and parts.is_part_name(table, position))
 
 
 def _named_clock(table: Table, positions: list[int], group: Indices, time_format: str | None) -> Clock | None:
@@ -94,10 +90,13 @@ def _named_clock(table: Table, positions: list[int], group: Indices, time_format
                 hours = columns.time_of_day_clock(table, rest[0], group, hour_format)
                 if hours is None:
                     return parts.parts_clock(table, parts.ordered_parts(table, rest, "day"), dates)
-                return joined(dates, hours)
+                return on_dates(dates, hours)
         return parts.parts_clock(table, parts.ordered_parts(table, positions))
     if is_number(table.columns[first]):
-        return columns.numbered_date_clock(table, first, group, time_format) or columns.number_clock(table, first)
+        dates = columns.date_clock(table, first, group) if weeks.is_week_name(table.name(first)) else None
+        return (
+            dates or columns.numbered_date_clock(table, first, group, time_format) or columns.number_clock(table, first)
+        )
     if not time_format or re.search("%[YyGdj]", time_format):
         clock = columns.date_clock(table, first, group, time_format)
         if clock:
@@ -141,7 +140,7 @@ def _dated_clocks(table: Table, positions: list[int], group: Indices, time_forma
     date_format, hour_format = [*re.split(r"[ T]*(?=%[HI])", time_format or "", maxsplit=1), None][:2]
     for at in positions:
         numeric = is_number(table.columns[at])
-        if numeric and not columns.is_time_name(table.name(at)):
+        if numeric and not (columns.is_time_name(table.name(at)) or weeks.is_week_name(table.name(at))):
             continue
         dates = columns.date_clock(table, at, group, time_format)
         dates = dates or (columns.date_clock(table, at, group, date_format) if hour_format and date_format else None)
@@ -156,7 +155,7 @@ def _dated_clocks(table: Table, positions: list[int], group: Indices, time_forma
             likely = [other for other in others if abs(other - at) == 1 or _HOUR_WORDS & {*words(table.name(other))}]
             for other in dict.fromkeys(named + likely * repeats):
                 if hours := columns.time_of_day_clock(table, other, group, hour_format):
-                    yield joined(dates, hours)
+                    yield on_dates(dates, hours)
             if repeats and (found := parts.named_parts(table, others, "day", at)):
                 yield parts.parts_clock(table, found, dates)
         yield dates
@@ -192,79 +191,7 @@ def _one_way(wall: Floats, group: Indices) -> float:
 
 
 def distinct_share(wall: Floats, group: Indices) -> float:
+    """Return the share of the rows that are the first of their group at their time."""
     if (np.diff(wall) > 0).all():
         return 1.0
     return float((~pd.DataFrame({"group": group, "wall": wall}).duplicated() & np.isfinite(wall)).mean())
-
-
-def joined(dates: Clock, hours: Clock) -> Clock:
-    (day_at, write_day), (hour_at, write_hour) = *dates.writers.items(), *hours.writers.items()
-    writers = {
-        day_at: lambda new: write_day(Moments(new.shown // DAY * DAY, new.offset, np.zeros_like(new.late))),
-        hour_at: lambda new: write_hour(replace(new, wall=new.shown % DAY + DAY * new.late)),
-    }
-    wall, source = dates.wall // DAY * DAY + hours.wall, f"{dates.source}, {hours.source}"
-    hands = dates.hands + hours.hands
-    return Clock(wall, "date", source, writers, hours.offset, closes_day=hours.closes_day, hands=hands)
-
-
-def past_midnight(hours: Clock, group: Indices, last: Floats | None = None) -> Clock:
-    """Times of day with no date run on into the next day wherever they fall back by most of one.
-
-    ``last`` holds, for each row, the ticks at which its group stopped in an earlier table, or NaN.
-    """
-    if np.nanmax(hours.wall, initial=0) > DAY:
-        return hours
-    before = pd.Series(hours.wall).groupby(group).shift()
-    days = 0.0 if last is None else np.nan_to_num(last // DAY)
-    if last is not None:
-        before = before.where(pd.Series(group).duplicated(), last % DAY)
-    falls = hours.wall - before < -DAY / 2
-    return replace(hours, wall=hours.wall + DAY * (days + falls.groupby(group).cumsum().to_numpy()))
-
-
-def _with_zone_column(table: Table, positions: Sequence[int], group: Indices, clock: Clock) -> Clock:
-    for at in positions:
-        column, name = table.columns[at], "".join(words(table.name(at)))
-        if name not in _ZONE_NAMES or column.isna().all():
-            continue
-        labels = column.dropna().unique()
-        offsets = all(np.isfinite(zones.offset_of(label)) for label in labels)
-        # Bare numbers count hours only under the name of an offset: a "zone" may be a place.
-        if offsets and ("offset" in name or any(re.search("[-+A-Za-z]", str(label)) for label in labels)):
-            return with_offsets(table, at, clock)
-        if len(labels) == 1 and "/" in str(labels[0]):
-            with suppress(OptionError):
-                return zones.zoned(clock, group, zones.zone_named(labels[0]))
-    return clock
-
-
-def with_offsets(table: Table, position: int, clock: Clock) -> Clock:
-    """The clock in the zones that this column names."""
-    offset, write = zones.labelled(table.columns[position], table.label(position))
-    source, hands = f"{clock.source} in the zone of {table.label(position)}", (*clock.hands, Hand(position, "zone"))
-    return replace(clock, offset=offset, writers={**clock.writers, position: write}, source=source, hands=hands)
-
-
-def _restated_time(table: Table, position: int, group: Indices, clock: Clock) -> Clock:
-    """The clock, also writing this column if it holds each row's date, or its time moved by a fixed amount."""
-    try:
-        other = columns.date_clock(table, position, group) or columns.time_of_day_clock(table, position, group)
-    except DataError:
-        return clock
-    if other is None:
-        return clock
-    now = clock.moments(clock.wall, clock.wall - clock.ticks)
-    for restate in _RESTATEMENTS:
-        shift = other.wall - restate(now)
-        if np.ptp(shift) == 0 and np.ptp(other.wall) > 0:
-            return replace(clock, writers={**clock.writers, position: partial(_restated, other, restate, shift[0])})
-    return clock
-
-
-def _restated(other: Clock, restate: Callable[[Moments], Floats], shift: float, new: Moments) -> object:
-    (write,) = other.writers.values()
-    wall = restate(new) + shift
-    # A column with a zone of its own either keeps one offset or shares the main clock's.
-    fixed = other.offset is not None and np.ptp(other.offset) == 0
-    return write(other.moments(wall, np.full_like(wall, (other.wall - other.ticks)[0]) if fixed else new.offset))

@@ -12,7 +12,13 @@ from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Floats, Indices
 from gapweave.frames.table import Table, is_number
 from gapweave.frames.time import columns, finding, parts, zones
+from gapweave.frames.time.daylight_saving import with_evident_changes
+from gapweave.frames.time.local_schedule import on_local_schedule
 from gapweave.frames.time.ticks import DAY, MINUTE, Clock, Hand
+from gapweave.frames.time.times_of_day import on_dates, past_midnight
+from gapweave.frames.time.typical_year import as_typical_year
+from gapweave.frames.time.zone_finding import with_offsets
+from gapweave.frames.time.zone_labels import zone_named
 from gapweave.frames.wording import spelled
 
 
@@ -20,8 +26,10 @@ def zone_name(clock: Clock) -> str | None:
     """The zone in which to read later times that name none: the clock's own, or else its last offset."""
     if clock.offset is None:
         return None
+    if clock.hands[0].local_zone:
+        return "UTC"
     with suppress(OptionError):
-        return str(zones.zone_named(str(clock.zone)))
+        return str(zone_named(str(clock.zone)))
     minutes = round(clock.offset[np.nanargmax(clock.ticks)] / MINUTE)
     return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
 
@@ -39,15 +47,31 @@ def known_clock(table: Table, hands: Sequence[Hand], zone: str | None, group: In
     if np.isnan(clock.wall).all():
         raise DataError(f"{clock.source} holds no times.")
     if clock.kind == "duration":
-        return finding.past_midnight(clock, group, last)
-    if clock.kind != "date" or (last is not None and zone is None):
+        return past_midnight(clock, group, last)
+    if clock.kind != "date":
         return clock
-    if clock.offset is not None:
-        return zones.zoned(clock, group, None)
+    if hands[0].local_zone:
+        return on_local_schedule(clock, zone_named(hands[0].local_zone))
+    if last is not None:
+        return clock if zone is None else _continuing(clock, group, zone, last)
     # One absent hour is no reason to read these times otherwise than the fitted ones, but a repeated hour is.
-    guess = not (zone or table.excerpt) and finding.distinct_share(clock.wall, group) < 1
-    clock = zones.zoned(clock, group, zones.zone_named(zone) if zone else None, guess)
-    if last is None or clock.zone is None or clock.offset is None:
+    if clock.offset is None and not (zone or table.excerpt) and finding.distinct_share(clock.wall, group) < 1:
+        clock = with_evident_changes(table, [at for at in range(table.width) if at not in clock.writers], group, clock)
+    else:
+        clock = _in_fitted_zone(clock, group, zone)
+    return as_typical_year(clock, group) if table.excerpt is None or table.excerpt.whole_groups else clock
+
+
+def _in_fitted_zone(clock: Clock, group: Indices, zone: str | None) -> Clock:
+    """Apply the fitted ``zone``. Offsets that it does not explain may still be those of another."""
+    clock = zones.zoned(clock, group, zone_named(zone) if zone else None)
+    return clock if clock.zone or clock.offset is None else replace(clock, zone=zones.zone_of_offsets(clock, None))
+
+
+def _continuing(clock: Clock, group: Indices, zone: str, last: Floats) -> Clock:
+    """Apply the fitted ``zone`` to the next rows of a stream."""
+    has_offsets, clock = clock.offset is not None, _in_fitted_zone(clock, group, zone)
+    if has_offsets or clock.zone is None or clock.offset is None:
         return clock
     # A time that has been here before is on its second pass through the hour that the clocks repeat.
     passed = (clock.ticks <= last) & (last - clock.ticks < DAY)
@@ -63,14 +87,15 @@ def _assembled(table: Table, hands: Sequence[Hand], group: Indices) -> Clock:
             clock = columns.date_clock(table, at, group, known=hand.form) or _unreadable(table, hand)
         elif hand.shows == "hours":
             hours = columns.time_of_day_clock(table, at, group, known=hand.form) or _unreadable(table, hand)
-            clock = finding.joined(clock, hours) if clock else hours
+            clock = on_dates(clock, hours) if clock else hours
         elif hand.shows == "number":
             clock = columns.number_clock(table, at) if is_number(table.columns[at]) else _unreadable(table, hand)
         elif hand.shows != "zone":
             in_parts[hand.shows] = at if parts.holds_part(table, at, hand.shows) else _unreadable(table, hand)
-    clock = parts.parts_clock(table, in_parts, clock) if in_parts else clock
+    weeks = next((hand.form for hand in hands if hand.shows == "week"), "")
+    clock = parts.parts_clock(table, in_parts, clock, weeks) if in_parts else clock
     assert clock
-    return finding.with_offsets(table, hands[-1].position, clock) if hands[-1].shows == "zone" else clock
+    return with_offsets(table, hands[-1].position, clock) if hands[-1].shows == "zone" else clock
 
 
 def _unreadable(table: Table, hand: Hand) -> NoReturn:

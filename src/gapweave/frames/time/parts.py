@@ -12,13 +12,16 @@ from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats
 from gapweave.frames.table import Table, floats, is_number, is_text
 from gapweave.frames.time.ticks import DAY, HOUR, MINUTE, SECOND, Clock, Hand, Moments, Writer, datetimes, month_start
-from gapweave.frames.wording import words
+from gapweave.frames.time.weeks import WEEK_WORDS, WeekCalendar, is_week_name
+from gapweave.frames.time.zone_labels import words_besides_zone
 
 # Each part's names and range, from the coarsest to the finest.
 _PARTS = {
-    "year": ("year yr yyyy yy jahr annee année ano año anno jaar", 0, 9999),
+    "year": ("year epiyear isoyear yr yyyy yy jahr annee année ano año anno jaar", 0, 9999),
     "quarter": ("quarter qtr", 1, 4),
     "month": ("month mon mo mm mnth monat mois mes mese maand", 1, 12),
+    "week": (WEEK_WORDS, 0, 53),
+    "weekday": ("weekday dayofweek dow day", 1, 7),
     "doy": ("doy dayofyear jday julianday julian yday jd day", 0, 367),
     "day": ("day dy dd da dom dayofmonth tag jour dia día giorno dag", 1, 31),
     "hour": ("hour hr hh hourofday hourending he stunde heure hora ora uur time", 0, 24),
@@ -30,7 +33,9 @@ _PART_NAMES = {name for names, _, _ in _PARTS.values() for name in names.split()
 # Which parts may come after each one.
 _NEXT = {
     "": ("year", "month", "doy"),
-    "year": ("month", "doy", "quarter"),
+    "year": ("month", "doy", "quarter", "week"),
+    "week": ("weekday",),
+    "weekday": ("hour", "hhmm"),
     "month": ("day",),
     "doy": ("hour", "hhmm"),
     "day": ("hour", "hhmm"),
@@ -39,18 +44,20 @@ _NEXT = {
     "minute": ("second",),
 }
 # These names are also those of measurements, and count only next to the part before.
-_WEAK_NAMES = {"min", "mm", "mn", "mi", "ss", "sec", "dd", "he", "time", "tag"}
+_WEAK_NAMES = {"min", "mm", "mn", "mi", "ss", "sec", "dd", "he", "time", "tag", "kw"}
+_QUALIFIERS = {"#", "local", "lst", "iso", "epi", "mmwr", "calendar", "number", "no", "nr"}
+_DAYS_IN = {"year": 365, "quarter": 91, "month": 30, "week": 7}
 _FRACTIONAL = ("doy", "hour", "second")
 _LEAP_YEAR, _COMMON_YEAR = 2000, 2001
 _MONTH_NAMES = (list(calendar.month_abbr), list(calendar.month_name))
 
 
 def _plain_name(table: Table, position: int) -> str:
-    return "".join(word for word in words(table.name(position)) if word not in ("#", "utc", "local", "lst"))
+    return "".join(word for word in words_besides_zone(table.name(position)) if word not in _QUALIFIERS)
 
 
 def is_part_name(table: Table, position: int) -> bool:
-    return _plain_name(table, position) in _PART_NAMES
+    return _plain_name(table, position) in _PART_NAMES - {"kw"}
 
 
 def _numbers(column: pd.Series) -> Floats:
@@ -73,14 +80,21 @@ def _fits(values: Floats, part: str) -> bool:
 
 
 def named_parts(table: Table, positions: Sequence[int], after: str = "", beside: int | None = None) -> dict[str, int]:
-    """The columns whose names and values make a chain of ever finer parts."""
+    """Find the columns whose names and values make a chain of ever finer parts. The finest chain wins."""
+    chains = []
     for part in _NEXT.get(after, ()):
         for at in positions:
-            name = _plain_name(table, at)
-            placed = name not in _WEAK_NAMES or (at - 1 == beside and not table.columns[at].hasnans)
-            if name in _PARTS[part][0].split() and placed and holds_part(table, at, part):
-                return {part: at, **named_parts(table, [other for other in positions if other != at], part, at)}
-    return {}
+            placed = _plain_name(table, at) not in _WEAK_NAMES or (at - 1 == beside and not table.columns[at].hasnans)
+            if _is_named(table, at, part) and placed and holds_part(table, at, part):
+                chains.append({part: at, **named_parts(table, [other for other in positions if other != at], part, at)})
+                break
+    if after != "year":
+        return chains[0] if chains else {}
+    return min(chains, key=lambda chain: (min(_DAYS_IN.get(part, 1) for part in chain), -len(chain)), default={})
+
+
+def _is_named(table: Table, position: int, part: str) -> bool:
+    return _plain_name(table, position) in _PARTS[part][0].split()
 
 
 def ordered_parts(table: Table, positions: Sequence[int], after: str = "") -> dict[str, int]:
@@ -89,30 +103,48 @@ def ordered_parts(table: Table, positions: Sequence[int], after: str = "") -> di
         return parts
     parts = {}
     for at in positions:
-        after = next((part for part in _NEXT.get(after, ()) if holds_part(table, at, part)), "")
+        possible = [part for part in _NEXT.get(after, ()) if holds_part(table, at, part)]
+        # Numbers that start again each year after 52 or 53 are weeks, whatever their name.
+        weekly = "week" in possible and (is_week_name(table.name(at)) or _restarts_like_weeks(table.columns[at]))
+        after = "week" if weekly else next(iter(possible), "")
         if not after:
             raise DataError(
                 f"{table.label(at)} does not hold the next part of a time. List a date and a time of day, or numbers "
-                "in the order year, month, day (or day of the year), hour, minute, second."
+                "in the order year, month, day (or week, or day of the year), hour, minute, second."
             )
         parts[after] = at
     return parts
 
 
-def parts_clock(table: Table, parts: Mapping[str, int], dates: Clock | None = None) -> Clock:
-    """The clock that the parts make, alone or as the time of day on the given dates."""
+def _restarts_like_weeks(column: pd.Series) -> bool:
+    return bool((np.abs(np.diff(_numbers(column))) >= 48).any())
+
+
+def parts_clock(table: Table, parts: Mapping[str, int], dates: Clock | None = None, known_weeks: str = "") -> Clock:
+    """Assemble the clock that the parts make, alone or as the time of day on the given dates.
+
+    ``known_weeks`` names the calendar that numbered the weeks of an earlier table.
+    """
     value = {part: _numbers(table.columns[at]) for part, at in parts.items()}
+    if "year" in value and np.nanmax(value["year"]) < 100:
+        value["year"] = value["year"] + np.where(value["year"] < 69, 2000, 1900)
+    weeks = WeekCalendar.fitting(value["year"], value["week"], known_weeks) if "week" in value else None
+    if weeks:
+        days = weeks.ticks(value["year"], value["week"]) + (value.get("weekday", 1) - 1) * DAY
+    else:
+        days = dates.wall if dates else _days(table, parts, value)
     hhmm = value.get("hhmm", np.zeros(1))
     hours = value.get("hour", hhmm // 100) * HOUR + value.get("minute", hhmm % 100) * MINUTE
     time_of_day = hours + value.get("second", 0) * SECOND
     # Decimal hours and days are rounded when they are written: 0.17 stands for ten past.
     grain = MINUTE if "second" not in value else 1.0
-    wall = np.round(((dates.wall if dates else _days(table, parts, value)) + time_of_day) / grain) * grain
+    wall = np.round((days + time_of_day) / grain) * grain
     writers: dict[int, Writer] = {
-        at: partial(_write, table.columns[at], part, set(parts)) for part, at in parts.items()
+        at: partial(_write, table.columns[at], part, set(parts), weeks) for part, at in parts.items()
     }
     closes_day = bool(np.nanmax(time_of_day) == DAY and np.nanmin(time_of_day) > 0)
-    source, hands = table.labels(list(parts.values())), tuple(Hand(at, part) for part, at in parts.items())
+    source = table.labels(list(parts.values())) + (f" ({weeks.name})" if weeks else "")
+    hands = tuple(Hand(at, part, weeks.name if weeks and part == "week" else "") for part, at in parts.items())
     if dates:
         writers, source, hands = {**dates.writers, **writers}, f"{dates.source}, {source}", dates.hands + hands
     clock = dates or Clock(wall, "date", "")
@@ -128,7 +160,6 @@ def _days(table: Table, parts: Mapping[str, int], value: Mapping[str, Floats]) -
     day = value.get("day", value.get("doy", np.ones(table.rows)))
     if "year" in value:
         year = value["year"]
-        year = np.where(year < 69, year + 2000, year + 1900) if np.nanmax(year) < 100 else year
     else:
         # Without a column of years, a year turns wherever the date falls back by most of one.
         turns = np.cumsum(np.diff(month * 30.5 + day, prepend=np.nan) < -300)
@@ -153,12 +184,15 @@ def part_values(part: str, new: Moments, whole: bool = True) -> Floats:
         return time_of_day % MINUTE / SECOND
     if part == "doy":
         return shown.day_of_year.to_numpy(float) + (0 if whole else (time_of_day / DAY).round(5))
+    if part in ("week", "weekday"):
+        return shown.isocalendar()["week" if part == "week" else "day"].to_numpy(float, na_value=np.nan)
     return getattr(shown, part).to_numpy(float)
 
 
-def _write(column: pd.Series, part: str, together: set[str], new: Moments) -> pd.Series:
+def _write(column: pd.Series, part: str, together: set[str], weeks: WeekCalendar | None, new: Moments) -> pd.Series:
     known = _numbers(column)
     values = part_values(part, new, whole=bool(together & set(_NEXT.get(part, ()))) or np.nanmax(known % 1) == 0)
+    values = weeks.parts(new.shown).get(part, values) if weeks else values
     values = values % 100 if part == "year" and np.nanmax(known) < 100 else values
     if is_number(column):
         return pd.Series(values)
@@ -173,9 +207,8 @@ def restated_part(table: Table, position: int, clock: Clock) -> Clock:
     """The clock, also writing this column if it only repeats a part of the time, as an hour beside a timestamp does."""
     column = table.columns[position]
     if is_part_name(table, position) and (is_number(column) or is_text(column)):
-        now = clock.moments(clock.wall, clock.wall - clock.ticks)
-        for part, (names, _, _) in _PARTS.items():
-            named = _plain_name(table, position) in names.split()
-            if named and np.array_equal(_numbers(column) // 1, part_values(part, now) // 1):
-                return replace(clock, writers={**clock.writers, position: partial(_write, column, part, set())})
+        now = clock.moments_at_rows()
+        for part in _PARTS:
+            if _is_named(table, position, part) and np.array_equal(_numbers(column) // 1, part_values(part, now) // 1):
+                return replace(clock, writers={**clock.writers, position: partial(_write, column, part, set(), None)})
     return clock

@@ -11,7 +11,7 @@ import pandas as pd
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Floats, Indices
 from gapweave.frames.table import spread_sample
-from gapweave.frames.time import zones
+from gapweave.frames.time import zone_labels
 from gapweave.frames.time.ticks import DAY, Clock, Hand, Moments, datetimes, ticks_of
 from gapweave.frames.wording import spelled
 
@@ -43,6 +43,7 @@ _DATES = {
     r"\d{4}(\W?Q)[1-4]$": [r"%Y\1%q"],
     r"(Q)[1-4](\W)\d{4}$": [r"\1%q\2%Y"],
     r"\d{4}(-?W)\d\d$": [r"%G\1%V"],
+    r"\d{4}(-?W)\d\d(-?)[1-7]$": [r"%G\1%V\2%u"],
 }
 _TIME = re.compile(r"(\D{0,4}?)\d\d?(?:([:.h-]?)(\d\d)(?:([:.-]?)(\d\d)(?:([.,])\d+)?)?)?( ?[ap]m)?", re.IGNORECASE)
 _MOST_FORMATS = 6
@@ -164,17 +165,17 @@ def text_clock(
 
     ``known`` is the format that the column had in an earlier table, which settles whether the day comes first.
     """
-    sample = _tidied(spread_sample(column, 60))
-    zoned = bool(sample.str.contains(zones.SUFFIX).any())
-    sample = sample.str.replace(zones.SUFFIX, "", regex=True).dropna()
+    sample = stripped(spread_sample(column, 60))
+    zoned = bool(sample.str.contains(zone_labels.SUFFIX).any())
+    sample = sample.str.replace(zone_labels.SUFFIX, "", regex=True).dropna()
     choices = _choices(sample, dated, time_format, known)
     read = {form: np.isfinite(_read(sample, form, choice, dated).ticks).sum() for form, choice in choices.items()}
     if 2 * max(read.values(), default=0) <= len(sample):
         return None
 
     codes, distinct = pd.factorize(column)
-    written = _tidied(pd.Series(distinct))
-    text = written.str.replace(zones.SUFFIX, "", regex=True) if zoned else written
+    written = stripped(pd.Series(distinct))
+    text = written.str.replace(zone_labels.SUFFIX, "", regex=True) if zoned else written
     readings = [_read(text, form, choices[form], dated) for form in choices if read[form] == max(read.values())]
     unread = [np.flatnonzero(np.isnan(reading.ticks) & text.notna()) for reading in readings]
     if len(fewest := min(unread, key=len)):
@@ -195,12 +196,14 @@ def text_clock(
     )
     if not zoned:
         return clock
-    suffixes = written.str.extract(f"({zones.SUFFIX})", expand=False).reindex(codes).reset_index(drop=True)
-    offset, write_zone = zones.labelled(suffixes, label)
-    return replace(clock, offset=offset, writers={position: lambda new: write(new) + write_zone(new)})
+    suffixes = written.str.extract(f"({zone_labels.SUFFIX})", expand=False).reindex(codes).reset_index(drop=True)
+    offset, labels, write_zone = zone_labels.offsets_of_labels(suffixes, label)
+    writers = {position: lambda new: write(new) + write_zone(new)}
+    return replace(clock, offset=offset, zone_labels=labels, writers=writers)
 
 
-def _tidied(column: pd.Series) -> pd.Series:
+def stripped(column: pd.Series) -> pd.Series:
+    """Return the cells as text without surrounding spaces, with words such as ``NA`` as missing."""
     text = column.astype("string[pyarrow]").str.strip().reset_index(drop=True)
     return text.mask(text.isin(["", "NA", "N/A", "NaN", "nan", "NaT", "null", "NULL", "None"]))
 
@@ -256,8 +259,7 @@ class _Style:
         """The style that writes most of the sample as it stands."""
         fraction = sample.str.extract(r"\d[.,](\d+)\D*$", expand=False).str.len().max()
         style = cls(form, decimals=6 if pd.isna(fraction) else min(int(fraction), 6))
-        wall = ticks[sample.index]
-        moments = Moments(wall, np.zeros_like(wall), np.zeros(len(wall), dtype=bool))
+        moments = Moments.plain(ticks[sample.index])
 
         def misfit(style: _Style) -> tuple[int, int]:
             pairs = list(zip(style.write(moments), sample, strict=True))

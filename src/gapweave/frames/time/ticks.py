@@ -1,9 +1,9 @@
 """Times as numbers. A tick is a microsecond, counted from 1970 in float64, with NaN for no time."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import tzinfo
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -59,16 +59,29 @@ class Moments:
         wall: As a clock on the wall shows them.
         offset: How far that clock is ahead of UTC.
         late: Midnights that the table writes as hour 24 of the day before.
+        years_ahead: In a typical year, how many years later than ``wall`` each time is written.
     """
 
     wall: Floats
     offset: Floats
     late: Mask
+    years_ahead: Indices
+
+    @classmethod
+    def plain(cls, wall: Floats) -> Self:
+        """Return times that are written just as they are, with no zone."""
+        return cls(wall, np.zeros_like(wall), np.zeros(len(wall), dtype=bool), np.zeros(len(wall), dtype=np.int64))
 
     @property
     def shown(self) -> Floats:
         """The wall times, with late midnights moved to the day that they are written under."""
         return self.wall - DAY * self.late
+
+
+def in_other_years(times: Moments, years: Indices) -> Floats:
+    """Return the wall times on the same day of the same month, so many ``years`` later."""
+    months = month_of(np.nan_to_num(times.shown))
+    return times.wall + month_start(months + 12 * years) - month_start(months)
 
 
 Writer = Callable[[Moments], Any]
@@ -81,11 +94,13 @@ class Hand:
     Attributes:
         shows: "date", "hours" (a time of day or a duration), "number", "zone", or a part of a date such as "month".
         form: The format of its text, ``UNIX`` for a count since 1970, or empty.
+        local_zone: For times that are written in UTC but keep a local schedule, the zone of that schedule.
     """
 
     position: int
     shows: str
     form: str = ""
+    local_zone: str = field(default="", compare=False)
 
 
 @dataclass(frozen=True)
@@ -101,6 +116,8 @@ class Clock:
         zone: The rules that give those offsets, where they are known.
         closes_day: Whether midnight is written as hour 24.
         hands: What was read, and how, so that other tables can be read alike.
+        zone_labels: Each row's zone as the table writes it, if it does.
+        years_ahead: In a typical year, how many years later than ``wall`` each row is written.
     """
 
     wall: Floats
@@ -112,18 +129,40 @@ class Clock:
     closes_day: bool = False
     notes: tuple[str, ...] = ()
     hands: tuple[Hand, ...] = ()
+    zone_labels: pd.Categorical | None = None
+    years_ahead: Indices | None = None
 
     @property
     def ticks(self) -> Floats:
         """Times that run on evenly when the clocks change."""
         return self.wall if self.offset is None else self.wall - self.offset
 
-    def moments(self, wall: Floats, offset: Floats) -> Moments:
-        return Moments(wall, offset, (wall % DAY == 0) & self.closes_day)
+    @property
+    def skipped(self) -> Mask:
+        """The rows whose time never came, because the clocks went forward over it."""
+        return np.isfinite(self.wall) & np.isnan(self.ticks)
+
+    def moments(self, wall: Floats, offset: Floats, beside: Indices | slice | None = None) -> Moments:
+        """Prepare times for this clock's writers. In a typical year, they take the years of the rows ``beside``."""
+        moments = replace(Moments.plain(wall), offset=offset, late=(wall % DAY == 0) & self.closes_day)
+        if self.years_ahead is None or beside is None:
+            return moments
+        return replace(moments, years_ahead=self.years_ahead[beside])
+
+    def moments_at_rows(self, rows: Indices | slice = slice(None)) -> Moments:
+        """Return the times of the table's own rows."""
+        wall = self.wall[rows]
+        return self.moments(wall, np.zeros_like(wall) if self.offset is None else self.offset[rows], rows)
+
+    def writing_through(self, convert: Callable[[Moments], Moments]) -> Self:
+        """Return the clock with writers that ``convert`` new times before they write them."""
+        writers = {at: lambda new, write=write: write(convert(new)) for at, write in self.writers.items()}
+        return replace(self, writers=writers)
 
     def text(self, row: int) -> str:
-        """A row's time, for a message."""
-        wall = self.wall[[row]]
+        """Format a row's time for a message."""
+        own = self.moments_at_rows(np.array([row]))
+        wall = own.wall if self.years_ahead is None else in_other_years(own, own.years_ahead)
         if self.kind == "date":
             return str(datetimes(wall)[0]).removesuffix(" 00:00:00")
         return str(pd.Timedelta(microseconds=wall[0])) if self.kind == "duration" else f"{wall[0]:.15g}"
