@@ -140,3 +140,10 @@ def test_repeats_name_the_columns_to_group_by(labels, flag):
     for data in frame, pd.concat([frame, frame[:300]]), pd.concat([frame, frame[:1].assign(v=1.0)]):
         with pytest.raises(gw.DataError, match=rf"Times repeat.*\({flag}\)"):
             gw.fill(data)
+
+
+def test_age_groups_and_durations_beside_a_date_are_no_times_of_day():
+    with pytest.raises(gw.DataError, match="--by age"):
+        gw.fill(table(date=MONTHS.repeat(3), age=["10-14", "15-19", "20-24"] * 30))
+    runs = table(date=pd.date_range("2021-01-01", periods=30), time=["41:10", "25:30", "33:02"] * 10)
+    assert gw.reconstruct(runs, "linear").time_axis == "'date', every 1 day"

@@ -10,12 +10,12 @@ from gapweave.core.panel import Floats, Indices
 
 @dataclass(frozen=True)
 class Excerpt:
-    """It is read like any table, but a row that it lacks counts as absent only within a window of time.
+    """Some rows of a larger table. A row that they lack counts as absent only within a window of time.
 
     Attributes:
-        opens, closes: For each row, the ticks from it to the ends of the window in which the rows after it were kept.
+        opens, closes: For each row, the ticks from it to the start and to the end of its window.
         row_numbers: For a table without times, how many rows of its group came before each row.
-        groups: How many the larger table has.
+        groups: The number of groups in the larger table.
     """
 
     data: pd.DataFrame
@@ -30,9 +30,9 @@ class Excerpt:
         return not (np.isfinite(self.opens).any() or np.isfinite(self.closes).any())
 
     def absent(self, rows: Indices, ticks: Floats, jump: Indices, slack: int) -> tuple[Indices, Indices]:
-        """Of the ``jump - 1`` slots after each of these rows: how many precede the window, and how many are in it.
+        """Count how many of the ``jump - 1`` slots after each of these rows precede its window, and how many are in it.
 
-        ``ticks`` are those of all the rows. Slots that are not evenly spaced are placed to within some ``slack``.
+        ``ticks`` are those of all the rows. Slots that are not evenly spaced are placed to within ``slack`` slots.
         """
         skipped, inside, leaps = np.zeros_like(jump), np.zeros_like(jump), np.flatnonzero(jump > 1)
         opens, closes, slots = self.opens[rows[leaps]], self.closes[rows[leaps]], jump[leaps] - 1

@@ -79,7 +79,11 @@ def _advice(table: Table, clock: Clock, by: Sequence[int], twin: Indices) -> str
     keys = _distinguishing_columns(table, clock, by, twin)
     names = [str(table.name(at)) for at in (*by, *keys)]
     flag = " ".join(f"--by {shlex.quote(part)}" for part in (names if "," in "".join(names) else [",".join(names)]))
-    if unread := [at for at in keys if looks_like_time(table.columns[at]) or is_part_name(table, at)]:
+    if unread := [
+        at
+        for at in keys
+        if looks_like_time(table.columns[at]) or (is_number(table.columns[at]) and is_part_name(table, at))
+    ]:
         return (
             f"The rows differ in {table.labels(unread)}, which looks like a time but was not read as part of it. See "
             f"{spelled('time')} and {spelled('time_format')}. If it tells series apart, use by={names} ({flag})."

@@ -1,4 +1,4 @@
-"""The clock of one column, whatever type it has."""
+"""Reading times from one column, whatever its type."""
 
 import re
 from dataclasses import replace
@@ -52,11 +52,11 @@ def looks_like_time(column: pd.Series) -> bool:
 def date_clock(
     table: Table, position: int, group: Indices, time_format: str | None = None, known: str = ""
 ) -> Clock | None:
-    """The clock of a column of dates or date-times. Numbers count only if their name or a format says so.
+    """Read a column of dates or date-times, or return None. Numbers count only under a fitting name or format.
 
-    ``known`` is the form of the column's ``Hand`` in an earlier table.
+    ``known`` is the format that the column had in the fitted table.
     """
-    column, label = _plain(table.columns[position]), table.label(position)
+    column, label = _without_categories(table.columns[position]), table.label(position)
     if isinstance(column.dtype, pd.PeriodDtype):
         periods = {position: lambda new: datetimes(new.wall).to_period(column.array.freq)}
         return Clock(ticks_of(column.dt.start_time), "date", label, periods, hands=(Hand(position, "date"),))
@@ -79,7 +79,7 @@ def _text_or_range_clock(
     return range_clock(*arguments) or text_clock(*arguments)
 
 
-def _plain(column: pd.Series) -> pd.Series:
+def _without_categories(column: pd.Series) -> pd.Series:
     return pd.Series(np.asarray(column)) if isinstance(column.dtype, pd.CategoricalDtype) else column
 
 
@@ -89,6 +89,7 @@ def _holds(column: pd.Series, kind: type) -> bool:
 
 
 def _typed_clock(column: pd.Series, position: int, label: str) -> Clock:
+    """Read a column whose cells are date or date-time objects, with or without a zone."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
         return Clock(ticks_of(column), "date", label, {position: lambda new: datetimes(new.shown)})
     first = next(iter(spread_sample(column, 1)), None)
@@ -116,7 +117,7 @@ def _from_arrow(column: pd.Series) -> pd.Series:
 def numbered_date_clock(
     table: Table, position: int, group: Indices, time_format: str | None, known: str = ""
 ) -> Clock | None:
-    """Dates that are written as numbers: 202401311200, or seconds and their thousandths since 1970."""
+    """Read dates that are written as numbers: as digits like 202401311200, or as a count since 1970."""
     values, label = floats(table.columns[position]), table.label(position)
     present = values[np.isfinite(values)]
     if not len(present) or np.isinf(values).any():
@@ -137,7 +138,7 @@ def numbered_date_clock(
 
 
 def _all_could_be_dates(numbers: Floats) -> bool:
-    """Whether every number begins with a year and a month, which counts of seconds seldom keep up."""
+    """Whether every number begins with a possible year and month. Counts of seconds seldom all do."""
     digits = len(str(int(numbers.max())))
     year, month = np.divmod(numbers // 10 ** (digits - 6), 100)
     day, hour = np.divmod(numbers * 10.0 ** (10 - digits) // 1 % 10_000, 100)
@@ -148,8 +149,8 @@ def _all_could_be_dates(numbers: Floats) -> bool:
 def time_of_day_clock(
     table: Table, position: int, group: Indices, time_format: str | None = None, known: str = ""
 ) -> Clock | None:
-    """The clock of a column of times of day, as durations since midnight."""
-    column, label = _plain(table.columns[position]), table.label(position)
+    """Read a column of durations or of times of day, which count from midnight. Return None for anything else."""
+    column, label = _without_categories(table.columns[position]), table.label(position)
     if typed := _typed_hours(column, position, label):
         return replace(typed, hands=(Hand(position, "hours"),))
     if not is_text(column):
@@ -177,6 +178,7 @@ def _typed_hours(column: pd.Series, position: int, label: str) -> Clock | None:
 
 
 def number_clock(table: Table, position: int) -> Clock:
+    """Read a column of plain numbers, which have no unit and no calendar."""
     values = floats(table.columns[position])
     writer = {position: lambda new: np.array([float(f"{value:.14g}") for value in new.wall])}
     finite = np.where(np.isinf(values), np.nan, values)

@@ -1,4 +1,4 @@
-"""Which columns hold the time."""
+"""Finding the columns that hold the time."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -12,6 +12,7 @@ from gapweave.frames.options import Options, says_none
 from gapweave.frames.table import Table, is_number
 from gapweave.frames.time import columns, parts, weeks
 from gapweave.frames.time.local_schedule import on_local_schedule, schedule_zone
+from gapweave.frames.time.ranges import HOUR_WORDS
 from gapweave.frames.time.restatements import with_restatements
 from gapweave.frames.time.ticks import DAY, Clock
 from gapweave.frames.time.times_of_day import on_dates, past_midnight
@@ -21,11 +22,10 @@ from gapweave.frames.time.zone_labels import zone_named
 from gapweave.frames.wording import spelled, words
 
 _NEARLY_ALL = 0.9
-_HOUR_WORDS = {"time", "hour", "clock", "uhrzeit", "heure", "hora", "ora", "tijd"}
 
 
 def find_clock(table: Table, free: Sequence[int], group: Indices, options: Options) -> Clock:
-    """The time of each row, from the columns that the options name or else from the ``free`` ones."""
+    """Read the time of each row from the columns that the options name, or else look for it in the ``free`` ones."""
     zone = None if options.timezone is None else zone_named(options.timezone)
     if says_none(options.time):
         clock = None
@@ -60,6 +60,7 @@ def may_hold_time(table: Table, position: int) -> bool:
 
 
 def row_clock(table: Table, passed_over: Sequence[int], group: Indices) -> Clock:
+    """Count the rows of each group, with a note on any column among those ``passed_over`` that looks like a time."""
     rows = table.excerpt.row_numbers if table.excerpt else pd.Series(group).groupby(group).cumcount().to_numpy(float)
     unread = [at for at in passed_over if _seems_unread(table, at)]
     note = (
@@ -78,6 +79,7 @@ def _seems_unread(table: Table, position: int) -> bool:
 
 
 def _named_clock(table: Table, positions: list[int], group: Indices, time_format: str | None) -> Clock | None:
+    """Read the time from the columns that the user named."""
     if not positions:
         return None
     first, *rest = positions
@@ -112,21 +114,23 @@ def _named_clock(table: Table, positions: list[int], group: Indices, time_format
 
 
 def _evident_clock(table: Table, free: Sequence[int], group: Indices, time_format: str | None) -> Clock | None:
-    """The first clock that tells the rows apart and runs one way.
+    """Choose the first clock that tells the rows apart and runs in one direction.
 
-    Failing that, the first that tells them apart; failing that the best one, so that its repeats get reported.
+    Failing that, choose the one that tells the most rows apart, so that its repeats are reported.
     """
     positions = sorted(free, key=lambda at: at < table.width)
     best, best_share = None, 0.0
     try:
         for clock in _dated_clocks(table, positions, group, time_format):
             share = distinct_share(clock.wall, group)
-            if share > _NEARLY_ALL and (max(clock.writers) >= table.width or _one_way(clock.wall, group) > _NEARLY_ALL):
+            if share > _NEARLY_ALL and (
+                max(clock.writers) >= table.width or _monotonic_share(clock.wall, group) > _NEARLY_ALL
+            ):
                 return clock
             usable = np.isfinite(clock.wall).mean() > 0.5 and np.nanmax(clock.wall) > np.nanmin(clock.wall)
             if usable and best_share <= _NEARLY_ALL and share > best_share:
                 best, best_share = clock, share
-                # Repeated times of day are a long table's. A later column that happens to be unique must not hide that.
+                # Times that repeat this often mean several series. A later, unique column must not hide that.
                 if 0.01 < share < 0.6 and np.nanmax(clock.wall % DAY) > np.nanmin(clock.wall % DAY):
                     break
     except DataError:
@@ -137,6 +141,7 @@ def _evident_clock(table: Table, free: Sequence[int], group: Indices, time_forma
 
 
 def _dated_clocks(table: Table, positions: list[int], group: Indices, time_format: str | None) -> Iterator[Clock]:
+    """Yield each way to read dates from these columns, the likeliest first."""
     date_format, hour_format = [*re.split(r"[ T]*(?=%[HI])", time_format or "", maxsplit=1), None][:2]
     for at in positions:
         numeric = is_number(table.columns[at])
@@ -152,9 +157,11 @@ def _dated_clocks(table: Table, positions: list[int], group: Indices, time_forma
             repeats = distinct_share(dates.wall, group) < 1
             named = [other for other in others if columns.is_time_name(table.name(other))]
             # A column such as the time of sunrise is not the row's time, so an unnamed one must stand by the date.
-            likely = [other for other in others if abs(other - at) == 1 or _HOUR_WORDS & {*words(table.name(other))}]
+            likely = [other for other in others if abs(other - at) == 1 or HOUR_WORDS & {*words(table.name(other))}]
             for other in dict.fromkeys(named + likely * repeats):
-                if hours := columns.time_of_day_clock(table, other, group, hour_format):
+                hours = columns.time_of_day_clock(table, other, group, hour_format)
+                # Timetables count past 24:00 into the night. Longer times, or one a date, are durations.
+                if hours and np.nanmin(hours.wall) >= 0 and np.nanmax(hours.wall) <= (2 * DAY if repeats else DAY):
                     yield on_dates(dates, hours)
             if repeats and (found := parts.named_parts(table, others, "day", at)):
                 yield parts.parts_clock(table, found, dates)
@@ -165,7 +172,7 @@ def _dated_clocks(table: Table, positions: list[int], group: Indices, time_forma
 
 
 def _undated_clocks(table: Table, positions: list[int], group: Indices) -> Iterator[Clock]:
-    """Durations and plain numbers, which are taken for the time only if they run one way."""
+    """Yield the columns of durations or plain numbers that run in one direction, and so may be the time."""
     for at in positions:
         column, in_index = table.columns[at], at >= table.width
         counts_time = "".join(words(column.name)) in ("year", "day", "hour", "minute", "week", "month", "doy")
@@ -180,12 +187,12 @@ def _undated_clocks(table: Table, positions: list[int], group: Indices) -> Itera
             clock = hours and past_midnight(hours, group)
         if clock and np.isfinite(clock.wall).all():
             labels_rows = in_index and (named or clock.kind == "duration") and distinct_share(clock.wall, group) == 1
-            if labels_rows or _one_way(clock.wall, group) == 1:
+            if labels_rows or _monotonic_share(clock.wall, group) == 1:
                 yield clock
 
 
-def _one_way(wall: Floats, group: Indices) -> float:
-    """The share of the steps within groups that go the commoner way."""
+def _monotonic_share(wall: Floats, group: Indices) -> float:
+    """Return the share of the steps within groups that go in the commoner direction."""
     steps = pd.Series(wall).groupby(group).diff().dropna()
     return max((steps > 0).mean(), (steps < 0).mean()) if len(steps) else 1.0
 

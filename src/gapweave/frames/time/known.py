@@ -1,4 +1,4 @@
-"""The clock of a table whose time columns are known from an earlier one."""
+"""Reading the time of a table in the same way as that of the fitted table."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,7 +23,7 @@ from gapweave.frames.wording import spelled
 
 
 def zone_name(clock: Clock) -> str | None:
-    """The zone in which to read later times that name none: the clock's own, or else its last offset."""
+    """Name the zone in which to read later times that have none: the clock's own, or else its last offset."""
     if clock.offset is None:
         return None
     if clock.hands[0].local_zone:
@@ -35,10 +35,10 @@ def zone_name(clock: Clock) -> str | None:
 
 
 def known_clock(table: Table, hands: Sequence[Hand], zone: str | None, group: Indices, last: Floats | None) -> Clock:
-    """Read the ``hands`` as before.
+    """Read the time from the columns, and in the formats, that ``hands`` recorded at the fit.
 
     ``last`` holds, for each row of a stream, the ticks at which its group stopped before this table, or NaN. Then
-    nothing is inferred from later rows, and times that do not say where they stand run on from there.
+    nothing is inferred from later rows, and row numbers and bare times of day continue from those ticks.
     """
     if not hands:
         clock = finding.row_clock(table, [], group)
@@ -73,13 +73,14 @@ def _continuing(clock: Clock, group: Indices, zone: str, last: Floats) -> Clock:
     has_offsets, clock = clock.offset is not None, _in_fitted_zone(clock, group, zone)
     if has_offsets or clock.zone is None or clock.offset is None:
         return clock
-    # A time that has been here before is on its second pass through the hour that the clocks repeat.
+    # A time that the stream has already reached is on its second pass through the hour that the clocks repeat.
     passed = (clock.ticks <= last) & (last - clock.ticks < DAY)
     winter = zones.offsets_on_wall(clock.wall, clock.zone, summer=False) if passed.any() else clock.offset
     return replace(clock, offset=np.where(passed, winter, clock.offset))
 
 
 def _assembled(table: Table, hands: Sequence[Hand], group: Indices) -> Clock:
+    """Read each recorded column, and combine them into one clock."""
     clock, in_parts = None, {}
     for hand in hands:
         at = hand.position

@@ -12,7 +12,7 @@ from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats
 from gapweave.frames.table import Table, floats, is_number, is_text
 from gapweave.frames.time.ticks import DAY, HOUR, MINUTE, SECOND, Clock, Hand, Moments, Writer, datetimes, month_start
-from gapweave.frames.time.weeks import WEEK_WORDS, WeekCalendar, is_week_name
+from gapweave.frames.time.weeks import WEEK_WORDS, WeekCalendar, calendar_in_name, is_week_name
 from gapweave.frames.time.zone_labels import words_besides_zone
 
 # Each part's names and range, from the coarsest to the finest.
@@ -31,7 +31,7 @@ _PARTS = {
 }
 _PART_NAMES = {name for names, _, _ in _PARTS.values() for name in names.split()}
 # Which parts may come after each one.
-_NEXT = {
+_FINER_PARTS = {
     "": ("year", "month", "doy"),
     "year": ("month", "doy", "quarter", "week"),
     "week": ("weekday",),
@@ -44,7 +44,7 @@ _NEXT = {
     "minute": ("second",),
 }
 # These names are also those of measurements, and count only next to the part before.
-_WEAK_NAMES = {"min", "mm", "mn", "mi", "ss", "sec", "dd", "he", "time", "tag", "kw"}
+_AMBIGUOUS_NAMES = {"min", "mm", "mn", "mi", "ss", "sec", "dd", "he", "time", "tag", "kw"}
 _QUALIFIERS = {"#", "local", "lst", "iso", "epi", "mmwr", "calendar", "number", "no", "nr"}
 _DAYS_IN = {"year": 365, "quarter": 91, "month": 30, "week": 7}
 _FRACTIONAL = ("doy", "hour", "second")
@@ -52,15 +52,16 @@ _LEAP_YEAR, _COMMON_YEAR = 2000, 2001
 _MONTH_NAMES = (list(calendar.month_abbr), list(calendar.month_name))
 
 
-def _plain_name(table: Table, position: int) -> str:
+def _bare_name(table: Table, position: int) -> str:
     return "".join(word for word in words_besides_zone(table.name(position)) if word not in _QUALIFIERS)
 
 
 def is_part_name(table: Table, position: int) -> bool:
-    return _plain_name(table, position) in _PART_NAMES - {"kw"}
+    return _bare_name(table, position) in _PART_NAMES - {"kw"}
 
 
 def _numbers(column: pd.Series) -> Floats:
+    """Return the cells as numbers, with the names of months as 1 to 12."""
     if is_number(column):
         return floats(column)
     codes, distinct = pd.factorize(column)
@@ -70,6 +71,7 @@ def _numbers(column: pd.Series) -> Floats:
 
 
 def _fits(values: Floats, part: str) -> bool:
+    """Whether nearly all the values are present, and all are possible for this part."""
     _, lowest, highest = _PARTS[part]
     present = values[np.isfinite(values)]
     if len(present) <= 0.9 * len(values) or present.min() < lowest or present.max() > highest:
@@ -82,9 +84,11 @@ def _fits(values: Floats, part: str) -> bool:
 def named_parts(table: Table, positions: Sequence[int], after: str = "", beside: int | None = None) -> dict[str, int]:
     """Find the columns whose names and values make a chain of ever finer parts. The finest chain wins."""
     chains = []
-    for part in _NEXT.get(after, ()):
+    for part in _FINER_PARTS.get(after, ()):
         for at in positions:
-            placed = _plain_name(table, at) not in _WEAK_NAMES or (at - 1 == beside and not table.columns[at].hasnans)
+            placed = _bare_name(table, at) not in _AMBIGUOUS_NAMES or (
+                at - 1 == beside and not table.columns[at].hasnans
+            )
             if _is_named(table, at, part) and placed and holds_part(table, at, part):
                 chains.append({part: at, **named_parts(table, [other for other in positions if other != at], part, at)})
                 break
@@ -94,16 +98,16 @@ def named_parts(table: Table, positions: Sequence[int], after: str = "", beside:
 
 
 def _is_named(table: Table, position: int, part: str) -> bool:
-    return _plain_name(table, position) in _PARTS[part][0].split()
+    return _bare_name(table, position) in _PARTS[part][0].split()
 
 
 def ordered_parts(table: Table, positions: Sequence[int], after: str = "") -> dict[str, int]:
-    """The parts of columns that the user listed: by their names, or else from the coarsest to the finest."""
+    """Assign a part to each column that the user listed: by their names, or else from the coarsest to the finest."""
     if len(parts := named_parts(table, positions, after)) == len(positions):
         return parts
     parts = {}
     for at in positions:
-        possible = [part for part in _NEXT.get(after, ()) if holds_part(table, at, part)]
+        possible = [part for part in _FINER_PARTS.get(after, ()) if holds_part(table, at, part)]
         # Numbers that start again each year after 52 or 53 are weeks, whatever their name.
         weekly = "week" in possible and (is_week_name(table.name(at)) or _restarts_like_weeks(table.columns[at]))
         after = "week" if weekly else next(iter(possible), "")
@@ -128,8 +132,11 @@ def parts_clock(table: Table, parts: Mapping[str, int], dates: Clock | None = No
     value = {part: _numbers(table.columns[at]) for part, at in parts.items()}
     if "year" in value and np.nanmax(value["year"]) < 100:
         value["year"] = value["year"] + np.where(value["year"] < 69, 2000, 1900)
-    weeks = WeekCalendar.fitting(value["year"], value["week"], known_weeks) if "week" in value else None
-    if weeks:
+    weeks = None
+    if "week" in parts:
+        weeks = WeekCalendar.fitting(
+            value["year"], value["week"], known_weeks or calendar_in_name(table.name(parts["week"]))
+        )
         days = weeks.ticks(value["year"], value["week"]) + (value.get("weekday", 1) - 1) * DAY
     else:
         days = dates.wall if dates else _days(table, parts, value)
@@ -137,8 +144,8 @@ def parts_clock(table: Table, parts: Mapping[str, int], dates: Clock | None = No
     hours = value.get("hour", hhmm // 100) * HOUR + value.get("minute", hhmm % 100) * MINUTE
     time_of_day = hours + value.get("second", 0) * SECOND
     # Decimal hours and days are rounded when they are written: 0.17 stands for ten past.
-    grain = MINUTE if "second" not in value else 1.0
-    wall = np.round((days + time_of_day) / grain) * grain
+    resolution = MINUTE if "second" not in value else 1.0
+    wall = np.round((days + time_of_day) / resolution) * resolution
     writers: dict[int, Writer] = {
         at: partial(_write, table.columns[at], part, set(parts), weeks) for part, at in parts.items()
     }
@@ -156,12 +163,13 @@ def holds_part(table: Table, position: int, part: str) -> bool:
 
 
 def _days(table: Table, parts: Mapping[str, int], value: Mapping[str, Floats]) -> Floats:
+    """Return the ticks of each row's date."""
     month = value.get("month", 3 * value.get("quarter", np.ones(table.rows)) - 2)
     day = value.get("day", value.get("doy", np.ones(table.rows)))
     if "year" in value:
         year = value["year"]
     else:
-        # Without a column of years, a year turns wherever the date falls back by most of one.
+        # Without a column of years, a new year begins wherever the date falls back by ten months or more.
         turns = np.cumsum(np.diff(month * 30.5 + day, prepend=np.nan) < -300)
         year = turns + float(_LEAP_YEAR if ((month == 2) & (day == 29)).any() else _COMMON_YEAR)
     months = 12 * (year - 1970) + month - 1
@@ -174,6 +182,7 @@ def _days(table: Table, parts: Mapping[str, int], value: Mapping[str, Floats]) -
 
 
 def part_values(part: str, new: Moments, whole: bool = True) -> Floats:
+    """Take one part of each time. Unless ``whole``, hours and days of the year keep their fractions."""
     shown = datetimes(new.shown)
     time_of_day = new.shown % DAY + DAY * new.late
     if part == "hhmm":
@@ -190,8 +199,9 @@ def part_values(part: str, new: Moments, whole: bool = True) -> Floats:
 
 
 def _write(column: pd.Series, part: str, together: set[str], weeks: WeekCalendar | None, new: Moments) -> pd.Series:
+    """Write one part of new times like the ``column``. ``together`` holds all the parts that the table has."""
     known = _numbers(column)
-    values = part_values(part, new, whole=bool(together & set(_NEXT.get(part, ()))) or np.nanmax(known % 1) == 0)
+    values = part_values(part, new, whole=bool(together & set(_FINER_PARTS.get(part, ()))) or np.nanmax(known % 1) == 0)
     values = weeks.parts(new.shown).get(part, values) if weeks else values
     values = values % 100 if part == "year" and np.nanmax(known) < 100 else values
     if is_number(column):
@@ -204,7 +214,7 @@ def _write(column: pd.Series, part: str, together: set[str], weeks: WeekCalendar
 
 
 def restated_part(table: Table, position: int, clock: Clock) -> Clock:
-    """The clock, also writing this column if it only repeats a part of the time, as an hour beside a timestamp does."""
+    """Add a writer for this column if it only repeats a part of the time, as an hour beside a timestamp does."""
     column = table.columns[position]
     if is_part_name(table, position) and (is_number(column) or is_text(column)):
         now = clock.moments_at_rows()

@@ -13,6 +13,10 @@ from gapweave.core.panel import Floats, Indices
 from gapweave.frames.table import spread_sample
 from gapweave.frames.time.text import stripped, text_clock
 from gapweave.frames.time.ticks import DAY, MONTH, Clock, Moments, month_of, month_start
+from gapweave.frames.wording import words
+
+HOUR_WORDS = {"time", "hour", "hours", "clock", "uhrzeit", "heure", "hora", "ora", "tijd"}
+"""Words in the name of a column of times of day."""
 
 _SEPARATOR = re.compile(r"\s*[\u2013\u2014~]\s*|\s+(?:--?|/|to|bis|à|a|al|tot)\s+|--|/|-")
 _ISO_DURATION = r"P[\dT][\d.,YMWDTHS]*"
@@ -48,14 +52,18 @@ def range_clock(
         return (start, end) if end else None
 
     example = sample.iloc[0]
+    # Without a telling name, "10-14" is more likely an age group than four hours.
+    whole_hours = not dated and not re.search("[:.h]", example)
     for match in _SEPARATOR.finditer(example):
         separator, nth = match[0], example[: match.start()].count(match[0])
         if not _may_split(example[: match.start()], example[match.end() :], dated):
             continue
+        if whole_hours and not HOUR_WORDS & set(words(column.name)):
+            continue
         if separator == "-" and not was_range and _ends_in_utc_offset(sample):
             continue
         if found := read(_without_remarks(column), separator, nth, group):
-            return _joined(*found, separator, whole_hours=not dated and not re.search("[:.h]", example))
+            return _joined(*found, separator, whole_hours)
     return None
 
 
@@ -79,7 +87,7 @@ def _may_split(start: str, end: str, dated: bool) -> bool:
 def _ends_in_utc_offset(sample: pd.Series) -> bool:
     """Tell ``10:00-05:00``, a time and its zone, from ``10:00-11:00``, whose end keeps just ahead of its start."""
     fields = sample.str.extract(r"(\d\d?):(\d\d)(?::\d\d(?:\.\d+)?)? ?-(\d\d):(\d\d)$").dropna().to_numpy(int)
-    if not len(fields):
+    if not len(fields) or fields[:, 2].max() > 14:
         return False
     start, end = 60 * fields[:, 0] + fields[:, 1], 60 * fields[:, 2] + fields[:, 3]
     lengths = np.unique((end - start) % (24 * 60), return_counts=True)[1]

@@ -1,4 +1,7 @@
-"""Times as numbers. A tick is a microsecond, counted from 1970 in float64, with NaN for no time."""
+"""Times as numbers, and the types that hold a table's times.
+
+A tick is a microsecond, counted from 1970 in float64, with NaN for no time. Wall time is what a local clock shows.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -24,7 +27,7 @@ _UNITS = {"week": WEEK, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": SE
 
 
 def ticks_of(times: Any) -> Floats:
-    """The ticks of date-times without a zone, or of durations."""
+    """Convert date-times without a zone, or durations, to ticks."""
     array = np.asarray(times)
     array = array.astype("m8[us]" if array.dtype.kind == "m" else "M8[us]")
     return np.where(np.isnat(array), np.nan, array.view(np.int64))
@@ -36,7 +39,7 @@ def datetimes(ticks: Floats) -> pd.DatetimeIndex:
 
 
 def month_of(ticks: Floats) -> Indices:
-    """Months since January 1970."""
+    """Return the number of each time's month, counted from January 1970."""
     return ticks.astype(np.int64).view("M8[us]").astype("M8[M]").astype(np.int64)
 
 
@@ -45,7 +48,7 @@ def month_start(months: Indices) -> Floats:
 
 
 def duration_text(ticks: float) -> str:
-    """In the largest unit that divides it, or else in the largest that fits."""
+    """Describe a duration in the largest unit that divides it, or else in the largest that fits."""
     fitting = [unit for unit, size in _UNITS.items() if size <= ticks] or ["millisecond"]
     unit = next((unit for unit in fitting if ticks % _UNITS[unit] == 0 and ticks < 1000 * _UNITS[unit]), fitting[0])
     return counted(float(f"{ticks / _UNITS[unit]:.4g}"), unit)
@@ -56,9 +59,9 @@ class Moments:
     """Times to write into new rows.
 
     Attributes:
-        wall: As a clock on the wall shows them.
-        offset: How far that clock is ahead of UTC.
-        late: Midnights that the table writes as hour 24 of the day before.
+        wall: Their wall times, in ticks.
+        offset: How far each wall time is ahead of UTC.
+        late: Marks the midnights that the table writes as hour 24 of the day before.
         years_ahead: In a typical year, how many years later than ``wall`` each time is written.
     """
 
@@ -89,7 +92,7 @@ Writer = Callable[[Moments], Any]
 
 @dataclass(frozen=True)
 class Hand:
-    """A column that a clock is read from.
+    """A column that holds the time or a part of it, and how it was read.
 
     Attributes:
         shows: "date", "hours" (a time of day or a duration), "number", "zone", or a part of a date such as "month".
@@ -108,14 +111,14 @@ class Clock:
     """The time of each row, and how to write other times in the same way.
 
     Attributes:
-        wall: Ticks as the table shows them, or its plain numbers.
-        kind: What they count. Only dates have a calendar.
+        wall: Each row's wall time in ticks, or its plain number.
+        kind: What those values are. Only dates have a calendar.
         source: The columns and the format, as a phrase.
-        writers: By position, for each column that holds the time or a part of it.
+        writers: For the position of each column that holds the time or a part of it, a function that writes new cells.
         offset: How far each row's clock is ahead of UTC, where that is known.
         zone: The rules that give those offsets, where they are known.
         closes_day: Whether midnight is written as hour 24.
-        hands: What was read, and how, so that other tables can be read alike.
+        hands: The columns that were read and their formats, so that other tables can be read alike.
         zone_labels: Each row's zone as the table writes it, if it does.
         years_ahead: In a typical year, how many years later than ``wall`` each row is written.
     """
@@ -134,7 +137,7 @@ class Clock:
 
     @property
     def ticks(self) -> Floats:
-        """Times that run on evenly when the clocks change."""
+        """The times in UTC where the offsets are known, which run on evenly when the clocks change."""
         return self.wall if self.offset is None else self.wall - self.offset
 
     @property

@@ -72,7 +72,14 @@ class WeekCalendar:
         return {"year": place + float(self.first_year), "week": week + self.first_weeks[place], "weekday": day + 1}
 
 
+def calendar_in_name(name: object) -> str:
+    """Return the calendar that the name of a column of weeks states, or an empty string."""
+    named = set(words(name))
+    return ISO if named & {"iso", "isoweek"} else FROM_SUNDAY if "mmwr" in named else ""
+
+
 def is_week_name(name: object) -> bool:
+    """Whether a column's name speaks of weeks. "kW" does not, except as a part beside a column of years."""
     return bool({*WEEK_WORDS.split(), "yearweek", "yyyyww"} - {"kw"} & set(words(name)))
 
 
@@ -91,7 +98,7 @@ def week_clock(column: pd.Series, position: int, label: str, known: str = "") ->
     between, digits = fields["between"].dropna().iloc[0], int(fields["week"].str.len().min())
     if np.nanmax(week) > 53 or np.nanmin(year) < 1800 or np.nanmax(year) > 2200 or (digits < 2 and not between):
         return None
-    calendar = WeekCalendar.fitting(year, week, known)
+    calendar = WeekCalendar.fitting(year, week, known or calendar_in_name(column.name))
 
     def write(new: Moments) -> pd.Series:
         parts = calendar.parts(new.wall)

@@ -39,7 +39,7 @@ def without_closed_slots(placed: Placement, offset: Floats, group: Indices) -> P
 
 
 def _open_weekdays(days: Indices, all_day: bool) -> Mask:
-    """Which days of the week have rows, from Thursday on. Other days than the weekend need weeks of proof."""
+    """Mark the open days of the week, from Thursday on. Closing any but the weekend takes four weeks of rows."""
     days = np.unique(days)
     counts = np.bincount(days % 7, minlength=7)
     is_open = counts > 0.05 * counts.max()

@@ -67,6 +67,13 @@ AMBIGUOUS = {
 
 _OFFSET = r"(?:UTC|GMT)?([-+]?)(\d\d?)(?::?(\d\d)|(\.\d+))?"
 
+# An offset, a region in brackets, or an abbreviation in capitals that is not also a word.
+_ZONE_IN_NAME = re.compile(
+    r"(?i:(?:UTC|GMT)(?: ?[-+][\d:.]+)?)|[(\[]\w+/[\w/]+[)\]]|(?<![A-Z])(?:"
+    + "|".join(sorted(ABBREVIATIONS.keys() - {"Z", "WET", "WEST"}))
+    + ")(?![A-Za-z])"
+)
+
 SUFFIX = r" ?(?:UTC|GMT)?(?:\+\d\d(?::?\d\d)?|-\d\d:\d\d|-[01]\d[03]0)$| ?(?:" + "|".join(ABBREVIATIONS) + ")$"
 """A zone at the end of a time."""
 
@@ -109,8 +116,7 @@ def offsets_of_labels(labels: pd.Series, column: str) -> tuple[Floats, pd.Catego
 
 def words_besides_zone(name: object) -> list[str]:
     """Return the words of a column's name without those of a zone: ``Time (CET/CEST)`` gives time."""
-    text = re.sub(r"(?i)(UTC|GMT) ?[-+][\d:.]+|[(\[]\w+/[\w/]+[)\]]", " ", str(name))
-    return [word for word in words(text) if word.upper() not in ABBREVIATIONS or word in ("z", "west")]
+    return words(_ZONE_IN_NAME.sub(" ", str(name)))
 
 
 def zone_in_header(name: str) -> tzinfo | None:
