@@ -41,6 +41,14 @@ def test_each_meter_has_its_own_turns():
     assert_restores(pd.concat(meters, ignore_index=True), [14, 15, 414], by=["meter", "rate"])
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_row_that_opens_a_turn_is_inserted_in_order_of_time(order):
+    meters = [table(meter=name, t=HOURS[:336], tariff=tariffs(HOURS[:336]))[::order] for name in "ab"]
+    frame = pd.concat(meters, ignore_index=True)
+    opens = np.flatnonzero(frame["tariff"] != frame["tariff"].shift())
+    assert_restores(frame, [opens[4], opens[7] - 1, opens[-5]], by=["meter", "tariff"])
+
+
 def test_groups_that_run_together_keep_their_outages():
     frame = table(site=np.repeat(["a", "b"], 200), t=np.tile(HOURS[:200], 2))
     assert_restores(frame, [*range(20, 90), *range(300, 380)], by="site")

@@ -43,6 +43,7 @@ FORMS = {
         "day": [*range(1, 8)] * 40,
     },
     "weeks from Sunday": dict(zip(["MMWR Year", "MMWR Week"], zip(*SUNDAY_WEEKS, strict=True), strict=True)),
+    "marked weeks from Sunday": {"when": [f"{year}-W{week:02}" for year, week in SUNDAY_WEEKS]},
     "52 weeks a year": {"year": np.repeat(range(2008, 2023), 52), "week": [*range(1, 53)] * 15},
     "week in one number": {"epiweek": WEEKS.year * 100 + WEEKS.week},
     "week in one text": {"year_week": [f"{year}-{week:02}" for year, week, _ in WEEKS.to_numpy()]},

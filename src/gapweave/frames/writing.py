@@ -35,18 +35,48 @@ class Rows:
         new = np.flatnonzero((timeline.source < 0) & timeline.expected & (insert | future))
         if not len(new):
             return cls(own, reading.place)
-        times = np.where(reading.place < 0, np.nan, timeline.times[reading.place])
+        real = own[~reading.clock.skipped]
+        times = np.where(reading.place < 0, np.nan, timeline.times[reading.place])[real]
         steps = np.diff(times)
         interleaved = np.count_nonzero(np.diff(reading.group)) >= len(timeline.offsets) - 1
         if interleaved and ((steps >= 0).all() or (steps <= 0).all()):
             # The groups are interleaved by time, and stay so.
             direction = np.full(len(new), 1 if (steps >= 0).all() else -1)
-            follows = np.searchsorted(direction[0] * times, direction * timeline.times[new], side="right") - 1
+            follows = np.append(-1, real)[
+                np.searchsorted(direction[0] * times, direction * timeline.times[new], "right")
+            ]
         else:
             direction, follows = _places_in_group(reading, new, future[new])
+            follows = _past_other_groups(reading, new, direction, follows) if interleaved else follows
+        if len(real) < len(own):
+            follows = _past_skipped_rows(reading, new, direction, follows)
         within = np.append(np.full(len(own), -np.inf), direction * timeline.times[new])
         order = np.lexsort((within, np.append(own, follows)))
         return cls(np.append(own, np.full(len(new), -1))[order], np.append(reading.place, new)[order])
+
+
+def _past_other_groups(reading: Reading, new: Indices, direction: Indices, follows: Indices) -> Indices:
+    """Where a stretch of the table is sorted by time across groups, move new rows down it to their own time."""
+    rank = np.unique(reading.timeline.times, return_inverse=True)[1]
+    follows = follows.copy()
+    for way in 1, -1:
+        # One key rises through the whole table: by time within each sorted stretch, and by a leap between them.
+        times = way * rank[reading.place]
+        leaps = 2 * len(rank) * np.cumsum(np.diff(times, prepend=times[0]) < 0)
+        chosen = (direction == way) & (follows >= 0)
+        last_earlier = np.searchsorted(leaps + times, leaps[follows[chosen]] + way * rank[new[chosen]]) - 1
+        follows[chosen] = np.maximum(follows[chosen], last_earlier)
+    return follows
+
+
+def _past_skipped_rows(reading: Reading, new: Indices, direction: Indices, follows: Indices) -> Indices:
+    """Move new rows beyond the table's rows in a skipped hour, where their wall times lie beyond that hour."""
+    timeline, clock = reading.timeline, reading.clock
+    wall = timeline.absent_times.wall[(np.cumsum(timeline.source < 0) - 1)[new]]
+    skipped_wall = np.append(np.where(clock.skipped, clock.wall, np.nan), np.nan)
+    while (passes := direction * (wall - skipped_wall[follows + 1]) > 0).any():
+        follows = follows + passes
+    return follows
 
 
 def _places_in_group(reading: Reading, new: Indices, future: Mask) -> tuple[Indices, Indices]:

@@ -62,7 +62,7 @@ def date_clock(
         return Clock(ticks_of(column.dt.start_time), "date", label, periods, hands=(Hand(position, "date"),))
     if column.dtype.kind == "M" or _holds(column, date):
         return replace(_typed_clock(column, position, label), hands=(Hand(position, "date"),))
-    by_weeks = known in weeks.CALENDARS or (weeks.is_week_name(column.name) and not known and not time_format)
+    by_weeks = known in weeks.CALENDARS or (not known and not time_format and weeks.may_hold_weeks(column))
     if by_weeks and (clock := weeks.week_clock(column, position, label, known)):
         return clock
     if is_text(column):

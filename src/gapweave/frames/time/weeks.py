@@ -1,5 +1,6 @@
 """Numbered weeks of the year. Which years have a week 53 depends on the calendar that numbers them."""
 
+import re
 from dataclasses import dataclass
 from typing import Self
 
@@ -83,6 +84,11 @@ def is_week_name(name: object) -> bool:
     return bool({*WEEK_WORDS.split(), "yearweek", "yyyyww"} - {"kw"} & set(words(name)))
 
 
+def may_hold_weeks(column: pd.Series) -> bool:
+    """Whether the column's name speaks of weeks, or its first cell is marked as one, as ``2020-W53`` is."""
+    return is_week_name(column.name) or any(re.match(r"\d{4}-?W\d", str(cell)) for cell in column.iloc[:1])
+
+
 def week_clock(column: pd.Series, position: int, label: str, known: str = "") -> Clock | None:
     """Read a column that holds both the year and the week, as ``202053``, ``2020-53`` and ``2020-W53`` do."""
     numeric = is_number(column)
@@ -98,7 +104,9 @@ def week_clock(column: pd.Series, position: int, label: str, known: str = "") ->
     between, digits = fields["between"].dropna().iloc[0], int(fields["week"].str.len().min())
     if np.nanmax(week) > 53 or np.nanmin(year) < 1800 or np.nanmax(year) > 2200 or (digits < 2 and not between):
         return None
-    calendar = WeekCalendar.fitting(year, week, known or calendar_in_name(column.name))
+    calendar = WeekCalendar.fitting(
+        year, week, known or calendar_in_name(column.name) or (ISO if "W" in between else "")
+    )
 
     def write(new: Moments) -> pd.Series:
         parts = calendar.parts(new.wall)
