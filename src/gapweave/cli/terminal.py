@@ -14,7 +14,7 @@ _BAR_WIDTH = 24
 
 
 def tabulate(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
-    """Aligned columns: the first ones to the left, numbers to the right."""
+    """Lay out rows in aligned columns. The first ``text_columns`` are aligned left, and the others right."""
     cells = [[printable(cell).replace("\n", " ") for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     aligns = ["<" if at < text_columns else ">" for at in range(len(widths))]
@@ -23,7 +23,7 @@ def tabulate(rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
 
 
 class _Progress:
-    """One line that is redrawn in a terminal; now and then a plain line in a log."""
+    """Shows progress as a bar that is redrawn in a terminal, or as an occasional plain line in a log."""
 
     def __init__(self) -> None:
         self.drawn = 0

@@ -14,7 +14,7 @@ from gapweave.core.errors import GapweaveError
 
 @contextmanager
 def writing_whole(path: Path) -> Iterator[BinaryIO]:
-    """A stream whose content takes the place of ``path`` once the block has ended without an error."""
+    """Yield a stream whose content takes the place of ``path`` if the block ends without an error."""
     # A device or a pipe cannot be replaced, and a folder fails to open.
     with (
         explaining_failure(str(path)),
@@ -25,6 +25,7 @@ def writing_whole(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def explaining_failure(destination: str) -> Iterator[None]:
+    """Turn an error of the operating system into one of ours that names the destination."""
     try:
         yield
     except BrokenPipeError:

@@ -53,7 +53,10 @@ _one_blas_thread = _BlasLimit()
 
 @contextmanager
 def thread_pool() -> Iterator[ThreadPoolExecutor]:
-    """As many threads as BLAS is allowed. BLAS is held to one meanwhile, so results do not depend on the cores."""
+    """Yield a pool with as many threads as BLAS is allowed.
+
+    BLAS is held to one thread meanwhile, so that results do not depend on the number of cores.
+    """
     with _one_blas_thread as allowed:
         pool = ThreadPoolExecutor(min(allowed, MOST_THREADS))
         try:
@@ -63,6 +66,6 @@ def thread_pool() -> Iterator[ThreadPoolExecutor]:
 
 
 def in_threads(stage: str, work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
-    """``work`` on each item, in order."""
+    """Call ``work`` on each item in a pool of threads, and return the results in order."""
     with thread_pool() as pool:
         return [future.result() for future in track(stage, [pool.submit(work, item) for item in items])]

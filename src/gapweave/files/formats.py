@@ -1,4 +1,7 @@
-"""Choosing a format: for input by its first bytes, for output by its extension. Each loads only when it is used."""
+"""Choosing the format of an input by its first bytes, and of an output by its extension.
+
+The module for a format is imported only when it is used.
+"""
 
 import gzip
 import re

@@ -1,4 +1,4 @@
-"""The bytes of an input: a file or standard input, gzipped or not, up to a limit."""
+"""Reading the bytes of a file or of standard input, up to a limit."""
 
 import gzip
 import io
@@ -11,7 +11,7 @@ from gapweave.core.errors import DataError
 
 STANDARD_STREAM = Path("-")
 MOST_BYTES = 2_000_000_000
-"""Cells are addressed by 32-bit offsets."""
+"""The size of the largest input. It is limited because cells are addressed by 32-bit offsets."""
 
 
 def refuse_if_too_large(size: int) -> None:
@@ -20,7 +20,7 @@ def refuse_if_too_large(size: int) -> None:
 
 
 def read_bytes(path: Path) -> bytes:
-    """The content of a file or of standard input, unzipped if it is gzipped."""
+    """Return the content of a file or of standard input, unzipped if it is gzipped."""
     try:
         if path == STANDARD_STREAM:
             content = _read_bounded(sys.stdin.buffer)

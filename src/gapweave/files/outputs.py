@@ -1,4 +1,4 @@
-"""Where results go: files that appear whole or not at all, and never in the place of an input or of each other."""
+"""Output files, which appear whole or not at all, and never replace an input or each other."""
 
 import io
 import os
@@ -18,7 +18,10 @@ _STANDARD_INPUT, _STANDARD_OUTPUT = 0, 1
 
 
 def refuse_clashes(inputs: Mapping[str, Path | None], outputs: Mapping[str, Path | None]) -> None:
-    """Inputs are known by what a message calls them, and outputs by their options."""
+    """Refuse an output that would overwrite an input or another output.
+
+    The keys of ``inputs`` are what a message calls them, and the keys of ``outputs`` are their options.
+    """
     taken = [
         (path, _identity(path, _STANDARD_INPUT), f"{name}, which is never overwritten")
         for name, path in inputs.items()
@@ -38,7 +41,7 @@ def refuse_clashes(inputs: Mapping[str, Path | None], outputs: Mapping[str, Path
 
 
 def _identity(path: Path, descriptor: int) -> Hashable:
-    """The same under every name of a file. None for a device such as /dev/null, which any number may share."""
+    """Return a value that is the same under every name of a file, or None for a device such as /dev/null."""
     try:
         status = os.fstat(descriptor) if path == STANDARD_STREAM else path.stat()
     except OSError:
@@ -57,7 +60,10 @@ def _name(path: Path) -> str:
 
 
 class Outputs(ExitStack):
-    """Open these before long work, so that an unwritable path is refused at once. All are kept, or none."""
+    """The open outputs of a command, of which all are kept or none.
+
+    Open them before any long work, so that an unwritable path is refused at once.
+    """
 
     def __init__(self, *paths: Path | None) -> None:
         super().__init__()
@@ -67,7 +73,7 @@ class Outputs(ExitStack):
 
     @contextmanager
     def to(self, path: Path) -> Iterator[BinaryIO]:
-        """The stream of one of them. It is flushed, so that a full disk shows before any takes its place."""
+        """Yield one output's stream. It is then flushed, so that a full disk shows before any file is replaced."""
         with explaining_failure(_name(path)):
             yield self.streams[path]
             self.streams[path].flush()

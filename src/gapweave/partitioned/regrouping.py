@@ -1,4 +1,8 @@
-"""Regrouping rows from partitions into pieces, and back again."""
+"""Regrouping rows from partitions into pieces, and back again.
+
+Dask's own shuffle is not used, because each of its outputs waits for all of its inputs. It would hold a whole table
+that is already in order, where this holds a few partitions at a time.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
