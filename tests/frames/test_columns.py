@@ -216,6 +216,11 @@ def test_a_mark_of_presence_is_not_filled(blank):
     assert (linear(frame, columns="thunder").data["thunder"] == 1).all()
 
 
+def test_a_constant_one_is_filled_through_an_outage():
+    frame = pd.DataFrame({"air": holding(TEMPERATURE, _, 200), "on": holding(np.ones(500), _, 200)})
+    assert (linear(frame).data["on"] == 1).all()
+
+
 def test_counters_and_clocks_are_not_measurements():
     rows = np.arange(500.0)
     times = pd.date_range("2024-01-01", periods=500, freq="h")

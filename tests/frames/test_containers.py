@@ -31,7 +31,9 @@ def test_truth_values_decimals_and_huge_integers():
             {"on": pd.array([True, on, True]), "price": [Decimal("1.50"), price, Decimal(2)], "n": counts}
         )
 
-    pd.testing.assert_frame_equal(gw.fill(frame(None, None, None), "linear"), frame(True, Decimal("1.75"), 2**60))
+    gappy = frame(None, None, None)
+    pd.testing.assert_frame_equal(gw.fill(gappy, "linear"), frame(True, Decimal("1.75"), None))
+    pd.testing.assert_frame_equal(gw.fill(gappy, "linear", columns="n"), frame(None, None, 2**60))
 
 
 def test_repeated_and_nested_names():

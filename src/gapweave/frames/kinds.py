@@ -132,7 +132,7 @@ def _is_switch(seen: Floats) -> bool:
     """Whether the readings are all 0 or 1, and either many or go back and forth. A lone rise may well be gradual."""
     if seen.min() != 0 or seen.max() != 1 or (seen % 1).any():
         return False
-    return len(seen) >= _FEWEST_READINGS_FOR_A_SWITCH or np.count_nonzero(np.diff(seen)) >= 2
+    return len(seen) >= _FEWEST_READINGS_FOR_A_SWITCH or bool(np.count_nonzero(np.diff(seen)) >= 2)
 
 
 def _stated(reading: Reading, setting: object, option: str) -> dict[int, object]:

@@ -79,8 +79,7 @@ def measure_of(column: pd.Series, position: int, asked: bool, known: Template | 
     A column of text must be mostly numbers, unless the user ``asked`` for it. One that is ``known`` from a fit may hold
     nothing but a few words in these rows.
     """
-    if column.dtype.kind in "iu" and not asked and (np.abs(floats(column)) > LARGEST_EXACT).any():
-        # Numbers with more digits than a float can hold are identifiers.
+    if not asked and _is_long_identifier(column):
         return None
     if is_number(column) or column.dtype.kind == "b":
         return Measure(position, floats(column), column.dtype.kind != "f", boolean=column.dtype.kind == "b")
@@ -130,6 +129,11 @@ def empty_measure(column: pd.Series, position: int, missing_words: Collection[st
     found = tuple(_stripped_text(pd.Series(column.dropna().astype(object).unique())))
     is_empty = found and set(found) <= {*missing_words, ""}
     return Measure(position, np.full(len(column), np.nan), words=tuple(filter(None, found))) if is_empty else None
+
+
+def _is_long_identifier(column: pd.Series) -> bool:
+    """Whether the column has integers with more digits than a float can hold, which a fill could not get right."""
+    return column.dtype.kind in "iu" and bool((np.abs(floats(column)) > LARGEST_EXACT).any())
 
 
 def _notation(numerals: pd.Series, mark: str) -> str:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ def with_missing_marked(
     members = list(pd.Series(group).groupby(group).indices.values()) if by_group else []
     findings = [
         finding
-        for measure, precedent in zip(measures, precedents or [None] * len(measures), strict=True)
+        for measure, precedent in zip_longest(measures, precedents)
         if not any(map(says_none, stated.get(measure.position, [])))
         for finding in _findings(measure, group, members, precedent, causal)
     ]

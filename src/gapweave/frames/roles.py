@@ -62,15 +62,18 @@ def roles_of(table: Table, positions: Sequence[int], group: Indices, clock: Cloc
     return roles
 
 
-def is_presence_mark(measure: Measure) -> bool:
-    """Whether the column is 1 where something happened and blank elsewhere, so that its blanks are no gaps.
+def presence_marks(measures: Sequence[Measure]) -> list[int]:
+    """Return the positions of the columns that are 1 where something happened, so that their blanks are no gaps.
 
-    A constant 1 with a few holes is not such a column.
+    A constant 1 is no such column if it has only a few holes, or lacks only the rows that the other columns lack.
     """
-    values = measure.values
-    if not np.fmin.reduce(values) == np.fmax.reduce(values) == 1:
-        return False
-    return bool(measure.missing.sum() >= max(_FEWEST_BLANKS_OF_A_MARK, len(values) / 5))
+    ones = {each.position: each for each in measures if np.fmin.reduce(each.values) == np.fmax.reduce(each.values) == 1}
+    if not ones:
+        return []
+    outage = [each.missing for each in measures if each.position not in ones and not each.missing.all()]
+    rows = ~np.all(outage, axis=0) if outage else np.ones(len(measures[0].values), dtype=bool)
+    fewest = max(_FEWEST_BLANKS_OF_A_MARK, rows.sum() / 5)
+    return [at for at, each in ones.items() if each.missing[rows].sum() >= fewest]
 
 
 def _is_whole(column: pd.Series) -> bool:

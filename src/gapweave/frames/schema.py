@@ -12,13 +12,15 @@ from gapweave.core.panel import Floats, Indices
 from gapweave.frames import measures
 from gapweave.frames.across import AcrossTable
 from gapweave.frames.codes import Precedent
+from gapweave.frames.group_keys import group_labels, numbered
 from gapweave.frames.grouping import Label
 from gapweave.frames.kinds import Kind
 from gapweave.frames.measures import Measure, Template
 from gapweave.frames.missing import with_missing_marked
 from gapweave.frames.options import Options
-from gapweave.frames.reading import Reading, group_labels, laid_out, numbered, opened
+from gapweave.frames.reading import Reading, laid_out, opened
 from gapweave.frames.roles import Role
+from gapweave.frames.selection import Selection
 from gapweave.frames.table import ArrayTable, Table, is_number
 from gapweave.frames.time.finding import find_clock, with_restatements
 from gapweave.frames.time.known import known_clock, zone_name
@@ -102,7 +104,7 @@ class Schema:
         found, notes = with_missing_marked(table, found, group, options, precedents, self.causal)
         roles = {moved[at]: Role[name] for at, name in self.roles.items() if at in moved}
         asked = np.array([template.asked for template in self.templates])
-        reading = laid_out(table, by, group, clock, roles, found, asked, options, notes, self.spacing)
+        reading = laid_out(table, by, group, clock, Selection(roles, found, asked, notes), options, self.spacing)
         grid = reading.timeline.grid
         if self.zone or self.causal or clock.offset is None or (grid and grid.on_wall):
             return reading

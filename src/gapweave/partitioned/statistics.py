@@ -12,9 +12,10 @@ from dask.task_spec import TaskRef
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices
 from gapweave.frames.excerpt import Excerpt
+from gapweave.frames.group_keys import numbered
 from gapweave.frames.kinds import Kind
 from gapweave.frames.options import Options
-from gapweave.frames.reading import numbered, read
+from gapweave.frames.reading import read
 from gapweave.frames.schema import Schema
 from gapweave.frames.table import Table, table_of
 from gapweave.frames.wording import quoted
