@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from gapweave.ahead import forecast_rows
+from gapweave.api import forecast_rows
 from gapweave.experiments import datasets
 from gapweave.frames.options import Options
 

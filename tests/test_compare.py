@@ -11,7 +11,7 @@ from gapweave.forecasting.base import Forecaster
 from gapweave.frames.options import Options
 from gapweave.frames.reading import read
 from gapweave.methods.registry import FORECAST_METHODS, FORECASTERS
-from gapweave.projection import forecast_blind
+from gapweave.pipeline.comparison import predict_blind
 
 LAST_VALUE = gw.methods.SeasonalNaive(season=1)
 
@@ -50,7 +50,7 @@ def test_changing_the_future_changes_no_forecast(method):
 
     def forecast(values):
         reading = read(values, Options())
-        return forecast_blind(reading, Options(), FORECASTERS.resolve(method), unseen, unseen[:, None])[0][80:]
+        return predict_blind(reading, Options(), FORECASTERS.resolve(method), 20, unseen, unseen[:, None])[0][80:]
 
     first = forecast(values)
     assert np.isfinite(first).all()

@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gapweave as gw
-from gapweave.comparison import fill_blind
 from gapweave.core.geometry import Runs
-from gapweave.evaluation.comparison import separate_runs
 from gapweave.frames.options import Options
 from gapweave.frames.reading import read
 from gapweave.methods.base import Method
 from gapweave.methods.registry import FILLERS
+from gapweave.pipeline.comparison import predict_blind
+from gapweave.pipeline.scoring import separate_runs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,7 +117,7 @@ def test_hidden_values_change_no_fill_through_bounds_kinds_or_angles(method):
 
     def filled(hidden_as):
         reading = read(seen.mask(unseen, hidden_as), Options(na="none"))
-        return fill_blind(reading, Options(), FILLERS.resolve(method), unseen, unseen)[0]
+        return predict_blind(reading, Options(), FILLERS.resolve(method), None, unseen, unseen)[0]
 
     np.testing.assert_array_equal(filled(-500.5), filled(np.nan))
 

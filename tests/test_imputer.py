@@ -16,13 +16,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import gapweave as gw
+from gapweave.api import reconstruct_with
 
 _ = np.nan
 EXPECTED_FAILURES = {"check_fit1d": "A 1-D array is a series in time, which is the commonest input here."}
 
 
 @pytest.mark.parametrize(
-    "imputer", [gw.Imputer("linear"), gw.Imputer("locf", causal=True, add_indicator=True)], ids=str
+    "imputer", [gw.Imputer(), gw.Imputer("linear"), gw.Imputer("locf", causal=True, add_indicator=True)], ids=str
 )
 def test_scikit_learn_s_checks(imputer):
     outcomes = estimator_checks.check_estimator(imputer, expected_failed_checks=EXPECTED_FAILURES, on_skip=None)
@@ -206,7 +207,8 @@ def test_times_and_a_mask_may_come_beside_each_table():
 
 def test_what_the_fit_settled_cannot_be_changed():
     fitted = gw.Imputer("linear", by="id").fit(stations("pq", 20)).fitted_
-    assert fitted.changed(by=["id"], groups=fitted.grouping, max_gap=0).fill(stations("p", 20)).isna().any(axis=None)
+    changed = fitted.changed(by=["id"], groups=fitted.grouping, max_gap=0)
+    assert reconstruct_with(changed, stations("p", 20)).data.isna().any(axis=None)
     with pytest.raises(gw.OptionError, match="circular"):
         fitted.changed(circular="a")
 
@@ -263,3 +265,11 @@ def test_a_subclass_has_the_abilities_of_its_parent(parent, causal):
         gw.Imputer(each(), causal=causal).fit(past).transform(later) for each in (type("Mine", (parent,), {}), parent)
     ]
     assert_frame_equal(*fills, check_exact=True)
+
+
+def test_fit_transform_and_a_pipeline_pass_on_the_mask_and_the_times():
+    values, beside = np.array([[0.5], [77], [10.5]]), {"time": np.array([0, 1, 10]), "mask": [False, True, False]}
+    assert gw.Imputer("linear").fit_transform(values, **beside)[1] == pytest.approx(1.5)
+    pipeline = make_pipeline(gw.Imputer("linear"), LinearRegression())
+    pipeline.fit(values, [1, 3, 21], **{f"imputer__{name}": each for name, each in beside.items()})
+    assert pipeline[-1].coef_ == pytest.approx(2)

@@ -6,13 +6,15 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "src/gapweave"
-JOBS = "any other module at the top of the package"
+PUBLIC = {"__init__", "api", "imputer", "result"}
 LAYERS = [
     {"core"},
     {"methods"},
-    {"forecasting", "evaluation"},
-    {"frames", "report", "storage"},
-    {JOBS, "partitioned"},
+    {"forecasting"},
+    {"frames"},
+    {"pipeline"},
+    {"report", "storage"},
+    PUBLIC | {"partitioned"},
     {"files", "experiments"},
     {"cli"},
 ]
@@ -43,17 +45,21 @@ def imports():
 
 
 def height(part):
-    return HEIGHT.get(part, HEIGHT[JOBS])
+    return HEIGHT.get(part, HEIGHT["api"])
 
 
 def test_every_folder_has_a_layer():
     assert {marker.parent.name for marker in PACKAGE.glob("*/__init__.py")} <= HEIGHT.keys()
 
 
+def test_only_the_public_modules_lie_at_the_top():
+    assert {module.stem for module in PACKAGE.glob("*.py")} == PUBLIC
+
+
 def test_imports_point_down(imports):
     ours = [(module, name) for module, name in imports if name[0] == "gapweave"]
     assert ours
-    assert [(module, name) for module, name in ours if height(name[1] if name[1:] else JOBS) > height(module[0])] == []
+    assert [(module, name) for module, name in ours if height(name[1] if name[1:] else "api") > height(module[0])] == []
 
 
 def test_only_the_neural_methods_import_torch(imports):

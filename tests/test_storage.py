@@ -80,10 +80,10 @@ def test_an_ordinary_fill_can_be_saved_without_fitting_its_models_again(groups, 
     data = stations("pq", 60)
     data.loc[data["id"] == "p", ["a", "b", "c"]] = sensors(60, missing=0).to_numpy()
     result = gw.reconstruct(data, "gaussian", by="id", groups=groups)
-    used = dict(result._fitted.models)
+    used = {key: part.model for key, part in result._output.fitted.fills.parts.items() if part.model}
     storage.save(result.fitted, tmp_path / "m")
     assert len(used) == 1
-    assert all(result.fitted.models[key] is model for key, model in used.items())
+    assert all(result.fitted.fills.parts[key].model is model for key, model in used.items())
     again = reconstruct_with(storage.load(tmp_path / "m"), data)
     pd.testing.assert_frame_equal(again.data, result.data, check_exact=True)
     pd.testing.assert_frame_equal(again.interval(0.8)[0], result.interval(0.8)[0])
@@ -160,7 +160,9 @@ def test_a_changed_or_missing_byte_is_refused_or_harmless(model, data):
         loaded = storage.load(path)
     except gw.DataError:
         return
-    pd.testing.assert_frame_equal(loaded.fill(NEW), storage.load(model).fill(NEW), check_exact=True)
+    pd.testing.assert_frame_equal(
+        *(reconstruct_with(each, NEW).data for each in (loaded, storage.load(model))), check_exact=True
+    )
 
 
 def in_document(old, new):

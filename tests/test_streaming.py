@@ -97,7 +97,7 @@ def test_what_is_remembered_does_not_grow():
     imputer, sizes = fitted("weave").reset(), set()
     for start in ("2025-01-01", "2025-01-10", "2025-03-01"):
         imputer.update(network("pq", 100, 1, start))
-        sizes.add(len(pickle.dumps(imputer._flow)))
+        sizes.add(len(pickle.dumps(imputer._state)))
     assert len(sizes) == 1
 
 
@@ -189,7 +189,7 @@ def test_intervals_and_inserted_rows():
     data = sensors(300, seed=1).drop(truth.index[100:103])
     model = gw.Imputer(causal=True).fit(sensors(400)).fitted_
     result = reconstruct_with(model.changed(insert_rows=True), data)
-    assert_frame_equal(result.data.loc[data.index], model.fill(data), rtol=1e-6)
+    assert_frame_equal(result.data.loc[data.index], reconstruct_with(model, data).data, rtol=1e-6)
     lower, upper = result.interval(0.9)
     assert 0.75 < ((lower <= truth) & (truth <= upper)).to_numpy()[result.was_filled].mean() < 1
 
@@ -206,3 +206,41 @@ def test_other_methods_refuse():
         gw.Imputer("linear", causal=True).fit(sensors())
     with pytest.raises(gw.OptionError, match="causal=True"):
         gw.Imputer("locf").fit(sensors()).update(sensors())
+
+
+def readings_at(times, **columns):
+    return pd.DataFrame({"time": times, "x": np.arange(len(times)) + 0.5, **columns})
+
+
+@pytest.mark.parametrize("step", ["min", "h", "D", "MS", "YS"])
+@pytest.mark.parametrize("before", [0, 3], ids=["alone", "after right rows"])
+def test_a_row_ten_years_ahead_is_refused_and_the_stream_goes_on(step, before):
+    data = readings_at(pd.date_range("1990-01-01", periods=50, freq=step))
+    live = gw.Imputer("locf", causal=True).fit(data[:40])
+    live.update(data[:40])
+    batch = data[40 : 41 + before].copy()
+    batch.loc[40 + before, "time"] += pd.DateOffset(years=10)
+    state, last = pickle.dumps(live._state), str(data["time"][39 + before]).removesuffix(" 00:00:00")
+    with pytest.raises(gw.DataError, match=f"far ahead.* {last}\\. .*allow_jump=True"):
+        live.update(batch)
+    assert pickle.dumps(live._state) == state
+    assert live.update(data[40:].assign(x=_))["x"].eq(39.5).all()
+
+
+def test_a_jump_in_plain_numbers_is_refused_until_it_is_allowed():
+    live = gw.Imputer("locf", causal=True, time="time").fit(readings_at(np.arange(20)))
+    live.update(readings_at(np.arange(20)))
+    with pytest.raises(gw.DataError, match="far ahead"):
+        live.update(readings_at([20_000]))
+    assert live.update(readings_at([20_000], x=_), allow_jump=True)["x"].tolist() == [19.5]
+
+
+def test_real_silences_and_new_groups_are_not_taken_for_wrong_times():
+    def days(start, count, group):
+        return readings_at(pd.date_range(start, periods=count), id=group)
+
+    live = gw.Imputer("locf", causal=True, by="id").fit(days("2020-01-01", 30, "p"))
+    history = pd.concat([days("2015-01-01", 9, "p"), days("2020-01-01", 9, "p"), days("2020-01-01", 9, "q")])
+    back_after_years = pd.concat([days("2020-06-01", 900, "p"), days("2022-11-01", 1, "q")])
+    for batch in (history, days("2020-05-01", 1, "p"), back_after_years, days("2140-01-01", 2, "r")):
+        assert len(live.update(batch)) == len(batch)

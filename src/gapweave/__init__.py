@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gapweave import methods
     from gapweave.api import fill, forecast, gaps, reconstruct
-    from gapweave.comparison import compare
     from gapweave.core.errors import DataError, GapweaveError, MissingExtraError, OptionError
-    from gapweave.curves import ContinuousFunction, continuous
     from gapweave.imputer import Imputer
+    from gapweave.pipeline.comparison import compare
+    from gapweave.pipeline.curves import ContinuousFunction, continuous
     from gapweave.result import Reconstruction
 
 __all__ = [
@@ -35,8 +35,8 @@ __all__ = [
 _MODULE_OF = {
     **dict.fromkeys(("fill", "forecast", "gaps", "reconstruct"), "api"),
     **dict.fromkeys(("DataError", "GapweaveError", "MissingExtraError", "OptionError"), "core.errors"),
-    **dict.fromkeys(("continuous", "ContinuousFunction"), "curves"),
-    "compare": "comparison",
+    **dict.fromkeys(("continuous", "ContinuousFunction"), "pipeline.curves"),
+    "compare": "pipeline.comparison",
     "Imputer": "imputer",
     "Reconstruction": "result",
 }

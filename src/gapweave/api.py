@@ -1,29 +1,28 @@
 """The public functions."""
 
 from collections.abc import Callable
-from functools import partial
 from inspect import signature
 from typing import Any, ParamSpec
 
-import numpy as np
 import pandas as pd
 
-from gapweave import account
-from gapweave.ahead import Ahead, forecast_rows
-from gapweave.fitted import Fitted
 from gapweave.forecasting.base import Forecaster
-from gapweave.frames import writing
 from gapweave.frames.options import Options
 from gapweave.frames.reading import Reading, read
 from gapweave.frames.wanted import gap_table
 from gapweave.methods.base import Method
-from gapweave.methods.registry import FILLERS, FORECASTERS
-from gapweave.result import Reconstruction
-from gapweave.trust import Trust, fill_doubts
+from gapweave.methods.registry import FORECASTERS
+from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.fitting import fit, tasks_of
+from gapweave.pipeline.forecasting import Forecast
+from gapweave.pipeline.keywords import checking_keywords
+from gapweave.pipeline.output import Output
+from gapweave.result import FilledRows, Reconstruction
 
 Arguments = ParamSpec("Arguments")
 
 
+@checking_keywords
 def reconstruct(
     data: Any,
     method: str | Method | Forecaster = "weave",
@@ -82,83 +81,14 @@ def reconstruct(
         OptionError: If an option is not valid.
     """
     options = Options(**{name: value for name, value in locals().items() if name not in ("data", "method", "horizon")})
-    method, forecaster, method_notes = _methods(method, horizon)
     reading = read(data, options)
-    return _accounted(Fitted.begun(reading, method, options), reading, horizon, forecaster, method_notes)
+    fitted = fit(reading, options, method, horizon=horizon, only_for=tasks_of(False, horizon))
+    return Reconstruction.of(Output.of(fitted, reading, horizon))
 
 
 def reconstruct_with(fitted: Fitted, data: Any, horizon: int | None = None) -> Reconstruction:
-    """As ``reconstruct``, with what was fitted to other data. A forecast is learned from this data."""
-    return _accounted(fitted, fitted.read(data), horizon, "weave", [])
-
-
-def _accounted(
-    fitted: Fitted, reading: Reading, horizon: int | None, forecaster: Forecaster | str, method_notes: list[str]
-) -> Reconstruction:
-    method, options = fitted.method, fitted.options
-    ahead = None if horizon is None else Ahead.of(reading, fitted.kinds_in(reading), horizon, forecaster, options)
-    applied = fitted.apply(reading)
-    kinds, filling = applied.kinds, applied.filling
-    whole, rows, values, cells = reading, applied.rows, filling.values, applied.filled
-    if ahead:
-        whole, rows = ahead.reading, writing.Rows.of(ahead.reading, options.insert_rows)
-        values, cells = ahead.after(values, cells, kinds)
-    filled, was_filled = writing.written(whole, rows, values, cells)
-    is_future = np.append(whole.timeline.future, False)[rows.place]
-    in_past = [each[~is_future] for each in was_filled]
-    counts, left, left_notes = account.tally(reading, applied.rows, in_past, applied.spared)
-    notes = [
-        *reading.notes,
-        *account.row_notes(reading, options.insert_rows),
-        *fitted.notes,
-        *filling.notes,
-        *left_notes,
-        *account.invention_notes(reading, applied.filled),
-        *account.unchecked_notes(reading, kinds, filling.fits),
-        *method_notes,
-        *(ahead.notes if ahead else ()),
-    ]
-    settings = account.settings(method, options) | ({"causal": True} if fitted.causal else {})
-    doubts = partial(fill_doubts, fitted.learner if fitted.causal else method, filling.fits, options.seed)
-    return Reconstruction(
-        filled,
-        writing.as_mask(whole, filled, rows, was_filled),
-        list(dict.fromkeys(notes)),
-        left,
-        whole.table.output_rows(rows.source),
-        reading.time_axis,
-        is_future,
-        ahead.models if ahead else [],
-        FILLERS.name_of(method),
-        settings | (_forecast_settings(forecaster, horizon) if horizon else {}),
-        _counts=counts,
-        _trust=Trust(reading, kinds, filling, doubts, options.seed),
-        _filled=applied.filled,
-        _rows=rows,
-        _ahead=ahead,
-        _fitted=fitted,
-    )
-
-
-def _methods(method: Any, horizon: int | None) -> tuple[Method, Forecaster | str, list[str]]:
-    """The fill method, the forecast method, and a note if only one of them is the user's choice."""
-    if horizon is None or method == "weave":
-        return FILLERS.resolve(method), "weave", []
-    if FILLERS.holds(method):
-        filler = FILLERS.resolve(method)
-        return (
-            filler,
-            "weave",
-            [f"The gaps were filled with {FILLERS.name_of(filler)}, the future forecast with weave."],
-        )
-    forecaster = FORECASTERS.resolve(method)
-    name = FORECASTERS.name_of(forecaster)
-    note = f"The gaps were filled with weave, the future forecast with {name}."
-    return FILLERS.resolve("weave"), forecaster, [] if name == "weave" else [note]
-
-
-def _forecast_settings(forecaster: Forecaster | str, horizon: int) -> dict[str, Any]:
-    return {"horizon": int(horizon), "forecast_method": FORECASTERS.name_of(FORECASTERS.resolve(forecaster))}
+    """Do as ``reconstruct`` does, with what was fitted to other data."""
+    return Reconstruction.of(Output.of(fitted, fitted.read(data), horizon))
 
 
 def _data_of(function: Callable[Arguments, Reconstruction]) -> Callable[Arguments, Any]:
@@ -175,12 +105,13 @@ def _data_of(function: Callable[Arguments, Reconstruction]) -> Callable[Argument
 
     fill.__qualname__ = "fill"
     fill.__signature__ = signature(function).replace(return_annotation=Any)  # type: ignore[attr-defined]
-    return fill
+    return checking_keywords(fill)
 
 
 fill = _data_of(reconstruct)
 
 
+@checking_keywords
 def forecast(data: Any, horizon: int, method: str | Forecaster = "weave", **keywords: Any) -> Any:
     """The next ``horizon`` rows of each group, with their times, in the data's own type.
 
@@ -189,6 +120,20 @@ def forecast(data: Any, horizon: int, method: str | Forecaster = "weave", **keyw
     return forecast_rows(data, horizon, method, Options(**keywords)).data
 
 
+def forecast_rows(data: Any, horizon: int, method: str | Forecaster, options: Options) -> FilledRows:
+    """Do as ``forecast`` does, and keep the notes and the uncertainty."""
+    forecaster, reading = FORECASTERS.resolve(method), read(data, options)
+    fitted = fit(reading, options, forecaster, horizon=horizon, only_for=[Forecast(horizon)])
+    return forecast_with(fitted, reading, horizon)
+
+
+def forecast_with(fitted: Fitted, reading: Reading, horizon: int | None = None) -> FilledRows:
+    """Forecast a parsed table with fitted models, by default as far as they were fitted for."""
+    task = Forecast((fitted.horizon or 1) if horizon is None else horizon)
+    return FilledRows.of(Output(fitted, reading, None, fitted.predict(reading, task)))
+
+
+@checking_keywords
 def gaps(
     data: Any,
     *,

@@ -11,18 +11,24 @@ from sklearn.exceptions import NotFittedError as SklearnNotFittedError
 from sklearn.utils import Tags, check_array
 
 from gapweave import storage
-from gapweave.api import reconstruct_with
+from gapweave.api import forecast_with, reconstruct_with
 from gapweave.core.errors import DataError, OptionError
-from gapweave.fitted import Applied, Fitted
+from gapweave.forecasting.base import Forecaster
 from gapweave.frames.options import Options, is_array
 from gapweave.frames.reading import Reading, read
 from gapweave.frames.wording import listed
 from gapweave.methods.base import Method
-from gapweave.methods.registry import FILLERS
+from gapweave.methods.registry import FILLERS, FORECASTERS
+from gapweave.pipeline.filling import Fill
+from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.fitting import fit
+from gapweave.pipeline.keywords import checking_keywords
+from gapweave.pipeline.output import Output
+from gapweave.pipeline.stream_state import StreamState
+from gapweave.pipeline.streaming import CausalFill
 from gapweave.result import Reconstruction
-from gapweave.streaming import Flow
 
-_OWN_PARAMETERS = ("method", "causal", "add_indicator")
+_OWN_PARAMETERS = ("method", "horizon", "causal", "add_indicator")
 
 
 class NotFittedError(OptionError, SklearnNotFittedError):
@@ -35,6 +41,7 @@ class Imputer(TransformerMixin, BaseEstimator):
     It takes the keywords of :func:`gapweave.reconstruct` that keep the rows, and these:
 
     Args:
+        horizon: Learn to forecast up to so many rows too, which allows ``forecast``.
         causal: Fill each cell from its own and earlier rows alone, which allows ``update``.
         add_indicator: Append a ``missingindicator_`` column for each column that had gaps at the fit.
 
@@ -45,10 +52,12 @@ class Imputer(TransformerMixin, BaseEstimator):
         n_features_in_, feature_names_in_: As for any estimator.
     """
 
+    @checking_keywords
     def __init__(
         self,
-        method: str | Method = "weave",
+        method: str | Method | Forecaster = "weave",
         *,
+        horizon: int | None = None,
         causal: bool = False,
         add_indicator: bool = False,
         time: Any = None,
@@ -69,7 +78,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         bounds: Any = None,
         seed: int = 0,
     ) -> None:
-        self.method, self.causal, self.add_indicator = method, causal, add_indicator
+        self.method, self.horizon, self.causal, self.add_indicator = method, horizon, causal, add_indicator
         self.time, self.time_format, self.timezone, self.across = time, time_format, timezone, across
         self.by, self.groups, self.columns, self.ignore = by, groups, columns, ignore
         self.na, self.mask, self.circular, self.cumulative = na, mask, circular, cumulative
@@ -82,7 +91,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         given beside it, in place of the constructor's.
         """
         given = self.get_params(deep=False)
-        method, causal, add_indicator = (given.pop(name) for name in _OWN_PARAMETERS)
+        method, horizon, causal, add_indicator = (given.pop(name) for name in _OWN_PARAMETERS)
         for name, switch in {"causal": causal, "add_indicator": add_indicator}.items():
             if switch not in (True, False):
                 raise OptionError(f"{name}= must be True or False, not {switch!r}.")
@@ -90,31 +99,48 @@ class Imputer(TransformerMixin, BaseEstimator):
         reading = read(_checked(X), options)
         if add_indicator and reading.table.time_columns:
             raise OptionError("add_indicator is not for times across the header. Use reconstruct(X).was_filled.")
-        fitted = Fitted.begun(reading, FILLERS.resolve(method), options, bool(causal)).completed()
+        fitted = fit(reading, options, method, causal=bool(causal), horizon=horizon)
         gappy = [each.position for each in reading.measures if np.isnan(each.values).any()] if add_indicator else []
         named = all(isinstance(name, str) for name in map(reading.table.name, range(reading.table.width)))
         notes = [*reading.notes, *fitted.notes, *_plain_column_notes(fitted, reading)]
-        notes += [note for model in fitted.models.values() for note in model.notes]
-        return self._adopt(fitted, Flow(), gappy, named, list(dict.fromkeys(notes)))
+        notes += [note for models in (fitted.fills, fitted.forecasts) if models for note in models.notes]
+        return self._adopt(fitted, StreamState(), gappy, named, list(dict.fromkeys(notes)))
 
-    def transform(self, X: Any, *, mask: Any = None, time: Any = None, resume: bool = False) -> Any:
+    def fit_transform(self, X: Any, y: Any = None, *, mask: Any = None, time: Any = None) -> Any:
+        """Learn from a table and fill it. Both steps get the ``mask`` and the ``time``."""
+        return self.fit(X, mask=mask, time=time).transform(X, mask=mask, time=time)
+
+    def transform(
+        self, X: Any, *, mask: Any = None, time: Any = None, resume: bool = False, allow_jump: bool = False
+    ) -> Any:
         """The table with its gaps filled. It stands alone, unless it is to ``resume`` the stream as in ``update``."""
-        fitted, flow = self._ready_for(X, mask, time), self._flow if resume else None
+        fitted, state = self._ready_for(X, mask, time), self._state if resume else None
         if resume and not fitted.causal:
             raise OptionError("update needs Imputer(causal=True). Use transform, or fit again in causal mode.")
+        if allow_jump and not resume:
+            raise OptionError("allow_jump= is for the next rows of a stream. Use update, or leave it out.")
         if resume and 0 in (np.shape(X)[:-1] or np.shape(X)):
             return self._with_indicators(X, np.zeros((len(self.indicated_), 0), dtype=bool))
-        applied = fitted.apply(self._read(fitted, X, flow), flow=flow)
-        return self._with_indicators(applied.data, self._were_missing(applied))
+        reading = self._read(fitted, X, state)
+        prediction = fitted.predict(reading, CausalFill(state, allow_jump) if fitted.causal else Fill())
+        return self._with_indicators(Output(fitted, reading, prediction).written[0], self._were_missing(reading))
 
-    def update(self, rows: Any, *, mask: Any = None, time: Any = None) -> Any:
-        """Fill the next rows of a stream. The batches get the values that one ``transform`` of them all would give."""
-        return self.transform(rows, mask=mask, time=time, resume=True)
+    def update(self, rows: Any, *, mask: Any = None, time: Any = None, allow_jump: bool = False) -> Any:
+        """Fill the next rows of a stream. The batches get the values that one ``transform`` of them all would give.
+
+        A row far ahead of the stream, as one with a mistyped year is, is refused unless you ``allow_jump``.
+        """
+        return self.transform(rows, mask=mask, time=time, resume=True, allow_jump=allow_jump)
+
+    def forecast(self, X: Any, horizon: int | None = None, *, mask: Any = None, time: Any = None) -> Any:
+        """The rows that follow each group of the table: as many as at the fit, or a shorter ``horizon``."""
+        fitted = self._ready_for(X, mask, time)
+        return forecast_with(fitted, self._read(fitted, X, None), horizon).data
 
     def reset(self) -> Self:
         """Forget the rows that ``update`` has seen."""
         self._require_fit()
-        self._flow = Flow()
+        self._state = StreamState()
         return self
 
     def reconstruct(self, X: Any, *, mask: Any = None, time: Any = None) -> Reconstruction:
@@ -125,7 +151,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         """Write the model, and where its stream stands, to one file."""
         self._require_fit()
         own = {"add_indicator": bool(self.add_indicator), "indicated": self.indicated_, "notes": self.notes_}
-        storage.save(self.fitted_, path, flow=self._flow, named=hasattr(self, "feature_names_in_"), **own)
+        storage.save(self.fitted_, path, flow=self._state, named=hasattr(self, "feature_names_in_"), **own)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
@@ -134,16 +160,17 @@ class Imputer(TransformerMixin, BaseEstimator):
         fitted: Fitted = saved["fitted"]
         if fitted.options.insert_rows:
             fitted = fitted.changed(insert_rows=False)
-        method, schema = fitted.method, fitted.schema
+        schema = fitted.schema
         imputer = cls(
-            FILLERS.name_of(method) if method == type(method)() else method,
+            _method_parameter(fitted),
+            horizon=fitted.horizon,
             causal=fitted.causal,
             add_indicator=saved.get("add_indicator", False),
             **{name: value for name, value in vars(fitted.options).items() if name != "insert_rows"},
         )
         named = saved.get("named", not schema.is_array and None not in schema.names[: schema.width])
         notes = saved.get("notes", list(fitted.notes))
-        return imputer._adopt(fitted, saved.get("flow", Flow()), saved.get("indicated", []), named, notes)
+        return imputer._adopt(fitted, saved.get("flow", StreamState()), saved.get("indicated", []), named, notes)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         self._require_fit()
@@ -162,8 +189,8 @@ class Imputer(TransformerMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _adopt(self, fitted: Fitted, flow: Flow, indicated: list[int], named: bool, notes: list[str]) -> Self:
-        self.fitted_, self._flow, self.indicated_, self.notes_ = fitted, flow, indicated, notes
+    def _adopt(self, fitted: Fitted, state: StreamState, indicated: list[int], named: bool, notes: list[str]) -> Self:
+        self.fitted_, self._state, self.indicated_, self.notes_ = fitted, state, indicated, notes
         names = fitted.schema.wide_names or fitted.schema.names[: fitted.schema.width]
         self.n_features_in_ = len(names)
         self.__dict__.pop("feature_names_in_", None)
@@ -188,14 +215,14 @@ class Imputer(TransformerMixin, BaseEstimator):
         self._require_fit()
         return self.fitted_.changed(**beside) if (beside := self._beside(X, mask, time)) else self.fitted_
 
-    def _read(self, fitted: Fitted, X: Any, flow: Flow | None) -> Reading:
+    def _read(self, fitted: Fitted, X: Any, state: StreamState | None) -> Reading:
         X, width = _checked(X), self.n_features_in_
         if isinstance(X, np.ndarray) and (found := X.shape[-1] if X.ndim > 1 else 1) != width:
             hint = " Reshape your data to (time, column)." if X.ndim == 1 else ""
             raise DataError(f"X has {found} features, but Imputer is expecting {width} features as input.{hint}")
         if isinstance(X, pd.Series) and width > 1:
             raise DataError("A Series is one column. Pass one row as a DataFrame, such as table.iloc[[-1]].")
-        reading = fitted.read(X, flow)
+        reading = fitted.read(X, state)
         moved = fitted.schema.positions_in(reading.table)
         # The next steps of a pipeline, and set_output, take the columns by position.
         if reading.table.width == width == fitted.schema.width and any(moved.get(at, at) != at for at in range(width)):
@@ -203,8 +230,8 @@ class Imputer(TransformerMixin, BaseEstimator):
             raise DataError(f"The columns must be in the same order as at the fit: {names}.")
         return reading
 
-    def _were_missing(self, applied: Applied) -> np.ndarray:
-        measures = zip(self.fitted_.schema.templates, applied.reading.measures, strict=True)
+    def _were_missing(self, reading: Reading) -> np.ndarray:
+        measures = zip(self.fitted_.schema.templates, reading.measures, strict=True)
         return np.array([np.isnan(now.values) for then, now in measures if then.position in self.indicated_])
 
     def _with_indicators(self, data: Any, missing: np.ndarray) -> Any:
@@ -223,6 +250,13 @@ class Imputer(TransformerMixin, BaseEstimator):
         frame = frame.to_frame() if isinstance(frame, nw.Series) else frame
         marks = nw.from_numpy(missing.T, names, backend=frame.implementation)
         return frame.with_columns(marks.iter_columns()).to_native()
+
+
+def _method_parameter(fitted: Fitted) -> Any:
+    """Return the fill or forecast method that was chosen, by name if it has its default settings."""
+    chose_forecaster = fitted.forecaster and fitted.forecaster != FORECASTERS.resolve("weave")
+    method: Any = fitted.forecaster if chose_forecaster else fitted.method
+    return (FORECASTERS if chose_forecaster else FILLERS).name_of(method) if method == type(method)() else method
 
 
 def _indicator(name: object) -> str:

@@ -1,99 +1,136 @@
-"""What a fill returns."""
+"""What a fill or a forecast returns."""
 
-import pickle
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice, repeat
+from itertools import islice
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 import pandas as pd
 
-from gapweave.ahead import Ahead
 from gapweave.core.atomic import writing_whole
-from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.core.panel import Indices, Mask
 from gapweave.core.text import printable
-from gapweave.fitted import Fitted
 from gapweave.forecasting.base import ForecastModel
 from gapweave.frames import writing
 from gapweave.frames.kinds import Kind, kinds_by_name
-from gapweave.frames.wording import listed, spelled
+from gapweave.methods.registry import FILLERS
+from gapweave.pipeline import diagnostics
+from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.fitting import completed
+from gapweave.pipeline.output import Output
+from gapweave.pipeline.uncertainty import ERRORS, Uncertainty, check_count, check_level, length_label
 from gapweave.report.findings import Findings
 from gapweave.report.record import Band, Record
-from gapweave.trust import ERRORS, Trust, check_count, check_level, rung_label
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MATERIAL_BIAS = 0.01
-
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Reconstruction:
-    """A filled table, and what is known about the fill.
-
-    The errors are measured when first asked for. For a method other than ``weave`` that takes further fits.
+class FilledRows:
+    """Rows with new values in them, and their uncertainty. A forecast of the future rows alone is no more than this.
 
     Attributes:
-        data: The input with its gaps filled, of the same type.
-        was_filled: True in the cells that were filled, in the same shape and type.
+        data: The rows with their new values, in the type of the input.
+        was_filled: True in the cells that got one, in the same shape and type.
         notes: What was guessed, and what was left empty and why, as sentences.
-        left: The number of cells that were left empty, by reason.
         source_rows: For each row of ``data``, its position in the input, or -1 if it was inserted.
         time_axis: The time that was found: its columns, format and step.
-        is_future: For each row of ``data``, whether it is a forecast. The counts and errors are of the other rows.
-        forecast_models: What the forecast method learned: one model, or one for each separately fitted group.
-        method: The name of the fill method.
-        settings: Its settings and the keywords that were given, as JSON values.
     """
 
     data: Any
     was_filled: Any
     notes: list[str]
-    left: dict[str, int]
     source_rows: Indices
     time_axis: str
-    is_future: Mask
-    forecast_models: list[ForecastModel]
-    method: str
-    settings: dict[str, Any]
-    _counts: pd.DataFrame = field(kw_only=True)
-    _trust: Trust = field(kw_only=True)
-    _filled: Mask = field(kw_only=True)
-    _rows: writing.Rows = field(kw_only=True)
-    _ahead: Ahead | None = field(kw_only=True)
-    _fitted: Fitted = field(kw_only=True)
+    _output: Output = field(kw_only=True)
+
+    @classmethod
+    def of(cls, output: Output) -> Self:
+        return cls._with(output, output.fitted.notes)
+
+    @classmethod
+    def _with(cls, output: Output, notes: Iterable[str], **more: Any) -> Self:
+        (data, was_filled), reading, forecast = output.written, output.reading, output.forecast
+        on_forecast = diagnostics.forecast_notes(forecast) if forecast else []
+        return cls(
+            data,
+            writing.as_mask(reading, data, output.rows, was_filled),
+            list(dict.fromkeys([*reading.notes, *notes, *on_forecast])),
+            reading.table.output_rows(output.rows.source),
+            output.source.time_axis,
+            _output=output,
+            **more,
+        )
 
     @cached_property
     def fitted(self) -> Fitted:
-        """What was learned, to save or to fill other tables with. Models that this fill did not need are fitted now."""
-        return self._fitted.completed()
+        """What was learned, to save or to use on other tables. Models that this result did not need are fitted now."""
+        return completed(self._output.fitted, self._output.source)
 
     @property
     def kinds(self) -> dict[Any, Kind]:
         """The values that were taken to be possible, by the column's name."""
-        return kinds_by_name(self._trust.reading, self._trust.kinds)
+        return kinds_by_name(self._output.source, self._output.kinds)
 
     @property
     def time_columns(self) -> list[Any]:
         """If the times run across the header, the input's columns that are times, the earliest first."""
-        return list(self._trust.reading.table.time_columns)
+        return list(self._output.source.table.time_columns)
 
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
         """The lower and upper ends of intervals that hold this share of the true values, each shaped like ``data``.
 
         Both equal the value where it was observed.
         """
-        lower, upper = self._band(level)
-        return self._written(*lower), self._written(*upper)
+        lower, upper = self._output.band(level)
+        return self._output.table_of(lower), self._output.table_of(upper)
 
     def draws(self, n: int) -> list[Any]:
         """``n`` plausible completions, each shaped like ``data``, for multiple imputation."""
         check_count(n)
-        paths = self._ahead.draws_after(self._trust) if self._ahead else zip(self._trust.draws(), repeat(None))
-        return [self._written(*self._joined(past, future)) for past, future in islice(paths, n)]
+        return [self._output.table_of(values) for values in islice(self._output.draws(), n)]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Reconstruction(FilledRows):
+    """A filled table, and what is known about the fill.
+
+    The errors are measured when first asked for. For a method other than ``weave`` that takes further fits.
+
+    Attributes:
+        data, was_filled, notes, source_rows, time_axis: As in ``FilledRows``.
+        left: The number of cells that were left empty, by reason.
+        is_future: For each row of ``data``, whether it is a forecast. The counts and errors are of the other rows.
+        forecast_models: What the forecast method learned: one model, or one for each separately fitted group.
+        method: The name of the fill method.
+        settings: Its settings and the keywords that were given, as JSON values.
+    """
+
+    left: dict[str, int]
+    is_future: Mask
+    forecast_models: list[ForecastModel]
+    method: str
+    settings: dict[str, Any]
+    _counts: pd.DataFrame = field(kw_only=True)
+
+    @classmethod
+    def of(cls, output: Output) -> Self:
+        counts, left, notes = diagnostics.fill_summary(output)
+        return cls._with(
+            output,
+            notes,
+            left=left,
+            is_future=output.is_future,
+            forecast_models=[part.model.inner for part in output.forecast.parts] if output.forecast else [],
+            method=FILLERS.name_of(output.fitted.method),
+            settings=diagnostics.settings(output),
+            _counts=counts,
+        )
 
     @cached_property
     def accuracy(self) -> pd.DataFrame:
@@ -101,12 +138,12 @@ class Reconstruction:
 
         Where ``checked`` is false, no practice gap was as long, and the figures are extrapolated or NaN.
         """
-        return self._named(self._trust.accuracy)[["column", "gap_length", "cells", "checked", *ERRORS]]
+        return self._named(self._uncertainty.accuracy)[["column", "gap_length", "cells", "checked", *ERRORS]]
 
     @cached_property
     def practice(self) -> pd.DataFrame:
         """The readings that were hidden for practice: their ``truth``, the method's ``fill`` and the ``linear`` one."""
-        return self._named(self._trust.practice)[["column", "row", "gap_length", "truth", "fill", "linear"]]
+        return self._named(self._uncertainty.practice)[["column", "row", "gap_length", "truth", "fill", "linear"]]
 
     @cached_property
     def by_column(self) -> pd.DataFrame:
@@ -114,15 +151,7 @@ class Reconstruction:
         ``total_bias``, by which share the column's total is expected to be too high. That is NaN if a total means
         nothing: for angles, registers, and columns with negative values.
         """
-        trust, table = self._trust, self._trust.accuracy.dropna()
-        sums = table[ERRORS].mul(table["cells"], axis=0).assign(cells=table["cells"]).groupby(table["column"]).sum()
-        sums = sums.reindex(range(len(trust.kinds)))
-        values = np.where(self._filled, trust.filling.values, trust.reading.panel.values)
-        adds_up = np.array([not (kind.period or kind.cumulative) for kind in trust.kinds]) & ~(values < 0).any(axis=0)
-        total = np.nansum(values, axis=0) - sums["expected_bias"]
-        errors = sums[["expected_mae", "linear_mae"]].div(sums["cells"], axis=0)
-        errors["total_bias"] = sums["expected_bias"] / total.where(adds_up & (total > 0))
-        errors = errors[trust.reading.asked].set_axis(self._counts.index)
+        errors = self._uncertainty.by_column[self._output.source.asked]
         return self._counts.assign(
             **{name: np.where(self._counts["filled"] > 0, errors[name], np.nan) for name in errors}
         )
@@ -130,13 +159,8 @@ class Reconstruction:
     @property
     def cautions(self) -> list[str]:
         """What the measured errors give reason to be wary of, as sentences."""
-        columns, bias = np.flatnonzero(self._trust.reading.asked), self.by_column["total_bias"].to_numpy()
-        biased = listed(
-            f"{self._trust.reading.label(columns[at])} {abs(bias[at]):.0%} too {'high' if bias[at] > 0 else 'low'}"
-            for at in np.argsort(-np.abs(bias))[: (np.abs(bias) >= _MATERIAL_BIAS).sum()]
-        )
-        advice = f"For unbiased totals use {spelled('estimate', 'mean')}."
-        return [f"These fills are expected to leave the total of {biased}. {advice}"] if biased else []
+        labels = list(map(self._output.source.label, np.flatnonzero(self._output.source.asked).tolist()))
+        return diagnostics.cautions(self.accuracy, self.by_column["total_bias"].to_numpy(), labels)
 
     @property
     def expected_mae(self) -> float:
@@ -201,43 +225,33 @@ class Reconstruction:
             stream.write(self.to_html(title=title, groups=groups, level=level).encode())
         return None
 
+    @property
+    def _uncertainty(self) -> Uncertainty:
+        """That of the fill."""
+        return self._output.uncertainties[0]
+
     def _record(self, level: float | None) -> Record:
-        trust, ahead, band = self._trust, self._ahead, None
-        values, made = self._joined(trust.filling.values, ahead.values if ahead else None)
+        output, band = self._output, None
         if level is not None:
             check_level(level)
-            band = Band(level, *(end for end, _ in self._band(level))) if made.any() else None
-        return Record.of_fill((ahead or trust).reading, values, made, [kind.period for kind in trust.kinds], band)
+            band = Band(level, *output.band(level)) if output.filled.any() else None
+        periods = [kind.period for kind in output.kinds]
+        return Record.of_fill(output.reading, output.values, output.filled, periods, band)
 
     def _findings(self) -> Findings:
-        trust = self._trust
-        accuracy = trust.accuracy.assign(gap_length=trust.accuracy["rung"].map(rung_label))
-        by_column = self.by_column.set_axis(np.flatnonzero(trust.reading.asked))
-        return Findings(
-            self.method, self.settings, self.notes, self.cautions, self.left, by_column, accuracy, trust.practice
-        )
+        measured, practice = self._uncertainty.accuracy, self._uncertainty.practice
+        accuracy = measured.assign(gap_length=measured["length_bin"].map(length_label))
+        by_column = self.by_column.set_axis(np.flatnonzero(self._output.source.asked))
+        return Findings(self.method, self.settings, self.notes, self.cautions, self.left, by_column, accuracy, practice)
 
     def _overall(self, error: str) -> float:
         known = self.by_column.dropna(subset=error)
         return float(np.average(known[error], weights=known["filled"])) if len(known) else np.nan
 
-    def _band(self, level: float) -> list[tuple[Floats, Mask]]:
-        futures = self._ahead.trust.band(level) if self._ahead else (None, None)
-        return [self._joined(past, future) for past, future in zip(self._trust.band(level), futures, strict=True)]
-
-    def _joined(self, past: Floats, future: Floats | None) -> tuple[Floats, Mask]:
-        """The values of the whole panel, future rows included, and its filled cells."""
-        if self._ahead is None or future is None:
-            return past, self._filled
-        return replace(self._ahead, values=future).after(past, self._filled, self._trust.kinds)
-
-    def _written(self, values: Floats, cells: Mask) -> Any:
-        return writing.written((self._ahead or self._trust).reading, self._rows, values, cells)[0]
-
     def _named(self, table: pd.DataFrame) -> pd.DataFrame:
-        reading = self._trust.reading
+        reading = self._output.source
         names = pd.Series([reading.table.name(measure.position) for measure in reading.measures])
-        return table.assign(column=names.to_numpy()[table["column"]], gap_length=table["rung"].map(rung_label))
+        return table.assign(column=names.to_numpy()[table["column"]], gap_length=table["length_bin"].map(length_label))
 
     def _headline(self) -> str:
         filled, left = self._counts.sum()
@@ -246,15 +260,6 @@ class Reconstruction:
             f"Reconstruction: {filled:,} cells filled with {self.method}, {left:,} left{ahead}; time: {self.time_axis}"
         )
 
-    def __getstate__(self) -> bytes:
-        """What is measured on demand is held as closures, which ``pickle`` alone cannot send to another process."""
-        import cloudpickle
-
-        return cloudpickle.dumps(vars(self))
-
-    def __setstate__(self, state: bytes) -> None:
-        vars(self).update(pickle.loads(state))
-
     def __repr__(self) -> str:
         return printable("\n".join([self._headline(), *self.notes]))
 
@@ -262,6 +267,6 @@ class Reconstruction:
         from gapweave.report.summary import notebook_summary
 
         # Merely showing a result must not start further fits.
-        if "doubts" in vars(self._trust) or all(fit.model.calibration for fit in self._trust.filling.fits):
+        if self._uncertainty.is_measured:
             return notebook_summary(self._headline(), self.by_column, [*self.cautions, *self.notes])
         return notebook_summary(self._headline(), self._counts, self.notes)

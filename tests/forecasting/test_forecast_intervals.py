@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gapweave as gw
-from gapweave.ahead import forecast_rows
+from gapweave.api import forecast_rows
 from gapweave.core.panel import Panel
 from gapweave.forecasting.base import Forecaster, ForecastModel
 from gapweave.forecasting.drift import wandering

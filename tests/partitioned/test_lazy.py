@@ -107,12 +107,12 @@ def test_any_gaps_in_any_partitions(gaps, edges, max_gap, fill_edges, by_time):
 
 
 def test_nothing_is_filled_until_it_is_computed_and_divisions_stay(monkeypatch):
-    from gapweave.fitted import Fitted
+    from gapweave.pipeline.fitted import Fitted
 
     table = series(6000).set_index("time")
     data = dd.from_pandas(table, npartitions=5)
     with monkeypatch.context() as patch:
-        patch.delattr(Fitted, "apply")
+        patch.delattr(Fitted, "predict")
         lazy = gw.fill(data, "linear")
     assert lazy.divisions == data.divisions
     assert_frame_equal(lazy.loc["2024-03"].compute(), gw.fill(table, "linear").loc["2024-03"], check_freq=False)

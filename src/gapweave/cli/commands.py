@@ -34,9 +34,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from gapweave.files.folder import FolderFill
-    from gapweave.fitted import Fitted
-    from gapweave.methods.base import Method
-    from gapweave.result import Reconstruction
+    from gapweave.pipeline.fitted import Fitted
+    from gapweave.result import FilledRows, Reconstruction
 
 
 def _path_option(*names: str, help: str, metavar: str = "FILE") -> Any:
@@ -59,6 +58,7 @@ Output = Annotated[
     ),
 ]
 Report = Annotated[Path | None, _path_option(help="Write a page of HTML with pictures and the errors to expect.")]
+SaveModel = Annotated[Path | None, _path_option(help="Save what was learned, for --model.")]
 
 
 def fill(
@@ -68,7 +68,7 @@ def fill(
     added: AddedOptions,
     report: Report = None,
     summary_path: Annotated[Path | None, _path_option("--summary", help="Write the summary as JSON.")] = None,
-    save_model: Annotated[Path | None, _path_option(help="Save what was learned, for --model.")] = None,
+    save_model: SaveModel = None,
     model_path: Annotated[Path | None, _path_option("--model", help="Fill with a saved model; fit nothing.")] = None,
     how: MethodOptions,
     which: GapOptions,
@@ -86,14 +86,12 @@ def fill(
     in_parts = (path != STANDARD_STREAM and path.is_dir()) or bool(given(cluster))
     if in_parts and (unfit := given(interval=added.interval, draws=added.draws, report=report) | given(file)):
         raise OptionError(f"--{next(iter(unfit)).replace('_', '-')} is for a single file, not a folder of Parquet.")
-    if model_path and given(how):
-        raise OptionError("A saved model has its own method and settings. Leave out --method and --set, or --model.")
 
     def keywords(frame: "pd.DataFrame", decimal: str = ".") -> dict[str, Any]:
         return table.keywords(frame, decimal) | which.keywords() | model.keywords(frame)
 
     with Outputs(*extras.values(), None if in_parts else formats.checked(output)) as outputs:
-        method, fitted = how.configured(FILLERS), _load(model_path)
+        method, fitted = how.configured(FILLERS), _load(model_path, how)
         result: Reconstruction | FolderFill
         if in_parts:
             from gapweave.files.folder import fill_folder
@@ -101,7 +99,7 @@ def fill(
             result = fill_folder(path, output, method, keywords, flags=added.flags, fitted=fitted, **vars(cluster))
             told = summary.Summary.of_folder(result)
         else:
-            saved_by = [str(fitted.schema.names[at]) for at in fitted.schema.by] if fitted else None
+            saved_by = _saved_by(fitted)
             source = formats.read(path, file.for_reading(saved_by or table.by, table.across))
             typed = keywords(source.frame, source.decimal)
             result = _reconstruct(source.frame, method, fitted, **typed)
@@ -109,11 +107,7 @@ def fill(
             told = summary.Summary.of_file(source, result, completion)
         # What may yet fail comes before the table, since what has gone to standard output cannot be taken back.
         _write_report(outputs, report, result, path, added.interval)
-        if save_model:
-            from gapweave import storage
-
-            with outputs.to(save_model) as stream:
-                storage.write(result.fitted, stream)
+        _write_model(outputs, save_model, result)
         errors = told.errors() if summary_path else {}
         if not in_parts:
             with outputs.to(output) as stream:
@@ -128,11 +122,18 @@ def fill(
 def forecast(
     path: Input,
     *,
-    horizon: Annotated[int, Option(metavar="N", help="How many rows to forecast after each group's last.")],
+    horizon: Annotated[
+        int | None,
+        Option(metavar="N", help="How many rows to forecast after each group's last; optional with --model."),
+    ] = None,
     output: Output = STANDARD_STREAM,
     with_past: Annotated[bool, Option("--with-past", help="Write the past too, with its gaps filled.")] = False,
     added: AddedOptions,
     report: Report = None,
+    save_model: SaveModel = None,
+    model_path: Annotated[
+        Path | None, _path_option("--model", help="Forecast with a saved model; fit nothing.")
+    ] = None,
     how: MethodOptions,
     which: GapOptions,
     model: ModelOptions,
@@ -143,23 +144,27 @@ def forecast(
 
     --max-gap, --no-edges and --keep-rows apply to the past that --with-past writes and --report shows.
     """
-    refuse_clashes({"the input": path}, {"-o": output, "--report": report})
-    with Outputs(report, formats.checked(output)) as outputs:
-        from gapweave.ahead import forecast_rows
-        from gapweave.frames.options import Options
-
-        method = how.configured(FORECASTERS)
-        source = formats.read(path, file.for_reading(table.by, table.across))
+    extras = {"--report": report, "--save-model": save_model}
+    refuse_clashes({"the input": path, "the model": model_path}, {"-o": output, **extras})
+    if horizon is None and not model_path:
+        raise OptionError("Say how many rows to forecast with --horizon, or give a saved --model.")
+    with Outputs(*extras.values(), formats.checked(output)) as outputs:
+        method, fitted = how.configured(FORECASTERS), _load(model_path, how)
+        if horizon is None:
+            horizon = (fitted and fitted.horizon) or 1
+        source = formats.read(path, file.for_reading(_saved_by(fitted) or table.by, table.across))
         keywords = table.keywords(source.frame, source.decimal) | model.keywords(source.frame)
         if with_past or report:
-            whole = gw.reconstruct(source.frame, method, horizon=horizon, **keywords, **which.keywords())
+            whole = _reconstruct(source.frame, method, fitted, horizon, **keywords, **which.keywords())
             _write_report(outputs, report, whole, path, added.interval)
-        result = whole if with_past else forecast_rows(source.frame, horizon, method, Options(**keywords))
-        completion = added.completion(source.frame, result, keywords.get("by"))
+        result = whole if with_past else _forecast(source.frame, method, fitted, horizon, **keywords)
+        completion = added.completion(source.frame, result, _saved_by(fitted) or keywords.get("by"))
+        _write_model(outputs, save_model, result)
         with outputs.to(output) as stream:
             notes = formats.write(source, completion, output, stream)
     say(f"{summary.reading(source.frame.shape, source.description)}; {result.time_axis}.")
-    say(summary.forecasting(horizon, FORECASTERS.name_of(method), len(result.source_rows)))
+    name = FORECASTERS.name_of((fitted and fitted.forecaster) or method)
+    say(summary.forecasting(horizon, name, len(result.source_rows)))
     say(*summary.noted([*source.notes, *result.notes, *completion.notes, *notes]))
 
 
@@ -217,20 +222,48 @@ def gaps(path: Input, *, output: Output = STANDARD_STREAM, table: TableOptions, 
     say(*summary.noted([*source.notes, *reading.notes]), *picture.splitlines(), summary.gap_counts(found))
 
 
-def _load(path: Path | None) -> "Fitted | None":
+def _load(path: Path | None, how: MethodOptions) -> "Fitted | None":
     if path is None:
         return None
+    if given(how):
+        raise OptionError("A saved model has its own method and settings. Leave out --method and --set, or --model.")
     from gapweave import storage
 
     return storage.load(path)
 
 
-def _reconstruct(frame: "pd.DataFrame", method: "Method", fitted: "Fitted | None", **keywords: Any) -> "Reconstruction":
+def _saved_by(fitted: "Fitted | None") -> list[str] | None:
+    return [str(fitted.schema.names[at]) for at in fitted.schema.by] if fitted else None
+
+
+def _reconstruct(
+    frame: "pd.DataFrame", method: Any, fitted: "Fitted | None", horizon: int | None = None, **keywords: Any
+) -> "Reconstruction":
     from gapweave import api
 
     if fitted is None:
-        return api.reconstruct(frame, method, **keywords)
-    return api.reconstruct_with(fitted.changed(**keywords), frame)
+        return api.reconstruct(frame, method, horizon=horizon, **keywords)
+    return api.reconstruct_with(fitted.changed(**keywords), frame, horizon)
+
+
+def _forecast(
+    frame: "pd.DataFrame", method: Any, fitted: "Fitted | None", horizon: int, **keywords: Any
+) -> "FilledRows":
+    from gapweave import api
+    from gapweave.frames.options import Options
+
+    if fitted is None:
+        return api.forecast_rows(frame, horizon, method, Options(**keywords))
+    fitted = fitted.changed(**keywords)
+    return api.forecast_with(fitted, fitted.read(frame), horizon)
+
+
+def _write_model(outputs: Outputs, path: Path | None, result: "FilledRows | FolderFill") -> None:
+    if path:
+        from gapweave import storage
+
+        with outputs.to(path) as stream:
+            storage.write(result.fitted, stream)
 
 
 def _write_report(outputs: Outputs, report: Path | None, result: Any, source: Path, level: float | None) -> None:

@@ -12,9 +12,8 @@ from gapweave.files.options import ReadOptions
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gapweave.ahead import ForecastRows
     from gapweave.files.completion import Completion
-    from gapweave.result import Reconstruction
+    from gapweave.result import FilledRows
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
@@ -110,7 +109,7 @@ class AddedOptions:
         if self.interval is not None and not 0 < self.interval < 1:
             raise OptionError(f"--interval takes a level between 0 and 1, such as 0.9, not {self.interval:g}.")
 
-    def completion(self, read: "pd.DataFrame", result: "Reconstruction | ForecastRows", by: Texts) -> "Completion":
+    def completion(self, read: "pd.DataFrame", result: "FilledRows", by: Texts) -> "Completion":
         from gapweave.files.across import completion_across
         from gapweave.files.completion import Completion
 

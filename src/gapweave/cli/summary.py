@@ -100,17 +100,7 @@ class Summary:
                 for row in columns.itertuples()
             ]
             yield tabulate([("  column", "filled", "error", "linear"), *rows])
-        yield from (f"Caution: {caution}" for caution in self._cautions())
-
-    def _cautions(self) -> list[str]:
-        unchecked = (
-            f"The error of {counted(self._unchecked(), 'filled cell')} is unchecked: no practice gap was as long."
-        )
-        return [unchecked] * bool(self._unchecked()) + self.result.cautions
-
-    def _unchecked(self) -> int:
-        accuracy = self.result.accuracy
-        return int(accuracy["cells"][~accuracy["checked"]].sum())
+        yield from (f"Caution: {caution}" for caution in result.cautions)
 
     def counts(self, source: Path, output: Path) -> dict[str, Any]:
         """The part of the JSON summary that is known without measuring."""
@@ -131,13 +121,15 @@ class Summary:
 
     def errors(self) -> dict[str, Any]:
         """The rest of it."""
+        from gapweave.pipeline.diagnostics import unchecked_cells
+
         result = self.result
         return {
             "expected_mae": result.expected_mae,
             "linear_mae": result.linear_mae,
-            "unchecked": self._unchecked(),
+            "unchecked": unchecked_cells(result.accuracy),
             "empty_elsewhere": self._empty_elsewhere(),
-            "cautions": self._cautions(),
+            "cautions": result.cautions,
             "columns": result.by_column.rename_axis("column").reset_index().to_dict("records"),
             "accuracy": result.accuracy.to_dict("records"),
         }

@@ -14,7 +14,6 @@ from gapweave.files.completion import Completion
 from gapweave.files.hive import DateKeys
 from gapweave.files.inputs import STANDARD_STREAM
 from gapweave.files.parquet import completed, taken
-from gapweave.fitted import Fitted
 from gapweave.frames.kinds import Kind
 from gapweave.frames.options import Options, as_list
 from gapweave.frames.wording import counted
@@ -24,6 +23,7 @@ from gapweave.partitioned.chunk import Chunk
 from gapweave.partitioned.graph import TaskGraph
 from gapweave.partitioned.job import DistributedJob, rows_per_task
 from gapweave.partitioned.summary import FillSummary
+from gapweave.pipeline.fitted import Fitted
 
 # isort: split
 # This imports Dask. It comes last because the imports above give a helpful error if Dask is missing.

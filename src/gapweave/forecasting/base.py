@@ -48,6 +48,9 @@ class ForecastModel(ABC):
 class Forecaster(ABC):
     """A way of forecasting, with its settings. The first line of its docstring describes it to users."""
 
+    follows_level: ClassVar[bool] = True
+    """True if its model is tied to the fitted level. Readings far from that level are then shifted to it."""
+
     @abstractmethod
     def fit(self, panel: Panel, horizon: int, rng: np.random.Generator) -> ForecastModel:
         """Learn to forecast up to ``horizon`` rows ahead. Every random draw comes from ``rng``."""

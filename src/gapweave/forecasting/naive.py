@@ -42,6 +42,8 @@ class SeasonalNaive(Forecaster):
         season: Its length in rows. By default the shortest that the data shows.
     """
 
+    follows_level: ClassVar[bool] = False
+
     season: int | None = None
 
     def __post_init__(self) -> None:

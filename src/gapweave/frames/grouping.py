@@ -20,7 +20,7 @@ _MOST_LINKED_COLUMNS = 500
 _ROWS_PER_LINKED_COLUMN = 10
 _MOST_SEPARATE, _FEWEST_SEPARATE_ROWS = 20, 200
 
-EXPLANATIONS = {
+_EXPLANATIONS = {
     "linked": "linked: modelled side by side, each informing the others",
     "pooled": "pooled: served by one model, each at its own level",
     "separate": "separate: modelled one by one",
@@ -86,10 +86,11 @@ class Part:
     width: int = 1
 
     def arranged(self, cells: Any) -> Any:
-        """Values or a mask of the whole panel, as the model sees them."""
+        """Arrange values, a mask or row numbers of the whole panel as the model sees them."""
         if self.cell is None:
             return cells[self.rows]
-        wide = np.full((len(self.times), self.width, cells.shape[1]), False if cells.dtype == bool else np.nan)
+        absent = {"b": False, "i": -1}.get(cells.dtype.kind, np.nan)
+        wide = np.full((len(self.times), self.width, cells.shape[1]), absent)
         wide[self.cell] = cells[self.rows]
         return wide.reshape(len(wide), -1)
 
@@ -120,6 +121,11 @@ class Arrangement:
             return cls("pooled", (), np.zeros(panel.columns, dtype=bool))
         chosen = stated or choose_grouping(panel, dated)
         return cls(chosen, () if chosen == "pooled" else tuple(series.labels), static_columns(panel))
+
+    def notes(self, groups: int, stated: str | None) -> list[str]:
+        """Say how so many groups are arranged, unless the user said so."""
+        note = f"The {groups:,} groups are {_EXPLANATIONS[self.grouping]}. See {spelled('groups')}."
+        return [note] if groups > 1 and not stated else []
 
     def numbers(self, labels: Sequence[Label]) -> Indices:
         """Each group's place among the linked or separate ones, or -1."""

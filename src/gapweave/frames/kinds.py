@@ -8,7 +8,6 @@ import numpy as np
 from gapweave.core.errors import OptionError
 from gapweave.core.geometry import Runs
 from gapweave.core.panel import Floats, Mask, Panel
-from gapweave.core.rounding import rounded
 from gapweave.frames import angles, registers
 from gapweave.frames.options import Options, limits, says_none
 from gapweave.frames.reading import Reading
@@ -185,48 +184,3 @@ def revised(kinds: Sequence[Kind], panel: Panel) -> list[Kind]:
             kind = replace(kind, cumulative=False, resets=None)
         kept.append(kind)
     return kept
-
-
-def encoded(panel: Panel, kinds: Sequence[Kind]) -> Panel:
-    """Return the columns as a method should see them.
-
-    A register runs on through its resets. An angle becomes its sine, and its cosine is added after the last column.
-    """
-    if not any(kind.period or kind.cumulative for kind in kinds):
-        return panel
-    values = panel.values[:, origins(kinds)]
-    cosine = len(kinds)
-    for column, kind in enumerate(kinds):
-        if kind.period:
-            angle = values[:, column] * (2 * np.pi / kind.period)
-            values[:, column], values[:, cosine] = np.sin(angle), np.cos(angle)
-            cosine += 1
-        elif kind.cumulative:
-            values[:, column] += registers.lost_in_resets(registers.in_cycles(panel, kind.resets), column)
-    return panel.with_values(np.ascontiguousarray(values))
-
-
-def origins(kinds: Sequence[Kind]) -> list[int]:
-    """Return, for each encoded column, the column of the panel that it comes from."""
-    return [*range(len(kinds)), *(column for column, kind in enumerate(kinds) if kind.period)]
-
-
-def decoded(fills: Floats, panel: Panel, kinds: Sequence[Kind]) -> Floats:
-    """Turn the fills of the encoded columns, in place, into possible values of the panel's own columns."""
-    cosine = len(kinds)
-    for column, kind in enumerate(kinds):
-        values = fills[:, column]
-        if kind.period:
-            values = np.arctan2(values, fills[:, cosine]) * (kind.period / (2 * np.pi))
-            values = (values.round(0 if kind.whole else 9) - kind.lower) % kind.period + kind.lower
-            cosine += 1
-        elif kind.cumulative:
-            values = registers.rising(values, registers.in_cycles(panel, kind.resets), column)
-        gaps = np.isnan(panel.values[:, column])
-        values = np.clip(values[gaps], kind.lower, kind.upper)
-        if kind.places is not None:
-            values = rounded(values, kind.places, kind.lower, kind.upper, keeping_total=kind.keeps_total)
-        fills[:, column] = panel.values[:, column]
-        # Adding zero turns -0.0 into 0.0.
-        fills[gaps, column] = values + 0.0
-    return fills[:, : len(kinds)]

@@ -41,13 +41,23 @@ def wanted_cells(reading: Reading, options: Options) -> tuple[Mask, dict[str, Ma
         return wanted, {}
     gaps, offsets = _gaps(wanted, reading.timeline), reading.timeline.offsets
     leading, trailing = np.isin(gaps.start, offsets), np.isin(gaps.stop, offsets)
-    spared = {EMPTY_ROW: leading & trailing} if reading.table.time_columns else {}
-    if not options.edges:
-        spared[AT_EDGE] = leading | trailing
-    if limit:
-        spared[TOO_LONG] = _sizes(reading, gaps, leading, trailing, limit) > limit.size * (1 + 1e-9)
-    left = {reason: gaps.paint(chosen, wanted.shape) > 0 for reason, chosen in spared.items()}
-    return wanted & ~np.any(list(left.values()), axis=0), left
+    skipped = {EMPTY_ROW: leading & trailing} if reading.table.time_columns else {}
+    sizes = _sizes(reading, gaps, leading, trailing, limit) if limit else None
+    skipped |= skipped_gaps(options, leading | trailing, sizes)
+    left = {reason: gaps.paint(chosen, wanted.shape) > 0 for reason, chosen in skipped.items()}
+    return without_skipped(wanted, left), left
+
+
+def skipped_gaps(options: Options, at_edge: Mask, sizes: Floats | None) -> dict[str, Mask]:
+    """Return by reason the gaps, or the cells, that the options leave empty. ``sizes`` are in ``max_gap``'s units."""
+    skipped = {} if options.edges else {AT_EDGE: at_edge}
+    if (limit := gap_limit(options.max_gap)) and sizes is not None:
+        skipped[TOO_LONG] = sizes > limit.size * (1 + 1e-9)
+    return skipped
+
+
+def without_skipped(missing: Mask, skipped: dict[str, Mask]) -> Mask:
+    return missing & ~np.any(list(skipped.values()), axis=0)
 
 
 def step_size(reading: Reading, limit: GapLimit) -> float:

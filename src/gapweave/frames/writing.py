@@ -96,10 +96,23 @@ def _places_in_group(reading: Reading, new: Indices, future: Mask) -> tuple[Indi
     return np.where(forward, 1, -1), np.where(future, np.where(forward, bottom, top - 1), np.minimum(earlier, later))
 
 
-def written(reading: Reading, rows: Rows, values: Floats, gaps: Mask) -> tuple[Any, list[Mask]]:
-    """Return the data with the panel's ``values`` in its ``gaps``, and each measure's mask of filled output rows."""
+def inserted_times(reading: Reading, rows: Rows) -> dict[int, Any]:
+    """Return the inserted rows' cells in each column that holds the time, written like the table's own."""
+    timeline, inserted = reading.timeline, rows.source < 0
+    if not inserted.any():
+        return {}
+    absent = (np.cumsum(timeline.source < 0) - 1)[rows.place[inserted]]
+    moments = Moments(*(part[absent] for part in vars(timeline.absent_times).values()))
+    return {at: write(moments) for at, write in reading.clock.writers.items()}
+
+
+def written(reading: Reading, rows: Rows, times: dict[int, Any], values: Floats, gaps: Mask) -> tuple[Any, list[Mask]]:
+    """Return the data with the panel's ``values`` in its ``gaps``, and each measure's mask of filled output rows.
+
+    ``times`` are the ``inserted_times`` of the rows.
+    """
     table, inserts = reading.table, (rows.source < 0).any()
-    changed = _with_inserted_rows(reading, rows) if inserts else {}
+    changed = _with_inserted_rows(reading, rows, times) if inserts else {}
     block = None if inserts else table.float_block()
     was_filled = []
     for column, measure in enumerate(reading.measures):
@@ -169,12 +182,10 @@ def _in_column_type(fills: Floats, column: pd.Series, measure: Measure) -> Any:
     return [type(example)(cell.replace(".", measure.decimal_mark)) for cell in cells]
 
 
-def _with_inserted_rows(reading: Reading, rows: Rows) -> dict[int, pd.Series]:
+def _with_inserted_rows(reading: Reading, rows: Rows, times: dict[int, Any]) -> dict[int, pd.Series]:
     """Return every column with the inserted rows, in which times are derived, constants copied and all else empty."""
     table, timeline = reading.table, reading.timeline
     inserted = rows.source < 0
-    absent = (np.cumsum(timeline.source < 0) - 1)[rows.place[inserted]]
-    moments = Moments(*(part[absent] for part in vars(timeline.absent_times).values()))
     group = reading.group[reading.first_rows][timeline.group[rows.place[inserted]]]
     # A column that holds nothing but a word for missing gets that word, like any other constant.
     to_fill = {
@@ -185,9 +196,9 @@ def _with_inserted_rows(reading: Reading, rows: Rows) -> dict[int, pd.Series]:
     longer = {}
     for at, column in enumerate(table.columns):
         source = rows.source.copy()
-        if at in reading.clock.writers:
+        if at in times:
             cells = pd.Series(column.array.take(source.clip(0)), name=column.name, dtype=column.dtype)
-            longer[at] = _with_values(cells, inserted, reading.clock.writers[at](moments))
+            longer[at] = _with_values(cells, inserted, times[at])
             continue
         numbers_rows = at in table.levels and at not in reading.by and column.dtype.kind in "iu"
         if at not in to_fill and not numbers_rows and reading.roles.get(at) not in (Role.FLAG, Role.RECORD, Role.CLOCK):

@@ -7,13 +7,14 @@ from typing import Self
 
 import numpy as np
 
-from gapweave import account
 from gapweave.core.geometry import gap_lengths
 from gapweave.core.panel import Indices, Mask
-from gapweave.fitted import Applied, Fitted
 from gapweave.frames.table import table_of
 from gapweave.frames.writing import Rows
 from gapweave.partitioned.chunk import Chunk
+from gapweave.pipeline import diagnostics
+from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.prediction import Prediction
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,12 @@ class PieceCounts:
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, applied: Applied, own: Mask, rows: Rows, was_filled: Sequence[Mask]) -> Self:
+    def of(cls, fill: Prediction, own: Mask, rows: Rows, was_filled: Sequence[Mask]) -> Self:
         """Count the timeline's ``own`` rows, those that are not just context. They are written as ``rows``."""
-        reading, timeline = applied.reading, applied.reading.timeline
-        counts, left, _ = account.tally(reading, rows, was_filled, applied.spared)
+        reading, timeline = fill.reading, fill.reading.timeline
+        counts, left, _ = diagnostics.tally(reading, rows, was_filled, fill.problem.skipped)
         read = reading.panel.observed[own].sum(axis=0)[reading.asked]
-        filled = applied.filled[:, reading.asked]
+        filled = fill.filled[:, reading.asked]
         lengths = gap_lengths(reading.panel)[:, reading.asked][filled]
         keys, times = np.unique(np.nonzero(filled)[1] * 64 + np.ceil(np.log2(lengths)).astype(int), return_counts=True)
         return cls(
@@ -51,7 +52,7 @@ class PieceCounts:
             Counter(left),
             int((own & timeline.expected & (timeline.source < 0)).sum()),
             Counter({divmod(key, 64): count for key, count in zip(keys.tolist(), times.tolist(), strict=True)}),
-            (*timeline.notes, *applied.filling.notes),
+            (*timeline.notes, *diagnostics.prediction_notes(fill)),
         )
 
     @classmethod
@@ -62,5 +63,5 @@ class PieceCounts:
         columns = (table.columns[moved[each.position]] for each in fitted.schema.templates if each.asked)
         left = np.array([column.isna().sum() for column in columns])
         return cls(
-            len(chunk), np.stack([0 * left, left, len(chunk) - left]), Counter({account.NO_TIME: int(left.sum())})
+            len(chunk), np.stack([0 * left, left, len(chunk) - left]), Counter({diagnostics.NO_TIME: int(left.sum())})
         )

@@ -10,8 +10,6 @@ import numpy as np
 from dask.task_spec import TaskRef
 
 from gapweave.core.errors import DataError, OptionError
-from gapweave.filling import grouping_notes
-from gapweave.fitted import Fitted
 from gapweave.frames.kinds import learn_kinds
 from gapweave.frames.options import Options, gap_limit
 from gapweave.frames.reading import Reading, read
@@ -28,6 +26,8 @@ from gapweave.partitioned.sample import Sample
 from gapweave.partitioned.statistics import KeyColumns, PartitionStatistics
 from gapweave.partitioned.stretches import Stretch, margin, stretches_of
 from gapweave.partitioned.versions import check_worker_versions
+from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.fitting import fit
 
 _CELLS_PER_TASK = 4_000_000
 # A row's time, group and place take as much memory as several columns do.
@@ -101,8 +101,9 @@ class DistributedJob:
         schema = Schema.of(reading, kinds)
         training = schema.read(sample.for_fitting, options)
         pooling = options if sample.every_group else replace(options, groups="pooled")
-        fitted = Fitted.of_reading(training, how, pooling, schema, kinds)
-        notes += grouping_notes(fitted.arrangement, len(stats.groups), options.groups)
+        fitted = fit(training, pooling, how, settled=(schema, kinds))
+        assert fitted.fills
+        notes += fitted.fills.arrangement.notes(len(stats.groups), options.groups)
         return cls(graph, chunks, stats, sample, reading, replace(fitted, notes=tuple(notes)))
 
     def filled(self) -> FillTasks:

@@ -7,8 +7,7 @@ import numpy as np
 from gapweave.core import interpolation
 from gapweave.core.geometry import Neighbours
 from gapweave.core.panel import Floats, Indices, Mask
-from gapweave.fitted import Applied, Fitted
-from gapweave.frames import kinds, writing
+from gapweave.frames import writing
 from gapweave.frames.reading import Reading
 from gapweave.frames.wanted import wanted_cells
 from gapweave.methods.simple import Linear, Locf
@@ -16,6 +15,10 @@ from gapweave.partitioned.chunk import Chunk, numbering_rows_within
 from gapweave.partitioned.counts import PieceCounts
 from gapweave.partitioned.reassembly import Reassembly
 from gapweave.partitioned.stretches import Stretch
+from gapweave.pipeline.filling import Fill
+from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.output import Output
+from gapweave.pipeline.prediction import Prediction
 
 _STRAIGHT_LINE_NOTE = (
     "Where two stretches of the series meet in a gap of a register, that gap was filled by a straight line, so that "
@@ -49,11 +52,12 @@ def fill_piece(
     follows, elapsed = _following(reading)
     ticks = chunk.tick[follows] + elapsed
     own = (stretch.start <= ticks) & (ticks < stretch.stop)
-    cells, spared = wanted_cells(reading, fitted.options)
-    applied = _with_straight_shared_gaps(fitted.apply(reading, (cells & own[:, None], spared)), own)
-    kept = np.flatnonzero(np.append(own, True)[applied.rows.place])
-    rows = writing.Rows(applied.rows.source[kept], applied.rows.place[kept])
-    data, was_filled = applied.written[0], [each[kept] for each in applied.written[1]]
+    cells, skipped = wanted_cells(reading, fitted.options)
+    fill = _with_straight_shared_gaps(fitted.predict(reading, Fill((cells & own[:, None], skipped))), own)
+    output = Output(fitted, reading, fill)
+    kept = np.flatnonzero(np.append(own, True)[output.rows.place])
+    rows = writing.Rows(output.rows.source[kept], output.rows.place[kept])
+    data, was_filled = output.written[0], [each[kept] for each in output.written[1]]
 
     inserted = rows.source < 0
     beside = np.where(inserted, follows[rows.place], rows.source)
@@ -69,7 +73,7 @@ def fill_piece(
         "filled": np.column_stack(was_filled),
     }
     filled = Chunk(data if len(kept) == len(data) else data.iloc[kept], tags)
-    return reassembly.routed(filled), PieceCounts.of(applied, own, rows, was_filled)
+    return reassembly.routed(filled), PieceCounts.of(fill, own, rows, was_filled)
 
 
 def _following(reading: Reading) -> tuple[Indices, Floats]:
@@ -89,21 +93,21 @@ def _next_present(reading: Reading, places: Indices) -> Indices:
     return reading.timeline.source[present[np.searchsorted(present, places)]]
 
 
-def _with_straight_shared_gaps(applied: Applied, own: Mask) -> Applied:
+def _with_straight_shared_gaps(fill: Prediction, own: Mask) -> Prediction:
     """Fill by straight lines the gaps of cumulative columns that reach into another piece.
 
     Two pieces would otherwise fill their halves separately, and the total could fall where they meet.
     """
-    registers = np.array([kind.cumulative for kind in applied.kinds])
+    registers = np.array([kind.cumulative for kind in fill.kinds])
     if own.all() or not registers.any():
-        return applied
-    panel, filling = applied.reading.panel, applied.filling
+        return fill
+    panel = fill.reading.panel
     near, others = Neighbours.of(panel), np.append(0, np.cumsum(~own))
     start = np.where(near.before < 0, panel.offsets[panel.group_of_row, None], near.before + 1)
     stop = np.where(near.after < 0, panel.offsets[panel.group_of_row + 1, None], near.after)
-    shared = applied.filled & registers & (others[stop] > others[start])
+    shared = fill.filled & registers & (others[stop] > others[start])
     if not shared.any():
-        return applied
-    lines = filling.decoded(interpolation.linear(kinds.encoded(panel, applied.kinds), np.nan), applied.kinds)
-    values = np.where(shared & ~np.isnan(lines), lines, filling.values)
-    return replace(applied, filling=replace(filling, values=values, notes=[*filling.notes, _STRAIGHT_LINE_NOTE]))
+        return fill
+    lines = fill.problem.decoded(interpolation.linear(fill.problem.encoded, np.nan))
+    values = np.where(shared & ~np.isnan(lines), lines, fill.values)
+    return replace(fill, values=values, notes=[*fill.notes, _STRAIGHT_LINE_NOTE])

@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from dask.task_spec import TaskRef
 
-from gapweave.fitted import Fitted
 from gapweave.partitioned.chunk import Chunk
 from gapweave.partitioned.graph import TaskGraph
 from gapweave.partitioned.plan import PiecePlan
+from gapweave.pipeline.fitted import Fitted
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from gapweave.api import reconstruct_with
-from gapweave.fitted import Fitted
-from gapweave.frames.wording import counted, listed, quoted
+from gapweave.frames.wording import counted, quoted
 from gapweave.partitioned.counts import PieceCounts
 from gapweave.partitioned.job import DistributedJob
+from gapweave.pipeline import diagnostics
+from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.uncertainty import ERRORS, length_label
 from gapweave.result import Reconstruction
-from gapweave.trust import ERRORS, rung_label
 
 _MOST_NOTES = 8
 
@@ -47,16 +48,11 @@ class FillSummary:
         for error in "expected_mae", "linear_mae":
             by_column[error] = [_mean(accuracy[accuracy["column"] == name], error) for name in names]
         left = dict(sum((piece.left for piece in counts), Counter()))
-        invented = filled / np.maximum(filled + read, 1)
-        mostly = listed(
-            f"{quoted(name)} is {share:.0%} invented"
-            for name, share in zip(names, invented, strict=True)
-            if share > 0.5
-        )
+        labels = list(map(quoted, names))
         notes = [
             *_table_notes(job, counts),
-            *(f"Left empty, {reason}: {counted(cells, 'cell')}." for reason, cells in left.items()),
-            *([f"More fills than readings: {mostly}."] if mostly else []),
+            *(diagnostics.left_note(reason, cells) for reason, cells in left.items()),
+            *diagnostics.mostly_filled_notes(filled / np.maximum(filled + read, 1), lambda at: labels[at[0]]),
         ]
         return cls(
             job.stats.rows,
@@ -67,7 +63,7 @@ class FillSummary:
             _mean(accuracy, "linear_mae"),
             left,
             notes,
-            sampled.cautions,
+            diagnostics.cautions(accuracy, by_column["total_bias"].to_numpy(), labels),
             job.reading.time_axis,
             sampled.method,
             sampled.settings,
@@ -87,22 +83,20 @@ def _table_notes(job: DistributedJob, counts: Sequence[PieceCounts]) -> list[str
             f"The columns were judged and the errors measured on a sample of {counted(rows, 'row')}. Any counts in "
             "the notes above are of that sample, or of one piece of the table."
         )
-    if absent := sum(piece.absent for piece in counts):
-        outcome = "now inserted" if job.fitted.options.insert_rows else "counted as gaps but not inserted"
-        notes.append(f"The time grid has {counted(absent, 'absent row')}, {outcome}.")
-    return notes
+    return notes + diagnostics.absent_row_notes(sum(piece.absent for piece in counts), job.fitted.options.insert_rows)
 
 
 def _accuracy(sampled: Reconstruction, by_gap_length: Counter[tuple[int, int]]) -> pd.DataFrame:
     """Tabulate the filled cells by column and gap length, with errors interpolated from those of the sample."""
-    number = {rung_label(rung): rung for rung in range(64)}
-    measured = sampled.accuracy.assign(rung=lambda table: table["gap_length"].map(number)).dropna()
+    number = {length_label(length_bin): length_bin for length_bin in range(64)}
+    measured = sampled.accuracy.assign(length_bin=lambda table: table["gap_length"].map(number)).dropna()
     rows = []
-    for (column, rung), cells in sorted(by_gap_length.items()):
+    for (column, length_bin), cells in sorted(by_gap_length.items()):
         name = sampled.by_column.index[column]
-        own = measured[measured["column"] == name].drop_duplicates("rung")
-        errors = [np.interp(rung, own["rung"], own[error]) if len(own) else np.nan for error in ERRORS]
-        rows.append((name, rung_label(rung), cells, bool((own["checked"] & (own["rung"] >= rung)).any()), *errors))
+        own = measured[measured["column"] == name].drop_duplicates("length_bin")
+        errors = [np.interp(length_bin, own["length_bin"], own[error]) if len(own) else np.nan for error in ERRORS]
+        checked = bool((own["checked"] & (own["length_bin"] >= length_bin)).any())
+        rows.append((name, length_label(length_bin), cells, checked, *errors))
     return pd.DataFrame(rows, columns=sampled.accuracy.columns).astype({"cells": int, "checked": bool})
 
 

@@ -13,7 +13,7 @@ from gapweave.storage.tags import tag_of
 from gapweave.storage.upgrades import upgraded
 
 if TYPE_CHECKING:
-    from gapweave.fitted import Fitted
+    from gapweave.pipeline.fitted import Fitted
 
 
 def save(fitted: "Fitted", path: str | PathLike[str], **attachments: Any) -> None:
@@ -24,8 +24,9 @@ def save(fitted: "Fitted", path: str | PathLike[str], **attachments: Any) -> Non
 
 def write(fitted: "Fitted", stream: BinaryIO, **attachments: Any) -> None:
     """The ``attachments`` are stored beside the model, and come back from ``read``."""
+    assert fitted.complete
     method = FILLERS.name_of(fitted.method)
-    content, arrays = encoded({"fitted": fitted.completed(), **attachments})
+    content, arrays = encoded({"fitted": fitted, **attachments})
     archive.write(stream, {"method": method, "content": content}, arrays)
 
 

@@ -12,7 +12,21 @@ from gapweave.storage import method_upgrades
 from gapweave.storage.archive import VERSION
 from gapweave.storage.encoding import Record, mapped
 
+
+def _fitted_by_parts(old: Record) -> Record:
+    """Format 1 kept each part's columns, model, phases and levels in dictionaries of their own."""
+    models, phases, levels = (old.fields.get(name, {}) for name in ("models", "almanacs", "levels"))
+    parts = {
+        key: columns.changed("part-model", model=models.get(key), phases=phases.get(key), levels=levels.get(key))
+        for key, columns in old.fields["columns"].items()
+    }
+    fills = Record("group-models", {"arrangement": old.fields["arrangement"], "parts": parts})
+    kept = old.without("arrangement", "columns", "models", "almanacs", "levels").renamed(prequel="span")
+    return kept.changed(fills=fills, complete=True)
+
+
 FROM_FORMAT_1: dict[str, Callable[[Record], Any]] = {
+    "fitted": _fitted_by_parts,
     **method_upgrades.FROM_FORMAT_1,
 }
 

@@ -162,6 +162,10 @@ class Clock:
         writers = {at: lambda new, write=write: write(convert(new)) for at, write in self.writers.items()}
         return replace(self, writers=writers)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave the writers out of a pickle, which cannot hold them. A result has written its new times by then."""
+        return vars(self) | {"writers": dict.fromkeys(self.writers)}
+
     def text(self, row: int) -> str:
         """Format a row's time for a message."""
         own = self.moments_at_rows(np.array([row]))

@@ -11,9 +11,6 @@ import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Floats, Mask, Panel
-from gapweave.evaluation import backtest
-from gapweave.evaluation.comparison import PATTERNS, like_own_gaps, score, separate_runs
-from gapweave.fitted import Fitted
 from gapweave.forecasting.base import Forecaster
 from gapweave.frames import grouping
 from gapweave.frames.future import grid_to_continue, hiding
@@ -24,7 +21,12 @@ from gapweave.frames.wanted import wanted_cells
 from gapweave.frames.wording import counted, spelled
 from gapweave.methods.base import Method
 from gapweave.methods.registry import FILLERS, FORECASTERS, Registry
-from gapweave.projection import forecast_blind
+from gapweave.pipeline import backtest
+from gapweave.pipeline.filling import Fill
+from gapweave.pipeline.fitting import fit
+from gapweave.pipeline.forecasting import Forecast
+from gapweave.pipeline.keywords import checking_keywords
+from gapweave.pipeline.scoring import PATTERNS, like_own_gaps, score, separate_runs
 
 _USUAL_FILLERS = ("weave", "gaussian", "linear", "locf")
 _USUAL_FORECASTERS = ("weave", "seasonal-naive")
@@ -32,6 +34,7 @@ _USUAL_SHARE, _USUAL_LENGTH, _USUAL_ORIGINS = 0.1, 24, 5
 _ENOUGH_CELLS, _MOST_ROUNDS = 2000, 5
 
 
+@checking_keywords
 def compare(
     data: Any,
     methods: str | Method | Forecaster | Iterable[str | Method | Forecaster] | None = None,
@@ -65,24 +68,23 @@ def compare(
         Its ``attrs["notes"]`` say what was hidden, what was guessed, and where a method fell back on a simpler one.
     """
     options, hiding = Options(**keywords), _Hiding(pattern, gap_length, share, rounds)
-    attempt: Callable[..., tuple[Floats, list[str]]]
     if horizon is None:
         if origins is not None:
             raise OptionError(f"{spelled('origins')} is for comparing forecasts, and needs a {spelled('horizon')}.")
-        rivals, attempt = _labelled(FILLERS, _USUAL_FILLERS if methods is None else methods), fill_blind
+        rivals = _labelled(FILLERS, _USUAL_FILLERS if methods is None else methods)
         reading = read(data, options)
         trials, task = hiding.trials(reading, options)
     else:
         if given := [name for name, value in asdict(hiding).items() if value is not None]:
             raise OptionError(f"{spelled(given[0])} is for comparing fills, and does not go with a horizon.")
         _require_count("origins", origins)
-        rivals, attempt = _labelled(FORECASTERS, _USUAL_FORECASTERS if methods is None else methods), forecast_blind
+        rivals = _labelled(FORECASTERS, _USUAL_FORECASTERS if methods is None else methods)
         reading = read(data, options)
         trials, task = _forecast_trials(reading, horizon, origins or _USUAL_ORIGINS)
 
     periods = np.array([kind.period for kind in learn_kinds(reading, options)[0]])
     scores = {
-        name: score(name, partial(attempt, reading, options, method), trials, reading.panel, periods)
+        name: score(name, partial(predict_blind, reading, options, method, horizon), trials, reading.panel, periods)
         for name, method in rivals.items()
     }
     table = pd.DataFrame(map(asdict, scores.values()), pd.Index(scores, name="method")).drop(columns="notes")
@@ -94,13 +96,13 @@ def compare(
     return table.sort_values("scaled_mae", kind="stable")
 
 
-def fill_blind(
-    reading: Reading, options: Options, method: Method, unseen: Mask, wanted: Mask
+def predict_blind(
+    reading: Reading, options: Options, method: Method | Forecaster, horizon: int | None, unseen: Mask, wanted: Mask
 ) -> tuple[Floats, list[str]]:
-    """Fill the reading without its ``unseen`` cells, which do not even inform the columns' kinds and bounds."""
-    blind = hiding(reading, unseen)
-    filling = Fitted.begun(blind, method, options).apply(blind, (wanted, {})).filling
-    return filling.values, [note for fit in filling.fits for note in fit.model.notes]
+    """Fill or forecast without the ``unseen`` cells, which do not even inform the columns' kinds and bounds."""
+    blind, task = hiding(reading, unseen), Fill((wanted, {})) if horizon is None else Forecast(horizon, wanted)
+    prediction = fit(blind, options, method, horizon=horizon, only_for=[task]).predict(blind, task)
+    return prediction.values, prediction.model_notes
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ class _Hiding:
         _require_count("rounds", self.rounds)
 
     def trials(self, reading: Reading, options: Options) -> tuple[list[tuple[Mask, Mask]], str]:
-        """For each round the cells to hide and those of them to score, and the task as a phrase."""
+        """Return for each round the cells to hide and those of them to score, and the task as a phrase."""
         panel, rng = reading.panel, np.random.default_rng(options.seed)
         # Linked groups are columns of one series, so that an outage takes them all at once.
         series = grouping.Series(panel, reading.timeline.stretches, reading.labels)
@@ -164,7 +166,7 @@ class _Hiding:
 
 
 def _own_gaps(reading: Reading, options: Options) -> Mask:
-    """The gaps that a fill would meet: those to fill, and beside them those of the columns that only inform it."""
+    """Return the gaps that a fill would meet: those to fill, and those of the columns that only inform it."""
     panel, wanted = reading.panel, wanted_cells(reading, options)[0]
     informing = ~panel.observed & ~reading.asked & reading.timeline.expected[:, None]
     is_read = (grouping.observations(panel) > 0)[panel.group_of_row]
@@ -172,7 +174,7 @@ def _own_gaps(reading: Reading, options: Options) -> Mask:
 
 
 def _forecast_trials(reading: Reading, horizon: int, origins: int) -> tuple[list[tuple[Mask, Mask]], str]:
-    """For each origin the rows to hide and the cells to score, and the task as a phrase."""
+    """Return for each origin the rows to hide and the cells to score, and the task as a phrase."""
     grid_to_continue(reading, horizon)
     timeline, asked = reading.timeline, reading.asked
     on_grid = reading.panel.hiding(~timeline.on_grid[:, None])
@@ -187,7 +189,7 @@ def _require_count(option: str, value: object) -> None:
 
 
 def _labelled(registry: Registry[Any], methods: Any) -> dict[str, Any]:
-    """By name; several settings of one method are numbered."""
+    """Return the methods by name. Several settings of one method are numbered."""
     resolved = [registry.resolve(method) for method in as_list(methods)]
     if not resolved:
         raise OptionError(f"Name at least one method to compare: {', '.join(registry.paths)}.")

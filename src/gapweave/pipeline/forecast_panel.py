@@ -1,69 +1,43 @@
-"""Run a forecaster on a table's panel. The future is a gap, so groups and kinds of column are settled as for a fill."""
+"""Run a forecaster on one part of a table: from a panel with cells in its future, to origins and paths, and back."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property, partial
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from gapweave.core.calibration import Calibration, Doubt
 from gapweave.core.errors import DataError
 from gapweave.core.geometry import Neighbours
-from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.panel import Mask, Panel
 from gapweave.core.practice import gap_class
 from gapweave.core.scatter import Scatter
-from gapweave.filling import Filling, Fit, complete_panel
 from gapweave.forecasting.base import Forecaster, ForecastModel
 from gapweave.forecasting.drift import with_drift
 from gapweave.forecasting.rehearsal import held_still, rehearse
 from gapweave.forecasting.rows import between, class_of_lead, silences
-from gapweave.forecasting.units import group_units
-from gapweave.frames.future import hiding
-from gapweave.frames.kinds import Kind, learn_kinds
-from gapweave.frames.options import Options
-from gapweave.frames.reading import Reading
+from gapweave.forecasting.units import GroupUnits
 from gapweave.methods.base import Assessment
 from gapweave.methods.registry import FORECASTERS
 
 
-def forecast_panel(
-    reading: Reading, column_kinds: Sequence[Kind], wanted: Mask, forecaster: Forecaster, options: Options
-) -> Filling[ForecastModel]:
-    """Forecast the wanted cells, which come after all the observations of their groups."""
-    panel = reading.panel
-    starts = np.minimum.reduceat(np.where(wanted.any(axis=1), panel.times, np.inf), panel.offsets[:-1])
-    together = len(np.unique(starts[np.isfinite(starts)])) == 1
-    complete = partial(_forecast, forecaster, options)
-    return complete_panel(reading, column_kinds, wanted, complete, options.groups, options.seed, may_link=together)
+@dataclass(frozen=True)
+class ScaledForecastModel:
+    """A forecast model, and the common units of the groups in which it works.
+
+    Attributes:
+        calibration: What its validation errors say, once that has been measured.
+    """
+
+    inner: ForecastModel
+    units: GroupUnits
+    calibration: Calibration | None = None
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.inner.notes
 
 
-def forecast_blind(
-    reading: Reading, options: Options, forecaster: Forecaster, unseen: Mask, wanted: Mask
-) -> tuple[Floats, list[str]]:
-    """Forecast from the reading without its ``unseen`` rows, which do not even inform the columns' bounds."""
-    past = hiding(reading, unseen)
-    forecast = forecast_panel(past, learn_kinds(past, options)[0], wanted, forecaster, options)
-    return forecast.values, [note for fit in forecast.fits for note in fit.model.notes]
-
-
-def forecast_doubts(forecaster: Forecaster, fits: Sequence[Fit[ForecastModel]], seed: int) -> list[Doubt]:
-    return [_Task(forecaster, fit.panel, fit.wanted).doubt(fit.model, fit.assessment, seed) for fit in fits]
-
-
-def _forecast(
-    forecaster: Forecaster, options: Options, panel: Panel, wanted: Mask, rng: np.random.Generator
-) -> tuple[ForecastModel, Assessment]:
-    task = _Task(forecaster, panel, wanted)
-    model = forecaster.fit(task.past, task.horizon, rng)
-    assessment = task.assess(model)
-    if options.estimate == "median":
-        return model, assessment
-    means = assessment.values.copy()
-    means[wanted] = task.doubt(model, assessment, options.seed).mean()
-    return model, replace(assessment, values=means, median=assessment.values)
-
-
-class _Task:
+class ForecastPanel:
     """A clean panel and its cells to forecast.
 
     Attributes:
@@ -71,12 +45,12 @@ class _Task:
         first, last: (group, column) the first and last rows to forecast, or -1.
     """
 
-    def __init__(self, forecaster: Forecaster, panel: Panel, wanted: Mask) -> None:
-        self.forecaster, self.panel, self.wanted = forecaster, panel, wanted
+    def __init__(self, forecaster: Forecaster, panel: Panel, wanted: Mask, units: GroupUnits) -> None:
+        self.forecaster, self.panel, self.wanted, self.units = forecaster, panel, wanted, units
         marks = Neighbours.of(panel.with_values(np.where(wanted, 0.0, np.nan)))
         self.first, self.last = marks.after[panel.offsets[:-1]], marks.before[panel.offsets[1:] - 1]
         self.horizon = int((self.last - self.first).max()) + 1
-        self.centre, self.scale = group_units(panel)
+        self.centre, self.scale = units.of_groups(panel)
         group, divisor = panel.group_of_row, np.where(self.scale > 0, self.scale, 1)
         self.common = panel.with_values((panel.values - self.centre[group]) / divisor[group])
 
@@ -108,16 +82,23 @@ class _Task:
             first = np.where(due, -1, first)
         return Assessment(values, spread)
 
-    def doubt(self, model: ForecastModel, assessment: Assessment, seed: int) -> Doubt:
+    def calibrated(self, model: ScaledForecastModel, seed: int) -> ScaledForecastModel:
+        """Add a calibration, from the model's own validation or else from origins in this panel's past."""
+        if model.calibration:
+            return model
+        if model.inner.practice:
+            return replace(model, calibration=Calibration.fit(model.inner.practice, self.panel.columns))
+        rng = np.random.default_rng([seed, 3])
+        return replace(model, calibration=rehearse(self.forecaster, model.inner, self.past, self.horizon, rng))
+
+    def distribution(self, model: ScaledForecastModel, assessment: Assessment) -> Doubt:
+        """Return the predictive distribution of the wanted cells, by a calibrated model."""
         assert assessment.spread is not None
-        panel, (row, column) = self.panel, np.nonzero(self.wanted)
+        assert model.calibration
+        panel, calibration, (row, column) = self.panel, model.calibration, np.nonzero(self.wanted)
         median = assessment.values if assessment.median is None else assessment.median
         lead = silences(panel)[row]
-        if model.practice:
-            calibration, kind = Calibration.fit(model.practice, panel.columns), class_of_lead(lead)
-        else:
-            calibration = rehearse(self.forecaster, model, self.past, self.horizon, np.random.default_rng([seed, 3]))
-            kind = gap_class(panel)[self.wanted]
+        kind = class_of_lead(lead) if model.inner.practice else gap_class(panel)[self.wanted]
         spread, scale = assessment.spread[:, self.wanted], self.scale[panel.group_of_row[row], column]
         if (unknown := np.isnan(spread)).any():
             scatter = calibration.scatter or Scatter.unpractised(self.common)
@@ -126,5 +107,5 @@ class _Task:
         # Practice was in the common units, whose zero may not be the column's.
         floor = np.where(np.fmin.reduce(panel.values) < 0, -np.inf, 0)
         unit = np.where(scale > 0, scale, 1)
-        doubt = Doubt(replace(calibration, floor=floor), column, kind, median[self.wanted], spread, unit=unit)
-        return with_drift(doubt, self.past, lead)
+        distribution = Doubt(replace(calibration, floor=floor), column, kind, median[self.wanted], spread, unit=unit)
+        return with_drift(distribution, self.past, lead)

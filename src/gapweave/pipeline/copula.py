@@ -1,4 +1,4 @@
-"""How the errors of a fill hang together, over time and between columns: a Gaussian copula for its draws."""
+"""A Gaussian copula for draws, which gives their errors the correlation over time and between columns."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -17,7 +17,7 @@ _READINGS_PER_EXAMPLE = 4
 
 
 def normal_scores(panel: Panel, cells: Mask, examples: Floats, rng: np.random.Generator) -> Iterator[Floats]:
-    """Endless draws of one standard normal score for each of these missing cells.
+    """Yield endless draws of one standard normal score for each of these missing cells.
 
     Each column's fills may all be too high or too low, by as much as its ``examples`` in practice leave open.
     """
@@ -36,13 +36,13 @@ def normal_scores(panel: Panel, cells: Mask, examples: Floats, rng: np.random.Ge
 
 
 def _random_walks(panel: Panel, noise: Floats) -> Floats:
-    """Tied to zero at the readings. They serve where there is too little data for a model."""
+    """Return Brownian bridges between the readings. They serve where there is too little data for a model."""
     walks = np.cumsum(noise, axis=1)
     return np.stack([walk - interpolation.linear(panel.with_values(walk).hiding(~panel.observed)) for walk in walks])
 
 
 def _standardised(draws: Floats) -> Floats:
-    """Exactly standard normal, from (draw, cell) normals of unknown variance: each over the others is Student's t."""
+    """Make (draw, cell) normals of unknown variance standard. Each divided by the others' RMS is Student's t."""
     squares = draws.astype(float) ** 2
     others = (squares.sum(axis=0) - squares) / (len(draws) - 1)
     scores = np.linspace(-5, 5, 201)

@@ -10,15 +10,15 @@ import pandas as pd
 from gapweave.core import blocks
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.scaling import Scaler
-from gapweave.frames.past import Past
 from gapweave.methods.base import Assessment
 from gapweave.methods.gaussian.baseline import Baseline
+from gapweave.pipeline.past import Past
 
 _SAMPLE_CELLS = 500_000
 _CLEAR_SLOPE = 1e-3
 _MEDIAN_ROWS = 201
 # As many usual readings are imagined beside the real ones, so that a failed reading or two moves nothing.
-_DOUBT = 3
+_PRIOR_READINGS = 3
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Levels:
         return cls(scaler, baseline, np.array([np.fmin.reduce(residuals), np.fmax.reduce(residuals)]))
 
     def moves(self, panel: Panel, wanted: Mask) -> Floats:
-        """What to take off each cell: a line where a trend has run on, and the running level where that is far off."""
+        """Return what to take off each cell: a line where a trend has run on, and a running level that is far off."""
         residuals, moves = self._residuals(panel), np.zeros(panel.values.shape)
         starts, group = panel.offsets[:-1], panel.group_of_row
         beyond, seen = (
@@ -63,11 +63,11 @@ class Levels:
         return moves * self.scaler.scale
 
     def causal_moves(self, panel: Panel, past: Past) -> Floats:
-        """The same from earlier rows alone: their recent mean, once most of them are far off."""
+        """Do the same from earlier rows alone: return their recent mean, once most of them are far off."""
         residuals = self._residuals(panel)
         recent = past.fading("levels", np.hstack([np.nan_to_num(residuals), self._beyond(residuals), panel.observed]))
         total, beyond, seen = np.hsplit(recent, 3)
-        weight = np.clip(4 * beyond / (seen + _DOUBT) - 2, 0, 1)
+        weight = np.clip(4 * beyond / (seen + _PRIOR_READINGS) - 2, 0, 1)
         return weight * total / np.maximum(seen, 1) * self.scaler.scale
 
     def _residuals(self, panel: Panel) -> Floats:
@@ -79,7 +79,7 @@ class Levels:
 
 
 def moved(assess: Callable[[Panel], Assessment], panel: Panel, moves: Floats) -> Assessment:
-    """The assessment of the panel less the moves, with the moves put back."""
+    """Assess the panel with the moves taken off, and add them back to the estimates."""
     if not moves.any():
         return assess(panel)
     found = assess(panel.with_values(panel.values - moves))
@@ -91,7 +91,7 @@ def moved(assess: Callable[[Panel], Assessment], panel: Panel, moves: Floats) ->
 
 
 def _running_level(values: pd.Series, group: Indices, width: float) -> Floats:
-    """A smooth mean, which no season shows through; but the median near a jump or a failed reading."""
+    """Return a mean that is smooth enough to hide any season, but the median near a jump or a failed reading."""
 
     def around(part: pd.Series) -> Any:
         return part.groupby(group).rolling(_MEDIAN_ROWS, 1, center=True)

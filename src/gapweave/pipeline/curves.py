@@ -8,13 +8,16 @@ import pandas as pd
 
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Mask, Panel
-from gapweave.frames import kinds
+from gapweave.frames.kinds import Kind, learn_kinds
 from gapweave.frames.options import Options
 from gapweave.frames.reading import Reading, read
 from gapweave.frames.time.ticks import Clock, ticks_of
 from gapweave.methods.base import Method
 from gapweave.methods.rbf.method import MimRbfnn, RbfModel
 from gapweave.methods.registry import FILLERS
+from gapweave.pipeline.constraints import constrained
+from gapweave.pipeline.keywords import checking_keywords
+from gapweave.pipeline.transforms import Transforms
 
 
 @dataclass(frozen=True, repr=False)
@@ -27,7 +30,7 @@ class ContinuousFunction:
 
     notes: list[str]
     _reading: Reading
-    _kinds: list[kinds.Kind]
+    _kinds: list[Kind]
     _constants: Floats
     _varies: Mask
     _model: RbfModel | None
@@ -46,13 +49,15 @@ class ContinuousFunction:
         values = np.tile(self._constants, (len(steps), 1))
         if self._model:
             values[:, self._varies] = self._model.at(steps, blank.offsets)
-        values = kinds.decoded(values, blank, self._kinds)[(blank.offsets[:-1, None] + np.argsort(order)).ravel()]
+        values = constrained(Transforms.of(self._kinds).inverse(values, blank), blank, self._kinds)
+        values = values[(blank.offsets[:-1, None] + np.argsort(order)).ravel()]
         if reading.by:
             keys = [reading.table.columns[at].iloc[reading.first_rows].repeat(len(index)) for at in reading.by]
             index = pd.MultiIndex.from_arrays([*keys, index[np.tile(np.arange(len(index)), groups)]])
         return pd.DataFrame(values, index, [reading.table.name(measure.position) for measure in reading.measures])
 
 
+@checking_keywords
 def continuous(
     data: Any,
     method: str | Method = "mim-rbfnn",
@@ -79,8 +84,8 @@ def continuous(
     if not isinstance(method, MimRbfnn):
         raise OptionError(f"The method {FILLERS.name_of(method)} fits no function of time. Use mim-rbfnn or mis-rbfnn.")
     reading = read(data, options)
-    column_kinds, kind_notes = kinds.learn_kinds(reading, options)
-    panel = kinds.encoded(reading.panel, column_kinds)
+    column_kinds, kind_notes = learn_kinds(reading, options)
+    panel = Transforms.of(column_kinds).forward(reading.panel)
     least = np.fmin.reduce(panel.values)
     varies = np.fmax.reduce(panel.values) > least
     rng = np.random.default_rng(seed)

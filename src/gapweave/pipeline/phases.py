@@ -21,7 +21,7 @@ _LEAST_GAIN = 0.1
 
 
 @dataclass(frozen=True)
-class Almanac:
+class PhaseAlignment:
     """The seasons and trends of some columns of a fitted panel.
 
     Attributes:
@@ -35,7 +35,7 @@ class Almanac:
 
     @classmethod
     def of(cls, panel: Panel) -> Self | None:
-        """None if the time says nothing of the values."""
+        """Return None if the time says nothing of the values."""
         if panel.sizes.max() < _FEWEST_ROWS:
             return None
         columns = np.arange(0, panel.columns, math.ceil(panel.columns / _MOST_COLUMNS))
@@ -49,7 +49,7 @@ class Almanac:
         return cls(columns, scaler, baseline, min(math.ceil(shifts), _MOST_SHIFTS)) if shifts else None
 
     def aligned(self, panel: Panel) -> Panel:
-        """The panel, with each group moved in time to where its first rows best match."""
+        """Move each group in time to where its first rows best match the fitted seasons and trends."""
         length = min(int(panel.sizes.max()), _MATCHED_ROWS)
         steps = np.arange(length)
         size, shifts = fft.next_fast_len(length + self.shifts), np.zeros(len(panel.sizes))
@@ -66,7 +66,7 @@ class Almanac:
         return replace(panel, times=panel.times + shifts[panel.group_of_row]) if shifts.any() else panel
 
     def _best_shifts(self, values: Floats, usual: Floats, spectra: tuple[np.ndarray, np.ndarray]) -> Indices:
-        """For (group, row, column) values, by least squares, with all shifts at once as a cross-correlation."""
+        """Find each group's least-squares shift for (group, row, column) values, as one cross-correlation."""
         seen, size = ~np.isnan(values), len(usual)
         readings, weights = (fft.rfft(part, size, axis=1).conj() for part in (np.nan_to_num(values), seen * 1.0))
         misfit = fft.irfft((weights * spectra[1] - 2 * readings * spectra[0]).sum(axis=2), size)[:, : self.shifts]
@@ -79,14 +79,14 @@ class Almanac:
 
 
 @dataclass(frozen=True)
-class Prequel:
+class FittedSpan:
     """A single fitted series. A causal fill cannot wait to see the phase, so it takes other rows to follow it."""
 
     first_row: Floats
     rows: int
 
     def rows_before(self, first_row: Floats) -> int:
-        """0 for a table that begins as the fitted one did."""
+        """Return the number of fitted rows, or 0 for a table that begins as the fitted one did."""
         shared = ~np.isnan(first_row + self.first_row)
         alike = shared.any() or np.array_equal(first_row, self.first_row, equal_nan=True)
         return 0 if alike and (first_row == self.first_row)[shared].all() else self.rows

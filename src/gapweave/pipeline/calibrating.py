@@ -1,4 +1,4 @@
-"""Calibrating any method by practice on gaps like the data's own, and aiming it at the mean."""
+"""Calibrate any fill method on practice gaps like the data's own, and correct its fills to estimate the mean."""
 
 from dataclasses import dataclass, replace
 
@@ -17,7 +17,7 @@ _READINGS_IN_ALL_ROUNDS, _MOST_ROUNDS = 60_000, 5
 
 
 def calibration_of(method: Method, model: Model, panel: Panel, rng: np.random.Generator) -> Calibration:
-    """The model's own, or else one from fitting the method again without some practice cells."""
+    """Return the model's own calibration, or else measure one by fitting the method again without some readings."""
     if model.calibration:
         return model.calibration
     sample, trials = blocks.sample(panel, _SAMPLE_CELLS // panel.columns), []
@@ -36,8 +36,8 @@ def _varies(panel: Panel) -> Mask:
     return np.fmax.reduce(panel.values) > np.fmin.reduce(panel.values)
 
 
-def doubt_of(calibration: Calibration, panel: Panel, assessment: Assessment, cells: Mask) -> Doubt:
-    """About these missing cells of the panel."""
+def distribution_of(calibration: Calibration, panel: Panel, assessment: Assessment, cells: Mask) -> Doubt:
+    """Return the predictive distribution of these missing cells of the panel."""
     median = assessment.values if assessment.median is None else assessment.median
     if calibration.scatter:
         spread = calibration.scatter.spread(panel, median, cells)
@@ -48,7 +48,7 @@ def doubt_of(calibration: Calibration, panel: Panel, assessment: Assessment, cel
 
 
 @dataclass(frozen=True)
-class AimedModel(Model):
+class MeanCorrectedModel(Model):
     """A model's fills, each moved by the bias to expect of it."""
 
     inner: Model
@@ -67,20 +67,20 @@ class AimedModel(Model):
         assert self.calibration
         assessment, missing = self.inner.assess(panel), ~panel.observed
         means = assessment.values.copy()
-        means[missing] = doubt_of(self.calibration, panel, assessment, missing).mean()
+        means[missing] = distribution_of(self.calibration, panel, assessment, missing).mean()
         return replace(assessment, values=means, median=assessment.values)
 
 
 @dataclass(frozen=True, kw_only=True)
-class AimedAtMean(Method):
+class MeanCorrected(Method):
     inner: Method
 
-    def fit(self, panel: Panel, rng: np.random.Generator) -> AimedModel:
+    def fit(self, panel: Panel, rng: np.random.Generator) -> MeanCorrectedModel:
         model = self.inner.fit(panel, rng)
         calibration = calibration_of(self.inner, model, panel, rng)
-        return AimedModel(replace(model, calibration=None), notes=model.notes, calibration=calibration)
+        return MeanCorrectedModel(replace(model, calibration=None), notes=model.notes, calibration=calibration)
 
 
 def estimating(method: Method, estimate: str) -> Method:
-    """The method itself for ``"median"``. For ``"mean"``, one whose fills have unbiased totals."""
-    return AimedAtMean(inner=method) if estimate == "mean" else method
+    """Return the method itself for ``"median"``, and for ``"mean"`` one whose fills have unbiased totals."""
+    return MeanCorrected(inner=method) if estimate == "mean" else method

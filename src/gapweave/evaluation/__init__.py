@@ -1,1 +1,0 @@
-"""Measuring any method on the data that it is asked to fill."""

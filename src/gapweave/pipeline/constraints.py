@@ -1,0 +1,49 @@
+"""Keep estimates to the values that a column can take: within its bounds, and with its decimals."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.rounding import rounded
+from gapweave.frames.kinds import Kind, breaches
+from gapweave.pipeline.past import Past
+
+
+def constrained(values: Floats, panel: Panel, kinds: Sequence[Kind]) -> Floats:
+    """Change the values in place to the panel's readings and, in its gaps, the nearest possible values."""
+    for column, kind in enumerate(kinds):
+        gaps = np.isnan(panel.values[:, column])
+        fills = np.clip(values[gaps, column], kind.lower, kind.upper)
+        if kind.places is not None:
+            fills = rounded(fills, kind.places, kind.lower, kind.upper, keeping_total=kind.keeps_total)
+        values[:, column] = panel.values[:, column]
+        # Adding zero turns -0.0 into 0.0.
+        values[gaps, column] = fills + 0.0
+    return values
+
+
+def constrained_causally(values: Floats, panel: Panel, kinds: Sequence[Kind], past: Past) -> Floats:
+    """Do the same without a look at later rows. A guessed constraint holds until a reading breaks it."""
+    missing = np.isnan(panel.values)
+    below, above, finer = np.hsplit(past.ever("refuted", np.hstack(breaches(panel.values, kinds))), 3)
+    lower, upper = np.array([(kind.lower, kind.upper) for kind in kinds]).T
+    lower, upper = np.where(below, -np.inf, lower), np.where(above, np.inf, upper)
+    values = np.clip(values, lower, upper)
+    for column, kind in enumerate(kinds):
+        if kind.places is not None:
+            whole = _rounded_causally(values[:, column], missing[:, column], column, kind, past)
+            whole = np.clip(whole, lower[:, column], upper[:, column])
+            values[:, column] = np.where(finer[:, column], values[:, column], whole)
+    return np.where(missing, values + 0.0, panel.values)
+
+
+def _rounded_causally(values: Floats, missing: Mask, column: int, kind: Kind, past: Past) -> Floats:
+    assert kind.places is not None
+    if kind.keeps_total:
+        whole, remainder = np.divmod(values * 10.0**kind.places, 1)
+        remainder = np.where(missing, np.nan_to_num(remainder), 0)
+        carried = past.total(f"remainder {column}", remainder[:, None])[:, 0]
+        values = (whole + np.floor(carried + 0.5) - np.floor(carried - remainder + 0.5)) / 10.0**kind.places
+    lower, upper = (kind.lower, kind.upper) if kind.stated_bounds else (-np.inf, np.inf)
+    return rounded(values, kind.places, lower, upper)

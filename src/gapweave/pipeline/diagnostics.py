@@ -1,0 +1,198 @@
+"""What a result says about itself: the cells filled and left, its notes, its cautions and its settings."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.geometry import Neighbours, Runs
+from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.core.practice import longest_checked
+from gapweave.frames import grouping
+from gapweave.frames.kinds import bound_notes, revised
+from gapweave.frames.reading import Reading
+from gapweave.frames.wording import counted, listed, spelled
+from gapweave.frames.writing import Rows
+from gapweave.methods.registry import FILLERS, FORECASTERS
+from gapweave.pipeline.output import Output
+from gapweave.pipeline.prediction import Prediction
+from gapweave.pipeline.streaming import CausalFill
+
+EMPTY_COLUMN = "in a column with no readings"
+EMPTY_IN_GROUP = "in a group with no readings of the column"
+NO_TIME = "in a row with no time"
+_MOSTLY = 0.5
+_MATERIAL_BIAS = 0.01
+
+
+def fill_summary(output: Output) -> tuple[pd.DataFrame, dict[str, int], list[str]]:
+    """Return the cells filled and left by column, the cells left by reason, and the notes on the fill."""
+    assert output.fill
+    fill, reading, insert = output.fill, output.source, output.fitted.options.insert_rows
+    rows = Rows.of(reading, insert) if output.forecast else output.rows
+    was_filled = [each[~output.is_future] for each in output.written[1]]
+    counts, left, left_notes = tally(reading, rows, was_filled, fill.problem.skipped)
+    absent = int(((reading.timeline.source < 0) & reading.timeline.expected).sum())
+    notes = [
+        *absent_row_notes(absent, insert),
+        *output.fitted.notes,
+        *prediction_notes(fill),
+        *left_notes,
+        *_invention_notes(reading, fill.filled),
+        *_unchecked_notes(fill),
+    ]
+    if output.forecast and (names := _method_names(output)) != ("weave", "weave"):
+        notes.append("The gaps were filled with {}, the future forecast with {}.".format(*names))
+    return counts, left, notes
+
+
+def tally(
+    reading: Reading, rows: Rows, was_filled: Sequence[Mask], skipped: Mapping[str, Mask]
+) -> tuple[pd.DataFrame, dict[str, int], list[str]]:
+    """Return the cells filled and left by column, the cells left by reason, and notes on those."""
+    left: dict[str, dict[int, int]] = {}
+    asked = np.flatnonzero(reading.asked).tolist()
+    for column in asked:
+        measure = reading.measures[column]
+        place = rows.place[np.append(measure.missing, True)[rows.source] & ~was_filled[column]]
+        reasons = {
+            EMPTY_COLUMN: np.full(len(place), np.isnan(reading.panel.values[:, column]).all()),
+            NO_TIME: place < 0,
+            **{reason: cells[place, column] for reason, cells in skipped.items()},
+            EMPTY_IN_GROUP: np.ones(len(place), dtype=bool),
+        }
+        for reason, count in zip(reasons, np.bincount(np.argmax(list(reasons.values()), axis=0)), strict=False):
+            if count:
+                left.setdefault(reason, {})[column] = int(count)
+    counts = [
+        (int(was_filled[column].sum()), sum(by_column.get(column, 0) for by_column in left.values()))
+        for column in asked
+    ]
+    names = pd.Index([reading.table.name(measure.position) for measure in reading.measures], tupleize_cols=False)
+    totals = {reason: sum(by_column.values()) for reason, by_column in left.items()}
+    notes = [left_note(reason, totals[reason], map(reading.label, columns)) for reason, columns in left.items()]
+    return pd.DataFrame(counts, names[reading.asked], ["filled", "left"]), totals, notes
+
+
+def prediction_notes(prediction: Prediction) -> list[str]:
+    """Return the notes of the models, and name the columns in which a guessed constraint changed an estimate."""
+    reading, problem = prediction.reading, prediction.problem
+    # A causal task drops each guess at the row that refutes it.
+    kinds = revised(prediction.kinds, reading.panel) if isinstance(prediction.task, CausalFill) else prediction.kinds
+    return [*prediction.notes, *bound_notes(reading, kinds, prediction.estimates, prediction.filled[problem.rows])]
+
+
+def left_note(reason: str, cells: int, labels: Iterable[str] = ()) -> str:
+    columns = listed(labels)
+    return f"Left empty, {reason}: {counted(cells, 'cell')}{f' of {columns}' if columns else ''}."
+
+
+def absent_row_notes(absent: int, inserted: bool) -> list[str]:
+    outcome = "now inserted" if inserted else "counted as gaps but not inserted, since insert_rows is off"
+    return [f"The time grid has {counted(absent, 'absent row')}, {outcome}."] if absent else []
+
+
+def _invention_notes(reading: Reading, filled: Mask) -> list[str]:
+    """Name the columns that are mostly fills, and the groups in which other columns are."""
+    panel = reading.panel
+    made, seen = np.add.reduceat(filled, panel.offsets[:-1], dtype=np.int64), grouping.observations(panel)
+    overall = made.sum(axis=0) / np.maximum((made + seen).sum(axis=0), 1)
+    share = np.where(overall > _MOSTLY, 0, made / np.maximum(made + seen, 1))
+    if len(panel.sizes) > 1 and panel.columns == 1:
+        # In a long table the groups are the series, and the column as a whole says little.
+        overall, share = np.zeros(1), made / np.maximum(made + seen, 1)
+    in_columns = mostly_filled_notes(overall, lambda at: reading.label(at[0]))
+    return in_columns + mostly_filled_notes(share, lambda at: f"{reading.label(at[1])} of {reading.group_label(at[0])}")
+
+
+def mostly_filled_notes(shares: Floats, label: Callable[[Indices], str]) -> list[str]:
+    """Name the series whose share of fills is above a half, the worst first. ``label`` names one by its position."""
+    worst = np.argwhere(shares > _MOSTLY)[np.argsort(-shares[shares > _MOSTLY], kind="stable")]
+    named = listed((f"{label(at)} is {shares[*at]:.0%} invented" for at in worst), len(worst))
+    return [f"More fills than readings: {named}."] if named else []
+
+
+def _unchecked_notes(fill: Prediction) -> list[str]:
+    """Name the columns with a gap that is longer than any practice gap."""
+    longest: dict[int, int] = {}
+    reading, origins = fill.reading, fill.problem.transforms.origins
+    for part in fill.parts:
+        calibration = part.model.calibration
+        # Without practice of the model's own, the limit is that of the practice gaps themselves.
+        checked = calibration.longest if calibration else part.panel.rows
+        gaps = Runs.of(part.wanted, part.panel.offsets)
+        beyond = gaps.length > longest_checked(checked, part.panel.rows)
+        lengths = pd.Series(gaps.length[beyond]).groupby(origins[part.origin[gaps.column[beyond]]]).max()
+        longest |= {column: max(length, longest.get(column, 0)) for column, length in lengths.items()}
+    named = listed(f"{reading.label(column)} ({length:,} rows)" for column, length in sorted(longest.items()))
+    return [f"Some gaps are too long to check, so their error may be more than expected: {named}."] if named else []
+
+
+def forecast_notes(forecast: Prediction) -> list[str]:
+    """Return a forecast's notes, which name the columns without one and those whose readings stopped long before."""
+    reading, panel = forecast.reading, forecast.reading.panel
+    lacking = (forecast.problem.wanted & ~forecast.filled).any(axis=0)
+    empty = listed(map(reading.label, np.flatnonzero(lacking).tolist()))
+    rows = np.add.reduceat(reading.timeline.future, panel.offsets[:-1], dtype=np.int64)[:, None]
+    last = Neighbours.of(panel).before[panel.offsets[1:] - 1]
+    silence = np.where(last < 0, 0, panel.offsets[1:, None] - rows - 1 - last) * reading.asked
+    longest = np.where(silence > rows, silence, 0).max(axis=0)
+    stale = listed(f"{reading.label(column)} ({length:,} rows)" for column, length in enumerate(longest) if length)
+    notes = {
+        "Not forecast where there are no readings": empty,
+        "Ending in a gap longer than the horizon, and so less certain": stale,
+    }
+    return prediction_notes(forecast) + [f"{note}: {columns}." for note, columns in notes.items() if columns]
+
+
+def cautions(accuracy: pd.DataFrame, total_bias: Floats, labels: Sequence[str]) -> list[str]:
+    """Say what the measured errors give reason to be wary of. ``labels`` name the columns of ``total_bias``."""
+    found = []
+    if unchecked := unchecked_cells(accuracy):
+        found.append(f"The error of {counted(unchecked, 'filled cell')} is unchecked: no practice gap was as long.")
+    if biased := listed(
+        f"{labels[at]} {abs(total_bias[at]):.0%} too {'high' if total_bias[at] > 0 else 'low'}"
+        for at in np.argsort(-np.abs(total_bias))[: (np.abs(total_bias) >= _MATERIAL_BIAS).sum()]
+    ):
+        advice = f"For unbiased totals use {spelled('estimate', 'mean')}."
+        found.append(f"These fills are expected to leave the total of {biased}. {advice}")
+    return found
+
+
+def unchecked_cells(accuracy: pd.DataFrame) -> int:
+    return int(accuracy["cells"][~accuracy["checked"]].sum())
+
+
+def settings(output: Output) -> dict[str, Any]:
+    """Return the method's settings, the estimate, the seed and each other keyword that was given, as JSON values."""
+    fitted, options = output.fitted, output.fitted.options
+    given = {
+        field.name: value
+        for field in fields(options)
+        if (value := getattr(options, field.name)) is not field.default or field.name in ("estimate", "seed")
+    }
+    if fitted.causal:
+        given["causal"] = True
+    if output.forecast:
+        given |= {"horizon": vars(output.forecast.task)["horizon"], "forecast_method": _method_names(output)[1]}
+    return _plain(vars(fitted.method) | given)
+
+
+def _method_names(output: Output) -> tuple[str, str]:
+    assert output.fitted.forecaster
+    return FILLERS.name_of(output.fitted.method), FORECASTERS.name_of(output.fitted.forecaster)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple | set):
+        return [_plain(part) for part in value]
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value)):
+        return value
+    # A mask or an array of times is data, not a setting.
+    return "given" if getattr(value, "ndim", 0) or hasattr(value, "columns") else str(value)

@@ -1,0 +1,113 @@
+"""The task of filling gaps from the readings on both sides of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from gapweave.core.calibration import Doubt
+from gapweave.core.errors import DataError
+from gapweave.core.panel import Mask, Panel
+from gapweave.frames.grouping import Arrangement, Series
+from gapweave.frames.reading import Reading
+from gapweave.frames.wanted import wanted_cells
+from gapweave.frames.wording import spelled
+from gapweave.methods.base import Assessment, Method, Model
+from gapweave.methods.registry import FILLERS
+from gapweave.pipeline.calibrating import calibration_of, distribution_of, estimating
+from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.levels import moved
+from gapweave.pipeline.models import GroupModels, PartModel
+from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
+from gapweave.pipeline.problem import Problem
+
+
+@dataclass(frozen=True)
+class Fill(Task):
+    """Fill the cells that the options ask for.
+
+    Attributes:
+        cells: In their place, the cells of the reading's panel to fill, and by reason those to leave.
+    """
+
+    cells: tuple[Mask, dict[str, Mask]] | None = None
+
+    def fit(self, fitted: Fitted, reading: Reading, complete: bool) -> Fitted:
+        problem = self._problem(fitted, reading)
+        fitted = with_arrangement(fitted, reading, problem.series)
+        assert fitted.fills
+        learn = partial(fit_part, estimating(fitted.method, fitted.options.estimate), fitted.options.seed)
+        models = fitted.fills.fitted_to(problem.series, fitted.fills.wanted_of_models(problem)[0], learn, complete)
+        if complete:
+            models = models.adaptable(problem.series, fitted.schema.time_kind == "row", fitted.method.follows_level)
+        return replace(fitted, fills=models)
+
+    def predict(self, fitted: Fitted, reading: Reading) -> Prediction:
+        assert fitted.fills
+        problem = self._problem(fitted, reading)
+        estimates, parts, notes = fitted.fills.predict(problem, _assess)
+        refuse_if_not_finite(fitted.method, parts)
+        return Prediction(self, problem, estimates, problem.decoded(problem.on_timeline(estimates)), parts, notes)
+
+    def distributions(self, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[Doubt]:
+        return fill_distributions(fitted.method, parts, fitted.options.seed)
+
+    def _problem(self, fitted: Fitted, reading: Reading) -> Problem:
+        refuse_if_irregular(fitted.method, reading)
+        wanted, skipped = self.cells or wanted_cells(reading, fitted.options)
+        shown = shown_rows(reading, fitted.options.insert_rows)
+        return Problem.of(reading, fitted.kinds_in(reading), wanted & shown[:, None], skipped)
+
+
+def _assess(key: int, part: PartModel, panel: Panel, wanted: Mask) -> Assessment:
+    panel = part.aligned(panel)
+    if not part.levels or not (moves := part.levels.moves(panel, wanted)).any():
+        return part.model.assess(panel)
+    # Each column moves by itself, so exact relations between them hold only before the move.
+    return moved(part.model.assess, part.model.worked_out(panel), moves)
+
+
+def shown_rows(reading: Reading, insert: bool) -> Mask:
+    """Return the rows of the timeline that the output has."""
+    return (reading.timeline.source >= 0) | (reading.timeline.expected & insert)
+
+
+def with_arrangement(fitted: Fitted, reading: Reading, series: Series) -> Fitted:
+    """Settle how the fill models share the groups, unless that is settled already."""
+    if fitted.fills:
+        return fitted
+    # Linked groups inform each other within a time step, whose rows may not all have arrived in a stream.
+    stated, may_link = fitted.options.groups, reading.clock.kind == "date" and not fitted.causal
+    arrangement = Arrangement.of(series, stated, may_link)
+    notes = arrangement.notes(len(series.labels), stated)
+    if notes and not np.isnan(reading.panel.values[:, reading.asked]).any():
+        notes = []
+    return replace(fitted, fills=GroupModels(arrangement), notes=(*fitted.notes, *notes))
+
+
+def fit_part(method: Method, seed: int, key: int, panel: Panel, wanted: Mask) -> Model:
+    # Each part has a generator of its own, so that its model is the same whichever others are needed.
+    return method.fit(panel, np.random.default_rng(seed if key < 0 else [seed, 3, key]))
+
+
+def fill_distributions(method: Method, parts: Sequence[PartPrediction], seed: int) -> list[Doubt]:
+    rng = np.random.default_rng([seed, 1])
+    return [
+        distribution_of(calibration_of(method, part.model, part.panel, rng), part.panel, part.assessment, part.wanted)
+        for part in parts
+    ]
+
+
+def refuse_if_irregular(method: Method, reading: Reading) -> None:
+    if reading.timeline.grid is None and not method.takes_irregular_time:
+        raise DataError(
+            f"The method {FILLERS.name_of(method)} counts rows and needs a regular grid, but the times in "
+            f"{reading.clock.source} are irregular. Use weave or linear, which go by real time, or take the rows as "
+            f"evenly spaced with {spelled('time', 'none')}."
+        )
+
+
+def refuse_if_not_finite(method: Method, parts: Sequence[PartPrediction]) -> None:
+    if not all(np.isfinite(part.assessment.values[part.wanted]).all() for part in parts):
+        raise DataError(f"The method {FILLERS.name_of(method)} found no finite fill for this data. Try another method.")

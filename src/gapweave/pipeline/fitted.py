@@ -1,0 +1,87 @@
+"""Everything that was learned from one table, as plain data that can be saved and can serve other tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from gapweave.core.errors import OptionError
+from gapweave.forecasting.base import Forecaster
+from gapweave.frames.kinds import Kind, revised
+from gapweave.frames.options import Options, as_list, is_array
+from gapweave.frames.reading import Reading
+from gapweave.frames.schema import Schema
+from gapweave.frames.wording import spelled
+from gapweave.methods.base import Method
+from gapweave.pipeline.models import GroupModels
+from gapweave.pipeline.phases import FittedSpan
+from gapweave.pipeline.prediction import Prediction, Task
+
+if TYPE_CHECKING:
+    from gapweave.pipeline.stream_state import StreamState
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """How a table was understood, and the models that were fitted to it.
+
+    Attributes:
+        notes: What was guessed about the kinds of the columns and about the groups.
+        fills, forecasts: The models of each task.
+        horizon: The most rows that can be forecast. It is None, like the ``forecaster``, if none were asked for.
+        span: For causal fills of a single series in row order, where later rows stand.
+        complete: Whether it serves any table. If not, it holds only what some tasks need on the fitted table.
+    """
+
+    CHANGEABLE: ClassVar = ("max_gap", "edges", "insert_rows", "mask", "na", "time", "time_format", "timezone", "seed")
+
+    method: Method
+    options: Options
+    schema: Schema
+    kinds: tuple[Kind, ...]
+    notes: tuple[str, ...]
+    fills: GroupModels | None = None
+    forecasts: GroupModels | None = None
+    forecaster: Forecaster | None = None
+    horizon: int | None = None
+    span: FittedSpan | None = None
+    complete: bool = False
+
+    def read(self, data: Any, state: "StreamState | None" = None) -> Reading:
+        """Parse other data as the fitted table was parsed. Its times may run on from the ``state`` of a stream."""
+        return self.schema.read(data, self.options, state.last_ticks if state else None)
+
+    def predict(self, reading: Reading, task: Task) -> Prediction:
+        """Carry out the task on a parsed table. Nothing is fitted."""
+        return task.predict(self, reading)
+
+    def changed(self, **changes: Any) -> Self:
+        """Return the same models under other options. Those that bear on what was learned are refused."""
+        options = replace(self.options, **changes)
+        now, then = vars(options.portable()), vars(self.options)
+        differing = {name for name in changes if as_list(now[name]) != as_list(then[name])}
+        if fixed := sorted(differing - {*self.CHANGEABLE, *["groups"] * (options.groups == self.grouping)}):
+            raise OptionError(
+                f"{spelled(fixed[0])} was settled when the model was fitted. Leave it out, or fit a new model."
+            )
+        finds_time = is_array(options.time) or differing & {"time", "time_format", "timezone"}
+        return replace(self, options=options, schema=replace(self.schema, hands=None) if finds_time else self.schema)
+
+    def kinds_in(self, reading: Reading) -> Sequence[Kind]:
+        """Return the kinds of the columns without the guesses that another table's readings refute."""
+        return revised(self.kinds, reading.panel) if self.complete else self.kinds
+
+    @property
+    def causal(self) -> bool:
+        return self.schema.causal
+
+    @property
+    def grouping(self) -> str:
+        """How the fill models share the groups: linked, pooled or separate."""
+        assert self.fills
+        return self.fills.arrangement.grouping
+
+    @property
+    def reach(self) -> int:
+        """The most rows that a fill model is known to look at on each side of a gap."""
+        assert self.fills
+        return max((model.context for model in self.fills.models), default=0)

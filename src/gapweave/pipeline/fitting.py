@@ -1,0 +1,72 @@
+"""The first half of the pipeline: learn the kinds of a table's columns, and fit the models of its tasks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gapweave.forecasting.base import Forecaster
+from gapweave.frames.kinds import Kind, learn_kinds
+from gapweave.frames.options import Options
+from gapweave.frames.reading import Reading
+from gapweave.frames.schema import Schema
+from gapweave.methods.base import Method
+from gapweave.methods.registry import FILLERS, FORECASTERS
+from gapweave.pipeline.filling import Fill
+from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.forecasting import Forecast
+from gapweave.pipeline.prediction import Task
+from gapweave.pipeline.streaming import CausalFill
+
+
+def fit(
+    reading: Reading,
+    options: Options,
+    method: str | Method | Forecaster,
+    *,
+    causal: bool = False,
+    horizon: int | None = None,
+    only_for: Sequence[Task] = (),
+    settled: tuple[Schema, Sequence[Kind]] | None = None,
+) -> Fitted:
+    """Fit to a parsed table, so as to fill any gaps in other tables like it, also in groups that it lacks.
+
+    Args:
+        method: With a horizon it may be a fill or a forecast method, and ``weave`` does the other job.
+        causal: Whether a fill may use only its own and earlier rows.
+        horizon: The most rows that are to be forecast.
+        only_for: Fit only the models that these tasks need on this very table. ``completed`` adds the others.
+        settled: The schema and the kinds, if they were learned from a larger table of which this is a sample.
+    """
+    filler, forecaster = _methods(method, horizon is not None or any(isinstance(task, Forecast) for task in only_for))
+    kinds, notes = (settled[1], []) if settled else learn_kinds(reading, options)
+    schema = settled[0] if settled else Schema.of(reading, kinds, causal)
+    if causal and filler.repeats_readings:
+        kinds, notes = learn_kinds(reading, replace(options, cumulative="none"))
+    fitted = Fitted(filler, options, schema, tuple(kinds), tuple(notes), forecaster=forecaster, horizon=horizon)
+    for task in only_for:
+        fitted = task.fit(fitted, reading, complete=False)
+    return fitted if only_for else completed(fitted, reading)
+
+
+def completed(fitted: Fitted, reading: Reading) -> Fitted:
+    """Fit the models that are still lacking to the same table, and drop the options that belong to its rows."""
+    if fitted.complete:
+        return fitted
+    for task in tasks_of(fitted.causal, fitted.horizon):
+        fitted = task.fit(fitted, reading, complete=True)
+    decimals = map(reading.decimals_shown, reading.measures)
+    kinds = tuple(replace(kind, fitted_decimals=shown) for kind, shown in zip(fitted.kinds, decimals, strict=True))
+    return replace(fitted, options=fitted.options.portable(), kinds=kinds, complete=True)
+
+
+def tasks_of(causal: bool, horizon: int | None) -> list[Task]:
+    """Return the forecast, if there is a horizon, and the fill. In that order a bad horizon is refused at once."""
+    fill = CausalFill() if causal else Fill()
+    return [fill] if horizon is None else [Forecast(horizon), fill]
+
+
+def _methods(method: str | Method | Forecaster, forecasts: bool) -> tuple[Method, Forecaster | None]:
+    if not forecasts:
+        return FILLERS.resolve(method), None
+    if FILLERS.holds(method):
+        return FILLERS.resolve(method), FORECASTERS.resolve("weave")
+    return FILLERS.resolve("weave"), FORECASTERS.resolve(method)

@@ -1,0 +1,114 @@
+"""The task of forecasting. The future is a gap, so groups and kinds of column are treated as in a fill."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from gapweave.core.calibration import Doubt
+from gapweave.core.errors import OptionError
+from gapweave.core.panel import Mask, Panel
+from gapweave.forecasting.base import Forecaster
+from gapweave.forecasting.units import GroupUnits
+from gapweave.frames.future import with_future
+from gapweave.frames.grouping import Arrangement
+from gapweave.frames.reading import Reading
+from gapweave.frames.wording import counted, spelled
+from gapweave.methods.base import Assessment
+from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.forecast_panel import ForecastPanel, ScaledForecastModel
+from gapweave.pipeline.levels import moved
+from gapweave.pipeline.models import GroupModels, PartModel
+from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
+from gapweave.pipeline.problem import Problem
+
+
+@dataclass(frozen=True)
+class Forecast(Task):
+    """Forecast ``horizon`` rows after each group. The prediction's reading is lengthened by them.
+
+    Attributes:
+        cells: For a backtest, the cells to forecast in rows that the reading has already, after all its observations.
+    """
+
+    horizon: int
+    cells: Mask | None = None
+
+    def fit(self, fitted: Fitted, reading: Reading, complete: bool) -> Fitted:
+        problem = self._problem(fitted, reading)
+        models = fitted.forecasts or GroupModels(_arrangement(problem, fitted.options.groups))
+        learn = partial(_fit_part, fitted, np.random.default_rng(fitted.options.seed))
+        # For other tables even a static column needs a model, since a new group may lack its readings.
+        wanted = problem.needed if complete else models.wanted_of_models(problem)[0]
+        models = models.fitted_to(problem.series, wanted, learn, complete)
+        if complete:
+            in_row_order = fitted.schema.time_kind == "row"
+            models = models.adaptable(problem.series, in_row_order, _forecaster(fitted).follows_level)
+        return replace(fitted, forecasts=models, horizon=int(self.horizon))
+
+    def predict(self, fitted: Fitted, reading: Reading) -> Prediction:
+        if not fitted.forecasts or not fitted.horizon:
+            raise OptionError(
+                "This model was fitted without a horizon, so it cannot forecast. Fit one with Imputer(horizon=...) or "
+                "gapweave forecast --save-model."
+            )
+        problem = self._problem(fitted, reading)
+        if self.horizon > fitted.horizon:
+            raise OptionError(
+                f"{spelled('horizon')} is {self.horizon:,}, and the model was fitted to forecast "
+                f"{counted(fitted.horizon, 'row')}. Ask for no more, or fit a model with a longer horizon."
+            )
+        estimates, parts, notes = fitted.forecasts.predict(problem, partial(_assess, fitted))
+        notes = fitted.forecasts.arrangement.notes(len(problem.series.labels), fitted.options.groups) + notes
+        return Prediction(self, problem, estimates, problem.decoded(problem.on_timeline(estimates)), parts, notes)
+
+    def distributions(self, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[Doubt]:
+        distributions = []
+        for part in parts:
+            future = ForecastPanel(_forecaster(fitted), part.panel, part.wanted, part.model.units)
+            model = future.calibrated(part.model, fitted.options.seed)
+            distributions.append(future.distribution(model, part.assessment))
+        return distributions
+
+    def _problem(self, fitted: Fitted, past: Reading) -> Problem:
+        if self.cells is not None:
+            return Problem.of(past, fitted.kinds_in(past), self.cells, {})
+        reading = with_future(past, self.horizon)
+        wanted = (reading.timeline.future & reading.timeline.expected)[:, None] & reading.asked
+        return Problem.of(reading, fitted.kinds_in(past), wanted, {})
+
+
+def _arrangement(problem: Problem, stated: str | None) -> Arrangement:
+    """Groups are linked unasked only if their forecasts begin at the same time."""
+    panel = problem.reading.panel
+    starts = np.minimum.reduceat(np.where(problem.wanted.any(axis=1), panel.times, np.inf), panel.offsets[:-1])
+    together = len(np.unique(starts[np.isfinite(starts)])) == 1
+    return Arrangement.of(problem.series, stated, together and problem.reading.clock.kind == "date")
+
+
+def _forecaster(fitted: Fitted) -> Forecaster:
+    assert fitted.forecaster
+    return fitted.forecaster
+
+
+def _fit_part(fitted: Fitted, rng: np.random.Generator, key: int, panel: Panel, wanted: Mask) -> ScaledForecastModel:
+    future = ForecastPanel(_forecaster(fitted), panel, wanted, GroupUnits.fit(panel))
+    model = ScaledForecastModel(future.forecaster.fit(future.past, future.horizon, rng), future.units)
+    return future.calibrated(model, fitted.options.seed) if fitted.options.estimate == "mean" else model
+
+
+def _assess(fitted: Fitted, key: int, part: PartModel, panel: Panel, wanted: Mask) -> Assessment:
+    def in_units(panel: Panel) -> ForecastPanel:
+        return ForecastPanel(_forecaster(fitted), panel, wanted, part.model.units)
+
+    def assess(panel: Panel) -> Assessment:
+        return in_units(panel).assess(part.model.inner)
+
+    aligned = part.aligned(panel)
+    assessment = moved(assess, aligned, part.levels.moves(aligned, wanted)) if part.levels else assess(aligned)
+    if fitted.options.estimate == "median":
+        return assessment
+    means = assessment.values.copy()
+    means[wanted] = in_units(panel).distribution(part.model, assessment).mean()
+    return replace(assessment, values=means, median=assessment.values)

@@ -1,0 +1,185 @@
+"""Divide a table's groups among models, fit those, and gather their estimates.
+
+A part is the rows that one model serves: all linked groups, one separate group, or the pool of all groups. The pooled
+model also serves the groups and columns that the others do not know.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.progress import track
+from gapweave.frames.grouping import LINKED, POOLED, Arrangement, Part, Series, pooled_part
+from gapweave.frames.wording import listed
+from gapweave.methods.base import Assessment
+from gapweave.pipeline.levels import Levels
+from gapweave.pipeline.phases import PhaseAlignment
+from gapweave.pipeline.prediction import PartPrediction
+from gapweave.pipeline.problem import Problem
+
+_POOLED_NOTE = "Where a group was new to the model or lacked a column, a model pooled over all groups filled it."
+
+
+@dataclass(frozen=True)
+class PartModel:
+    """What was learned about one part.
+
+    Attributes:
+        varying: The columns that the model sees.
+        constants: The one value of each of the others, or NaN if it had none.
+        model: None if nothing varies, or if no task has needed one.
+        phases: For data in row order, what places other rows in the fitted season.
+        levels: For a model that would pull the fills of far-off readings back to the fitted level.
+    """
+
+    varying: Mask
+    constants: Floats
+    model: Any = None
+    phases: PhaseAlignment | None = None
+    levels: Levels | None = None
+
+    @classmethod
+    def of(cls, panel: Panel) -> Self:
+        least, greatest = np.fmin.reduce(panel.values), np.fmax.reduce(panel.values)
+        return cls(greatest > least, np.where(greatest > least, np.nan, least))
+
+    def seen(self, panel: Panel) -> Panel:
+        return panel if self.varying.all() else panel.with_values(np.ascontiguousarray(panel.values[:, self.varying]))
+
+    def aligned(self, panel: Panel) -> Panel:
+        return self.phases.aligned(panel) if self.phases else panel
+
+
+Learner = Callable[[int, Panel, Mask], Any]
+"""Fits a model, given a part's key, its varying columns and their wanted cells."""
+Assessor = Callable[[int, PartModel, Panel, Mask], Assessment]
+"""Estimates the wanted cells, given a part's key, what was learned about it, its varying columns and those cells."""
+
+
+@dataclass(frozen=True)
+class GroupModels:
+    """The models of one task, by the keys of their parts."""
+
+    arrangement: Arrangement
+    parts: dict[int, PartModel] = field(default_factory=dict)
+
+    @property
+    def models(self) -> list[Any]:
+        return [part.model for part in self.parts.values() if part.model]
+
+    @property
+    def notes(self) -> list[str]:
+        return [note for model in self.models for note in model.notes]
+
+    def fitted_to(self, series: Series, wanted: Mask, learn: Learner, complete: bool) -> Self:
+        """Add the models that the wanted cells need or, if ``complete``, every model that is still lacking."""
+        fitted, own = replace(self, parts=dict(self.parts)), self.arrangement.own_parts(series)
+        for part in _tracked("Fitting groups", [*own, pooled_part(series)]):
+            if part.key == POOLED and own and not complete:
+                wanted = wanted & fitted._left_to_pool(series)
+                if not wanted.any():
+                    break
+            panel = part.panel_of(series.panel)
+            known = fitted.parts.get(part.key) or PartModel.of(panel)
+            cells = part.arranged(wanted)[:, known.varying]
+            if not known.model and (known.varying if complete else cells).any():
+                known = replace(known, model=learn(part.key, known.seen(panel), cells))
+            fitted.parts[part.key] = known
+        return fitted
+
+    def adaptable(self, series: Series, in_phase: bool, in_level: bool) -> Self:
+        """Add what each model needs to serve other tables, whose seasons or levels may lie elsewhere."""
+        parts = dict(self.parts)
+        for part in [*self.arrangement.own_parts(series), pooled_part(series)] if in_phase or in_level else ():
+            if (known := parts[part.key]).model:
+                panel = known.seen(part.panel_of(series.panel))
+                phases, levels = PhaseAlignment.of(panel) if in_phase else None, Levels.of(panel) if in_level else None
+                parts[part.key] = replace(known, phases=phases, levels=levels)
+        return replace(self, parts=parts)
+
+    def wanted_of_models(self, problem: Problem) -> tuple[Mask, Floats]:
+        """Return the needed cells that are left to the models, and the baseline's fill of the static columns.
+
+        A column that never changes within a group, such as a station's height, is simply repeated there.
+        """
+        static = np.flatnonzero(self.arrangement.static)
+        if not len(static):
+            return problem.needed, problem.series.panel.values[:, static]
+        repeated, wanted = problem.baseline(static), problem.needed.copy()
+        wanted[:, static] &= np.isnan(repeated)
+        return wanted, repeated
+
+    def predict(
+        self, problem: Problem, assess: Assessor, streaming: bool = False
+    ) -> tuple[Floats, list[PartPrediction], list[str]]:
+        """Return the series with its estimates, what each model contributed, and notes.
+
+        When ``streaming``, every model sees all its rows, also if they have nothing to fill.
+        """
+        series, (wanted, repeated) = problem.series, self.wanted_of_models(problem)
+        own, notes = self.arrangement.own_parts(series), []
+        values, unmodelled, parts = self._gather(own or [pooled_part(series)], series, wanted, assess, streaming)
+        rest = self._left_to_pool(series) if own else np.False_
+        if own and (rest if streaming else rest & wanted).any():
+            pooled, beyond, pool = self._gather([pooled_part(series)], series, wanted & rest, assess, streaming)
+            values[rest], unmodelled[rest], parts = pooled[rest], beyond[rest], parts + pool
+            notes += [_POOLED_NOTE] if (rest & wanted & ~np.isnan(values)).any() else []
+        notes += _fill_unmodelled(problem, values, unmodelled, wanted)
+        static = self.arrangement.static
+        values[:, static] = np.where(np.isnan(repeated), values[:, static], repeated)
+        return values, parts, list(dict.fromkeys([*(note for part in parts for note in part.model.notes), *notes]))
+
+    def _gather(
+        self, parts: Sequence[Part], series: Series, wanted: Mask, assess: Assessor, streaming: bool
+    ) -> tuple[Floats, Mask, list[PartPrediction]]:
+        """Return the values from these parts, the cells that none of their models sees, and the predictions."""
+        whole, predictions = series.panel, []
+        values, unmodelled = whole.values.copy(), np.ones(wanted.shape, dtype=bool)
+        numbers = np.arange(whole.rows)[:, None]
+        for part in _tracked("Filling groups", parts):
+            known, panel = self.parts[part.key], part.panel_of(whole)
+            if streaming and part.key == LINKED:
+                panel = replace(panel, offsets=np.array([0, panel.rows]))
+            panel, cells = known.seen(panel), part.arranged(wanted)[:, known.varying]
+            fills = panel.values
+            if (known.varying if streaming else cells).any():
+                assessment = assess(part.key, known, panel, cells)
+                fills = np.where(np.isnan(fills), assessment.values, fills)
+                index_map = part.arranged(numbers), *np.divmod(np.flatnonzero(known.varying), whole.columns)
+                predictions.append(PartPrediction(known.model, panel, assessment, cells, *index_map))
+            if not known.varying.all():
+                fills, modelled = np.tile(known.constants, (panel.rows, 1)), fills
+                fills[:, known.varying] = modelled
+            values[part.rows] = part.restored(fills)
+            unmodelled[part.rows] = part.restored(np.tile(~known.varying, (panel.rows, 1)))
+        return values, unmodelled, predictions
+
+    def _left_to_pool(self, series: Series) -> Mask:
+        """Return the cells of unknown groups, and of the columns that a linked group lacked and others had."""
+        number, width = self.arrangement.numbers(series.labels), series.panel.columns
+        rest = np.repeat(number[:, None] < 0, width, axis=1)
+        if linked := self.parts.get(LINKED):
+            lacking = (np.isnan(linked.constants) & ~linked.varying).reshape(-1, width)
+            rest |= (lacking & ~lacking.all(axis=0))[number]
+        return rest[series.panel.group_of_row]
+
+
+def _fill_unmodelled(problem: Problem, values: Floats, unmodelled: Mask, wanted: Mask) -> list[str]:
+    """Put the baseline's fills where no model serves, and name the columns that are no longer constant or empty."""
+    columns = np.flatnonzero(unmodelled.any(axis=0))
+    if not len(columns):
+        return []
+    baseline = problem.baseline(columns)
+    usable = unmodelled[:, columns] & ~np.isnan(baseline)
+    changed = columns[(usable & wanted[:, columns] & (baseline != values[:, columns])).any(axis=0)]
+    values[:, columns] = np.where(usable, baseline, values[:, columns])
+    named = listed(map(problem.reading.label, np.unique(problem.transforms.origins[changed]).tolist()))
+    note = f"Constant or empty when the model was fitted, and so filled by {problem.baseline_name}: {named}."
+    return [note] if named else []
+
+
+def _tracked(activity: str, parts: Sequence[Part]) -> Iterable[Part]:
+    return track(activity, parts) if len(parts) > 2 else parts

@@ -1,0 +1,106 @@
+"""What ``Fitted.predict`` returns, and the interface of its tasks."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gapweave.core.calibration import Doubt
+from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.frames.kinds import Kind
+from gapweave.frames.reading import Reading
+from gapweave.methods.base import Assessment
+from gapweave.pipeline.problem import Problem
+
+if TYPE_CHECKING:
+    from gapweave.pipeline.fitted import Fitted
+
+
+@dataclass(frozen=True)
+class PartPrediction:
+    """One model's estimates, and the index map from its panel to the problem's series.
+
+    Attributes:
+        wanted: The cells of ``panel`` whose estimates are used.
+        source: (row, slot) the series' row behind each row of ``panel``, or -1. Each linked group has a slot, and
+            any other panel has just one.
+        slot, origin: For each column of ``panel``, its slot and its column in the series.
+    """
+
+    model: Any
+    panel: Panel
+    assessment: Assessment
+    wanted: Mask
+    source: Indices
+    slot: Indices
+    origin: Indices
+
+    def locate(self, cells: Mask) -> tuple[Indices, Indices]:
+        """Return the rows and the columns of the series to which these cells of the panel belong."""
+        row, column = np.nonzero(cells)
+        return self.source[row, self.slot[column]], self.origin[column]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The outcome of one task on one table.
+
+    Attributes:
+        estimates: The problem's series with the estimates in its gaps, before any transform is undone.
+        values: The values of the reading's panel, with a possible value in each wanted cell that can have one.
+        parts: What each model contributed.
+    """
+
+    task: "Task"
+    problem: Problem
+    estimates: Floats
+    values: Floats
+    parts: list[PartPrediction]
+    notes: list[str]
+
+    @property
+    def reading(self) -> Reading:
+        return self.problem.reading
+
+    @property
+    def kinds(self) -> Sequence[Kind]:
+        return self.problem.transforms.kinds
+
+    @cached_property
+    def filled(self) -> Mask:
+        """The wanted cells that got a value."""
+        return self.problem.wanted & ~np.isnan(self.values)
+
+    @property
+    def model_notes(self) -> list[str]:
+        return [note for part in self.parts for note in part.model.notes]
+
+    def with_estimates(self, others: Sequence[Floats]) -> Floats:
+        """Return the encoded panel on the timeline, with these values in the wanted cells of each part."""
+        estimates = self.estimates.copy()
+        for cells, values in zip(self._wanted_cells, others, strict=True):
+            estimates[cells] = values
+        return self.problem.on_timeline(estimates)
+
+    @cached_property
+    def _wanted_cells(self) -> list[tuple[Indices, Indices]]:
+        return [part.locate(part.wanted) for part in self.parts]
+
+
+class Task(ABC):
+    """What is asked of a table: which cells are wanted, and what may be seen to estimate them."""
+
+    @abstractmethod
+    def fit(self, fitted: "Fitted", reading: Reading, complete: bool) -> "Fitted":
+        """Add the models that this task needs for this table or, if ``complete``, for any table."""
+
+    @abstractmethod
+    def predict(self, fitted: "Fitted", reading: Reading) -> Prediction:
+        """Estimate the wanted cells with the models at hand."""
+
+    @abstractmethod
+    def distributions(self, fitted: "Fitted", parts: Sequence[PartPrediction]) -> list[Doubt]:
+        """Return the predictive distribution of each part's wanted cells. Measuring it may take further fits."""

@@ -1,0 +1,82 @@
+"""A table as the models see it, and the way back from their estimates to the table's own values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from gapweave.core import interpolation
+from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.frames.grouping import Series
+from gapweave.frames.kinds import Kind
+from gapweave.frames.reading import Reading
+from gapweave.pipeline.constraints import constrained
+from gapweave.pipeline.transforms import Transforms
+
+
+@dataclass(frozen=True)
+class Problem:
+    """The cells that a task is to estimate, and the encoded rows from which the models estimate them.
+
+    Attributes:
+        wanted: The cells of the reading's panel to estimate.
+        skipped: By reason, the missing cells that are to stay empty.
+        encoded: The transformed panel.
+        rows: Which rows of the reading's panel the models see.
+        series: Those rows, transformed.
+        needed: The cells of the series that the models must estimate.
+    """
+
+    reading: Reading
+    transforms: Transforms
+    wanted: Mask
+    skipped: dict[str, Mask]
+    encoded: Panel
+    rows: Mask
+    series: Series
+    needed: Mask
+
+    @classmethod
+    def of(cls, reading: Reading, kinds: Sequence[Kind], wanted: Mask, skipped: dict[str, Mask]) -> Self:
+        """Pose the problem to models that see the rows on the grid, on both sides of each gap."""
+        transforms, on_grid = Transforms.of(kinds), reading.timeline.on_grid
+        encoded = transforms.forward(reading.panel)
+        needed = wanted[:, transforms.origins] if transforms.each else wanted
+        if not on_grid.all():
+            # A gap off the grid is interpolated from its neighbours on it, and shares their error.
+            needed = (needed | (np.isnan(encoded.values) & needed[~on_grid].any(axis=0)))[on_grid]
+        return cls(reading, transforms, wanted, skipped, encoded, on_grid, rows_on_grid(reading, encoded), needed)
+
+    @property
+    def baseline_name(self) -> str:
+        return "linear interpolation"
+
+    def baseline(self, columns: Indices) -> Floats:
+        """Fill these columns of the series from their own readings in each group. That serves where no model does."""
+        panel = self.series.panel
+        return interpolation.linear(panel.with_values(panel.values[:, columns]), np.nan)
+
+    def on_timeline(self, estimates: Floats) -> Floats:
+        """Extend estimates of the series to all rows of the reading's panel."""
+        if self.rows.all():
+            return estimates
+        every_row = self.encoded.values.copy()
+        every_row[self.rows] = estimates
+        return interpolation.linear(self.encoded.with_values(every_row), np.nan)
+
+    def decoded(self, estimates: Floats, keep_totals: bool = True) -> Floats:
+        """Turn encoded estimates on the timeline into possible values of the table's columns.
+
+        Draws and the ends of intervals are rounded one by one, so they do not ``keep_totals``.
+        """
+        panel = self.reading.panel
+        return constrained(self.transforms.inverse(estimates, panel), panel, self.constraints(keep_totals))
+
+    def constraints(self, keep_totals: bool) -> Sequence[Kind]:
+        kinds = self.transforms.kinds
+        return kinds if keep_totals else [replace(kind, keeps_total=False) for kind in kinds]
+
+
+def rows_on_grid(reading: Reading, encoded: Panel) -> Series:
+    return Series(encoded, reading.timeline.stretches, reading.labels).only(reading.timeline.on_grid)

@@ -1,0 +1,195 @@
+"""The task of filling causally. Every step looks only back, and carries what it needs from one batch to the next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.calibration import Doubt
+from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.frames.grouping import POOLED, Series
+from gapweave.frames.options import Options, gap_limit
+from gapweave.frames.reading import Reading
+from gapweave.frames.wanted import missing_cells, skipped_gaps, step_size, without_skipped
+from gapweave.methods.base import Assessment, Method
+from gapweave.methods.causal.stream import Stream
+from gapweave.pipeline import filling
+from gapweave.pipeline.constraints import constrained_causally
+from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.levels import moved
+from gapweave.pipeline.models import PartModel
+from gapweave.pipeline.past import Past
+from gapweave.pipeline.phases import FittedSpan
+from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
+from gapweave.pipeline.problem import Problem, rows_on_grid
+from gapweave.pipeline.stream_state import StreamState
+from gapweave.pipeline.transforms import Transforms
+
+# Rows that share a slot are this many steps apart. A power of two adds up exactly, however the rows are batched.
+_NUDGE = 2.0**-10
+
+
+@dataclass(frozen=True)
+class CausalFill(Task):
+    """Fill each cell from its own and earlier rows.
+
+    Attributes:
+        state: The stream that the rows continue, which is updated in place. Without one the table stands alone.
+        allow_jump: Whether the rows may lie far ahead of the stream.
+    """
+
+    state: StreamState | None = None
+    allow_jump: bool = False
+
+    def fit(self, fitted: Fitted, reading: Reading, complete: bool) -> Fitted:
+        method, panel = _causal_method(fitted), reading.panel
+        filling.refuse_if_irregular(fitted.method, reading)
+        series = rows_on_grid(reading, _transforms(fitted).forward(panel, Past.fresh(panel)))
+        fitted = filling.with_arrangement(fitted, reading, series)
+        assert fitted.fills
+        # Any row may be needed by a later one, so a stream always has all its models.
+        learn = partial(filling.fit_part, method, fitted.options.seed)
+        models = fitted.fills.fitted_to(series, ~series.panel.observed, learn, complete=True)
+        has_span = fitted.schema.time_kind == "row" and not reading.by
+        span = FittedSpan(panel.values[0].copy(), panel.rows) if has_span else None
+        return replace(fitted, fills=models.adaptable(series, False, fitted.method.follows_level), span=span)
+
+    def predict(self, fitted: Fitted, reading: Reading) -> Prediction:
+        assert fitted.fills
+        state = self.state or StreamState()
+        # Whatever can be refused is, before the state changes.
+        filling.refuse_if_irregular(fitted.method, reading)
+        if limit := gap_limit(fitted.options.max_gap):
+            step_size(reading, limit)
+        if fitted.span:
+            reading = _following(fitted.span, reading, state)
+        state.refuse_if_not_later(reading, fitted.fills.arrangement)
+        if self.state and not self.allow_jump:
+            state.refuse_if_far_ahead(reading)
+
+        slots = state.admit(reading)
+        problem, past = _problem(fitted, reading, state, slots)
+        estimates, parts, notes = fitted.fills.predict(problem, partial(self._assess, state, slots), streaming=True)
+        filling.refuse_if_not_finite(fitted.method, parts)
+        values = problem.decoded(problem.on_timeline(estimates), past=past)
+        return Prediction(self, problem, estimates, values, parts, notes)
+
+    def distributions(self, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[Doubt]:
+        return filling.fill_distributions(_causal_method(fitted), parts, fitted.options.seed)
+
+    def _assess(
+        self, state: StreamState, slots: Indices, key: int, part: PartModel, panel: Panel, wanted: Mask
+    ) -> Assessment:
+        past = Past(panel.offsets, state.models.setdefault(key, Stream()), slots if key == POOLED else np.zeros(1, int))
+
+        def advance(panel: Panel) -> Assessment:
+            if self.state:
+                return Assessment(part.model.advance(panel, past.stream, past.slots))
+            return part.model.assess(panel)
+
+        return moved(advance, panel, part.levels.causal_moves(panel, past)) if part.levels else advance(panel)
+
+
+@dataclass(frozen=True)
+class CausalProblem(Problem):
+    """A problem whose models see the rows of the output, on the grid or not.
+
+    Attributes:
+        readings: Those rows before they were transformed.
+        carried: The series with each last reading carried forward, also from earlier batches.
+    """
+
+    readings: Panel
+    carried: Floats
+
+    @property
+    def baseline_name(self) -> str:
+        return "carrying the last reading forward"
+
+    def baseline(self, columns: Indices) -> Floats:
+        return self.carried[:, columns]
+
+    def on_timeline(self, estimates: Floats) -> Floats:
+        return _spread(estimates, self.rows)
+
+    def decoded(self, estimates: Floats, keep_totals: bool = True, past: Past | None = None) -> Floats:
+        past = past or Past.fresh(self.readings)
+        values = self.transforms.inverse(estimates[self.rows], self.readings, past)
+        return self.on_timeline(constrained_causally(values, self.readings, self.constraints(keep_totals), past))
+
+
+def _problem(fitted: Fitted, reading: Reading, state: StreamState, slots: Indices) -> tuple[CausalProblem, Past]:
+    shown, transforms = filling.shown_rows(reading, fitted.options.insert_rows), _transforms(fitted)
+    series = Series(reading.panel, reading.panel.offsets, reading.labels).only(shown)
+    past = Past(series.panel.offsets, state.table, slots)
+    panel = replace(series.panel, times=_increasing(series.panel, past)) if reading.timeline.grid else series.panel
+    missing = missing_cells(reading)[shown]
+    skipped = _skipped_cells(reading, missing, panel.times, fitted.options, past)
+    wanted, encoded = without_skipped(missing, skipped), transforms.forward(panel, past)
+    problem = CausalProblem(
+        reading=reading,
+        transforms=transforms,
+        wanted=_spread(wanted, shown),
+        skipped={reason: _spread(cells, shown) for reason, cells in skipped.items()},
+        encoded=encoded,
+        rows=shown,
+        series=replace(series, panel=encoded),
+        needed=wanted[:, transforms.origins],
+        readings=panel,
+        carried=past.latest("carried", encoded.values),
+    )
+    return problem, past
+
+
+def _causal_method(fitted: Fitted) -> Method:
+    return fitted.method.causal_form(fitted.options.estimate)
+
+
+def _transforms(fitted: Fitted) -> Transforms:
+    return Transforms.of(fitted.kinds, [template.precedent.least for template in fitted.schema.templates])
+
+
+def _spread(cells: np.ndarray, rows: Mask) -> np.ndarray:
+    """Place values or a mask in these rows of the timeline. The other rows are NaN or False."""
+    every = np.full((len(rows), cells.shape[1]), False if cells.dtype == bool else np.nan)
+    every[rows] = cells
+    return every
+
+
+def _skipped_cells(reading: Reading, missing: Mask, times: Floats, options: Options, past: Past) -> dict[str, Mask]:
+    """Return by reason the cells to leave: those before a first reading, and those too far into their gap."""
+    limit, times = gap_limit(options.max_gap), times[:, None]
+    # Each row has two clocks: its time, and its count, which on a grid includes the absent rows.
+    counts = past.total("rows", np.ones_like(times)) if reading.timeline.grid is None else times
+    clocks = np.stack([times, counts], axis=2)
+    first = past.latest("first", np.where(np.isnan(past.latest("began", times, True)), clocks[:, 0], np.nan))
+    seen = past.latest("seen", np.where(missing[..., None], np.nan, clocks).reshape(len(times), -1))
+    seen, sizes = seen.reshape(len(times), -1, 2), None
+    if limit:
+        depth = (clocks - np.where(np.isnan(seen), first[:, None] - 1, seen))[..., 0 if limit.is_duration else 1]
+        sizes = (depth if reading.timeline.grid is None else np.maximum(np.rint(depth), 1)) * step_size(reading, limit)
+    return {reason: missing & cells for reason, cells in skipped_gaps(options, np.isnan(seen[..., 0]), sizes).items()}
+
+
+def _following(span: FittedSpan, reading: Reading, state: StreamState) -> Reading:
+    """Count the rows from the start of the fitted series. A stream's first row settles where they stand."""
+    before = state.table.part("rows before", 1, (), np.nan)
+    if np.isnan(before[0]):
+        before[0] = span.rows_before(reading.panel.values[0])
+    return replace(reading, panel=replace(reading.panel, times=reading.panel.times + before[0]))
+
+
+def _increasing(panel: Panel, past: Past) -> Floats:
+    """Return the slots as times. A row that finds its slot taken comes just after the one before it."""
+    held, times = past.stream.part("time", int(past.slots.max()) + 1, (), -np.inf), panel.times.copy()
+    previous = np.roll(times, 1)
+    previous[panel.offsets[:-1]] = held[past.slots]
+    is_first = np.isin(np.arange(panel.rows), panel.offsets)
+    if (times <= previous).any():
+        times[is_first] = np.maximum(times[is_first], previous[is_first] + _NUDGE)
+        lead = np.arange(panel.rows) * _NUDGE
+        times = pd.Series(times - lead).groupby(panel.group_of_row).cummax().to_numpy() + lead
+    held[past.slots] = times[panel.offsets[1:] - 1]
+    return times

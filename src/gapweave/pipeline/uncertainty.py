@@ -1,0 +1,150 @@
+"""Intervals, draws and expected errors of a prediction. Nothing is measured until it is asked for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral, Real
+from statistics import NormalDist
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.calibration import Doubt
+from gapweave.core.errors import OptionError
+from gapweave.core.geometry import gap_lengths
+from gapweave.core.panel import Floats, Mask
+from gapweave.core.practice import longest_checked
+from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.prediction import PartPrediction, Prediction
+
+ERRORS = ["expected_mae", "expected_bias", "linear_mae", "linear_bias"]
+_KEYS = ["column", "length_bin", "checked"]
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The uncertainty of one prediction.
+
+    Its arrays are shaped like the reading's panel, and its tables number the columns as that panel does.
+    """
+
+    fitted: Fitted
+    prediction: Prediction
+
+    @cached_property
+    def distributions(self) -> list[Doubt]:
+        """The predictive distribution of the wanted cells of each part."""
+        return self.prediction.task.distributions(self.fitted, self.prediction.parts)
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the errors can be given without any further fit."""
+        return "distributions" in vars(self) or all(part.model.calibration for part in self.prediction.parts)
+
+    def band(self, level: float) -> tuple[Floats, Floats]:
+        """Return the lower and the upper ends of the intervals."""
+        check_level(level)
+        prediction, score = self.prediction, NormalDist().inv_cdf(0.5 + level / 2)
+        problem, values = prediction.problem, prediction.values
+        encoded = [prediction.with_estimates([each.at(end) for each in self.distributions]) for end in (-score, score)]
+        ends = np.stack([problem.decoded(end, keep_totals=False) for end in encoded])
+        for transform in problem.transforms.each:
+            column, own = transform.column, problem.transforms.origins == transform.column
+            widths = encoded[1][:, own] - encoded[0][:, own]
+            ends[..., column] = transform.interval(ends[..., column], values[:, column], widths, level)
+        return np.minimum(ends[0], values), np.maximum(ends[1], values)
+
+    def draws(self) -> Iterator[Floats]:
+        """Yield endless completions, the same ones at each call."""
+        return map(self.drawn, self.scores([part.wanted for part in self.prediction.parts]))
+
+    def scores(self, cells: Sequence[Mask]) -> Iterator[Floats]:
+        """Yield endless standard normal scores for these missing cells of each part, laid end to end."""
+        from gapweave.pipeline.copula import normal_scores
+
+        generators = np.random.default_rng([self.fitted.options.seed, 2]).spawn(len(cells))
+        sources = [
+            normal_scores(part.panel, own, distribution.calibration.examples, rng)
+            for (part, distribution), own, rng in zip(self._parts, cells, generators, strict=True)
+        ]
+        while True:
+            yield np.concatenate([np.empty(0), *map(next, sources)])
+
+    def drawn(self, scores: Floats) -> Floats:
+        """Return the completion at these scores of all parts' wanted cells."""
+        pieces = np.split(scores, np.cumsum([len(each.median) for each in self.distributions], dtype=int))
+        values = [each.drawn(own) for each, own in zip(self.distributions, pieces, strict=False)]
+        return self.prediction.problem.decoded(self.prediction.with_estimates(values), keep_totals=False)
+
+    @cached_property
+    def accuracy(self) -> pd.DataFrame:
+        """The mean errors by column, by bin of gap length, and by whether practice gaps were as long."""
+        parts = [self._summed_errors(*each) for each in self._parts]
+        sums = pd.concat(parts) if parts else pd.DataFrame(columns=[*_KEYS, "cells", *ERRORS], dtype=float)
+        table = sums.groupby(_KEYS, as_index=False).sum(min_count=1)
+        table = table.astype({"column": int, "length_bin": int, "checked": bool})
+        transforms = self.prediction.problem.transforms
+        column = transforms.origins[table["column"]]
+        errors = table[ERRORS].div(table["cells"], axis=0).to_numpy(copy=True)
+        for transform in transforms.each:
+            errors[column == transform.column] = transform.errors(errors[column == transform.column])
+        table = table.assign(column=column, **dict(zip(ERRORS, errors.T, strict=True)))
+        table = table.groupby(_KEYS, as_index=False).mean().astype({"cells": int})
+        return table.sort_values(_KEYS, ascending=[True, True, False], ignore_index=True)
+
+    @cached_property
+    def by_column(self) -> pd.DataFrame:
+        """The mean absolute errors of every column, and the share by which its total is expected to be too high."""
+        prediction, table = self.prediction, self.accuracy.dropna()
+        sums = table[ERRORS].mul(table["cells"], axis=0).assign(cells=table["cells"]).groupby(table["column"]).sum()
+        sums = sums.reindex(range(len(prediction.kinds)))
+        values = np.where(prediction.filled, prediction.values, prediction.reading.panel.values)
+        adds_up = prediction.problem.transforms.unchanged & ~(values < 0).any(axis=0)
+        total = np.nansum(values, axis=0) - sums["expected_bias"]
+        errors = sums[["expected_mae", "linear_mae"]].div(sums["cells"], axis=0)
+        return errors.assign(total_bias=sums["expected_bias"] / total.where(adds_up & (total > 0)))
+
+    @cached_property
+    def practice(self) -> pd.DataFrame:
+        """The practice cells of the columns that the models see untransformed."""
+        transforms, pieces = self.prediction.problem.transforms, []
+        for part, distribution in self._parts:
+            if cells := distribution.calibration.practice:
+                column = transforms.origins[part.origin[cells.column]]
+                fields = column, cells.row, cells.gap_class // 2, cells.truth, cells.fill, cells.linear
+                pieces.append(np.stack(fields, axis=1)[transforms.unchanged[column]])
+        names = ["column", "row", "length_bin", "truth", "fill", "linear"]
+        table = pd.DataFrame(np.concatenate([np.empty((0, len(names))), *pieces]), columns=names)
+        table = table.astype(dict.fromkeys(names[:3], int))
+        lower, upper = np.array([(kind.lower, kind.upper) for kind in transforms.kinds])[table["column"]].T
+        return table.assign(fill=table["fill"].clip(lower, upper))
+
+    @property
+    def _parts(self) -> list[tuple[PartPrediction, Doubt]]:
+        return list(zip(self.prediction.parts, self.distributions, strict=True))
+
+    def _summed_errors(self, part: PartPrediction, distribution: Doubt) -> pd.DataFrame:
+        errors = distribution.errors(of_mean=part.assessment.median is not None)
+        column, length_bin = part.origin[distribution.column], distribution.gap_class // 2
+        unknown = [each.column for each in self.prediction.problem.transforms.each if not each.has_errors]
+        errors[:, np.isin(column, unknown)] = np.nan
+        longest = longest_checked(distribution.calibration.longest, part.panel.rows)
+        checked = (gap_lengths(part.panel)[part.wanted] <= longest) & ~np.isnan(errors[0])
+        cells = pd.DataFrame({"column": column, "length_bin": length_bin, "checked": checked, "cells": 1})
+        cells[ERRORS] = errors.T
+        return cells.groupby(_KEYS, as_index=False).sum(min_count=1)
+
+
+def length_label(length_bin: int) -> str:
+    """Name the lengths of gap, in rows, that share a bin."""
+    return str(2**length_bin) if length_bin < 2 else f"{2 ** (length_bin - 1) + 1}-{2**length_bin}"
+
+
+def check_level(level: object) -> None:
+    if not isinstance(level, Real) or not 0 < float(level) < 1:
+        raise OptionError(f"The level of an interval must be between 0 and 1, such as 0.9, not {level!r}.")
+
+
+def check_count(n: object) -> None:
+    if not isinstance(n, Integral) or int(n) < 1:
+        raise OptionError(f"The number of draws must be a whole number from 1 up, not {n!r}.")
