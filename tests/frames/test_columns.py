@@ -71,7 +71,7 @@ def test_ordinary_series_raise_no_alarm(seed, rows):
     columns = [rng.poisson(0.3, rows), rng.lognormal(2, 1.5, rows), showers, rng.standard_t(2, rows)]
     values = np.column_stack([*columns, rng.normal(size=rows).cumsum(), rng.uniform(0, 360, rows)]).round(1)
     values[rows // 2] = _
-    assert linear(values).notes == []
+    assert all("rounded to 0 or 1" in note for note in linear(values).notes)
 
 
 def test_codes_are_judged_within_each_variable_of_a_long_table():
@@ -241,3 +241,12 @@ def test_an_integer_too_long_for_a_float_passes_through():
 def test_labels_that_differ_only_in_case_or_spaces_are_noted():
     frame = pd.DataFrame({"site": ["North", "north ", "South"] * 3, "v": np.arange(9.0) % 4})
     assert any("'North' and 'north '" in note for note in linear(frame, by="site").notes)
+
+
+def test_a_guess_is_noted_only_where_it_changes_a_fill():
+    frame = pd.DataFrame({"rain": [_, _, 0, 2, 0, 5, 1], "on": [_, _, 0, 1, 0, 1, 1], "air": [_, _, -1, 2, 0, 5, 1]})
+    switch, bound = gw.reconstruct(frame, Overshooting()).notes
+    assert "rounded to 0 or 1, as all the readings are: 'on'." in switch
+    assert ": 'rain' (at least 0)." in bound
+    assert linear(frame).notes == []
+    assert gw.reconstruct(frame[["rain"]], Overshooting(), bounds=(0, 9)).notes == []
