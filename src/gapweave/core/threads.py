@@ -25,7 +25,8 @@ class _BlasLimit:
     """Holds BLAS to one thread while any caller needs that.
 
     The limit belongs to the whole process. If callers on several threads each restored the number that they had
-    found, the last to finish could restore the limit of another, and it would stay for good.
+    found, the last to finish could restore the limit of another, and it would stay for good. So the callers are
+    counted. Since threadpoolctl lets only the thread that set a limit lift it, a thread of its own does both.
     """
 
     def __init__(self) -> None:
@@ -37,7 +38,9 @@ class _BlasLimit:
             blas = _controller().select(user_api="blas")
             allowed = max((library["num_threads"] for library in blas.info()), default=os.cpu_count() or 1)
             if not self._callers:
-                self._limit.enter_context(blas.limit(limits=1))
+                setter = self._limit.enter_context(ThreadPoolExecutor(1))
+                limit = setter.submit(blas.limit, limits=1).result()
+                self._limit.callback(setter.submit, limit.__exit__, None, None, None)
             self._callers += 1
         return allowed
 
@@ -57,7 +60,8 @@ def thread_pool() -> Iterator[ThreadPoolExecutor]:
 
     BLAS is held to one thread meanwhile, so that results do not depend on the number of cores.
     """
-    with _one_blas_thread as allowed:
+    # The second limit is for a BLAS that is limited per thread, or that only the calling thread may limit just now.
+    with _one_blas_thread as allowed, _controller().select(user_api="blas").limit(limits=1):
         pool = ThreadPoolExecutor(min(allowed, MOST_THREADS))
         try:
             yield pool

@@ -2,10 +2,12 @@
 
 import logging
 import math
+import signal
 import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from multiprocessing import resource_tracker
 from typing import Any
 
 import dask
@@ -88,6 +90,7 @@ def _bytes(size: str | None) -> int | str:
 
 @contextmanager
 def _local(workers: int, memory: int | str) -> Iterator[LocalCluster]:
+    _start_resource_tracker()
     environment = {f"distributed.nanny.pre-spawn-environ.{name}": value for name, value in _ALLOCATION.items()}
     with (
         dask.config.set(environment),
@@ -102,6 +105,16 @@ def _local(workers: int, memory: int | str) -> Iterator[LocalCluster]:
         ) as cluster,
     ):
         yield cluster
+
+
+def _start_resource_tracker() -> None:
+    """Start the helper process of ``multiprocessing`` with SIGHUP blocked. Its death would print tracebacks."""
+    if hasattr(signal, "SIGHUP"):
+        blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGHUP])
+        try:
+            resource_tracker.ensure_running()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
 
 
 def run(client: Client, stage: str, graph: TaskGraph, refs: Sequence[TaskRef]) -> list[Any]:
