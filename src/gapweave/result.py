@@ -105,7 +105,8 @@ class Reconstruction(FilledRows):
     Attributes:
         data, was_filled, notes, source_rows, time_axis: As in ``FilledRows``.
         left: The number of cells that were left empty, by reason.
-        is_future: For each row of ``data``, whether it is a forecast. The counts and errors are of the other rows.
+        is_future: For each row of ``data``, whether it is a forecast; for each column, if the times run across the
+            header. The counts and errors are of the rest.
         forecast_models: What the forecast method learned: one model, or one for each separately fitted group.
         method: The name of the fill method.
         settings: Its settings and the keywords that were given, as JSON values.
@@ -125,7 +126,7 @@ class Reconstruction(FilledRows):
             output,
             notes,
             left=left,
-            is_future=output.is_future,
+            is_future=output.source.table.future_marks(output.written[0], output.is_future),
             forecast_models=[part.model.inner for part in output.forecast.parts] if output.forecast else [],
             method=FILLERS.name_of(output.fitted.method),
             settings=diagnostics.settings(output),
@@ -255,7 +256,8 @@ class Reconstruction(FilledRows):
 
     def _headline(self) -> str:
         filled, left = self._counts.sum()
-        ahead = f", {self.is_future.sum():,} rows forecast" if self.is_future.any() else ""
+        unit = "columns" if self.time_columns else "rows"
+        ahead = f", {self.is_future.sum():,} {unit} forecast" if self.is_future.any() else ""
         return (
             f"Reconstruction: {filled:,} cells filled with {self.method}, {left:,} left{ahead}; time: {self.time_axis}"
         )

@@ -9,11 +9,12 @@ import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Indices, Mask
+from gapweave.frames.containers import table_of
 from gapweave.frames.header_times import HeaderTimes
 from gapweave.frames.missing import masks_of
 from gapweave.frames.options import Options
 from gapweave.frames.orientation import other_numeric_columns, times_across
-from gapweave.frames.table import FrameTable, Table, floats, is_number, is_text, table_of
+from gapweave.frames.table import FrameTable, Table, floats, is_number, is_text
 from gapweave.frames.wording import quoted, spelled
 
 DOWN = "across=False (--no-across)"
@@ -80,6 +81,12 @@ class AcrossTable(Table):
 
     def output_rows(self, source: Indices) -> Indices:
         return np.arange(self.wide.rows)
+
+    def future_marks(self, data: Any, is_future: Mask) -> Mask:
+        output = table_of(data)
+        marks = np.zeros(output.width, dtype=bool)
+        marks[self._time_positions(output)] = is_future.reshape(output.rows, -1)[0]
+        return marks
 
     def float_block(self) -> None:
         return None

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core.panel import Indices
+from gapweave.frames.containers import ArrayTable
 from gapweave.frames.grouping import Label
 from gapweave.frames.options import Options, says_none
-from gapweave.frames.table import ArrayTable, Table, is_number
+from gapweave.frames.table import Table, is_number
 from gapweave.frames.time.finding import may_hold_time
 from gapweave.frames.wording import listed, quoted
 

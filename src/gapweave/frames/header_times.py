@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from gapweave.frames.table import PandasTable
+from gapweave.frames.containers import PandasTable
 from gapweave.frames.time.columns import date_clock, time_of_day_clock
 from gapweave.frames.time.text import date_formats
 

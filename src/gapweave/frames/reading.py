@@ -11,13 +11,14 @@ from gapweave.core.panel import Indices, Mask, Panel
 from gapweave.core.rounding import decimals_needed
 from gapweave.frames import repeats
 from gapweave.frames.across import unpivoted
+from gapweave.frames.containers import table_of
 from gapweave.frames.group_keys import find_groups, label_notes, labels_at
 from gapweave.frames.grouping import Label
 from gapweave.frames.measures import Measure
 from gapweave.frames.options import Options, is_array
 from gapweave.frames.roles import Role
 from gapweave.frames.selection import Selection, select_columns
-from gapweave.frames.table import Table, is_number, table_of
+from gapweave.frames.table import Table, is_number
 from gapweave.frames.time.finding import find_clock
 from gapweave.frames.time.grid import Grid
 from gapweave.frames.time.ticks import Clock

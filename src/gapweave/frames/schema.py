@@ -12,6 +12,7 @@ from gapweave.core.panel import Floats, Indices
 from gapweave.frames import measures
 from gapweave.frames.across import AcrossTable
 from gapweave.frames.codes import Precedent
+from gapweave.frames.containers import ArrayTable
 from gapweave.frames.group_keys import group_labels, numbered
 from gapweave.frames.grouping import Label
 from gapweave.frames.kinds import Kind
@@ -21,7 +22,7 @@ from gapweave.frames.options import Options
 from gapweave.frames.reading import Reading, laid_out, opened
 from gapweave.frames.roles import Role
 from gapweave.frames.selection import Selection
-from gapweave.frames.table import ArrayTable, Table, is_number
+from gapweave.frames.table import Table, is_number
 from gapweave.frames.time.finding import find_clock, with_restatements
 from gapweave.frames.time.known import known_clock, zone_name
 from gapweave.frames.time.ticks import Clock, Hand

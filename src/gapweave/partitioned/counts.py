@@ -9,7 +9,7 @@ import numpy as np
 
 from gapweave.core.geometry import gap_lengths
 from gapweave.core.panel import Indices, Mask
-from gapweave.frames.table import table_of
+from gapweave.frames.containers import table_of
 from gapweave.frames.writing import Rows
 from gapweave.partitioned.chunk import Chunk
 from gapweave.pipeline import diagnostics

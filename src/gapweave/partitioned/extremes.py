@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core.panel import Floats, Indices
+from gapweave.frames.containers import table_of
 from gapweave.frames.measures import measure_of
-from gapweave.frames.table import table_of
 from gapweave.partitioned.chunk import Chunk
 
 # The search for missing-value codes looks at no more than five distinct values at each end, and ten repeats of each.

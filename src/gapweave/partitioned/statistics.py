@@ -11,13 +11,14 @@ from dask.task_spec import TaskRef
 
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices
+from gapweave.frames.containers import table_of
 from gapweave.frames.excerpt import Excerpt
 from gapweave.frames.group_keys import numbered
 from gapweave.frames.kinds import Kind
 from gapweave.frames.options import Options
 from gapweave.frames.reading import read
 from gapweave.frames.schema import Schema
-from gapweave.frames.table import Table, table_of
+from gapweave.frames.table import Table
 from gapweave.frames.wording import quoted
 from gapweave.partitioned.chunk import Chunk, numbering_rows_within
 from gapweave.partitioned.graph import TaskGraph

@@ -12,7 +12,7 @@ from gapweave.core.panel import Mask, Panel
 from gapweave.forecasting.base import Forecaster
 from gapweave.forecasting.units import GroupUnits
 from gapweave.frames.future import with_future
-from gapweave.frames.grouping import Arrangement
+from gapweave.frames.grouping import Arrangement, observations
 from gapweave.frames.reading import Reading
 from gapweave.frames.wording import counted, spelled
 from gapweave.methods.base import Assessment
@@ -76,6 +76,9 @@ class Forecast(Task):
             return Problem.of(past, fitted.kinds_in(past), self.cells, {})
         reading = with_future(past, self.horizon)
         wanted = (reading.timeline.future & reading.timeline.expected)[:, None] & reading.asked
+        if reading.table.time_columns:
+            # Where each row of the user's table is a series, one with no reading stays empty.
+            wanted &= observations(reading.panel)[reading.panel.group_of_row] > 0
         return Problem.of(reading, fitted.kinds_in(past), wanted, {})
 
 
