@@ -9,8 +9,9 @@ PACKAGE = Path(__file__).parents[1] / "src/gapweave"
 PUBLIC = {"__init__", "api", "imputer", "result"}
 LAYERS = [
     {"core"},
-    {"methods"},
-    {"forecasting"},
+    {"ensemble"},
+    {"experts"},
+    {"methods", "forecasting"},
     {"frames"},
     {"pipeline"},
     {"report", "storage"},

@@ -4,13 +4,11 @@ import pytest
 
 import gapweave as gw
 from gapweave.core.panel import Panel
-from gapweave.forecasting.weave.committee import Committee
-from gapweave.forecasting.weave.direct import fit_direct
-from gapweave.forecasting.weave.forward import run_forward
-from gapweave.forecasting.weave.origins import Origins
-from gapweave.forecasting.weave.outlook import outlook_from
-from gapweave.forecasting.weave.profiles import middle_season
-from gapweave.methods.gaussian.memory import Recall
+from gapweave.ensemble.forecasting import ForecastQuery
+from gapweave.experts.direct import fit_direct
+from gapweave.experts.seasonal_profiles import middle_season
+from gapweave.experts.var.forward import run_forward
+from gapweave.experts.var.summaries import SummaryOperator
 
 
 @pytest.fixture
@@ -23,35 +21,33 @@ def fitted():
     rng = np.random.default_rng(0)
     values = np.sin(2 * np.pi * np.arange(300) / 8)[:, None] + 0.1 * rng.normal(size=(300, 2)).cumsum(axis=0)
     panel = Panel.of_series(values)
-    return panel, Committee.fit(panel, (8.0,), 20, 1000, rng)[0]
+    ensemble = gw.methods.WeaveForecaster().fit(panel, 20, rng).ensemble
+    return ensemble.layout.transform.apply(panel), ensemble.experts[0]
 
 
 def test_the_forward_run_agrees_with_summarising_the_past_anew_at_each_step(fitted):
-    panel, committee = fitted
-    origins = Origins.at_ends(panel, panel.values, 20).moved_to(np.array([40]))
-    baseline, dynamics, times = committee.process.baseline, committee.process.full, origins.panel.times
-    departures = origins.values - baseline.values(times)
+    panel, experts = fitted
+    query, model = ForecastQuery(panel, (8.0,), 20, np.array([40])), experts["var"].model
+    baseline, dynamics, times = model.baseline, model.full, query.panel.times
+    departures = query.guess - baseline.values(times)
     for row in range(40, 60):
-        summaries = Recall(dynamics.memory, origins.panel).summaries(departures)
+        summaries = SummaryOperator(dynamics.summaries, query.panel).apply(departures)
         explained = sum(each[row] @ matrix for each, matrix in zip(summaries, dynamics.coefficients, strict=True))
         departures[row] = explained + baseline.known(times)[row] @ dynamics.forcing
     expected = (departures + baseline.values(times))[40:60]
-    np.testing.assert_allclose(run_forward(committee.process, origins)[0], expected, atol=0.01)
+    np.testing.assert_allclose(run_forward(model, query)[0], expected, atol=0.01)
 
 
-def test_no_expert_reads_the_rows_that_it_practises_on(fitted):
-    panel, committee = fitted
+def test_no_expert_reads_the_rows_that_it_forecasts(fitted):
+    panel, experts = fitted
 
-    def evidence(values):
-        origins = Origins.at_ends(panel, values, 20).moved_to(np.array([280]))
-        outlook = outlook_from(origins, (8.0,), committee.correlation)
-        outlook.experts["gaussian"] = run_forward(committee.process, origins)
-        parts = outlook.experts, outlook.hints, outlook.contrasts, outlook.spreads, outlook.context
-        return np.concatenate([each.ravel() for each in (*outlook.features, *(v for p in parts for v in p.values()))])
+    def answers(values):
+        features = ForecastQuery(panel.with_values(values), (8.0,), 20, np.array([280])).answered(experts)
+        return np.array([getattr(features, kind)[name] for kind, names in features.names.items() for name in names])
 
     changed = panel.values.copy()
     changed[280:] += 5
-    np.testing.assert_allclose(evidence(changed), evidence(panel.values), atol=0.01)
+    np.testing.assert_allclose(answers(changed), answers(panel.values), atol=0.01)
 
 
 def test_the_direct_model_finds_a_linear_rule_and_is_not_fooled_by_noise(rng):
@@ -125,5 +121,5 @@ def test_a_rarely_read_season_is_not_held_at_its_last_reading(rng):
 def test_the_middle_season_passes_over_a_spike():
     values = np.tile([1.0, 5, 9], 8)
     values[-2] = 90
-    origins = Origins.at_ends(Panel.of_series(values), values[:, None], 5)
-    assert middle_season(origins, 3.0).ravel().tolist() == [1, 5, 9, 1, 5]
+    query = ForecastQuery(Panel.of_series(values), (3.0,), 5)
+    assert middle_season(query, 3).ravel().tolist() == [1, 5, 9, 1, 5]

@@ -7,6 +7,9 @@ import numpy as np
 
 from gapweave.core.panel import Panel
 
+LEAST_CONTEXT = 400
+"""The fewest rows that a fill reads on each side of a block."""
+
 # Enough for a dozen weeks of half-hours. Beyond that, more groups teach more than longer stretches.
 _AMPLE_ROWS = 4100
 

@@ -9,25 +9,15 @@ _REWEIGHTINGS = 6
 
 def gem_weights(products: Floats) -> Floats:
     """The weights a >= 0, summing to 1, that minimise a'Ca, where C holds the mean products of the members' errors."""
+    # Importing it takes longer than a short series takes to fill.
+    from scipy.optimize import nnls
+
     members = len(products)
     size = np.sqrt(np.diag(products)) + 1e-150
     correlation = products / np.outer(size, size) + 1e-8 * np.eye(members)
-    # Lawson and Hanson's active set, on the equivalent problem min b'Cb / 2 - sum(b) over b >= 0.
-    right, weights, active = size.min() / size, np.zeros(members), np.zeros(members, dtype=bool)
-    for _ in range(3 * members):
-        gain = np.where(active, 0, right - correlation @ weights)
-        if gain.max() < 1e-10:
-            break
-        active[gain.argmax()] = True
-        while True:
-            trial = np.zeros(members)
-            trial[active] = np.linalg.solve(correlation[np.ix_(active, active)], right[active])
-            if (trial >= 0).all():
-                break
-            reach = np.where(trial < 0, weights / np.maximum(weights - trial, 1e-300), np.inf)
-            weights += reach.min() * (trial - weights)
-            active[reach.argmin()] = False
-        weights = trial
+    # The equivalent problem, min b'Cb / 2 - sum(b) over b >= 0, is non-negative least squares on C's factor.
+    right, factor = size.min() / size, np.linalg.cholesky(correlation)
+    weights = nnls(factor.T, np.linalg.solve(factor, right), maxiter=100 * members)[0]
     return weights * right / (weights @ right)
 
 

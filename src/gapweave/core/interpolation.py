@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from gapweave.core.geometry import Neighbours
+from gapweave.core.geometry import Neighbours, values_at
 from gapweave.core.panel import Floats, Indices, Panel
+
+_LONGEST_CURVE = 100
 
 
 def linear(panel: Panel, default: Floats | float = 0.0, near: Neighbours | None = None) -> Floats:
@@ -19,6 +21,12 @@ def linear(panel: Panel, default: Floats | float = 0.0, near: Neighbours | None 
     line = first + share * (panel.values[after, column] - first)
     filled[row, column] = np.where(before < 0, np.broadcast_to(default, panel.columns)[column], line)
     return filled
+
+
+def carried_forward(panel: Panel, default: Floats | float = 0.0) -> Floats:
+    """Each column's latest reading, and ``default`` before the first of its group."""
+    before = Neighbours.of(panel).before
+    return np.where(before < 0, default, values_at(panel.values, before))
 
 
 def curvature(panel: Panel, near: Neighbours, row: Indices, column: Indices) -> Floats:
@@ -41,7 +49,9 @@ def curvature(panel: Panel, near: Neighbours, row: Indices, column: Indices) -> 
     left = excess_slope(before, near.earlier(panel.offsets)[before, column])
     right = excess_slope(after, near.later(panel.offsets)[after, column])
     share = (times[row] - times[before]) / span
-    return span * share * (1 - share) * ((1 - share) * left - share * right)
+    # The slopes at the ends say nothing of the middle of a very long gap, and would carry the curve far away.
+    fading = np.minimum(_LONGEST_CURVE / span, 1) ** 2
+    return fading * span * share * (1 - share) * ((1 - share) * left - share * right)
 
 
 class Bridge:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from functools import cache
 from threading import Lock
 from typing import TypeVar
@@ -54,15 +55,18 @@ class _BlasLimit:
 _one_blas_thread = _BlasLimit()
 
 
+# Inside work that runs on the caller's own thread, how many threads were allowed before BLAS was held to one.
+_allowed_outside: ContextVar[int] = ContextVar("allowed_outside", default=0)
+
+
 @contextmanager
 def thread_pool() -> Iterator[ThreadPoolExecutor]:
     """Yield a pool with as many threads as BLAS is allowed.
 
     BLAS is held to one thread meanwhile, so that results do not depend on the number of cores.
     """
-    # The second limit is for a BLAS that is limited per thread, or that only the calling thread may limit just now.
-    with _one_blas_thread as allowed, _controller().select(user_api="blas").limit(limits=1):
-        pool = ThreadPoolExecutor(min(allowed, MOST_THREADS))
+    with _one_blas_thread as allowed:
+        pool = ThreadPoolExecutor(min(_allowed_outside.get() or allowed, MOST_THREADS))
         try:
             yield pool
         finally:
@@ -70,6 +74,13 @@ def thread_pool() -> Iterator[ThreadPoolExecutor]:
 
 
 def in_threads(stage: str, work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
-    """Call ``work`` on each item in a pool of threads, and return the results in order."""
-    with thread_pool() as pool:
-        return [future.result() for future in track(stage, [pool.submit(work, item) for item in items])]
+    """Do the work on each item, and return the outcomes in order. A lone item leaves the threads to work within it."""
+    if len(items) > 1:
+        with thread_pool() as pool:
+            return [future.result() for future in track(stage, [pool.submit(work, item) for item in items])]
+    with _one_blas_thread as allowed:
+        token = _allowed_outside.set(_allowed_outside.get() or allowed)
+        try:
+            return [work(item) for item in track(stage, items)]
+        finally:
+            _allowed_outside.reset(token)

@@ -6,13 +6,13 @@ import numpy as np
 
 from gapweave.core.calibration import Doubt
 from gapweave.core.panel import Floats, Indices, Panel
+from gapweave.core.wandering import wandering
 
 # Series drift. This is by how much the future is harder, over many kinds of real series.
 _USUAL = 1.13
 # A random walk's errors in practice understate their variance by about this times the lead, over the rows.
 _HINDSIGHT = 10
 _LEADS_TO_SHOW_A_SKEW = 30
-_BLOCKS, _FEWEST_BLOCKS = 16, 6
 
 
 def with_drift(doubt: Doubt, past: Panel, lead: Indices) -> Doubt:
@@ -31,20 +31,3 @@ def with_drift(doubt: Doubt, past: Panel, lead: Indices) -> Doubt:
 
 def _evened(values: Floats, mirrored: Floats, hindsight: Floats) -> Floats:
     return (values + mirrored) / 2 + (values - mirrored) / 2 / (1 + _LEADS_TO_SHOW_A_SKEW * hindsight)
-
-
-def wandering(panel: Panel) -> Floats:
-    """For each column, near 1 if it moves like a random walk, and 0 if it keeps to a level or a line."""
-    return np.array([_wandering(values[~np.isnan(values)]) for values in panel.values.T])
-
-
-def _wandering(readings: Floats) -> float:
-    """By von Neumann's ratio of block means about their line: near 2 if they are independent."""
-    if len(readings) < _FEWEST_BLOCKS:
-        return 0.0
-    means = np.array([block.mean() for block in np.array_split(readings, min(_BLOCKS, len(readings)))])
-    means /= np.abs(means).max() or 1
-    place = np.arange(len(means))
-    residual = means - np.polyval(np.polyfit(place, means, 1), place)
-    ratio = ((np.diff(residual) ** 2).sum() + 2e-20) / (residual @ residual + 1e-20)
-    return float(np.clip(2 - ratio / 0.85, 0, 1))

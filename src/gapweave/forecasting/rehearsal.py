@@ -5,8 +5,8 @@ import numpy as np
 from gapweave.core import interpolation
 from gapweave.core.calibration import Calibration, Trial
 from gapweave.core.panel import Floats, Indices, Panel
+from gapweave.core.rows import between, lengthened
 from gapweave.forecasting.base import Forecaster, ForecastModel
-from gapweave.forecasting.rows import between, lengthened
 
 _SHARE_HELD_OUT, _MOST_ROWS_HELD_OUT = 0.35, 3000
 _PATHS, _FEWEST_ORIGINS, _MOST_ORIGINS = 600, 2, 80

@@ -11,13 +11,12 @@ from typing import ClassVar
 
 import numpy as np
 
+from gapweave.core.blocks import LEAST_CONTEXT
 from gapweave.core.calibration import Calibration
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Panel
 from gapweave.core.scaling import Scaler
 from gapweave.methods.registry import FILLERS
-
-LEAST_CONTEXT = 400
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 FILL_METHODS = {
     "weave": "weave.method:Weave",
-    "gaussian": "gaussian.method:Gaussian",
+    "gaussian": "gaussian:Gaussian",
     "linear": "simple:Linear",
     "locf": "simple:Locf",
     "mean": "simple:Mean",
@@ -37,10 +37,10 @@ FILL_METHODS = {
 }
 
 FORECAST_METHODS = {
-    "weave": "weave.method:WeaveForecaster",
-    "seasonal-naive": "naive:SeasonalNaive",
-    "mlp": "mlp:Mlp",
-    "fi-gem": "fi_gem:FiGem",
+    "weave": "methods.weave.forecast:WeaveForecaster",
+    "seasonal-naive": "forecasting.naive:SeasonalNaive",
+    "mlp": "forecasting.mlp:Mlp",
+    "fi-gem": "forecasting.fi_gem:FiGem",
 }
 
 Settings = TypeVar("Settings")
@@ -87,5 +87,5 @@ class Registry(Generic[Settings]):
 
 FILLERS: "Registry[Method]" = Registry("method", "gapweave.methods", "base:Method", FILL_METHODS)
 FORECASTERS: "Registry[Forecaster]" = Registry(
-    "forecast method", "gapweave.forecasting", "base:Forecaster", FORECAST_METHODS
+    "forecast method", "gapweave", "forecasting.base:Forecaster", FORECAST_METHODS
 )

@@ -9,13 +9,14 @@ import dask
 import numpy as np
 from dask.task_spec import TaskRef
 
+from gapweave.core.blocks import LEAST_CONTEXT
 from gapweave.core.errors import DataError, OptionError
 from gapweave.frames.kinds import learn_kinds
 from gapweave.frames.options import Options, gap_limit
 from gapweave.frames.reading import Reading, read
 from gapweave.frames.schema import Schema
 from gapweave.frames.wording import spelled
-from gapweave.methods.base import LEAST_CONTEXT, Method
+from gapweave.methods.base import Method
 from gapweave.partitioned.chunk import numbering_rows_within
 from gapweave.partitioned.graph import TaskGraph
 from gapweave.partitioned.pieces import fill_piece

@@ -8,7 +8,7 @@ from scipy import special
 
 from gapweave.core import interpolation
 from gapweave.core.panel import Floats, Mask, Panel
-from gapweave.methods.gaussian.method import Gaussian, GaussianModel
+from gapweave.methods.gaussian import Gaussian, GaussianModel
 
 # Each cell's variance is estimated from this many draws at a time.
 _BATCH = 16

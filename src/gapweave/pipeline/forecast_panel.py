@@ -10,11 +10,11 @@ from gapweave.core.errors import DataError
 from gapweave.core.geometry import Neighbours
 from gapweave.core.panel import Mask, Panel
 from gapweave.core.practice import gap_class
+from gapweave.core.rows import between, class_of_lead, silences
 from gapweave.core.scatter import Scatter
 from gapweave.forecasting.base import Forecaster, ForecastModel
 from gapweave.forecasting.drift import with_drift
 from gapweave.forecasting.rehearsal import held_still, rehearse
-from gapweave.forecasting.rows import between, class_of_lead, silences
 from gapweave.forecasting.units import GroupUnits
 from gapweave.methods.base import Assessment
 from gapweave.methods.registry import FORECASTERS

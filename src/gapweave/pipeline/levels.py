@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core import blocks
+from gapweave.core.baseline import Baseline
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.scaling import Scaler
 from gapweave.methods.base import Assessment
-from gapweave.methods.gaussian.baseline import Baseline
 from gapweave.pipeline.past import Past
 
 _SAMPLE_CELLS = 500_000

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core.panel import Floats, Indices, Mask, Panel
-from gapweave.methods.causal.stream import Stream
+from gapweave.core.stream import Stream
 
 _FADE, _FADING_BLOCK = 0.98, 256
 

@@ -8,10 +8,10 @@ import numpy as np
 from scipy import fft
 
 from gapweave.core import blocks
+from gapweave.core.baseline import Baseline
 from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.core.scaling import Scaler
 from gapweave.core.seasons import find_seasons
-from gapweave.methods.gaussian.baseline import Baseline
 
 _MOST_COLUMNS, _MOST_ROWS, _FEWEST_ROWS = 24, 30_000, 12
 _MATCHED_ROWS, _MOST_SHIFTS, _CELLS_AT_ONCE = 2000, 200_000, 1_000_000

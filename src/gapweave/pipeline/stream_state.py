@@ -7,10 +7,10 @@ import numpy as np
 
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices
+from gapweave.core.stream import Stream
 from gapweave.frames.grouping import LINKED, Arrangement, Label
 from gapweave.frames.reading import Reading
 from gapweave.frames.time.ticks import DAY
-from gapweave.methods.causal.stream import Stream
 
 # A mistyped year is at least a year off, and a real silence is seldom nearly as long.
 _LONGEST_SILENCE = 300 * DAY

@@ -9,12 +9,12 @@ import pandas as pd
 
 from gapweave.core.calibration import Doubt
 from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.core.stream import Stream
 from gapweave.frames.grouping import POOLED, Series
 from gapweave.frames.options import Options, gap_limit
 from gapweave.frames.reading import Reading
 from gapweave.frames.wanted import missing_cells, skipped_gaps, step_size, without_skipped
 from gapweave.methods.base import Assessment, Method
-from gapweave.methods.causal.stream import Stream
 from gapweave.pipeline import filling
 from gapweave.pipeline.constraints import constrained_causally
 from gapweave.pipeline.fitted import Fitted

@@ -8,9 +8,8 @@ from panels import linked_series, scattered
 from scipy.signal import lfilter
 
 from gapweave.core.panel import Panel
-from gapweave.methods.causal.gaussian import CausalGaussian
 from gapweave.methods.causal.locf import CausalLocf
-from gapweave.methods.causal.weave import CausalWeave
+from gapweave.methods.weave.causal import CausalGaussian, CausalWeave
 
 ROWS = 1200
 learners = pytest.mark.parametrize("method", [CausalGaussian(), CausalWeave()], ids=["gaussian", "weave"])
@@ -104,7 +103,7 @@ def test_means_of_rain_do_not_overrate_the_gaps_after_showers(kind):
 def test_a_wide_table_is_filled_cluster_by_cluster():
     truth = np.hstack([linked_series(500, 30, seed) for seed in (0, 1)])[:, np.random.default_rng(0).permutation(60)]
     model, hidden = fit(CausalGaussian(), truth[:400]), scattered((100, 60))
-    assert len(model.layout.clusters) == 2
+    assert len(model.ensemble.layout.clusters) == 2
     assert error(model, truth[400:], hidden) < 0.45 * error(fit(CausalLocf(), truth[:400]), truth[400:], hidden)
 
 

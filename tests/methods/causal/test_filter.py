@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from panels import linked_series, ragged_panels, scattered
 
 from gapweave.core.panel import Panel
-from gapweave.methods.causal.filter import Filter
-from gapweave.methods.causal.stream import Batch, Stream
-from gapweave.methods.gaussian.dynamics import Dynamics
-from gapweave.methods.gaussian.memory import Memory
+from gapweave.core.stream import Batch, Stream
+from gapweave.experts.var.dynamics import Dynamics
+from gapweave.experts.var.filter import Filter
+from gapweave.experts.var.summaries import PastSummaries
 
 
-def random_filter(memory, columns, seed, size=0.25, reach=1e9):
+def random_filter(summaries, columns, seed, size=0.25, reach=1e9):
     rng = np.random.default_rng(seed)
 
     def covariance(side):
@@ -21,11 +21,11 @@ def random_filter(memory, columns, seed, size=0.25, reach=1e9):
         return root @ root.T / side
 
     coefficients, forcing = (
-        size * rng.standard_normal((memory.size, columns, columns)),
+        size * rng.standard_normal((summaries.size, columns, columns)),
         rng.standard_normal((1, columns)),
     )
-    dynamics = Dynamics(memory, coefficients, forcing, covariance(columns), np.zeros(0))
-    return Filter(dynamics, covariance(memory.lags * columns), 0.0, np.full(columns, reach))
+    dynamics = Dynamics(summaries, coefficients, forcing, covariance(columns), np.zeros(0))
+    return Filter(dynamics, covariance(summaries.lags * columns), 0.0, np.full(columns, reach))
 
 
 def filtered(model, panel):
@@ -37,8 +37,8 @@ def joint_distribution(model, rows):
     """The mean and covariance of all cells, from writing each row as a linear function of the start and the shocks."""
     dynamics, columns, start = model.dynamics, len(model.reach), len(model.opening)
     sources = np.eye(start + rows * columns).reshape(-1, columns, start + rows * columns)
-    loadings, means = list(sources[: dynamics.memory.lags]), [np.zeros(columns)] * dynamics.memory.lags
-    for shock in sources[dynamics.memory.lags :]:
+    loadings, means = list(sources[: dynamics.summaries.lags]), [np.zeros(columns)] * dynamics.summaries.lags
+    for shock in sources[dynamics.summaries.lags :]:
         taps = list(enumerate(dynamics.coefficients, 1))
         loadings.append(shock + sum(matrix.T @ loadings[-lag] for lag, matrix in taps))
         means.append(dynamics.forcing[0] + sum(means[-lag] @ matrix for lag, matrix in taps))
@@ -55,7 +55,7 @@ def conditional(mean, covariance, values, given):
 
 @given(ragged_panels(), st.integers(1, 3))
 def test_it_gives_the_exact_conditionals_of_a_model_with_lags(panel, lags):
-    model = random_filter(Memory(lags), panel.columns, seed=panel.rows)
+    model = random_filter(PastSummaries(lags), panel.columns, seed=panel.rows)
     result = filtered(model, panel)
     for span in panel.spans():
         values = panel.values[span].ravel()
@@ -68,7 +68,7 @@ def test_it_gives_the_exact_conditionals_of_a_model_with_lags(panel, lags):
 
 
 def test_once_the_start_is_forgotten_it_predicts_from_plain_trailing_and_seasonal_means():
-    model, values = random_filter(Memory(2, (4, 12), (5,)), 2, seed=0), linked_series(700, 2)
+    model, values = random_filter(PastSummaries(2, (4, 12), (5,)), 2, seed=0), linked_series(700, 2)
     fast, slow, season = (np.zeros_like(values) for _ in range(3))
     for row in range(5, len(values)):
         fast[row] = fast[row - 1] + (values[row - 1] - fast[row - 1]) / 4
@@ -81,10 +81,10 @@ def test_once_the_start_is_forgotten_it_predicts_from_plain_trailing_and_seasona
     np.testing.assert_allclose(filtered(model, panel)[2, -50:], expected[-50:], atol=1e-8)
 
 
-@pytest.mark.parametrize("memory", [Memory(2), Memory(2, (4, 12), (5,))])
-def test_explosive_dynamics_stay_within_reach(memory):
+@pytest.mark.parametrize("summaries", [PastSummaries(2), PastSummaries(2, (4, 12), (5,))])
+def test_explosive_dynamics_stay_within_reach(summaries):
     values = np.where(scattered((2000, 2)), np.nan, linked_series(2000, 2))
     values[100:] = np.nan
-    model = random_filter(memory, 2, seed=1, size=2.0, reach=3.0)
+    model = random_filter(summaries, 2, seed=1, size=2.0, reach=3.0)
     mean = filtered(Filter(model.dynamics, model.opening, 1e-3, model.reach), Panel.of_series(values))[0]
     assert np.abs(mean).max() <= 3 + np.nanmax(np.abs(values))

@@ -9,10 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from panels import linked_series, scattered
 
+from gapweave.core import stream as streams
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Panel
-from gapweave.methods.causal import stream as streams
-from gapweave.methods.causal.stream import Stream
+from gapweave.core.stream import Stream
 from gapweave.methods.registry import FILLERS
 
 CAUSAL = ("locf", "gaussian", "weave")

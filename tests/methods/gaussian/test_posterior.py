@@ -5,18 +5,20 @@ from hypothesis import assume, given
 from panels import ragged_panels
 
 from gapweave.core.panel import Panel
-from gapweave.methods.gaussian.dynamics import Dynamics, estimate
-from gapweave.methods.gaussian.memory import Memory, Recall
-from gapweave.methods.gaussian.posterior import Posterior
+from gapweave.experts.var.dynamics import Dynamics, estimate
+from gapweave.experts.var.posterior import Posterior
+from gapweave.experts.var.summaries import PastSummaries, SummaryOperator
 
 RIDGE = 0.01
 
 
-def random_dynamics(memory, columns, seed):
+def random_dynamics(summaries, columns, seed):
     rng = np.random.default_rng(seed)
     mix = rng.standard_normal((columns, columns))
-    coefficients = 0.3 * rng.standard_normal((memory.size, columns, columns))
-    return Dynamics(memory, coefficients, rng.standard_normal((1, columns)), mix @ mix.T + np.eye(columns), np.ones(1))
+    coefficients = 0.3 * rng.standard_normal((summaries.size, columns, columns))
+    return Dynamics(
+        summaries, coefficients, rng.standard_normal((1, columns)), mix @ mix.T + np.eye(columns), np.ones(1)
+    )
 
 
 def dense_posterior(dynamics, operators, panel, weights):
@@ -37,7 +39,7 @@ def lag_operators(panel, lags):
 def posterior_of(panel):
     weights = np.random.default_rng(2).uniform(0.5, 2, panel.rows)
     return Posterior(
-        random_dynamics(Memory(2), panel.columns, 0), panel, np.ones((panel.rows, 1)), weights, RIDGE
+        random_dynamics(PastSummaries(2), panel.columns, 0), panel, np.ones((panel.rows, 1)), weights, RIDGE
     ), weights
 
 
@@ -53,8 +55,10 @@ def test_the_banded_solve_is_the_conditional_mean(panel):
 def test_conjugate_gradients_reach_the_conditional_mean_with_long_memory(panel):
     assume(not panel.observed.all())
     posterior, weights = posterior_of(panel)
-    full = random_dynamics(Memory(2, spans=(3, 9), seasons=(4,)), panel.columns, 1)
-    mean, precision = dense_posterior(full, Recall(full.memory, panel).summaries(np.eye(panel.rows)), panel, weights)
+    full = random_dynamics(PastSummaries(2, spans=(3, 9), seasons=(4,)), panel.columns, 1)
+    mean, precision = dense_posterior(
+        full, SummaryOperator(full.summaries, panel).apply(np.eye(panel.rows)), panel, weights
+    )
     excess = posterior.solve(full, posterior.solve_lagged(), steps=200)[~panel.observed] - mean
     assert excess @ precision @ excess < 0.1 * len(mean)
 
@@ -62,7 +66,7 @@ def test_conjugate_gradients_reach_the_conditional_mean_with_long_memory(panel):
 @given(ragged_panels(longest=20))
 def test_summaries_look_only_at_the_past_of_their_own_group(panel):
     allowed = np.tril(panel.group_of_row[:, None] == panel.group_of_row, -1)
-    for operator in Recall(Memory(2, (3, 9), (4,)), panel).summaries(np.eye(panel.rows)):
+    for operator in SummaryOperator(PastSummaries(2, (3, 9), (4,)), panel).apply(np.eye(panel.rows)):
         assert not operator[~allowed].any()
 
 
@@ -82,7 +86,7 @@ def test_estimation_recovers_known_dynamics():
     for row in range(1, 8000):
         values[row] = values[row - 1] @ coefficients + [0.5, 0] + root @ rng.standard_normal(2)
     inputs = np.column_stack([values[:-1], np.ones(7999), values[1:]])
-    fitted = estimate(Memory(1), inputs.T @ inputs, 7999, 2)
+    fitted = estimate(PastSummaries(1), inputs.T @ inputs, 7999, 2)
     np.testing.assert_allclose(fitted.coefficients[0], coefficients, atol=0.03)
     np.testing.assert_allclose(fitted.forcing[0], [0.5, 0], atol=0.05)
     np.testing.assert_allclose(fitted.covariance, root @ root.T, atol=0.04)

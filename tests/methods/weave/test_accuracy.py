@@ -11,7 +11,6 @@ import gapweave as gw
 from gapweave.core import interpolation
 from gapweave.core.panel import Panel
 from gapweave.methods import Gaussian, Linear, Weave
-from gapweave.methods.weave.records import RecordsModel
 
 both = pytest.mark.parametrize("method", [Weave(), Gaussian()], ids=["weave", "gaussian"])
 
@@ -69,7 +68,7 @@ def test_the_corrector_learns_a_nonlinear_relation():
     gappy = Panel.of_series(truth).hiding(hidden)
     model = Weave().fit(gappy, np.random.default_rng(0))
     error = np.abs(model.fill(gappy) - truth)[hidden].mean()
-    assert model.judge.corrector.trust > 0.5
+    assert model.ensemble.stacker.corrector.shrinkage > 0.5
     assert error < 0.6 * error_of(Gaussian(), truth, hidden)
 
 
@@ -89,7 +88,7 @@ def test_many_sparse_records_are_pooled():
     layout = {"times": np.tile(np.arange(rows, dtype=float), groups), "offsets": np.arange(groups + 1) * rows}
     gappy = Panel(np.where(hidden, np.nan, truth), **layout)
     model = Weave().fit(gappy, rng)
-    assert isinstance(model, RecordsModel)
+    assert list(model.ensemble.experts[0]) == ["column-networks"]
     assert np.abs(model.fill(gappy) - truth)[hidden].mean() < 0.45 * error_of(Linear(), truth, hidden, **layout)
 
 
@@ -124,6 +123,6 @@ def test_a_fitted_model_fills_tables_shorter_than_its_season(rows):
 def fitted_to_long_season():
     truth = linked_series(4800, 1) + 6 * np.sin(np.arange(4800)[:, None] * 2 * np.pi / 48) ** 3
     model = Weave().fit(Panel.of_series(truth).hiding(scattered(truth.shape)), np.random.default_rng(0))
-    assert model.layout.seasons
-    assert model.judge.corrector.networks
+    assert model.ensemble.layout.seasons
+    assert model.ensemble.stacker.corrector.networks
     return model, linked_series(4800, 1, seed=3) + 6 * np.sin(np.arange(4800)[:, None] * 2 * np.pi / 48) ** 3

@@ -4,13 +4,13 @@ from panels import linked_series, scattered
 
 import gapweave as gw
 from gapweave.core.panel import Panel
-from gapweave.methods.gaussian.layout import Layout
-from gapweave.methods.weave.identities import Identities
+from gapweave.ensemble.layout import Layout
+from gapweave.ensemble.relations import ExactRelations
 
 
 def identities_of(values):
     layout, (sample,) = Layout.fit(Panel.of_series(values))
-    return [(each.logarithmic, sorted(each.members)) for each in Identities.fit(sample, layout.warp).found]
+    return [(each.logarithmic, sorted(each.members)) for each in ExactRelations.fit(sample, layout.transform).found]
 
 
 def meters(rows=500):

@@ -5,19 +5,20 @@ import pytest
 from panels import linked_series, scattered
 
 from gapweave.core.panel import Panel
-from gapweave.methods.gaussian.layout import Layout
-from gapweave.methods.gaussian.warp import Warp
-from gapweave.methods.weave.analogues import analogues
-from gapweave.methods.weave.local import locally_explained
-from gapweave.methods.weave.network import Cases, Network, Regimen, trusted_share
-from gapweave.methods.weave.seasonal import similar_seasons
-from gapweave.methods.weave.solo import solo
+from gapweave.core.power import PowerTransform
+from gapweave.ensemble.layout import Layout
+from gapweave.ensemble.network import Network, NetworkInputs, best_shrinkage
+from gapweave.ensemble.settings import NetworkSettings
+from gapweave.experts.analogues.in_gaps import analogue_fills
+from gapweave.experts.autoregression import autoregressive_fill
+from gapweave.experts.local_regression import locally_explained
+from gapweave.experts.similar_seasons import similar_seasons
 
 
 def test_the_networks_gradients_match_finite_differences():
     rng = np.random.default_rng(0)
     network = Network(*(0.4 * rng.standard_normal(shape) for shape in [(3, 5), (5, 4), (2, 5), (4,), (4, 4), (4,)]))
-    cases = Cases(rng.standard_normal((30, 3)), rng.standard_normal((30, 2)), rng.integers(2, size=30))
+    cases = NetworkInputs(rng.standard_normal((30, 3)), rng.standard_normal((30, 2)), rng.integers(2, size=30))
     target, importance = network.predict(cases)[0] + rng.normal(0, 0.15, 30), rng.random(30)
 
     # The spreads learn the errors as they are, and do not pull on the correction.
@@ -39,21 +40,21 @@ def test_the_network_learns_which_candidate_to_take():
     rng = np.random.default_rng(0)
     inputs, candidates = rng.standard_normal((2, 6000, 2), dtype=np.float32)
     target = np.where(inputs[:, 0] > 0, candidates[:, 0], candidates[:, 1])
-    cases = Cases(inputs, candidates, np.zeros(6000, int))
-    regimen = Regimen((16, 8), 128, 10**6, 8, 1e-2, 0.1)
-    network = Network.fit(cases, target, np.ones_like(target), np.arange(5000), 1, regimen, rng)
+    cases = NetworkInputs(inputs, candidates, np.zeros(6000, int))
+    settings = NetworkSettings(sizes=(16, 8), largest_batch=128, gate_rate=1e-2, hidden_rate=0.03, weight_decay=0.1)
+    network = Network.fit(cases, target, np.ones_like(target), np.arange(5000), 1, settings, rng)
     assert np.abs(network.predict(cases)[0] - target)[5000:].mean() < 0.1
 
 
 def test_a_correction_is_trusted_as_far_as_it_helps():
     target, noise = np.random.default_rng(0).standard_normal((2, 5000))
-    assert [trusted_share(each, target, np.ones(5000)) for each in (target, 2 * target, 3 * noise)] == [1, 0.5, 0]
+    assert [best_shrinkage(each, target, np.ones(5000)) for each in (target, 2 * target, 3 * noise)] == [1, 0.5, 0]
 
 
 def test_analogues_recover_a_repeated_shape_on_a_trend():
     truth = np.tile(np.random.default_rng(0).standard_normal(17), 30) + np.arange(510) / 200
     panel = Panel.of_series(np.where((np.arange(510) >= 250) & (np.arange(510) < 256), np.nan, truth))
-    filled, _ = analogues(panel, np.nan_to_num(panel.values), ~panel.observed)
+    filled, _ = analogue_fills(panel, np.nan_to_num(panel.values), ~panel.observed)
     np.testing.assert_allclose(filled[:, 0], truth, atol=0.02)
 
 
@@ -74,15 +75,15 @@ def test_local_regression_follows_a_relation_that_changes():
     assert max(error[:1000].mean(), error[2000:].mean()) < 0.2
 
 
-def test_the_warp_takes_roots_of_multiplicative_columns_only_and_undoes_them():
+def test_the_transform_takes_roots_of_multiplicative_columns_only_and_undoes_them():
     level = linked_series(2000, 2)
     values = np.column_stack([np.exp(level[:, 0] / 2), np.random.default_rng(1).standard_normal(2000)])
-    warp = Warp.fit(Panel.of_series(values))
-    assert warp.power[0] < 1
-    assert warp.power[1] == 1
-    np.testing.assert_allclose(warp.undo(warp.apply(Panel.of_series(values)).values, np.arange(2)), values)
-    np.testing.assert_allclose(warp.undo(warp.warped(100 * values), np.arange(2)), 100 * values)
-    far = warp.undo(np.array([20.0, 30, 40]), np.zeros(3, int))
+    transform = PowerTransform.fit(Panel.of_series(values))
+    assert transform.power[0] < 1
+    assert transform.power[1] == 1
+    np.testing.assert_allclose(transform.inverse(transform.apply(Panel.of_series(values)).values, np.arange(2)), values)
+    np.testing.assert_allclose(transform.inverse(transform.forward(100 * values), np.arange(2)), 100 * values)
+    far = transform.inverse(np.array([20.0, 30, 40]), np.zeros(3, int))
     assert far[1] == pytest.approx(far.mean())
 
 
@@ -93,13 +94,13 @@ def test_wide_data_is_cut_into_clusters_of_related_columns():
     assert sorted(sorted(order[cluster]) for cluster in layout.clusters) == [list(range(40)), list(range(40, 80))]
 
 
-def test_solo_continues_each_columns_own_waves_through_a_gap():
+def test_the_autoregression_continues_each_columns_own_waves_through_a_gap():
     time = np.arange(800)[:, None]
     truth = np.sin(time / [5, 9]) + 0.5 * np.cos(time / [2.3, 3.1])
     hidden = np.zeros(truth.shape, bool)
     hidden[300:312], hidden[500:503, 0] = True, True
     panel = Panel.of_series(truth + np.random.default_rng(0).normal(0, 1e-5, truth.shape)).hiding(hidden)
-    np.testing.assert_allclose(solo(panel, np.nan_to_num(panel.values))[0], truth, atol=0.03)
+    np.testing.assert_allclose(autoregressive_fill(panel, np.nan_to_num(panel.values))[0], truth, atol=0.03)
 
 
 def test_repeated_analogues_beat_one_pass_on_a_chaotic_series():
@@ -109,5 +110,7 @@ def test_repeated_analogues_beat_one_pass_on_a_chaotic_series():
     truth = np.array(truth)[:, None] * 5
     panel = Panel.of_series(truth).hiding(scattered(truth.shape))
     guess = np.nan_to_num(panel.values, nan=truth.mean())
-    once, thrice = (np.abs(analogues(panel, guess, ~panel.observed, passes)[0] - truth).mean() for passes in (1, 3))
+    once, thrice = (
+        np.abs(analogue_fills(panel, guess, ~panel.observed, passes)[0] - truth).mean() for passes in (1, 3)
+    )
     assert thrice < 0.7 * once

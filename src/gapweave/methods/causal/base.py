@@ -8,8 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from gapweave.core.panel import Floats, Indices, Panel
+from gapweave.core.stream import Batch, Portion, Stream, continuing, from_the_start
 from gapweave.methods.base import Model
-from gapweave.methods.causal.stream import Batch, Portion, Stream, continuing, from_the_start
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ import numpy as np
 
 from gapweave.core.geometry import Neighbours, values_at
 from gapweave.core.panel import Floats, Panel
+from gapweave.core.stream import Batch
 from gapweave.methods.base import Method
 from gapweave.methods.causal.base import CausalModel
-from gapweave.methods.causal.stream import Batch
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""The default method: experts, blended and corrected on practice gaps."""
+"""The default method, as one recipe for each task: which experts the ensemble gets, and what is done around it."""

@@ -1,134 +1,95 @@
-"""The default method: fit the experts, practise, blend, correct."""
+"""The default method for filling from both sides."""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
 
-from gapweave.core.calibration import Calibration
-from gapweave.core.panel import Floats, Indices, Panel
-from gapweave.core.practice import Practice
-from gapweave.core.threads import in_threads
+from gapweave.core.panel import Floats, Panel
+from gapweave.core.power import PowerTransform
+from gapweave.ensemble.filling import Fill, FillQuery
+from gapweave.ensemble.fitting import Ensemble, fit_ensemble
+from gapweave.ensemble.relations import ExactRelations
 from gapweave.methods.base import Assessment, Method, Model
-from gapweave.methods.gaussian.layout import Layout
-from gapweave.methods.gaussian.warp import Warp
-from gapweave.methods.simple import LinearModel, linear_if_too_small, linear_instead
-from gapweave.methods.weave.committee import Committee
-from gapweave.methods.weave.identities import Identities
-from gapweave.methods.weave.judge import Judge, practice_of
-from gapweave.methods.weave.records import RecordsModel, are_sparse_records
-from gapweave.methods.weave.rehearsal import Rehearsal, Stage, audition, optimism, rehearse
+from gapweave.methods.simple import linear_if_too_small, linear_instead
+from gapweave.methods.weave.choice import ExpertChoice
 
-_FEWEST_CELLS_TO_BLEND = 10
-_CELLS_TO_BALANCE = 30_000
-_IDENTITIES = (
+RELATIONS_NOTE = (
     "Some columns are exact multiples, sums or products of others, and were worked out from them where possible."
 )
-_IRREGULAR = "The times are irregular, so only the experts that work in real time were used."
+_IRREGULAR_NOTE = "The times are irregular, so only the experts that work in real time were used."
 
 
 @dataclass(frozen=True)
 class WeaveModel(Model):
-    layout: Layout
-    identities: Identities
-    committees: tuple[Committee, ...]
-    judge: Judge
+    ensemble: Ensemble
 
     @property
     def context(self) -> int:
-        return self.layout.context
+        return self.ensemble.layout.context
 
     def fill(self, panel: Panel) -> Floats:
         return self.assess(panel).values
 
     def worked_out(self, panel: Panel) -> Panel:
-        return self.identities.worked_out(panel, self.layout.warp)
+        return self.ensemble.relations.worked_out(panel, self.ensemble.layout.transform)
 
     def assess(self, panel: Panel) -> Assessment:
+        layout, transform = self.ensemble.layout, self.ensemble.layout.transform
+
         def assess_piece(number: int, piece: Panel, _: slice) -> Floats:
-            warp, cluster = self.layout.warp, self.layout.clusters[number]
-            piece, error = self.identities.settled(piece, warp)
-            missing, assessed = ~piece.observed, np.stack([warp.undo(piece.values, cluster), error, error])
+            piece, error = self.ensemble.relations.solved(piece, transform)
+            columns, missing = layout.clusters[number], ~piece.observed
+            assessed = np.stack([transform.inverse(piece.values, columns), error, error])
             if missing.any():
-                evidence = self.committees[number].evidence(piece, missing)
-                evidence = replace(evidence, column=cluster[evidence.column])
-                assessed[:, missing] = warp.undo_assessed(self.judge.assess(evidence), evidence.column)
+                query = FillQuery(piece, layout.seasons, missing)
+                found = self.ensemble.assess(number, query)
+                assessed[:, missing] = transform.inverse_with_spreads(found, columns[query.columns])
             return assessed
 
-        assessed = self.layout.assemble(panel, 3, assess_piece)
+        assessed = layout.assemble(panel, 3, assess_piece)
         return Assessment(assessed[0], assessed[1:])
 
 
 @dataclass(frozen=True)
-class PlainModel(Model):
-    """For too little data to practise on: what identities settle, and straight lines."""
+class SmallTableModel(Model):
+    """For too little data to validate an ensemble on: exact relations first, and then a simpler model."""
 
-    warp: Warp
-    identities: Identities
-    linear: LinearModel
+    transform: PowerTransform
+    relations: ExactRelations
+    inner: Model
 
     def fill(self, panel: Panel) -> Floats:
-        return self.linear.fill(self.worked_out(panel))
+        return self.inner.fill(self.worked_out(panel))
 
     def worked_out(self, panel: Panel) -> Panel:
-        return self.identities.worked_out(panel, self.warp)
+        return self.relations.worked_out(panel, self.transform)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Weave(Method):
-    """Many experts, blended and corrected by practice on gaps like the data's own. The default."""
+class Weave(ExpertChoice, Method):
+    """A stacked ensemble of many experts, trained on practice gaps like the data's own. The default."""
 
     follows_level: ClassVar[bool] = True
 
     def causal_form(self, estimate: str = "median") -> Method:
         # Imported only now, because it loads Numba.
-        from gapweave.methods.causal.weave import CausalWeave
+        from gapweave.methods.weave.causal import CausalWeave
 
-        return CausalWeave(of_mean=estimate == "mean")
+        return CausalWeave(of_mean=estimate == "mean", experts=self.experts, without=self.without)
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> Model:
-        if linear_if_too_small(panel):
-            return _plainly(panel)
-        if are_sparse_records(panel):
-            return RecordsModel.fit(panel, rng)
-        layout, samples = Layout.fit(panel)
-        identities = Identities.fit(samples[0], layout.warp)
-        stages = [
-            Stage(layout, cluster, sample, identities) for cluster, sample in zip(layout.clusters, samples, strict=True)
-        ]
-        jobs = list(zip(stages, rng.spawn(len(stages)), strict=True))
-        committees = in_threads("Fitting", lambda job: job[0].committee(job[1]), jobs)
-        guests = audition(stages[0], committees[0], rng)
-        committees = [replace(committee, guests=guests) for committee in committees]
-        rehearsal = rehearse(stages, committees, rng)
-        if len(rehearsal.truth) < _FEWEST_CELLS_TO_BLEND:
-            return _plainly(panel)
-        judge, unseen, assessed = Judge.fit(rehearsal.evidence, rehearsal.truth, layout.warp, samples[0].columns, rng)
-        calibration = _calibration(rehearsal, judge, unseen, assessed, layout.warp)
-        reliance = judge.corrector.encoder.blend.share_of("lagged", "gaussian")
-        calibration = calibration.widened(optimism(stages[0], committees[0], rng) ** reliance)
-        notes = (_IRREGULAR,) * (not panel.regular) + (_IDENTITIES,) * bool(identities.found)
-        return WeaveModel(layout, identities, tuple(committees), judge, calibration=calibration, notes=notes)
+        if linear_if_too_small(panel) or not (fit := fit_ensemble(panel, Fill(), self.chosen_experts(), rng)):
+            return _with_exact_relations(linear_instead(panel), panel)
+        notes = (_IRREGULAR_NOTE,) * (not panel.regular) + (RELATIONS_NOTE,) * bool(fit.ensemble.relations.found)
+        return WeaveModel(fit.ensemble, calibration=fit.calibration(), notes=notes)
 
 
-def _plainly(panel: Panel) -> Model:
-    linear, warp = linear_instead(panel), Warp.fit(panel)
-    identities = Identities.fit(warp.apply(panel), warp)
-    return PlainModel(warp, identities, linear, notes=(*linear.notes, _IDENTITIES)) if identities.found else linear
-
-
-def _calibration(rehearsal: Rehearsal, judge: Judge, unseen: Indices, assessed: Floats, warp: Warp) -> Calibration:
-    cells = len(rehearsal.truth)
-
-    def practice(chosen: Indices, outcome: Floats) -> Practice:
-        """These cells, with a like share of those that identities settled."""
-        judged = practice_of(
-            rehearsal.evidence[chosen], rehearsal.truth[chosen], outcome, rehearsal.linear[chosen], warp
-        )
-        return Practice.joined([judged, rehearsal.settled.thinned(len(chosen) / cells)])
-
-    calibration = Calibration.fit(practice(unseen, assessed), len(warp.zero))
-    if len(unseen) >= min(cells, _CELLS_TO_BALANCE):
-        return calibration
-    some = np.arange(0, cells, -(-cells // _CELLS_TO_BALANCE))
-    return calibration.balanced(practice(some, judge.assess(rehearsal.evidence[some])))
+def _with_exact_relations(model: Model, panel: Panel) -> Model:
+    if panel.columns == 1:
+        return model
+    transform = PowerTransform.fit(panel)
+    relations = ExactRelations.fit(transform.apply(panel), transform)
+    if not relations.found:
+        return model
+    return SmallTableModel(transform, relations, replace(model, notes=()), notes=(*model.notes, RELATIONS_NOTE))

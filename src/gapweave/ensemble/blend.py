@@ -1,0 +1,71 @@
+"""A weighted mean of the experts' estimates, with one set of weights for each kind of gap."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from gapweave.core.gem import least_absolute_weights
+from gapweave.core.panel import Floats, Indices
+from gapweave.ensemble.features import Features
+
+_CELLS_TO_WEIGH = 20_000
+# The prior weights count as this many cells of a kind.
+_PRIOR_CELLS = 200
+_FEWEST_CELLS = 10
+# The weights of all gaps together are the prior up to 32 rows. Longer gaps have that of the next shorter ones.
+_SHORT_BINS = 3
+
+
+@dataclass(frozen=True)
+class Blend:
+    """The kinds of gap are those of up to 2, 8, 32, 128... rows, each with and without the rest of the row.
+
+    Attributes:
+        names: Those of the estimates.
+        weights: (kind of gap, estimate), non-negative and summing to 1. The last two serve all longer gaps too.
+        typical_error: (kind of gap,) the blend's mean absolute error in validation.
+    """
+
+    names: tuple[str, ...]
+    weights: Floats
+    typical_error: Floats
+
+    @classmethod
+    def fit(cls, features: Features, truth: Floats, importance: Floats) -> Self:
+        some = slice(None, None, -(-len(truth) // _CELLS_TO_WEIGH))
+        errors = np.stack([estimate[some] for estimate in features.estimates.values()], axis=1) - truth[some, None]
+        bins = int(features.gap_class.max()) // 4 + 1
+        kind, importance = _kind(features.gap_class[some], bins), importance[some]
+        overall = least_absolute_weights(errors, importance)
+        weights, typical_error = np.tile(overall, (2 * bins, 1)), np.full(2 * bins, np.abs(errors @ overall).mean())
+        for number, count in enumerate(np.bincount(kind, minlength=2 * bins)):
+            beyond_short = number // 2 - _SHORT_BINS
+            if beyond_short >= 0:
+                weights[number], typical_error[number] = weights[number - 2], typical_error[number - 2]
+            if count >= _FEWEST_CELLS:
+                # The longer the gaps, the fewer independent examples their cells are.
+                own, share = kind == number, count / (count + _PRIOR_CELLS * 3 ** max(beyond_short, 0))
+                weights[number] += share * (least_absolute_weights(errors[own], importance[own]) - weights[number])
+                typical_error[number] = np.abs(errors[own] @ weights[number]).mean()
+        return cls(tuple(features.estimates), weights, typical_error + 1e-7)
+
+    def estimate(self, features: Features) -> Floats:
+        estimates = np.stack([features.estimates[name] for name in self.names])
+        return np.einsum("ec,ce->c", estimates, self.weights[_kind(features.gap_class, len(self.weights) // 2)])
+
+    def error(self, features: Features) -> Floats:
+        return self.typical_error[_kind(features.gap_class, len(self.weights) // 2)]
+
+    def share_of(self, names: Sequence[str]) -> float:
+        """The weight of these estimates together, averaged over the kinds of gap."""
+        return float(self.weights.mean(axis=0) @ [name in names for name in self.names])
+
+    def shrunk_towards(self, name: str, share: float) -> Self:
+        """Keep this share of the weights, and give the rest to one estimate."""
+        return replace(self, weights=share * self.weights + (1 - share) * (np.array(self.names) == name))
+
+
+def _kind(gap_class: Indices, bins: int) -> Indices:
+    return 2 * np.minimum(gap_class // 4, bins - 1) + gap_class % 2

@@ -1,0 +1,163 @@
+"""The task of filling gaps from both sides."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gapweave.core import interpolation
+from gapweave.core.filters import Direction, local_mean
+from gapweave.core.geometry import Neighbours
+from gapweave.core.interpolation import Bridge
+from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.core.practice import gap_class, practice_gaps
+from gapweave.core.threads import in_threads
+from gapweave.ensemble.features import KINDS, Features
+from gapweave.ensemble.query import Query
+from gapweave.ensemble.settings import FILL, EnsembleSettings
+from gapweave.ensemble.task import Cluster, Masked, Task, Validation
+
+_KERNEL_WIDTHS = (100, 24, 3)
+# Beyond so many coefficients for each row, an expert looks better on the cells that it was fitted to.
+_COEFFICIENTS_TO_REFIT = 0.06
+# Beyond so many, one step of refitting does not make it forget them.
+_COEFFICIENTS_TO_DOUBT = 0.25
+_REFIT_COST = 4
+_CELLS_PER_READING = 1.2
+_FEWEST_ROUNDS, _CELLS_PER_FURTHER_ROUND = 12, 250
+
+
+class FillQuery(Query):
+    """Missing cells of a panel, of which every row may be read. Arrays have one entry for each cell.
+
+    Attributes:
+        refit: Whether an expert should learn from this panel again, to forget the cells that are now hidden.
+    """
+
+    task, simple_rule = "fill", "linear"
+
+    def __init__(self, panel: Panel, seasons: tuple[float, ...], cells: Mask, refit: bool = False) -> None:
+        super().__init__(panel, seasons)
+        self.cells, self.refit = cells, refit
+        self.rows, self.columns = np.nonzero(cells)
+        self.near = Neighbours.of(panel)
+        self.back, self.ahead = Direction.both(panel)
+        self.guess = interpolation.linear(panel, near=self.near)
+        self.estimates["linear"] = self.at(self.guess)
+
+    def features(self) -> Features:
+        parts = (
+            {name: np.broadcast_to(values, self.rows.shape).astype(np.float32, copy=False) for name, values in part}
+            for part in (getattr(self, kind).items() for kind in KINDS)
+        )
+        return Features(self.rows, self.columns, gap_class(self.panel)[self.cells], *parts)
+
+    def at(self, values: np.ndarray, rows: Indices | None = None, columns: Indices | None = None) -> Floats:
+        """Read a (row, column) array at the cells, or at other rows or columns, in single precision."""
+        rows, columns = self.rows if rows is None else rows, self.columns if columns is None else columns
+        return values.ravel().take(rows * values.shape[1] + columns).astype(np.float32, copy=False)
+
+    def moved(self, steps: int, start: Indices | None = None) -> Indices:
+        """Return the rows so many steps later, or earlier if negative, stopping at the ends of the group."""
+        start = self.rows if start is None else start
+        room = self.back.room if steps < 0 else self.ahead.room
+        return start + np.sign(steps) * np.minimum(abs(steps), room[start])
+
+    def bulge(self, values: Floats, columns: Indices | None = None) -> Floats:
+        """Measure how far the values stand, at each cell, from the straight line between the ends of its gap."""
+        start, end = self.at(values, self.before, columns), self.at(values, self.after, columns)
+        return self.at(values, columns=columns) - start - self.progress * (end - start)
+
+    @cached_property
+    def before(self) -> Indices:
+        """The row of the last reading before each cell, or else the first row of its group."""
+        rows = self.near.before[self.cells]
+        return np.where(rows < 0, self.moved(-self.panel.rows), rows)
+
+    @cached_property
+    def after(self) -> Indices:
+        """The row of the next reading after each cell, or else the last row of its group."""
+        rows = self.near.after[self.cells]
+        return np.where(rows < 0, self.moved(self.panel.rows), rows)
+
+    @cached_property
+    def distances(self) -> Floats:
+        """(2, cell) the time since ``before`` and until ``after``."""
+        return np.abs(self.panel.times[np.stack([self.before, self.after])] - self.panel.times[self.rows])
+
+    @cached_property
+    def progress(self) -> Floats:
+        """How far each cell lies from ``before`` to ``after``, from 0 to 1."""
+        return (self.distances[0] / np.maximum(self.distances.sum(axis=0), 1e-9)).astype(np.float32)
+
+    @cached_property
+    def bridge(self) -> Bridge:
+        return Bridge(self.panel, self.near)
+
+    @cached_property
+    def local_means(self) -> dict[int, Floats]:
+        """(row, column) kernel smooths of the readings, by their width. Far from a reading, each tends to the wider."""
+        means: dict[int, Floats] = {}
+        wider: Floats | float = 0.0
+        for width in _KERNEL_WIDTHS:
+            means[width] = wider = local_mean(self.panel, 1 - 1 / width, prior=wider, doubt=0.02)
+        return means
+
+    @cached_property
+    def usual(self) -> Floats:
+        """(row, column) what a column is expected to do without regard to the moment. An expert may replace it."""
+        return self.local_means[24]
+
+
+@dataclass(frozen=True)
+class Fill(Task):
+    """Each round of validation hides readings in gaps like the table's own."""
+
+    query = FillQuery
+
+    settings: EnsembleSettings = FILL
+
+    def validate(
+        self, clusters: list[Cluster], rng: np.random.Generator, brief: bool = False
+    ) -> tuple[list[Cluster], Validation]:
+        each_round = [cluster for cluster in clusters for _ in range(1 if brief else self._rounds(clusters))]
+        jobs = list(zip(each_round, rng.spawn(len(each_round)), strict=True))
+        return clusters, Validation.joined(in_threads("Practising", lambda job: self._round(*job), jobs))
+
+    def optimism(self, cluster: Cluster, rng: np.random.Generator) -> tuple[str, float]:
+        """Fill the same cells as validation does, and by experts that were fitted from the start without them."""
+        sample = cluster.sample
+        if sample.columns == 1 or cluster.coefficients < _COEFFICIENTS_TO_DOUBT * sample.rows:
+            return "", 1.0
+        if not (hidden := practice_gaps(sample, rng, self.settings.share_hidden / 2)).any():
+            return "", 1.0
+        gappy, experts = sample.hiding(hidden), cluster.experts
+        name = max(experts, key=lambda name: experts[name].coefficients)
+        honest, flattered = (FillQuery(gappy, cluster.training.seasons, hidden, refit=True) for _ in range(2))
+        (type(experts[name]).fit(cluster.training.on(gappy, rng)) or experts[name]).predict(honest)
+        experts[name].validate(flattered, rng)
+        # Roots keep a few wild cells from deciding.
+        errors = [np.sqrt(np.abs(each.guess - sample.values)[hidden]).mean() + 1e-30 for each in (honest, flattered)]
+        # The power is less than 2 because the honest fit overstates the error: it has more gaps than the table.
+        return name, float(np.clip((errors[0] / errors[1]) ** 1.5, 1, 4))
+
+    def _round(self, cluster: Cluster, rng: np.random.Generator) -> Validation:
+        masked = Masked.of(cluster, practice_gaps(cluster.sample, rng, self.settings.share_hidden), causal=False)
+        query = FillQuery(masked.shown, cluster.training.seasons, masked.cells, _needs_refitting(cluster))
+        query.validated(cluster.experts, rng)
+        return masked.validation(query.features(), query.sources)
+
+    def _rounds(self, clusters: list[Cluster]) -> int:
+        """As many rounds as hide enough cells, within a bound on the work."""
+        settings = self.settings
+        cells = sum(cluster.sample.values.size for cluster in clusters)
+        readings = sum(cluster.sample.observed.sum() for cluster in clusters)
+        enough = max(settings.validation_cells, _CELLS_PER_READING * readings) / (settings.share_hidden * readings)
+        affordable = settings.validation_work / cells / (_REFIT_COST if _needs_refitting(clusters[0]) else 1)
+        useful = min(_FEWEST_ROUNDS + cells / _CELLS_PER_FURTHER_ROUND, settings.most_rounds)
+        slowdown = max((expert.slowdown for expert in clusters[0].experts.values()), default=1)
+        return max(round(min(enough, affordable, useful) / slowdown), 1)
+
+
+def _needs_refitting(cluster: Cluster) -> bool:
+    return cluster.coefficients > _COEFFICIENTS_TO_REFIT * cluster.sample.rows

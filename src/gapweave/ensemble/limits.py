@@ -1,0 +1,62 @@
+"""Keeping estimates to values that are plausible for their column."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from gapweave.core.panel import Floats
+from gapweave.ensemble.features import Features
+from gapweave.ensemble.task import Cluster
+
+# A gap may hide a new record, but hardly one that lies beyond the old by more than this share of the range.
+_MARGIN = 0.25
+# In standard deviations: how near zero an estimate must be to become zero, and an estimate that vouches for it.
+_NEAR_ZERO, _AT_ZERO = 0.05, 1e-3
+_SHARE_OF_LEAST_READING = 0.1
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Arrays have one entry for each column, in transformed units.
+
+    Attributes:
+        zero: What a reading of 0 becomes.
+        zero_tolerance: How near to that a value must be to count as zero. It is 0 if the column never reads 0.
+        extremes: (2, column) the least and the greatest reading.
+        floor: A little above zero if every reading is positive, and else minus infinity.
+        guides: The estimates that may lead a fill beyond the extremes. Without any, fills are not kept to a range.
+    """
+
+    zero: Floats
+    zero_tolerance: Floats
+    extremes: Floats
+    floor: Floats
+    guides: tuple[str, ...]
+
+    @classmethod
+    def of(cls, clusters: list[Cluster], guides: tuple[str, ...]) -> Self:
+        transform = clusters[0].transform
+        zero, order = transform.zero, np.argsort(np.concatenate([cluster.training.columns for cluster in clusters]))
+        values = np.hstack([cluster.sample.values for cluster in clusters])[:, order]
+        extremes = np.stack([np.fmin.reduce(values), np.fmax.reduce(values)])
+        distance = np.abs(values - zero)
+        least_other = np.fmin.reduce(np.where(distance > 1e-9, distance, np.nan))
+        tolerance = np.where((distance <= 1e-9).any(axis=0), np.fmin(least_other / 2, _AT_ZERO), 0)
+        least = transform.inverse(extremes[0], np.arange(len(zero)))
+        floor = np.where(least > 0, transform.forward(_SHARE_OF_LEAST_READING * least), -np.inf)
+        return cls(zero, tolerance, extremes, floor, guides)
+
+    def applied(self, estimate: Floats, features: Features, simple_rule: str) -> Floats:
+        simple, column = features.estimates[simple_rule], features.column
+        if self.guides:
+            least, greatest = self.extremes[:, column]
+            margin = _MARGIN * (greatest - least)
+            guided = [features.estimates[name] for name in self.guides]
+            estimate = np.clip(estimate, np.min([least, *guided], 0) - margin, np.max([greatest, *guided], 0) + margin)
+            # A later table may hold readings below the floor.
+            estimate = np.maximum(estimate, np.where(simple > self.floor[column], self.floor[column], -np.inf))
+        # Where the gap lies between zeros, or the similar seasons all hold them, the fill is zero and not nearly so.
+        zero, seasonal = self.zero[column], features.references.get("similar seasons", simple)
+        vouched = np.minimum(np.abs(simple - zero), np.abs(seasonal - zero)) < self.zero_tolerance[column]
+        return np.where(vouched & (np.abs(estimate - zero) < _NEAR_ZERO), zero, estimate)

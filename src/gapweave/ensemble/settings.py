@@ -1,0 +1,106 @@
+"""The tuned constants of the ensemble, each with its reason. Those of a single expert stand in its own file."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings:
+    """The size of a correcting network, and how it is trained."""
+
+    sizes: tuple[int, int] = (96, 64)
+    """The units of the two hidden layers. Larger ones lower the error by under 1%."""
+
+    largest_batch: int = 1024
+    most_cases: int = 450_000
+    """How many cases it sees over all epochs, which bounds the time."""
+
+    most_epochs: int = 8
+    """More passes over a small validation set learn its noise."""
+
+    gate_rate: float = 2e-3
+    hidden_rate: float = 0.05
+    weight_decay: float = 0.42
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnsembleSettings:
+    """How an ensemble is validated and stacked. The defaults are those for filling from both sides."""
+
+    em_rounds: int = 8
+    """The most rounds of EM for the vector autoregression, which stops earlier once it has settled."""
+
+    em_cells: float = float("inf")
+    """The most cells that those rounds may visit in all."""
+
+    share_hidden: float = 0.15
+    """The share of the readings that a round hides. More would leave the table much sparser than it really is."""
+
+    validation_cells: int = 160_000
+    """How many hidden cells are enough to train the stacker."""
+
+    validation_work: int = 2_500_000
+    """The most cells that all rounds may visit. A round costs time for every cell, whether hidden or not."""
+
+    most_rounds: int = 24
+    """A small table has few readings to hide, and hiding them yet again teaches little."""
+
+    trial_cells: int = 40_000
+    """The size of the stretch on which the optional experts are tried."""
+
+    least_gain: float = 0.015
+    """The share of the error that an optional expert must save. Smaller gains are within the noise of one trial."""
+
+    network: NetworkSettings = NetworkSettings()
+
+    discounts_outages: bool = True
+    """Whether the cells of one outage, which err together, count as little more than one example."""
+
+    long_range: tuple[str, ...] = ("gaussian", "regression")
+    """Estimates that hold at any distance from a reading. The first that exists takes over in unvalidated gaps."""
+
+    range_guides: tuple[str, ...] = ("linear", "regression")
+    """Estimates that may lead a fill beyond the record's range, since they follow its trend and the other columns."""
+
+    anchor: str | None = None
+    """An estimate that keeps learning after the fit, and that the stacker may not stray far from."""
+
+    double_precision: bool = False
+    """In single precision, a network's output visibly depends on how many cells it reads at once."""
+
+
+FILL = EnsembleSettings()
+
+CAUSAL_FILL = EnsembleSettings(
+    # A closer fit to the sample, by either the autoregression or the network, does no better on later rows.
+    em_rounds=2,
+    network=NetworkSettings(most_cases=200_000),
+    validation_cells=100_000,
+    validation_work=1_500_000,
+    most_rounds=20,
+    # Later rows may leave the fitted range and outlast any gap, and the anchor looks after both.
+    long_range=(),
+    range_guides=(),
+    anchor="adaptive",
+    double_precision=True,
+)
+
+FORECAST = EnsembleSettings(
+    # Smooth, closely tied columns take the most rounds to settle, and gain the most from them.
+    em_rounds=4,
+    em_cells=280_000,
+    # Neighbouring origins share most of their future, so there are few independent cases to learn from.
+    validation_cells=36_000,
+    network=NetworkSettings(
+        sizes=(48, 32),
+        largest_batch=512,
+        most_cases=50_000,
+        most_epochs=4,
+        gate_rate=1.5e-3,
+        hidden_rate=0.03,
+        weight_decay=0.5,
+    ),
+    # Every forecast is an outage of the whole row, and the future may set a record.
+    discounts_outages=False,
+    long_range=(),
+    range_guides=(),
+)

@@ -1,0 +1,154 @@
+"""Stacking: from the features of a cell to its median and spreads, by a blend and a learned correction of it."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from gapweave.core.panel import Floats, Indices
+from gapweave.ensemble.blend import Blend
+from gapweave.ensemble.corrector import Corrector
+from gapweave.ensemble.features import Features
+from gapweave.ensemble.limits import Limits
+from gapweave.ensemble.task import Cluster, Task, Validation
+
+_CELLS_OF_A_SMALL_OUTAGE = 20
+_OUTAGES_FOR_HALF_THE_CORRECTION = 400
+# On a random walk, a blend beats the last value in validation by up to this much in log error, per unit of hindsight.
+_GAIN_BY_HINDSIGHT = 3.0
+_BLEND_FOLDS = 3
+
+
+@dataclass(frozen=True)
+class SingleEstimate:
+    """Stands in for a stacker where one expert needs none.
+
+    Attributes:
+        estimate: The name of the estimate to pass on.
+        below, above: The names of the spreads that hold the typical error on each side of it.
+    """
+
+    estimate: str
+    below: str
+    above: str
+
+    def assess(self, features: Features) -> Floats:
+        spreads = features.spreads[self.below] / 2, features.spreads[self.above] / 2
+        return np.array([features.estimates[self.estimate], *spreads], dtype=float)
+
+
+@dataclass(frozen=True)
+class Stacker:
+    """All values are in transformed units.
+
+    Attributes:
+        simple_rule: The name of the task's simplest estimate.
+        skill: From 0 to 1, how much weight the experts have kept against that estimate.
+        cells: How many cells it was trained on.
+        width: The columns of a cluster.
+        longest: The longest gap in validation, in rows.
+        long_range, anchor: The names of the estimates that ``EnsembleSettings`` describes, if there are such.
+    """
+
+    corrector: Corrector
+    limits: Limits
+    simple_rule: str
+    skill: float
+    cells: int
+    width: int
+    longest: int
+    long_range: str | None
+    anchor: str | None
+
+    @classmethod
+    def fit(
+        cls, validation: Validation, clusters: list[Cluster], task: Task, rng: np.random.Generator
+    ) -> tuple[Self, Indices, Floats]:
+        """Return the stacker, some cells that it was not trained on, and its assessment of those."""
+        features, truth, settings = validation.features, validation.truth, task.settings
+        transform, width, rule = clusters[0].transform, clusters[0].sample.columns, task.query.simple_rule
+        # Errors count in each column's own units, whatever root was taken of it.
+        slope = transform.importance(np.mean(list(features.estimates.values()), axis=0), features.column)
+        blend = Blend.fit(features, truth, slope * validation.weight)
+        skill = _skill(validation, blend, rule, slope)
+        importance = slope * np.sqrt(validation.weight)
+        if settings.discounts_outages:
+            importance /= (1 + _cells_out_together(features, width) / _CELLS_OF_A_SMALL_OUTAGE) ** (2 / 3)
+        corrector, held_out, assessed = Corrector.fit(
+            blend.shrunk_towards(rule, skill), features, truth, importance, len(transform.unit), settings, skill, rng
+        )
+        if not corrector.networks:
+            assessed[0] = _blended_out_of_fold(features, truth, slope * validation.weight, rule, skill)
+
+        def present(*names: str | None) -> tuple[str, ...]:
+            return tuple(name for name in names if name in features.estimates)
+
+        limits = Limits.of(clusters, present(*settings.range_guides))
+        long_range, anchor = (next(iter(present(*names)), None) for names in (settings.long_range, [settings.anchor]))
+        longest = 2 ** int(features.gap_class.max() // 2)
+        stacker = cls(corrector, limits, rule, skill, len(truth), width, longest, long_range, anchor)
+        return stacker, held_out, stacker._restrained(assessed, features[held_out])
+
+    @property
+    def blend(self) -> Blend:
+        return self.corrector.encoder.blend
+
+    def assess(self, features: Features) -> Floats:
+        """(3, cell) the medians, and their spreads below and above."""
+        return self._restrained(self.corrector.assess(features), features)
+
+    def _restrained(self, assessed: Floats, features: Features) -> Floats:
+        """Hold the corrected estimates back wherever validation cannot vouch for them."""
+        estimate, spreads = assessed[0], assessed[1:]
+        # Validation can have held only a few examples of a large outage.
+        examples = self.cells / _cells_out_together(features, self.width)
+        damping = _row_is_out(features) / (1 + examples / _OUTAGES_FOR_HALF_THE_CORRECTION)
+        estimate = estimate + damping * (self.blend.estimate(features) - estimate)
+        if self.long_range:
+            validated = np.minimum(self.longest / 2.0 ** (features.gap_class // 2), 1)
+            estimate += (1 - validated) * (features.estimates[self.long_range] - estimate)
+        estimate = self.limits.applied(estimate, features, self.simple_rule)
+        if self.anchor:
+            estimate = _near_anchor(estimate, spreads, features.estimates[self.anchor], features.spreads[self.anchor])
+        return np.vstack([estimate, spreads])
+
+
+def _skill(validation: Validation, blend: Blend, simple_rule: str, importance: Floats) -> float:
+    """Near 1 if the blend beats the simple rule by more than hindsight alone would, and near 0 if not."""
+    if not validation.hindsight:
+        return 1.0
+    estimates = validation.features.estimates[simple_rule], blend.estimate(validation.features)
+    simple, blended = (np.abs(validation.truth - each) @ importance + 1e-9 for each in estimates)
+    gain = max(float(np.log(simple / blended)), 1e-9)
+    return 1 / (1 + (_GAIN_BY_HINDSIGHT * validation.hindsight / gain) ** 4)
+
+
+def _blended_out_of_fold(features: Features, truth: Floats, importance: Floats, rule: str, skill: float) -> Floats:
+    """Estimate each cell by a blend fitted without its stretch of time. On few cells, a blend flatters itself."""
+    estimates, order = np.empty(len(truth)), np.argsort(features.row, kind="stable")
+    features = replace(features, references={}, contrasts={}, spreads={}, context={})
+    for fold in np.array_split(order, _BLEND_FOLDS):
+        rest = np.setdiff1d(order, fold)
+        blend = Blend.fit(features[rest], truth[rest], importance[rest])
+        estimates[fold] = blend.shrunk_towards(rule, skill).estimate(features[fold])
+    return estimates
+
+
+def _near_anchor(estimate: Floats, spreads: Floats, anchor: Floats, anchor_error: Floats) -> Floats:
+    """Keep the estimates within about the anchor's recent error of it, since the stacker cannot see the data change.
+
+    They may go further where the stacker expects to do much better, or sees trouble of which those errors show no sign.
+    """
+    ratio = (spreads.sum(axis=0) + 1e-12) / anchor_error
+    slack = anchor_error * np.maximum(1 / ratio, ratio**3 / 20)
+    return np.clip(estimate, anchor - slack, anchor + slack)
+
+
+def _row_is_out(features: Features) -> Floats | float:
+    """Near 1 where the rest of the row is missing too, and near 0 where most of it is there or it has no more."""
+    return (1 - features.context.get("row seen", 1.0)) ** 3
+
+
+def _cells_out_together(features: Features, width: int) -> Floats:
+    """About how many cells go missing, and err, together with each cell."""
+    return 2.0 ** (features.gap_class // 2) * (1 + (width - 1) * _row_is_out(features))

@@ -1,0 +1,1 @@
+"""Online aggregation of simple rules, for streams."""

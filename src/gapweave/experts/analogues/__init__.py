@@ -1,0 +1,1 @@
+"""The method of analogues, for nonlinear series: what happened wherever the series looked the same."""

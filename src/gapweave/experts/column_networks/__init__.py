@@ -1,0 +1,1 @@
+"""One small network for each column, for tables of many short records."""

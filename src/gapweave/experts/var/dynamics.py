@@ -1,0 +1,101 @@
+"""Estimating x_t = sum_j (L_j x)_t A_j + z_t C + e_t from complete rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapweave.core.panel import Floats
+from gapweave.experts.var.summaries import PastSummaries
+
+# The evidence counts drawn cells as if they were observed, and so asks for too little shrinkage.
+_CAUTION = 2.0
+_OWN_PENALTY, _LEAST_PENALTY = 1e-5, 1e-4
+
+
+@dataclass(frozen=True)
+class Dynamics:
+    """A fitted linear model of each row.
+
+    Attributes:
+        coefficients: (summary, from column, to column) the matrices A_j.
+        forcing: (known input, column) the matrix C.
+        covariance: (column, column) of the innovations e_t, at unit weight.
+        penalties: The ridge penalty of each contrast's cross-column terms, and last that of the known inputs.
+    """
+
+    summaries: PastSummaries
+    coefficients: Floats
+    forcing: Floats
+    covariance: Floats
+    penalties: Floats
+
+    @property
+    def entropy(self) -> float:
+        """The mean logarithm of the innovations' size, which falls as the model improves."""
+        return float(np.linalg.slogdet(self.covariance)[1] / 2 / len(self.covariance))
+
+
+def estimate(
+    summaries: PastSummaries, moments: Floats, rows: float, columns: int, penalties: Floats | None = None
+) -> Dynamics:
+    """Fit from the weighted cross products of [summaries, known inputs, values].
+
+    A column's dependence on its own past is free. Everything else has a conjugate normal prior, whose strength is
+    set by the evidence, so that short and wide series fall back on separate models with correlated noise.
+    """
+    size, own = summaries.size, summaries.size * columns
+    inputs = len(moments) - columns
+    basis = np.eye(len(moments))
+    basis[:own, :own] = np.kron(summaries.contrasts(), np.eye(columns))
+    moments = basis @ moments @ basis.T
+    scale = np.sqrt(np.maximum(np.diag(moments)[:inputs] / rows, 1e-12))
+    gram = moments[:inputs, :inputs] / np.outer(scale, scale)
+    cross, squares = moments[:inputs, inputs:] / scale[:, None], moments[inputs:, inputs:]
+
+    group = np.minimum(np.arange(inputs) // columns, size)
+    sweeps = 4 if penalties is None else 3
+    penalties = np.full(size + 1, 10.0 * columns) if penalties is None else penalties
+    precision: Floats = np.eye(columns)
+    for _ in range(sweeps):
+        ridge = penalties[group] * _CAUTION
+        inverse = np.linalg.inv(gram + np.diag(ridge))
+        explained = inverse @ cross
+        # The same products with the shrunken terms integrated out.
+        free, covariance = _own_terms(
+            (np.diag(ridge) - ridge[:, None] * inverse * ridge)[:own, :own],
+            (ridge[:, None] * explained)[:own],
+            squares - cross.T @ explained,
+            precision,
+            rows,
+        )
+        precision = np.linalg.inv(covariance)
+        shrunken = inverse @ (cross - gram[:, :own] @ free)
+        # MacKay's update: each penalty is the number of terms that the data determines, over their energy.
+        determined = np.bincount(group, 1 - ridge * np.diag(inverse))
+        energy = np.bincount(group, ((shrunken @ precision) * shrunken).sum(axis=1))
+        penalties = np.clip(columns * determined / np.maximum(energy, 1e-12), _LEAST_PENALTY, 100 * rows)
+        if columns == 1:
+            penalties[:-1] = 100 * rows
+    shrunken[:own] += free
+    weights = basis[:inputs, :inputs].T @ (shrunken / scale[:, None])
+    return Dynamics(summaries, weights[:own].reshape(size, columns, columns), weights[own:], covariance, penalties)
+
+
+def _own_terms(gram: Floats, cross: Floats, squares: Floats, precision: Floats, rows: float) -> tuple[Floats, Floats]:
+    """Each column on its own past, as seemingly unrelated regressions, and the covariance that they leave."""
+    owner = np.arange(len(gram)) % len(precision)
+    system = gram * precision[np.ix_(owner, owner)] + _OWN_PENALTY * np.eye(len(gram))
+    free = np.zeros_like(cross)
+    free[np.arange(len(gram)), owner] = np.linalg.solve(system, (cross * precision[owner]).sum(axis=1))
+    mixed = free.T @ cross
+    return free, _shrunk(squares - mixed - mixed.T + free.T @ gram @ free, rows)
+
+
+def _shrunk(scatter: Floats, rows: float) -> Floats:
+    """The covariance, drawn towards its diagonal as far as the rows are few for the columns."""
+    variances = np.maximum(np.diag(scatter), 0) / rows
+    columns = len(variances)
+    share = (columns / (rows + columns)) ** 2
+    covariance = (1 - share) * (scatter + scatter.T) / (2 * rows) + np.diag(share * variances)
+    # On very smooth data the innovations cancel to rounding, which can leave a direction with a negative variance.
+    return covariance + (1e-10 - 2 * min(np.linalg.eigvalsh(covariance)[0], 0)) * np.eye(columns)

@@ -1,1 +1,0 @@
-"""The Gaussian expert: each row is linear in its past, plus correlated noise."""

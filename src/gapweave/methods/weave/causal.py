@@ -1,0 +1,125 @@
+"""The causal forms of ``weave`` and of ``gaussian``. The latter is the same ensemble with the Kalman filter alone."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from gapweave.core.calibration import Doubt
+from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.power import LONGEST_FAILURE, PowerTransform
+from gapweave.core.stream import Batch, from_the_start
+from gapweave.ensemble import recurrences
+from gapweave.ensemble.causal import CausalFill, CausalQuery
+from gapweave.ensemble.fitting import FEWEST_VALIDATION_CELLS, Ensemble, EnsembleFit, fit_ensemble, fit_experts
+from gapweave.ensemble.settings import CAUSAL_FILL
+from gapweave.ensemble.stacker import SingleEstimate
+from gapweave.experts.var.filter import KalmanFilters
+from gapweave.methods.base import Assessment, Method
+from gapweave.methods.causal.base import CausalModel
+from gapweave.methods.causal.locf import locf_instead
+from gapweave.methods.simple import linear_if_too_small
+from gapweave.methods.weave.choice import ExpertChoice
+from gapweave.methods.weave.method import RELATIONS_NOTE
+
+# In standard deviations. An overflow would stay in the stream for ever.
+_FARTHEST = 1e6
+_CELLS_TO_CALIBRATE = 30_000
+_FILTER_ALONE = SingleEstimate("gaussian", "filter lately", "filter lately")
+_IRREGULAR_NOTE = (
+    "The times are irregular, so the filter took the rows as evenly spaced; the other experts use real time."
+)
+
+
+@dataclass(frozen=True)
+class CausalEnsembleModel(CausalModel):
+    """Its layers are the fill, the median, and the spreads below and above.
+
+    Attributes:
+        of_mean: Whether the fills are means, which takes a calibration.
+    """
+
+    layers: ClassVar[int] = 4
+
+    ensemble: Ensemble
+    of_mean: bool
+
+    def worked_out(self, panel: Panel) -> Panel:
+        return self.ensemble.relations.worked_out(panel, self.ensemble.layout.transform)
+
+    def assess(self, panel: Panel) -> Assessment:
+        assessed = self._assessed(panel, from_the_start(panel, self.on_grid))
+        spread, median = assessed[2:] if self.calibration else None, assessed[1] if self.of_mean else None
+        return Assessment(assessed[0], spread, median)
+
+    def assess_batch(self, batch: Batch) -> Floats:
+        layout, transform = self.ensemble.layout, self.ensemble.layout.transform
+        values = transform.forward(batch.panel.hiding(_failed_readings(batch, transform)).values)
+        panel, error = self.ensemble.relations.solved(
+            batch.panel.with_values(values.clip(-_FARTHEST, _FARTHEST)), transform
+        )
+        known = transform.inverse(panel.values, np.arange(panel.columns))
+        assessed = np.stack([known, known, error, error])
+        for number, columns in enumerate(layout.clusters):
+            part = batch.holding(panel.values.take(columns, axis=1), f"{number} ")
+            query = CausalQuery(part, layout.seasons, np.isnan(part.panel.values))
+            found = self.ensemble.assess(number, query)
+            row, column = np.nonzero(query.cells)
+            raw = transform.inverse_with_spreads(found, columns[column])
+            assessed[:, row, columns[column]] = raw[0], *raw
+            if self.of_mean and self.calibration:
+                doubt = Doubt(self.calibration, columns[column], query.gap_class, raw[0], raw[1:])
+                assessed[0, row, columns[column]] = doubt.mean()
+        # Sums round differently in batches of different sizes. Dropping digits that mean nothing hides that.
+        mantissa, exponent = np.frexp(assessed)
+        return np.ldexp(mantissa.astype(np.float32).astype(float), exponent)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CausalWeave(ExpertChoice, Method):
+    """A stacked ensemble of the experts that read only the past."""
+
+    of_mean: bool = False
+
+    def fit(self, panel: Panel, rng: np.random.Generator) -> CausalModel:
+        if linear_if_too_small(panel) or not (fit := fit_ensemble(panel, CausalFill(), self.chosen_experts(), rng)):
+            return locf_instead(panel)
+        notes = (_IRREGULAR_NOTE,) * (not panel.regular) + (RELATIONS_NOTE,) * bool(fit.ensemble.relations.found)
+        calibration = fit.calibration(balanced=self.of_mean)
+        return CausalEnsembleModel(
+            fit.ensemble, self.of_mean, on_grid=panel.regular, notes=notes, calibration=calibration
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class CausalGaussian(Method):
+    """A seasonal vector autoregression, run as a Kalman filter."""
+
+    takes_irregular_time: ClassVar[bool] = False
+
+    rounds: int | None = None
+    of_mean: bool = False
+
+    def fit(self, panel: Panel, rng: np.random.Generator) -> CausalModel:
+        if linear_if_too_small(panel):
+            return locf_instead(panel)
+        rounds = CAUSAL_FILL.em_rounds if self.rounds is None else self.rounds
+        task = CausalFill(replace(CAUSAL_FILL, em_rounds=rounds, validation_cells=_CELLS_TO_CALIBRATE))
+        clusters = fit_experts(panel, task, {"kalman-filter": KalmanFilters}, rng)
+        model = CausalEnsembleModel(Ensemble.of(clusters, _FILTER_ALONE), self.of_mean, on_grid=panel.regular)
+        # Only means need a calibration at once. Intervals get theirs when they are asked for.
+        if self.of_mean and len((validation := task.validate(clusters, rng)[1]).truth) >= FEWEST_VALIDATION_CELLS:
+            return replace(model, calibration=EnsembleFit.of(clusters, _FILTER_ALONE, validation).calibration())
+        return model
+
+
+def _failed_readings(batch: Batch, transform: PowerTransform) -> Mask:
+    """Find the readings far outside the usual range, with no rise towards them and no echo in another column.
+
+    Whether they will last is not yet known, so only the first few are doubted.
+    """
+    panel = batch.panel
+    far, unusual = transform.outliers(panel.values)
+    suspect = far & (unusual.sum(axis=1, keepdims=True) == 1)
+    state = batch.remembered("doubted", panel.columns)
+    return recurrences.doubted(state, panel.observed, unusual, suspect, LONGEST_FAILURE, panel.offsets, batch.slots)
