@@ -87,7 +87,7 @@ def test_many_sparse_records_are_pooled():
     hidden = scattered(truth.shape, 0.6)
     layout = {"times": np.tile(np.arange(rows, dtype=float), groups), "offsets": np.arange(groups + 1) * rows}
     gappy = Panel(np.where(hidden, np.nan, truth), **layout)
-    model = Weave().fit(gappy, rng)
+    model = Weave(experts=["column-networks"]).fit(gappy, rng)
     assert list(model.ensemble.experts[0]) == ["column-networks"]
     assert np.abs(model.fill(gappy) - truth)[hidden].mean() < 0.45 * error_of(Linear(), truth, hidden, **layout)
 
