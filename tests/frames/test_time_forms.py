@@ -74,8 +74,7 @@ def test_an_empty_row_in_the_skipped_hour_stays_empty(name, zone):
     frame.loc[2, "v"] = np.nan
     result = gw.reconstruct(frame, "linear", insert_rows=True, timezone=zone)
     pd.testing.assert_frame_equal(result.data, frame)
-    assert sum(result.left.values()) == 1
-    assert any("hour that the clocks skipped" in note for note in result.notes)
+    assert result.left == {"in an hour that the clocks skipped": 1}
 
 
 @pytest.mark.parametrize("name", ["time_utc", "Date Time, GMT+01:00"])

@@ -215,3 +215,10 @@ def test_tables_that_cannot_be_filled_are_refused():
         gw.fill(cut(stations(2, 50), 2))
     with pytest.raises(gw.DataError, match=r"Only gw\.fill"):
         gw.reconstruct(cut(series(50), 2))
+
+
+def test_an_empty_row_in_a_skipped_hour_comes_back_once():
+    table = pd.DataFrame({"time": pd.date_range("2021-03-01", periods=1500, freq="h"), "a": np.arange(1500) % 7 + 0.5})
+    table.loc[table["time"].isin(pd.to_datetime(["2021-03-28 02:00", "2021-04-02 12:00"])), "a"] = np.nan
+    with dask.config.set({"gapweave.cells-per-task": 3000}):
+        assert same_as_in_memory(table, 3, timezone="Europe/Berlin")["a"].isna().sum() == 1

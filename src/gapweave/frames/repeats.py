@@ -66,12 +66,10 @@ def unused_row_notes(clock: Clock, rows: Indices, twin: Indices) -> list[str]:
     notes = []
     if repeated := int((twin >= 0).sum()) - len(rows):
         notes.append(f"Duplicate rows, {repeated:,} in all, were counted once and filled alike.")
-    untimed = {"having no time": (twin < 0) & ~clock.skipped, "being in an hour that the clocks skipped": clock.skipped}
-    for reason, chosen in untimed.items():
-        if chosen.any():
-            notes.append(
-                f"Left as they are, {reason}: {counted(chosen.sum(), 'row')}, first row {chosen.argmax() + 1:,}."
-            )
+    if (untimed := (twin < 0) & ~clock.skipped).any():
+        notes.append(
+            f"Left as they are, having no time: {counted(untimed.sum(), 'row')}, first row {untimed.argmax() + 1:,}."
+        )
     return notes
 
 

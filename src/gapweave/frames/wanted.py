@@ -20,7 +20,7 @@ EMPTY_ROW = "in a row with no readings"
 
 
 def missing_cells(reading: Reading) -> Mask:
-    """The empty cells of the columns that were asked for, in the rows that are expected."""
+    """Mark the empty cells of the columns that were asked for, in the rows that are expected."""
     missing = np.isnan(reading.panel.values) & reading.asked & reading.timeline.expected[:, None]
     for column, measure in enumerate(reading.measures):
         if measure.kept is not None:
@@ -29,20 +29,21 @@ def missing_cells(reading: Reading) -> Mask:
 
 
 def _gaps(missing: Mask, timeline: Timeline) -> Runs:
+    """Find the runs of missing cells. A row that is not expected does not end a run."""
     runs = Runs.of(missing[timeline.expected], np.append(0, np.cumsum(timeline.expected))[timeline.offsets])
     row = np.flatnonzero(timeline.expected)
     return Runs(runs.column, row[runs.start], row[runs.stop - 1] + 1)
 
 
 def wanted_cells(reading: Reading, options: Options) -> tuple[Mask, dict[str, Mask]]:
-    """The cells of the panel to fill, and by reason those to leave."""
+    """Return the cells of the panel to fill, and those to leave empty by the reason in words."""
     wanted, limit = missing_cells(reading), gap_limit(options.max_gap)
     if options.edges and limit is None and not reading.table.time_columns:
         return wanted, {}
     gaps, offsets = _gaps(wanted, reading.timeline), reading.timeline.offsets
     leading, trailing = np.isin(gaps.start, offsets), np.isin(gaps.stop, offsets)
     skipped = {EMPTY_ROW: leading & trailing} if reading.table.time_columns else {}
-    sizes = _sizes(reading, gaps, leading, trailing, limit) if limit else None
+    sizes = _gap_sizes(reading, gaps, leading, trailing, limit) if limit else None
     skipped |= skipped_gaps(options, leading | trailing, sizes)
     left = {reason: gaps.paint(chosen, wanted.shape) > 0 for reason, chosen in skipped.items()}
     return without_skipped(wanted, left), left
@@ -61,7 +62,7 @@ def without_skipped(missing: Mask, skipped: dict[str, Mask]) -> Mask:
 
 
 def step_size(reading: Reading, limit: GapLimit) -> float:
-    """One step in the units of the limit."""
+    """Return the length of one step in the units of the limit."""
     if not limit.is_duration:
         return 1.0
     if reading.clock.kind not in ("date", "duration"):
@@ -74,8 +75,8 @@ def step_size(reading: Reading, limit: GapLimit) -> float:
     return 30 * DAY * grid.step if grid and grid.monthly else reading.timeline.step
 
 
-def _sizes(reading: Reading, gaps: Runs, leading: Mask, trailing: Mask, limit: GapLimit) -> Floats:
-    """Each gap in the units of the limit: its rows, or the time that they stand for."""
+def _gap_sizes(reading: Reading, gaps: Runs, leading: Mask, trailing: Mask, limit: GapLimit) -> Floats:
+    """Measure each gap in the units of the limit: its rows, or the time that they stand for."""
     timeline = reading.timeline
     step = step_size(reading, limit)
     before, after = gaps.start - ~leading, gaps.stop - trailing
@@ -90,7 +91,7 @@ def _sizes(reading: Reading, gaps: Runs, leading: Mask, trailing: Mask, limit: G
 
 
 def gap_table(reading: Reading) -> pd.DataFrame:
-    """One row a gap, ordered by group, column and time."""
+    """List the gaps, one in each row, ordered by group, column and time."""
     table, timeline = reading.table, reading.timeline
     gaps, expected = _gaps(missing_cells(reading), timeline), timeline.expected
     group = timeline.group[gaps.start]
@@ -113,7 +114,7 @@ def gap_table(reading: Reading) -> pd.DataFrame:
 
 
 def _times_at(reading: Reading, rows: Indices) -> Any:
-    """The times of rows of the timeline; for data without times, the labels or positions of the rows."""
+    """Return the times of these rows of the timeline, or their labels or positions if the data has no times."""
     clock, timeline, table = reading.clock, reading.timeline, reading.table
     source = timeline.source[rows]
     if clock.kind == "row":

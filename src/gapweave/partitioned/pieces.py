@@ -55,7 +55,9 @@ def fill_piece(
     cells, skipped = wanted_cells(reading, fitted.options)
     fill = _with_straight_shared_gaps(fitted.predict(reading, Fill((cells & own[:, None], skipped))), own)
     output = Output(fitted, reading, fill)
-    kept = np.flatnonzero(np.append(own, True)[output.rows.place])
+    # A row in a skipped hour is not in the timeline, but may be in the context that a neighbouring piece lent.
+    lent = np.append((chunk.tick < stretch.start) | (chunk.tick >= stretch.stop), False)[output.rows.source]
+    kept = np.flatnonzero(np.where(output.rows.place < 0, ~lent, own[output.rows.place]))
     rows = writing.Rows(output.rows.source[kept], output.rows.place[kept])
     data, was_filled = output.written[0], [each[kept] for each in output.written[1]]
 

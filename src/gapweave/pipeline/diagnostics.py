@@ -23,6 +23,7 @@ from gapweave.pipeline.streaming import CausalFill
 EMPTY_COLUMN = "in a column with no readings"
 EMPTY_IN_GROUP = "in a group with no readings of the column"
 NO_TIME = "in a row with no time"
+SKIPPED_HOUR = "in an hour that the clocks skipped"
 _MOSTLY = 0.5
 _MATERIAL_BIAS = 0.01
 
@@ -53,12 +54,14 @@ def tally(
 ) -> tuple[pd.DataFrame, dict[str, int], list[str]]:
     """Return the cells filled and left by column, the cells left by reason, and notes on those."""
     left: dict[str, dict[int, int]] = {}
-    asked = np.flatnonzero(reading.asked).tolist()
+    asked, in_skipped_hour = np.flatnonzero(reading.asked).tolist(), np.append(reading.clock.skipped, False)
     for column in asked:
         measure = reading.measures[column]
-        place = rows.place[np.append(measure.missing, True)[rows.source] & ~was_filled[column]]
+        unfilled = np.append(measure.missing, True)[rows.source] & ~was_filled[column]
+        place = rows.place[unfilled]
         reasons = {
             EMPTY_COLUMN: np.full(len(place), np.isnan(reading.panel.values[:, column]).all()),
+            SKIPPED_HOUR: in_skipped_hour[rows.source[unfilled]],
             NO_TIME: place < 0,
             **{reason: cells[place, column] for reason, cells in skipped.items()},
             EMPTY_IN_GROUP: np.ones(len(place), dtype=bool),

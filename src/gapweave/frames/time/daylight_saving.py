@@ -34,7 +34,8 @@ def with_evident_changes(table: Table, others: Sequence[int], group: Indices, cl
     The skipped hour may have rows, if these are empty in the ``others`` among the columns.
     """
     rows = np.flatnonzero(np.isfinite(clock.wall))
-    rows = rows[np.lexsort((clock.wall[rows], group[rows]))]
+    if group.any() or (np.diff(clock.wall[rows]) < 0).any():
+        rows = rows[np.lexsort((clock.wall[rows], group[rows]))]
     wall, steps = clock.wall[rows], _steps(clock.wall[rows], group[rows])
     if not (steps > 0).any() or (usual := np.median(steps[steps > 0])) > HOUR:
         return clock

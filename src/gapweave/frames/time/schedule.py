@@ -70,7 +70,7 @@ def closed_slots(slots: Slots, grid: Grid, families: list[Indices], dated: bool,
     """
     # Each rule sees only the slots that the earlier ones left open.
     rules = {OTHERS_TURN: lambda open_slots: _others_turn(open_slots, families, dated)}
-    if dated and whole:
+    if dated and whole and np.diff(slots.wall[slots.present]).max() > DAY:
         rules[OFF_SEASON] = lambda open_slots: _off_season(open_slots, grid) | _yearly_holidays(open_slots, grid)
         rules[BETWEEN_CAMPAIGNS] = _between_campaigns
     if dated:
@@ -93,7 +93,7 @@ def _others_turn(slots: Slots, families: list[Indices], dated: bool) -> Mask:
     times, distinct_times = pd.factorize(slots.ticks)
     for family_of_group in families:
         family = family_of_group[slots.group]
-        moment = pd.factorize(family * len(distinct_times) + times)[0]
+        moment = pd.factorize(family * len(distinct_times) + times)[0] if family.any() else times
         rows_at = np.bincount(moment, slots.present)[moment]
         covered, shared = (np.bincount(family, each) for each in (~slots.present & (rows_at > 0), rows_at > 1))
         in_turns = ((covered >= _FEWEST_TURN_SLOTS) & (shared <= _MOST_SHARED_SLOTS * covered))[family]
@@ -130,6 +130,11 @@ def _closed_hours(slots: Slots, grid: Grid) -> Mask:
     cycles = [cycle for cycle in _CYCLES if not grid.monthly and grid.step < cycle and not cycle % grid.step]
     if not cycles or not (slots.count(~slots.present) > least_closed).any():
         return ~every
+    runs = slots.runs
+    # Scattered gaps are ruled out cheaply: so few pauses a day can only close that share if most of it is in long ones.
+    long = np.bincount(runs)[runs] >= _LEAST_CLOSED_SHARE / 2 * DAY / grid.duration / _MOST_DAILY_PAUSES
+    if not (grid.open_slots or (slots.count(~slots.present & long) > least_closed / 2).any()):
+        return ~every
     closed, usually_open, best = ~every, every, np.zeros(len(every))
     for cycle in cycles:
         seen, others = _rows_in_nearby_cycles(slots, grid.step, cycle)
@@ -142,7 +147,6 @@ def _closed_hours(slots: Slots, grid: Grid) -> Mask:
         usually_open = np.where(telling & (attendance >= best), seen >= 0.85 * attendance * others, usually_open)
         best = np.where(telling, attendance, best)
     # The ends of a pause vary from day to day, and there a row is due only if it nearly always comes.
-    runs = slots.runs
     leaps = np.diff(slots.wall) > 1.5 * grid.step
     beside_pause = closed | ((np.append(leaps, False) | np.append(False, leaps)) & (slots.count(closed) > 0))
     closed |= ~slots.present & (np.bincount(runs, beside_pause)[runs] > 0) & ~usually_open
@@ -162,8 +166,7 @@ def _rows_in_nearby_cycles(slots: Slots, step: float, cycle: float) -> tuple[Ind
     number, phase = np.divmod(elapsed, round(cycle / step))
     number += place * (number.max() + 1)
     active = np.unique(number[slots.present])
-    before: Indices = np.searchsorted(active, number)
-    after: Indices = np.searchsorted(active, number, side="right")
+    before, after = np.searchsorted(active, [number, number + 1])
     first = np.maximum(before - _CYCLES[cycle], before[starts][place])
     # The group's last cycle says nothing of the phases after its last row.
     stop = np.minimum(after + _CYCLES[cycle], after[ends][place] - (phase > phase[ends][place]))
@@ -206,8 +209,8 @@ def _off_season(slots: Slots, grid: Grid) -> Mask:
     seasonal = (missed_again | alike)[slots.group] & (off_slots >= _FEWEST_OFF_SEASON_SLOTS)
     runs = slots.runs
     closed = np.bincount(runs, off)[runs] > 0
-    # Among many scattered gaps, a few fall in the same part of each year by chance.
-    seasonal &= np.where(by_months or grid.duration >= WEEK, 2, 10) * off_slots >= slots.count(~slots.present)
+    # Outages also overlap by chance from one year to the next, but then the overlap is a small part of them.
+    seasonal &= (off_slots >= 0.6 * slots.count(closed)) & (off_slots >= 0.5 * slots.count(~slots.present))
     if by_months:
         # A season of whole months has sharp ends, so a month that all the other years have is an outage.
         closed &= (seen < np.maximum(seen.max(axis=1, keepdims=True) - 1, 2)).ravel()[cell]
