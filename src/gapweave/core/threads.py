@@ -60,13 +60,21 @@ _allowed_outside: ContextVar[int] = ContextVar("allowed_outside", default=0)
 
 
 @contextmanager
+def _spare_threads() -> Iterator[int]:
+    """Hold BLAS to one thread, and yield how many it was allowed."""
+    # The second limit is for a BLAS that is limited per thread, or that only the calling thread may limit just now.
+    with _one_blas_thread as allowed, _controller().select(user_api="blas").limit(limits=1):
+        yield _allowed_outside.get() or allowed
+
+
+@contextmanager
 def thread_pool() -> Iterator[ThreadPoolExecutor]:
     """Yield a pool with as many threads as BLAS is allowed.
 
     BLAS is held to one thread meanwhile, so that results do not depend on the number of cores.
     """
-    with _one_blas_thread as allowed:
-        pool = ThreadPoolExecutor(min(_allowed_outside.get() or allowed, MOST_THREADS))
+    with _spare_threads() as allowed:
+        pool = ThreadPoolExecutor(min(allowed, MOST_THREADS))
         try:
             yield pool
         finally:
@@ -78,8 +86,8 @@ def in_threads(stage: str, work: Callable[[Item], Outcome], items: Sequence[Item
     if len(items) > 1:
         with thread_pool() as pool:
             return [future.result() for future in track(stage, [pool.submit(work, item) for item in items])]
-    with _one_blas_thread as allowed:
-        token = _allowed_outside.set(_allowed_outside.get() or allowed)
+    with _spare_threads() as allowed:
+        token = _allowed_outside.set(allowed)
         try:
             return [work(item) for item in track(stage, items)]
         finally:
