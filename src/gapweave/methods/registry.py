@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 FILL_METHODS = {
     "weave": "weave.method:Weave",
     "gaussian": "gaussian:Gaussian",
+    "structural": "structural:Structural",
     "linear": "simple:Linear",
     "locf": "simple:Locf",
     "mean": "simple:Mean",
@@ -38,6 +39,7 @@ FILL_METHODS = {
 
 FORECAST_METHODS = {
     "weave": "methods.weave.forecast:WeaveForecaster",
+    "structural": "forecasting.structural:StructuralForecaster",
     "seasonal-naive": "forecasting.naive:SeasonalNaive",
     "mlp": "forecasting.mlp:Mlp",
     "fi-gem": "forecasting.fi_gem:FiGem",

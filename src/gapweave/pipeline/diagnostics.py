@@ -44,7 +44,7 @@ def fill_summary(output: Output) -> tuple[pd.DataFrame, dict[str, int], list[str
         *_invention_notes(reading, fill.filled),
         *_unchecked_notes(fill),
     ]
-    if output.forecast and (names := _method_names(output)) != ("weave", "weave"):
+    if output.forecast and len(set(names := _method_names(output))) > 1:
         notes.append("The gaps were filled with {}, the future forecast with {}.".format(*names))
     return counts, left, notes
 

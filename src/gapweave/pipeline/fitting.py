@@ -68,5 +68,5 @@ def _methods(method: str | Method | Forecaster, forecasts: bool) -> tuple[Method
     if not forecasts:
         return FILLERS.resolve(method), None
     if FILLERS.holds(method):
-        return FILLERS.resolve(method), FORECASTERS.resolve("weave")
+        return FILLERS.resolve(method), FORECASTERS.resolve(method if FORECASTERS.holds(method) else "weave")
     return FILLERS.resolve("weave"), FORECASTERS.resolve(method)

@@ -1,0 +1,1 @@
+"""Structural time series models, averaged over the posterior of their variances. See docs/structural.md."""

@@ -1,0 +1,33 @@
+"""Averaged structural models as a fill method of their own."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapweave.core.calibration import Calibration
+from gapweave.core.panel import Floats, Panel
+from gapweave.experts.structural.models import StructuralModels
+from gapweave.methods.base import Assessment, Method, Model
+
+
+@dataclass(frozen=True)
+class StructuralFillModel(Model):
+    models: StructuralModels
+
+    def fill(self, panel: Panel) -> Floats:
+        return self.models.predict(panel)[0]
+
+    def assess(self, panel: Panel) -> Assessment:
+        predicted = self.models.predict(panel)
+        return Assessment(predicted[0], predicted[1:])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Structural(Method):
+    """Trend, season and noise of each column, averaged over many models by their likelihood. For short series."""
+
+    def fit(self, panel: Panel, rng: np.random.Generator) -> StructuralFillModel:
+        models = StructuralModels.fit(panel, rng)
+        practice = models.practice(panel, rng)
+        calibration = Calibration.fit(practice, panel.columns) if practice else Calibration.of_trials(panel, [])
+        return StructuralFillModel(models, calibration=calibration)
