@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from gapweave.api import forecast_rows
 from gapweave.experiments import datasets
-from gapweave.frames.options import Options
+from gapweave.tables.options import Options
 
 HORIZON, LEVEL = 24, 0.9
 CHRONOS_CONTEXT = 1024

@@ -14,9 +14,9 @@ from measure import Command, Work
 
 import gapweave as gw
 from gapweave.experiments.thesis.protocol import EIGHT
-from gapweave.files import formats
-from gapweave.files.completion import Completion
-from gapweave.files.options import ReadOptions
+from gapweave.io import formats
+from gapweave.io.completion import Completion
+from gapweave.io.options import ReadOptions
 from gapweave.methods.neural.base import NeuralMethod
 from gapweave.methods.registry import FILLERS, FORECASTERS
 

@@ -23,7 +23,7 @@ from scipy.signal import lfilter
 
 import gapweave as gw
 from gapweave.core.progress import listening
-from gapweave.files.folder import fill_folder
+from gapweave.io.folder import fill_folder
 from gapweave.methods.registry import FILLERS
 
 ROWS_PER_FILE = 500_000

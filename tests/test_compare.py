@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import gapweave as gw
-from gapweave.forecasting.base import Forecaster
-from gapweave.frames.options import Options
-from gapweave.frames.reading import read
+from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.registry import FORECAST_METHODS, FORECASTERS
 from gapweave.pipeline.comparison import predict_blind
+from gapweave.tables.options import Options
+from gapweave.tables.parsing import read
 
 LAST_VALUE = gw.methods.SeasonalNaive(season=1)
 
@@ -49,8 +49,8 @@ def test_changing_the_future_changes_no_forecast(method):
     unseen = np.arange(100) >= 80
 
     def forecast(values):
-        reading = read(values, Options())
-        return predict_blind(reading, Options(), FORECASTERS.resolve(method), 20, unseen, unseen[:, None])[0][80:]
+        parsed = read(values, Options())
+        return predict_blind(parsed, Options(), FORECASTERS.resolve(method), 20, unseen, unseen[:, None])[0][80:]
 
     first = forecast(values)
     assert np.isfinite(first).all()

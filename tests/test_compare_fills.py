@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 import gapweave as gw
 from gapweave.core.geometry import Runs
-from gapweave.frames.options import Options
-from gapweave.frames.reading import read
 from gapweave.methods.base import Method
 from gapweave.methods.registry import FILLERS
 from gapweave.pipeline.comparison import predict_blind
 from gapweave.pipeline.scoring import separate_runs
+from gapweave.tables.options import Options
+from gapweave.tables.parsing import read
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,8 +116,8 @@ def test_hidden_values_change_no_fill_through_bounds_kinds_or_angles(method):
     unseen = np.tile((step > 100)[:, None] | (step % 10 == 3)[:, None], 4)
 
     def filled(hidden_as):
-        reading = read(seen.mask(unseen, hidden_as), Options(na="none"))
-        return predict_blind(reading, Options(), FILLERS.resolve(method), None, unseen, unseen)[0]
+        parsed = read(seen.mask(unseen, hidden_as), Options(na="none"))
+        return predict_blind(parsed, Options(), FILLERS.resolve(method), None, unseen, unseen)[0]
 
     np.testing.assert_array_equal(filled(-500.5), filled(np.nan))
 

@@ -11,12 +11,12 @@ LAYERS = [
     {"core"},
     {"ensemble"},
     {"experts"},
-    {"methods", "forecasting"},
-    {"frames"},
+    {"methods"},
+    {"tables"},
     {"pipeline"},
-    {"report", "storage"},
-    PUBLIC | {"partitioned"},
-    {"files", "experiments"},
+    {"report"},
+    PUBLIC | {"io", "distributed"},
+    {"experiments"},
     {"cli"},
 ]
 HEIGHT = {part: height for height, layer in enumerate(LAYERS) for part in layer}

@@ -12,10 +12,10 @@ from sensors import reloaded, sensors, stations
 
 import gapweave as gw
 from gapweave.api import reconstruct_with
-from gapweave.frames.options import Options
-from gapweave.frames.reading import read
 from gapweave.pipeline.filling import Fill
 from gapweave.pipeline.fitting import fit
+from gapweave.tables.options import Options
+from gapweave.tables.parsing import read
 
 GROUPINGS = ["linked", "pooled", "separate"]
 
@@ -24,14 +24,14 @@ GROUPINGS = ["linked", "pooled", "separate"]
 def test_the_index_map_leads_from_each_model_s_cells_to_the_table_s(groups):
     data = stations("pq", 40).drop(index=[0, 1, 47]).assign(k=1.0)
     options = Options(by="id", groups=groups, insert_rows=True)
-    reading = read(data, options)
-    prediction = fit(reading, options, "linear").predict(reading, Fill())
+    parsed = read(data, options)
+    prediction = fit(parsed, options, "linear").predict(parsed, Fill())
     reached = np.zeros_like(prediction.filled)
     for part in prediction.parts:
         seen = part.panel.observed
-        np.testing.assert_array_equal(reading.panel.values[part.locate(seen)], part.panel.values[seen])
+        np.testing.assert_array_equal(parsed.panel.values[part.locate(seen)], part.panel.values[seen])
         reached[part.locate(part.wanted)] = True
-    np.testing.assert_array_equal(reached[:, :3], ~reading.panel.observed[:, :3])
+    np.testing.assert_array_equal(reached[:, :3], ~parsed.panel.observed[:, :3])
 
 
 def test_a_single_fill_fits_only_the_groups_with_gaps():

@@ -6,11 +6,8 @@ from typing import Any, ParamSpec
 
 import pandas as pd
 
-from gapweave.forecasting.base import Forecaster
-from gapweave.frames.options import Options
-from gapweave.frames.reading import Reading, read
-from gapweave.frames.wanted import gap_table
 from gapweave.methods.base import Method
+from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.registry import FORECASTERS
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.fitting import fit, tasks_of
@@ -18,6 +15,9 @@ from gapweave.pipeline.forecasting import Forecast
 from gapweave.pipeline.keywords import checking_keywords
 from gapweave.pipeline.output import Output
 from gapweave.result import FilledRows, Reconstruction
+from gapweave.tables.options import Options
+from gapweave.tables.parsing import ParsedTable, read
+from gapweave.tables.wanted import gap_table
 
 Arguments = ParamSpec("Arguments")
 
@@ -81,9 +81,9 @@ def reconstruct(
         OptionError: If an option is not valid.
     """
     options = Options(**{name: value for name, value in locals().items() if name not in ("data", "method", "horizon")})
-    reading = read(data, options)
-    fitted = fit(reading, options, method, horizon=horizon, only_for=tasks_of(False, horizon))
-    return Reconstruction.of(Output.of(fitted, reading, horizon))
+    parsed = read(data, options)
+    fitted = fit(parsed, options, method, horizon=horizon, only_for=tasks_of(False, horizon))
+    return Reconstruction.of(Output.of(fitted, parsed, horizon))
 
 
 def reconstruct_with(fitted: Fitted, data: Any, horizon: int | None = None) -> Reconstruction:
@@ -98,7 +98,7 @@ def _data_of(function: Callable[Arguments, Reconstruction]) -> Callable[Argument
         """Fill the gaps, and return the same type, rows and columns. See ``reconstruct`` for the arguments."""
         data = args[0] if args else kwargs.get("data")
         if type(data).__module__.startswith("dask"):
-            from gapweave.partitioned.lazy import fill_dask
+            from gapweave.distributed.lazy import fill_dask
 
             return fill_dask(**signature(function).bind(*args, **kwargs).arguments)
         return function(*args, **kwargs).data
@@ -122,15 +122,15 @@ def forecast(data: Any, horizon: int, method: str | Forecaster = "weave", **keyw
 
 def forecast_rows(data: Any, horizon: int, method: str | Forecaster, options: Options) -> FilledRows:
     """Do as ``forecast`` does, and keep the notes and the uncertainty."""
-    forecaster, reading = FORECASTERS.resolve(method), read(data, options)
-    fitted = fit(reading, options, forecaster, horizon=horizon, only_for=[Forecast(horizon)])
-    return forecast_with(fitted, reading, horizon)
+    forecaster, parsed = FORECASTERS.resolve(method), read(data, options)
+    fitted = fit(parsed, options, forecaster, horizon=horizon, only_for=[Forecast(horizon)])
+    return forecast_with(fitted, parsed, horizon)
 
 
-def forecast_with(fitted: Fitted, reading: Reading, horizon: int | None = None) -> FilledRows:
+def forecast_with(fitted: Fitted, parsed: ParsedTable, horizon: int | None = None) -> FilledRows:
     """Forecast a parsed table with fitted models, by default as far as they were fitted for."""
     task = Forecast((fitted.horizon or 1) if horizon is None else horizon)
-    return FilledRows.of(Output(fitted, reading, None, fitted.predict(reading, task)))
+    return FilledRows.of(Output(fitted, parsed, None, fitted.predict(parsed, task)))
 
 
 @checking_keywords

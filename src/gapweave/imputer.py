@@ -10,14 +10,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError as SklearnNotFittedError
 from sklearn.utils import Tags, check_array
 
-from gapweave import storage
 from gapweave.api import forecast_with, reconstruct_with
 from gapweave.core.errors import DataError, OptionError
-from gapweave.forecasting.base import Forecaster
-from gapweave.frames.options import Options, is_array
-from gapweave.frames.reading import Reading, read
-from gapweave.frames.wording import listed
+from gapweave.io import model_file
 from gapweave.methods.base import Method
+from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.registry import FILLERS, FORECASTERS
 from gapweave.pipeline.filling import Fill
 from gapweave.pipeline.fitted import Fitted
@@ -27,6 +24,9 @@ from gapweave.pipeline.output import Output
 from gapweave.pipeline.stream_state import StreamState
 from gapweave.pipeline.streaming import CausalFill
 from gapweave.result import Reconstruction
+from gapweave.tables.options import Options, is_array
+from gapweave.tables.parsing import ParsedTable, read
+from gapweave.tables.wording import listed
 
 _OWN_PARAMETERS = ("method", "horizon", "causal", "add_indicator")
 
@@ -96,13 +96,13 @@ class Imputer(TransformerMixin, BaseEstimator):
             if switch not in (True, False):
                 raise OptionError(f"{name}= must be True or False, not {switch!r}.")
         options = Options(**given | self._beside(X, mask, time))
-        reading = read(_checked(X), options)
-        if add_indicator and reading.table.time_columns:
+        parsed = read(_checked(X), options)
+        if add_indicator and parsed.table.time_columns:
             raise OptionError("add_indicator is not for times across the header. Use reconstruct(X).was_filled.")
-        fitted = fit(reading, options, method, causal=bool(causal), horizon=horizon)
-        gappy = [each.position for each in reading.measures if np.isnan(each.values).any()] if add_indicator else []
-        named = all(isinstance(name, str) for name in map(reading.table.name, range(reading.table.width)))
-        notes = [*reading.notes, *fitted.notes, *_plain_column_notes(fitted, reading)]
+        fitted = fit(parsed, options, method, causal=bool(causal), horizon=horizon)
+        gappy = [each.position for each in parsed.value_columns if np.isnan(each.values).any()] if add_indicator else []
+        named = all(isinstance(name, str) for name in map(parsed.table.name, range(parsed.table.width)))
+        notes = [*parsed.notes, *fitted.notes, *_plain_column_notes(fitted, parsed)]
         notes += [note for models in (fitted.fills, fitted.forecasts) if models for note in models.notes]
         return self._adopt(fitted, StreamState(), gappy, named, list(dict.fromkeys(notes)))
 
@@ -121,9 +121,9 @@ class Imputer(TransformerMixin, BaseEstimator):
             raise OptionError("allow_jump= is for the next rows of a stream. Use update, or leave it out.")
         if resume and 0 in (np.shape(X)[:-1] or np.shape(X)):
             return self._with_indicators(X, np.zeros((len(self.indicated_), 0), dtype=bool))
-        reading = self._read(fitted, X, state)
-        prediction = fitted.predict(reading, CausalFill(state, allow_jump) if fitted.causal else Fill())
-        return self._with_indicators(Output(fitted, reading, prediction).written[0], self._were_missing(reading))
+        parsed = self._read(fitted, X, state)
+        prediction = fitted.predict(parsed, CausalFill(state, allow_jump) if fitted.causal else Fill())
+        return self._with_indicators(Output(fitted, parsed, prediction).written[0], self._were_missing(parsed))
 
     def update(self, rows: Any, *, mask: Any = None, time: Any = None, allow_jump: bool = False) -> Any:
         """Fill the next rows of a stream. The batches get the values that one ``transform`` of them all would give.
@@ -151,12 +151,12 @@ class Imputer(TransformerMixin, BaseEstimator):
         """Write the model, and where its stream stands, to one file."""
         self._require_fit()
         own = {"add_indicator": bool(self.add_indicator), "indicated": self.indicated_, "notes": self.notes_}
-        storage.save(self.fitted_, path, flow=self._state, named=hasattr(self, "feature_names_in_"), **own)
+        model_file.save(self.fitted_, path, flow=self._state, named=hasattr(self, "feature_names_in_"), **own)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a file that ``save`` or ``gapweave fill --save-model`` wrote. Nothing in it is run."""
-        saved = storage.read(path)
+        saved = model_file.read(path)
         fitted: Fitted = saved["fitted"]
         if fitted.options.insert_rows:
             fitted = fitted.changed(insert_rows=False)
@@ -215,24 +215,24 @@ class Imputer(TransformerMixin, BaseEstimator):
         self._require_fit()
         return self.fitted_.changed(**beside) if (beside := self._beside(X, mask, time)) else self.fitted_
 
-    def _read(self, fitted: Fitted, X: Any, state: StreamState | None) -> Reading:
+    def _read(self, fitted: Fitted, X: Any, state: StreamState | None) -> ParsedTable:
         X, width = _checked(X), self.n_features_in_
         if isinstance(X, np.ndarray) and (found := X.shape[-1] if X.ndim > 1 else 1) != width:
             hint = " Reshape your data to (time, column)." if X.ndim == 1 else ""
             raise DataError(f"X has {found} features, but Imputer is expecting {width} features as input.{hint}")
         if isinstance(X, pd.Series) and width > 1:
             raise DataError("A Series is one column. Pass one row as a DataFrame, such as table.iloc[[-1]].")
-        reading = fitted.read(X, state)
-        moved = fitted.schema.positions_in(reading.table)
+        parsed = fitted.read(X, state)
+        moved = fitted.schema.positions_in(parsed.table)
         # The next steps of a pipeline, and set_output, take the columns by position.
-        if reading.table.width == width == fitted.schema.width and any(moved.get(at, at) != at for at in range(width)):
+        if parsed.table.width == width == fitted.schema.width and any(moved.get(at, at) != at for at in range(width)):
             names = listed(map(repr, fitted.schema.names[:width]))
             raise DataError(f"The columns must be in the same order as at the fit: {names}.")
-        return reading
+        return parsed
 
-    def _were_missing(self, reading: Reading) -> np.ndarray:
-        measures = zip(self.fitted_.schema.templates, reading.measures, strict=True)
-        return np.array([np.isnan(now.values) for then, now in measures if then.position in self.indicated_])
+    def _were_missing(self, parsed: ParsedTable) -> np.ndarray:
+        value_columns = zip(self.fitted_.schema.templates, parsed.value_columns, strict=True)
+        return np.array([np.isnan(now.values) for then, now in value_columns if then.position in self.indicated_])
 
     def _with_indicators(self, data: Any, missing: np.ndarray) -> Any:
         if not self.indicated_:
@@ -275,9 +275,9 @@ def _checked(X: Any) -> Any:
         raise DataError(str(error)) from error
 
 
-def _plain_column_notes(fitted: Fitted, reading: Reading) -> list[str]:
-    values = reading.panel.values
-    plain = ~(np.fmax.reduce(values) > np.fmin.reduce(values)) & reading.asked
+def _plain_column_notes(fitted: Fitted, parsed: ParsedTable) -> list[str]:
+    values = parsed.panel.values
+    plain = ~(np.fmax.reduce(values) > np.fmin.reduce(values)) & parsed.asked
     how = "carrying the last reading forward" if fitted.causal else "linear interpolation"
-    named = listed(map(reading.label, np.flatnonzero(plain).tolist()))
+    named = listed(map(parsed.label, np.flatnonzero(plain).tolist()))
     return [f"Constant or empty, so that later gaps are filled by {how}: {named}."] if named else []

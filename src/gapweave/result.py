@@ -14,9 +14,7 @@ import pandas as pd
 from gapweave.core.atomic import writing_whole
 from gapweave.core.panel import Indices, Mask
 from gapweave.core.text import printable
-from gapweave.forecasting.base import ForecastModel
-from gapweave.frames import writing
-from gapweave.frames.kinds import Kind, kinds_by_name
+from gapweave.methods.forecasters.base import ForecastModel
 from gapweave.methods.registry import FILLERS
 from gapweave.pipeline import diagnostics
 from gapweave.pipeline.fitted import Fitted
@@ -25,6 +23,8 @@ from gapweave.pipeline.output import Output
 from gapweave.pipeline.uncertainty import ERRORS, Uncertainty, check_count, check_level, length_label
 from gapweave.report.findings import Findings
 from gapweave.report.record import Band, Record
+from gapweave.tables import writing
+from gapweave.tables.kinds import Kind, kinds_by_name
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -55,13 +55,13 @@ class FilledRows:
 
     @classmethod
     def _with(cls, output: Output, notes: Iterable[str], **more: Any) -> Self:
-        (data, was_filled), reading, forecast = output.written, output.reading, output.forecast
+        (data, was_filled), parsed, forecast = output.written, output.parsed, output.forecast
         on_forecast = diagnostics.forecast_notes(forecast) if forecast else []
         return cls(
             data,
-            writing.as_mask(reading, data, output.rows, was_filled),
-            list(dict.fromkeys([*reading.notes, *notes, *on_forecast])),
-            reading.table.output_rows(output.rows.source),
+            writing.as_mask(parsed, data, output.rows, was_filled),
+            list(dict.fromkeys([*parsed.notes, *notes, *on_forecast])),
+            parsed.table.output_rows(output.rows.source),
             output.source.time_axis,
             _output=output,
             **more,
@@ -237,7 +237,7 @@ class Reconstruction(FilledRows):
             check_level(level)
             band = Band(level, *output.band(level)) if output.filled.any() else None
         periods = [kind.period for kind in output.kinds]
-        return Record.of_fill(output.reading, output.values, output.filled, periods, band)
+        return Record.of_fill(output.parsed, output.values, output.filled, periods, band)
 
     def _findings(self) -> Findings:
         measured, practice = self._uncertainty.accuracy, self._uncertainty.practice
@@ -250,8 +250,8 @@ class Reconstruction(FilledRows):
         return float(np.average(known[error], weights=known["filled"])) if len(known) else np.nan
 
     def _named(self, table: pd.DataFrame) -> pd.DataFrame:
-        reading = self._output.source
-        names = pd.Series([reading.table.name(measure.position) for measure in reading.measures])
+        parsed = self._output.source
+        names = pd.Series([parsed.table.name(value_column.position) for value_column in parsed.value_columns])
         return table.assign(column=names.to_numpy()[table["column"]], gap_length=table["length_bin"].map(length_label))
 
     def _headline(self) -> str:

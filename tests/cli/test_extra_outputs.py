@@ -10,7 +10,7 @@ import pytest
 from command_line import fill, refusal, run
 
 import gapweave as gw
-from gapweave.files import delimited
+from gapweave.io import delimited
 
 EXTRAS = {"--report": "page.html", "--summary": "summary.json", "--save-model": "model.gapweave"}
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from gapweave.core.calibration import Calibration, Doubt
+from gapweave.core.calibration import Calibration, PredictiveDistribution
 from gapweave.core.practice import Practice
 from gapweave.core.sizes import fit_log_size
 
@@ -18,7 +18,7 @@ def practised(shortfall, column, kind):
 
 
 def one_cell(calibration, column, kind):
-    return Doubt(calibration, np.array([column]), np.array([kind]), np.zeros(1), np.ones((2, 1)))
+    return PredictiveDistribution(calibration, np.array([column]), np.array([kind]), np.zeros(1), np.ones((2, 1)))
 
 
 def test_each_column_gets_the_quantiles_mean_and_error_of_its_own_distribution():

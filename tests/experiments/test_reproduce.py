@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from gapweave.cli.app import app
 from gapweave.experiments import entries
-from gapweave.experiments.cells import Cells
+from gapweave.experiments.cells import TableCells
 from gapweave.experiments.tables import TABLES
 from gapweave.methods.neural import base as neural
 
@@ -53,13 +53,13 @@ def test_a_cell_of_other_data_is_not_reused(run, data):
 
 def test_a_cell_of_other_settings_is_not_reused(tmp_path):
     rough, fine = (entries.Entry("mim-rbfnn", settings={"tolerance": share}) for share in (0.5, 0.05))
-    assert not np.allclose(Cells(tmp_path).fills(rough, "lorenz96"), Cells(tmp_path).fills(fine, "lorenz96"))
+    assert not np.allclose(TableCells(tmp_path).fills(rough, "lorenz96"), TableCells(tmp_path).fills(fine, "lorenz96"))
 
 
 def test_without_torch_the_networks_are_skipped_unless_named(tmp_path, run, monkeypatch):
     monkeypatch.setattr(neural, "find_spec", lambda _: None)
     news = []
-    assert Cells(tmp_path, tell=news.append).fills(entries.BRITS, "lorenz96") is None
+    assert TableCells(tmp_path, tell=news.append).fills(entries.BRITS, "lorenz96") is None
     assert "[neural]" in news[-1]
     assert run("table1", "--method", "brits").exit_code == 1
 
@@ -72,7 +72,7 @@ def test_full_uses_the_authors_training():
 
 
 def test_mim_rbfnn_beats_the_papers_figure_on_lorenz96(tmp_path):
-    cells = Cells(tmp_path)
+    cells = TableCells(tmp_path)
     assert np.abs(cells.fills(entries.MIM, "lorenz96") - cells.case("lorenz96").truth).mean() < 1.706
 
 

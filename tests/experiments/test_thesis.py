@@ -5,11 +5,11 @@ from typer.testing import CliRunner
 
 from gapweave.cli.app import app
 from gapweave.core.panel import Panel
-from gapweave.experiments.cells import Cells
+from gapweave.experiments.cells import TableCells
 from gapweave.experiments.thesis import series
 from gapweave.experiments.thesis.protocol import EIGHT, Protocol
 from gapweave.experiments.thesis.tables import Scores
-from gapweave.forecasting.fi_gem import CHAPTER_MEMBERS
+from gapweave.methods.forecasters.fi_gem import CHAPTER_MEMBERS
 
 VALUES = np.sin(np.arange(150) / 3) + np.random.default_rng(0).normal(0, 0.2, 150)
 
@@ -41,7 +41,7 @@ def test_mackey_glass_starts_on_its_exact_solution():
 def test_the_errors_are_those_of_the_hidden_values_and_of_the_last_fifth(tmp_path):
     run = first_run(VALUES)
     known = run.case.panel.observed[:, 0]
-    outcome = run.outcome("linear", Cells(tmp_path))
+    outcome = run.outcome("linear", TableCells(tmp_path))
     line = np.interp(np.arange(150), np.flatnonzero(known), VALUES[known])
     assert known.sum() == 120
     assert outcome.fill_error == pytest.approx(np.abs(line - VALUES)[~known].mean())
@@ -51,14 +51,14 @@ def test_the_errors_are_those_of_the_hidden_values_and_of_the_last_fifth(tmp_pat
 
 def test_changing_the_future_changes_no_earlier_forecast_and_no_weight(tmp_path):
     runs = first_run(VALUES), first_run(VALUES + 9 * (np.arange(150) > 135))
-    usual, changed = (run.outcome("em-average", Cells(tmp_path)) for run in runs)
+    usual, changed = (run.outcome("em-average", TableCells(tmp_path)) for run in runs)
     early = runs[0].tested_rows <= 135
     np.testing.assert_allclose(usual.tested[early], changed.tested[early], atol=1e-10)
     np.testing.assert_allclose(usual.weighing, changed.weighing, atol=1e-10)
 
 
 def test_the_ensembles_error_follows_eq_2_6(tmp_path):
-    run, cells = first_run(VALUES), Cells(tmp_path, methods=CHAPTER_MEMBERS)
+    run, cells = first_run(VALUES), TableCells(tmp_path, methods=CHAPTER_MEMBERS)
     outcomes = [run.outcome(name, cells) for name in CHAPTER_MEMBERS]
     weighing = np.array([outcome.weighing for outcome in outcomes])
     inverse = np.linalg.inv(weighing @ weighing.T)

@@ -36,7 +36,7 @@ def tab():
 
 
 @pytest.fixture
-def opened(tab, tmp_path):
+def open_table(tab, tmp_path):
     path, complaints, requests = tmp_path / "report.html", [], []
     listeners = {
         "pageerror": lambda error: complaints.append(error.stack),
@@ -80,14 +80,14 @@ def titles(page):
     return page.locator("#charts figcaption b").all_text_contents()
 
 
-def test_every_kind_of_data_is_drawn(opened, any_result):
-    page = opened(any_result)
+def test_every_kind_of_data_is_drawn(open_table, any_result):
+    page = open_table(any_result)
     assert page.locator("#charts canvas").first.evaluate(INKED_COLUMNS, OBSERVED) > 0
     assert not {"nan", "NaN", "undefined", "None"} & set(page.inner_text("body").split())
 
 
-def test_dragging_zooms_in_and_a_double_click_goes_back(opened, result):
-    page = opened(result)
+def test_dragging_zooms_in_and_a_double_click_goes_back(open_table, result):
+    page = open_table(result)
     chart = page.locator("#charts canvas").first
     assert page.inner_text("#window") == WHOLE
     before = chart.evaluate(INKED_COLUMNS, FILLED)
@@ -100,8 +100,8 @@ def test_dragging_zooms_in_and_a_double_click_goes_back(opened, result):
     assert page.inner_text("#window") == WHOLE
 
 
-def test_the_buttons_move_the_window(opened, result):
-    page = opened(result)
+def test_the_buttons_move_the_window(open_table, result):
+    page = open_table(result)
     page.click("#zoom-in")
     start, end = window(page)
     assert end - start == pd.Timedelta("83h")
@@ -114,8 +114,8 @@ def test_the_buttons_move_the_window(opened, result):
     assert np.mean(np.array(window(page), dtype="M8[h]").astype(int)) == result.data.index[55].timestamp() / 3600
 
 
-def test_the_pointer_reads_off_the_fill_and_its_interval(opened, result):
-    page = opened(result)
+def test_the_pointer_reads_off_the_fill_and_its_interval(open_table, result):
+    page = open_table(result)
     page.get_by_text("Longest gap").first.click()
     page.mouse.move(*place(page.locator("#charts canvas").first, 0.5))
     time, value, interval, gap = page.inner_text("#tip").splitlines()
@@ -125,8 +125,8 @@ def test_the_pointer_reads_off_the_fill_and_its_interval(opened, result):
     assert gap == "in a gap of 12 rows"
 
 
-def test_a_click_on_the_map_leads_to_that_series_and_time(opened):
-    page = opened(gw.reconstruct(stations("abcdefghijk"), "linear", by="station"))
+def test_a_click_on_the_map_leads_to_that_series_and_time(open_table):
+    page = open_table(gw.reconstruct(stations("abcdefghijk"), "linear", by="station"))
     page.click("#chart-pages >> text=Next")
     assert titles(page)[:4] == ["f · warmth", "f · damp", "g · warmth", "g · damp"]
     page.mouse.click(*place(page.locator("#maps canvas"), 0.52, 0.185))
@@ -137,15 +137,15 @@ def test_a_click_on_the_map_leads_to_that_series_and_time(opened):
     assert titles(page) == [f"{station} · damp" for station in "abcdefghijk"]
 
 
-def test_one_missing_cell_in_a_long_series_shows_in_the_map_and_the_chart(opened):
+def test_one_missing_cell_in_a_long_series_shows_in_the_map_and_the_chart(open_table):
     values = np.sin(np.arange(60_000) / 500)
     values[41_234] = np.nan
-    page = opened(gw.reconstruct(values, "linear"))
+    page = open_table(gw.reconstruct(values, "linear"))
     assert all(page.locator(f"#{part} canvas").evaluate(INKED_COLUMNS, FILLED) for part in ("maps", "charts"))
 
 
-def test_the_accuracy_table_and_the_practice_fills_are_the_results(opened, result):
-    page = opened(result)
+def test_the_accuracy_table_and_the_practice_fills_are_the_results(open_table, result):
+    page = open_table(result)
     shown = [row.split("\t") for row in page.locator("#accuracy tbody tr + tr").all_inner_texts()]
     assert [(row[0].split()[0], int(row[1])) for row in shown] == list(
         result.accuracy[["gap_length", "cells"]].itertuples(index=False)
@@ -161,8 +161,8 @@ def test_the_accuracy_table_and_the_practice_fills_are_the_results(opened, resul
     assert page.locator("#scatters canvas").first.evaluate(INKED_COLUMNS, FILLED) > 20
 
 
-def test_names_stay_text(opened, oddly_named):
-    page = opened(oddly_named, title=NAMES[1])
+def test_names_stay_text(open_table, oddly_named):
+    page = open_table(oddly_named, title=NAMES[1])
     page.mouse.move(*place(page.locator("#maps canvas"), 0.5, 0.2))
     assert NAMES[0] in page.inner_text("#tip")
     assert page.title() == page.inner_text("h1") == NAMES[1]

@@ -3,9 +3,9 @@ import pandas as pd
 from pictured import hourly, stations
 from rich.cells import cell_len
 
-from gapweave.frames.options import Options
-from gapweave.frames.reading import read
 from gapweave.report.terminal import gap_picture
+from gapweave.tables.options import Options
+from gapweave.tables.parsing import read
 
 
 def picture(data, width=80, encoding="utf-8", **keywords):

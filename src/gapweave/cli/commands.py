@@ -25,15 +25,15 @@ from gapweave.cli.options import (
 )
 from gapweave.cli.terminal import say
 from gapweave.core.errors import DataError, OptionError
-from gapweave.files import formats
-from gapweave.files.inputs import STANDARD_STREAM
-from gapweave.files.outputs import Outputs, refuse_clashes
+from gapweave.io import formats
+from gapweave.io.inputs import STANDARD_STREAM
+from gapweave.io.outputs import Outputs, refuse_clashes
 from gapweave.methods.registry import FILLERS, FORECASTERS
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gapweave.files.folder import FolderFill
+    from gapweave.io.folder import FolderFill
     from gapweave.pipeline.fitted import Fitted
     from gapweave.result import FilledRows, Reconstruction
 
@@ -94,7 +94,7 @@ def fill(
         method, fitted = how.configured(FILLERS), _load(model_path, how)
         result: Reconstruction | FolderFill
         if in_parts:
-            from gapweave.files.folder import fill_folder
+            from gapweave.io.folder import fill_folder
 
             result = fill_folder(path, output, method, keywords, flags=added.flags, fitted=fitted, **vars(cluster))
             told = summary.Summary.of_folder(result)
@@ -162,7 +162,7 @@ def forecast(
         _write_model(outputs, save_model, result)
         with outputs.to(output) as stream:
             notes = formats.write(source, completion, output, stream)
-    say(f"{summary.reading(source.frame.shape, source.description)}; {result.time_axis}.")
+    say(f"{summary.parsed(source.frame.shape, source.description)}; {result.time_axis}.")
     name = FORECASTERS.name_of((fitted and fitted.forecaster) or method)
     say(summary.forecasting(horizon, name, len(result.source_rows)))
     say(*summary.noted([*source.notes, *result.notes, *completion.notes, *notes]))
@@ -198,7 +198,7 @@ def compare(
         if len(failures) == len(scores):
             raise DataError(f"Every method failed. {scores.index[0]}: {scores['failure'].iloc[0]}")
         _write_table(outputs, output, scores.reset_index(), summary.score_table)
-    say(f"{summary.reading(source.frame.shape, source.description)}.")
+    say(f"{summary.parsed(source.frame.shape, source.description)}.")
     say(*summary.noted([*source.notes, *scores.attrs["notes"], *failures]))
 
 
@@ -206,20 +206,20 @@ def gaps(path: Input, *, output: Output = STANDARD_STREAM, table: TableOptions, 
     """List the gaps, one a row: column, start, end and length. A picture of them goes to standard error."""
     refuse_clashes({"the input": path}, {"-o": output})
     with Outputs(formats.checked(output)) as outputs:
-        from gapweave.frames.options import Options
-        from gapweave.frames.reading import read
-        from gapweave.frames.wanted import gap_table
         from gapweave.report.terminal import gap_picture
+        from gapweave.tables.options import Options
+        from gapweave.tables.parsing import read
+        from gapweave.tables.wanted import gap_table
 
         source = formats.read(path, file.for_reading(table.by, table.across))
-        reading = read(source.frame, Options(**table.keywords(source.frame, source.decimal)))
+        parsed = read(source.frame, Options(**table.keywords(source.frame, source.decimal)))
         found, picture = (
-            gap_table(reading),
-            gap_picture(reading, shutil.get_terminal_size().columns, sys.stderr.encoding or "utf-8"),
+            gap_table(parsed),
+            gap_picture(parsed, shutil.get_terminal_size().columns, sys.stderr.encoding or "utf-8"),
         )
         _write_table(outputs, output, found, summary.gap_table)
-    say(f"{summary.reading(source.frame.shape, source.description)}; {reading.time_axis}.")
-    say(*summary.noted([*source.notes, *reading.notes]), *picture.splitlines(), summary.gap_counts(found))
+    say(f"{summary.parsed(source.frame.shape, source.description)}; {parsed.time_axis}.")
+    say(*summary.noted([*source.notes, *parsed.notes]), *picture.splitlines(), summary.gap_counts(found))
 
 
 def _load(path: Path | None, how: MethodOptions) -> "Fitted | None":
@@ -227,9 +227,9 @@ def _load(path: Path | None, how: MethodOptions) -> "Fitted | None":
         return None
     if given(how):
         raise OptionError("A saved model has its own method and settings. Leave out --method and --set, or --model.")
-    from gapweave import storage
+    from gapweave.io import model_file
 
-    return storage.load(path)
+    return model_file.load(path)
 
 
 def _saved_by(fitted: "Fitted | None") -> list[str] | None:
@@ -250,7 +250,7 @@ def _forecast(
     frame: "pd.DataFrame", method: Any, fitted: "Fitted | None", horizon: int, **keywords: Any
 ) -> "FilledRows":
     from gapweave import api
-    from gapweave.frames.options import Options
+    from gapweave.tables.options import Options
 
     if fitted is None:
         return api.forecast_rows(frame, horizon, method, Options(**keywords))
@@ -260,10 +260,10 @@ def _forecast(
 
 def _write_model(outputs: Outputs, path: Path | None, result: "FilledRows | FolderFill") -> None:
     if path:
-        from gapweave import storage
+        from gapweave.io import model_file
 
         with outputs.to(path) as stream:
-            storage.write(result.fitted, stream)
+            model_file.write(result.fitted, stream)
 
 
 def _write_report(outputs: Outputs, report: Path | None, result: Any, source: Path, level: float | None) -> None:

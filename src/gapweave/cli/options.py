@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from gapweave.core.errors import OptionError
-from gapweave.files.options import ReadOptions
+from gapweave.io.options import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gapweave.files.completion import Completion
+    from gapweave.io.completion import Completion
     from gapweave.result import FilledRows
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
@@ -110,8 +110,8 @@ class AddedOptions:
             raise OptionError(f"--interval takes a level between 0 and 1, such as 0.9, not {self.interval:g}.")
 
     def completion(self, read: "pd.DataFrame", result: "FilledRows", by: Texts) -> "Completion":
-        from gapweave.files.across import completion_across
-        from gapweave.files.completion import Completion
+        from gapweave.io.across import completion_across
+        from gapweave.io.completion import Completion
 
         interval = result.interval(self.interval) if self.interval else None
         draws = result.draws(self.draws) if self.draws else ()

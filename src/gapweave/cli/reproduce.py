@@ -39,10 +39,10 @@ def reproduce(
 ) -> None:
     """Rebuild the tables and figures of the RBF paper and the thesis chapter, and print them as Markdown."""
     from gapweave.experiments import reproduction
-    from gapweave.experiments.cells import Cells
+    from gapweave.experiments.cells import TableCells
     from gapweave.experiments.thesis.protocol import Protocol
 
-    cells = Cells(results, data, method or (), full, again, tell=say)
+    cells = TableCells(results, data, method or (), full, again, tell=say)
     given: dict[str, Any] = {"files": series and tuple(series), "percentages": hide and tuple(dict.fromkeys(hide))}
     given |= {"masks": masks, "origins": origins}
     protocol = Protocol(**{name: value for name, value in given.items() if value is not None})

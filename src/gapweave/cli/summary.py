@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any, Self
 import gapweave
 from gapweave.cli.terminal import tabulate
 from gapweave.core.text import figure
-from gapweave.frames.wording import counted
+from gapweave.tables.wording import counted
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gapweave.files.completion import Completion, Source
-    from gapweave.files.folder import FolderFill
+    from gapweave.io.completion import Completion, InputFile
+    from gapweave.io.folder import FolderFill
     from gapweave.result import Reconstruction
 
 JSON_FORMAT = 1
@@ -45,7 +45,7 @@ class Summary:
     empty: "pd.Series | None" = None
 
     @classmethod
-    def of_file(cls, source: "Source", result: "Reconstruction", completion: "Completion") -> Self:
+    def of_file(cls, source: "InputFile", result: "Reconstruction", completion: "Completion") -> Self:
         notes = [*source.notes, *result.notes, *completion.notes]
         filled, empty = result.was_filled.sum(), result.data.isna().sum()
         return cls(result, source.frame.shape, source.description, len(result.data), filled, notes, empty)
@@ -57,7 +57,7 @@ class Summary:
 
     def lines(self) -> Iterator[str]:
         result, filled, left = self.result, int(self.filled.sum()), sum(self.result.left.values())
-        yield f"{reading(self.shape, self.description)}; {result.time_axis}."
+        yield f"{parsed(self.shape, self.description)}; {result.time_axis}."
         if filled:
             yield (
                 f"Filled {counted(filled, 'cell')} in {counted(int((self.filled > 0).sum()), 'column')} with "
@@ -141,7 +141,7 @@ def as_json(summary: dict[str, Any]) -> bytes:
     return f"{json.dumps(strict, indent=2)}\n".encode()
 
 
-def reading(shape: tuple[int, int], description: str) -> str:
+def parsed(shape: tuple[int, int], description: str) -> str:
     rows, columns = shape
     return f"Read {counted(rows, 'row')} and {counted(columns, 'column')} ({description})"
 

@@ -16,7 +16,7 @@ import numpy as np
 from gapweave.core import interpolation
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.practice import Practice, gap_class
-from gapweave.core.scatter import Scatter
+from gapweave.core.scatter import SpreadModel
 from gapweave.core.tally import LAPLACE, PROBABILITIES, SCORES, Tally
 
 
@@ -56,7 +56,7 @@ class Calibration:
     floor: Floats
     examples: Floats
     longest: int
-    scatter: Scatter | None = None
+    scatter: SpreadModel | None = None
     practice: Practice | None = field(default=None, metadata={"saved": False})
 
     @classmethod
@@ -85,7 +85,7 @@ class Calibration:
     @classmethod
     def of_trials(cls, panel: Panel, trials: Sequence[Trial]) -> Self:
         """For a method with no spreads of its own. With no trials it is a cautious guess, and nothing is checked."""
-        scatter, ones = Scatter.unpractised(panel), np.ones((panel.columns, 2))
+        scatter, ones = SpreadModel.unpractised(panel), np.ones((panel.columns, 2))
         if not trials:
             tables = np.stack([ones.T] * 2), ones, ones.T, 1.5 * ones[..., None] * LAPLACE, np.zeros((4, *ones.shape))
             return cls(*tables, np.full(panel.columns, -np.inf), np.zeros(panel.columns), 0, scatter)
@@ -106,7 +106,7 @@ class Calibration:
         all practice can serve, which matters where a few showers make up the sum.
         """
         columns = len(self.floor)
-        doubt = Doubt(self, practice.column, practice.gap_class, practice.fill, practice.spread)
+        doubt = PredictiveDistribution(self, practice.column, practice.gap_class, practice.fill, practice.spread)
         missed, size = (
             np.bincount(practice.column, part, columns)
             for part in (practice.truth - doubt.mean(), doubt.expected[1].sum(axis=0))
@@ -124,7 +124,7 @@ class Calibration:
         return column, np.minimum(kind, self.scale.shape[1] - 2 + kind % 2)
 
 
-def _practice(trial: Trial, shown: Panel, scatter: Scatter) -> Practice:
+def _practice(trial: Trial, shown: Panel, scatter: SpreadModel) -> Practice:
     linear = interpolation.linear(shown, scatter.scaler.centre)
     row, column = np.nonzero(trial.hidden)
     truth, fill, line = (part[trial.hidden] for part in (trial.panel.values, trial.fills, linear))
@@ -142,7 +142,7 @@ def _above_floor(fill: Floats, spread: Floats, floor: Floats) -> tuple[Floats, F
 
 
 @dataclass(frozen=True)
-class Doubt:
+class PredictiveDistribution:
     """The distribution of the true values of some filled cells. Each array has one entry a cell.
 
     Attributes:

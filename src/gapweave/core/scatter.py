@@ -20,7 +20,7 @@ _MOST_SPREAD = 0.6
 
 
 @dataclass(frozen=True)
-class Scatter:
+class SpreadModel:
     """A log-linear model of the spreads, in standard deviations of each column.
 
     Attributes:
@@ -37,10 +37,10 @@ class Scatter:
     def unpractised(cls, panel: Panel) -> Self:
         return cls(Scaler.standard(panel.values), np.stack([_PRIOR, _PRIOR]), np.zeros((2, len(_PRIOR))))
 
-    def fitted(self, features: Floats, shortfall: Floats) -> "Scatter":
+    def fitted(self, features: Floats, shortfall: Floats) -> "SpreadModel":
         """From practice cells' features, and their truth less their fill in standard deviations."""
         sides = [fit_log_size(features, np.maximum(side * shortfall, 0), _PRIOR, _FIRMNESS) for side in (-1, 1)]
-        return Scatter(self.scaler, np.stack(sides), np.quantile(features, [0.002, 0.998], axis=1))
+        return SpreadModel(self.scaler, np.stack(sides), np.quantile(features, [0.002, 0.998], axis=1))
 
     def spread(self, panel: Panel, fills: Floats, cells: Mask) -> Floats:
         """(2, cell) in the columns' own units."""

@@ -13,7 +13,7 @@ from gapweave.ensemble.features import Features
 from gapweave.ensemble.history import History
 from gapweave.ensemble.query import Query
 from gapweave.ensemble.settings import CAUSAL_FILL, EnsembleSettings
-from gapweave.ensemble.task import Cluster, Masked, Task, Validation
+from gapweave.ensemble.task import Cluster, EnsembleTask, Masked, Validation
 
 _FOLDS = 3
 _WARM_UP_ROWS = 400
@@ -68,7 +68,7 @@ class CausalQuery(Query):
 
 
 @dataclass(frozen=True)
-class CausalFill(Task):
+class CausalFillTask(EnsembleTask):
     """A causal model serves rows that its fit never saw, so each third of the sample is predicted by experts that
     were fitted to the other two. Otherwise the fitted experts would get far more weight than they deserve.
     """

@@ -15,7 +15,7 @@ from gapweave.core.threads import in_threads
 from gapweave.ensemble.features import KINDS, Features
 from gapweave.ensemble.query import Query
 from gapweave.ensemble.settings import FILL, EnsembleSettings
-from gapweave.ensemble.task import Cluster, Masked, Task, Validation
+from gapweave.ensemble.task import Cluster, EnsembleTask, Masked, Validation
 
 _KERNEL_WIDTHS = (100, 24, 3)
 # Beyond so many coefficients for each row, an expert looks better on the cells that it was fitted to.
@@ -110,7 +110,7 @@ class FillQuery(Query):
 
 
 @dataclass(frozen=True)
-class Fill(Task):
+class FillTask(EnsembleTask):
     """Each round of validation hides readings in gaps like the table's own."""
 
     query = FillQuery

@@ -16,7 +16,7 @@ from gapweave.ensemble.query import Query
 from gapweave.ensemble.relations import ExactRelations
 from gapweave.ensemble.selection import is_on_trial, selected
 from gapweave.ensemble.stacker import SingleEstimate, Stacker
-from gapweave.ensemble.task import Cluster, Task, Validation
+from gapweave.ensemble.task import Cluster, EnsembleTask, Validation
 
 FEWEST_VALIDATION_CELLS = 10
 _CELLS_TO_BALANCE = 30_000
@@ -84,7 +84,7 @@ class EnsembleFit:
 
 
 def fit_ensemble(
-    panel: Panel, task: Task, experts: Mapping[str, type[Expert]], rng: np.random.Generator
+    panel: Panel, task: EnsembleTask, experts: Mapping[str, type[Expert]], rng: np.random.Generator
 ) -> EnsembleFit | None:
     """Fit an ensemble of those experts that serve the task. Return None if there is too little to validate on."""
     clusters = fit_experts(panel, task, experts, rng)
@@ -103,7 +103,7 @@ def fit_ensemble(
 
 
 def fit_experts(
-    panel: Panel, task: Task, experts: Mapping[str, type[Expert]], rng: np.random.Generator
+    panel: Panel, task: EnsembleTask, experts: Mapping[str, type[Expert]], rng: np.random.Generator
 ) -> list[Cluster]:
     """Divide the columns into clusters, and fit to each the experts that suit the data and pass their trial."""
     layout, samples = Layout.fit(panel)

@@ -14,7 +14,7 @@ from gapweave.core.wandering import wandering
 from gapweave.ensemble.features import Features
 from gapweave.ensemble.query import Query
 from gapweave.ensemble.settings import FORECAST, EnsembleSettings
-from gapweave.ensemble.task import Cluster, Task, Validation
+from gapweave.ensemble.task import Cluster, EnsembleTask, Validation
 
 _SINGLE_ROWS, _BLOCK_GROWTH = 8, 1.3
 _PATH_CELLS, _FEWEST_ORIGINS, _MOST_ORIGINS = 130_000, 150, 3000
@@ -107,7 +107,7 @@ class ForecastQuery(Query):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Forecast(Task):
+class ForecastTask(EnsembleTask):
     """Validation forecasts from origins in the past, of which the recent ones are likelier and count for more."""
 
     query = ForecastQuery

@@ -6,7 +6,7 @@ import numpy as np
 
 from gapweave.ensemble.blend import Blend
 from gapweave.ensemble.expert import Expert, StandaloneExpert
-from gapweave.ensemble.task import Cluster, Task
+from gapweave.ensemble.task import Cluster, EnsembleTask
 
 _MOST_TRIAL_ROWS = 10_000
 
@@ -20,7 +20,7 @@ def is_on_trial(expert: type[Expert], task: str) -> bool:
     return task in expert.optional_in or issubclass(expert, StandaloneExpert)
 
 
-def selected(task: Task, cluster: Cluster, rng: np.random.Generator) -> dict[str, Expert]:
+def selected(task: EnsembleTask, cluster: Cluster, rng: np.random.Generator) -> dict[str, Expert]:
     """Keep each optional expert that improves the blend of the others, or else one that beats that blend alone."""
     experts, rows = dict(cluster.experts), trial_rows(task.settings.trial_cells, cluster.sample.columns)
     candidates = [name for name, expert in experts.items() if is_on_trial(type(expert), task.query.task)]

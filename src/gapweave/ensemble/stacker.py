@@ -10,7 +10,7 @@ from gapweave.ensemble.blend import Blend
 from gapweave.ensemble.corrector import Corrector
 from gapweave.ensemble.features import Features
 from gapweave.ensemble.limits import Limits
-from gapweave.ensemble.task import Cluster, Task, Validation
+from gapweave.ensemble.task import Cluster, EnsembleTask, Validation
 
 _CELLS_OF_A_SMALL_OUTAGE = 20
 _OUTAGES_FOR_HALF_THE_CORRECTION = 400
@@ -62,7 +62,7 @@ class Stacker:
 
     @classmethod
     def fit(
-        cls, validation: Validation, clusters: list[Cluster], task: Task, rng: np.random.Generator
+        cls, validation: Validation, clusters: list[Cluster], task: EnsembleTask, rng: np.random.Generator
     ) -> tuple[Self, Indices, Floats]:
         """Return the stacker, some cells that it was not trained on, and its assessment of those."""
         features, truth, settings = validation.features, validation.truth, task.settings

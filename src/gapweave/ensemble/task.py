@@ -124,7 +124,7 @@ class Masked:
 
 
 @dataclass(frozen=True)
-class Task(ABC):
+class EnsembleTask(ABC):
     """Filling, causal filling or forecasting."""
 
     query: ClassVar[type[Query]]

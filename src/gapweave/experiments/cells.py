@@ -17,7 +17,7 @@ SEED = 0
 
 
 @dataclass
-class Cells:
+class TableCells:
     """The cells of all experiments. Each is a file that appears whole, so runs can be stopped, or share a folder.
 
     Attributes:

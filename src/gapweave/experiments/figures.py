@@ -12,13 +12,13 @@ from gapweave.core.geometry import Runs
 from gapweave.core.panel import Floats
 from gapweave.experiments import entries
 from gapweave.experiments.cases import CASES, Case
-from gapweave.experiments.cells import SEED, Cells
+from gapweave.experiments.cells import SEED, TableCells
 from gapweave.methods.rbf.method import RbfModel
 
 _POINTS_A_STEP = 4
 
 
-def continuous_functions(cells: Cells) -> Figure:
+def continuous_functions(cells: TableCells) -> Figure:
     """Figure 3: the function is lost in a long gap, and follows scattered ones."""
     figure, axes = _canvas("Figure 3: the continuous function of MIM-RBFNN", 3, 1)
     air, activity = cells.case("air-quality"), cells.case("activity-30")
@@ -31,7 +31,7 @@ def continuous_functions(cells: Cells) -> Figure:
     return _with_legend(figure)
 
 
-def long_and_short_gaps(cells: Cells) -> Figure:
+def long_and_short_gaps(cells: TableCells) -> Figure:
     """Figure 4: what the recurrent network adds to the function."""
     figure, axes = _canvas("Figure 4: MIM-RBFNN and MIRNN-CF, by the length of the gaps", 2, 1)
     for ax, name, length in zip(axes[:, 0], ("ett-long", "ett-random"), (65, 5), strict=True):
@@ -47,7 +47,7 @@ def long_and_short_gaps(cells: Cells) -> Figure:
     return _with_legend(figure)
 
 
-def learning(cells: Cells) -> Figure:
+def learning(cells: TableCells) -> Figure:
     """Figure 5: the function after two stages, five and all, from each kind of starting width."""
     figure, axes = _canvas("Figure 5: learning Lorenz-96, by the starting widths", 3, 2)
     case = cells.case("lorenz96")
@@ -64,7 +64,7 @@ def _fit(entry: entries.Entry, case: Case) -> RbfModel:
     return cast(RbfModel, entry.build(case.window, full=False).fit(case.panel, np.random.default_rng(SEED)))
 
 
-def _title(cells: Cells, name: str) -> str:
+def _title(cells: TableCells, name: str) -> str:
     return ", ".join(filter(None, (CASES[name][0], cells.case(name).caveat)))
 
 
@@ -107,7 +107,7 @@ def _with_legend(figure: Figure) -> Figure:
     return figure
 
 
-FIGURES: dict[str, Callable[[Cells], Figure]] = {
+FIGURES: dict[str, Callable[[TableCells], Figure]] = {
     "figure3": continuous_functions,
     "figure4": long_and_short_gaps,
     "figure5": learning,

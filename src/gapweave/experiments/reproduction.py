@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gapweave.core.errors import OptionError
-from gapweave.experiments.cells import Cells
+from gapweave.experiments.cells import TableCells
 from gapweave.experiments.figures import FIGURES
 from gapweave.experiments.tables import TABLES
 from gapweave.experiments.thesis import series
@@ -14,7 +14,7 @@ EXPERIMENTS = (*TABLES, *FIGURES, "thesis")
 METHODS = tuple(dict.fromkeys([*(entry.method for table in TABLES.values() for entry in table.rows), *COMPARED]))
 
 
-def reproduce(names: Sequence[str], cells: Cells, protocol: Protocol) -> Iterator[str]:
+def reproduce(names: Sequence[str], cells: TableCells, protocol: Protocol) -> Iterator[str]:
     """Yield each experiment's Markdown as it finishes; all of them if none is named. Figures go beside the cells."""
     _require_among(names, (*EXPERIMENTS, "all"), "experiment")
     _require_among(tuple(cells.methods), METHODS, "method")

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from gapweave.core.metrics import mae, mre
 from gapweave.experiments import entries as row
 from gapweave.experiments.cases import CASES
-from gapweave.experiments.cells import Cells
+from gapweave.experiments.cells import TableCells
 from gapweave.experiments.entries import Entry
 
 
 @dataclass(frozen=True)
-class Table:
+class PaperTable:
     title: str
     cases: tuple[str, ...]
     entries: tuple[Entry, ...]
@@ -20,7 +20,7 @@ class Table:
     def rows(self) -> tuple[Entry, ...]:
         return *self.entries, row.LINEAR, row.WEAVE
 
-    def markdown(self, cells: Cells) -> str:
+    def markdown(self, cells: TableCells) -> str:
         """Each cell is "MAE (MRE)". Ours with the lowest MAE in a column is bold."""
         columns = [["Method", *(entry.label for entry in self.rows)]]
         for name in self.cases:
@@ -37,7 +37,7 @@ def titled_table(title: str, columns: Sequence[Sequence[str]]) -> str:
     return "\n".join([f"### {title}", "", header, "|---" * len(columns) + "|", *body])
 
 
-def _scores(entries: tuple[Entry, ...], case: str, cells: Cells) -> list[str]:
+def _scores(entries: tuple[Entry, ...], case: str, cells: TableCells) -> list[str]:
     truth, errors = cells.case(case).truth, {}
     for at, entry in enumerate(entries):
         if (fills := cells.fills(entry, case)) is not None:
@@ -58,13 +58,13 @@ _SHARING = (row.MIM, row.MIS)
 _BOTH = (row.MIM, row.MIM_RANDOM, row.MIS, row.MIS_RANDOM)
 
 TABLES = {
-    "table1": Table("Table 1: all methods", ("air-quality", *_ACTIVITY), (*_BASELINES, *_PROPOSED)),
-    "table2": Table("Table 2: starting widths, air quality and ETT", _HOURLY, _WIDTHS),
-    "table3": Table("Table 3: starting widths, human activity", _ACTIVITY, _WIDTHS),
-    "table4": Table("Table 4: shared or separate bases, air quality and ETT", _HOURLY, _SHARING),
-    "table5": Table("Table 5: shared or separate bases, human activity", _ACTIVITY, _SHARING),
-    "table6": Table("Table 6: widths and sharing, air quality and ETT", _HOURLY, _BOTH),
-    "table7": Table("Table 7: widths and sharing, human activity", _ACTIVITY, _BOTH),
-    "ett": Table("The ETT ablation: short and long gaps", ("ett-random", "ett-long", "ett-uniform"), _PROPOSED),
-    "lorenz96": Table("Lorenz-96", ("lorenz96",), _WIDTHS),
+    "table1": PaperTable("Table 1: all methods", ("air-quality", *_ACTIVITY), (*_BASELINES, *_PROPOSED)),
+    "table2": PaperTable("Table 2: starting widths, air quality and ETT", _HOURLY, _WIDTHS),
+    "table3": PaperTable("Table 3: starting widths, human activity", _ACTIVITY, _WIDTHS),
+    "table4": PaperTable("Table 4: shared or separate bases, air quality and ETT", _HOURLY, _SHARING),
+    "table5": PaperTable("Table 5: shared or separate bases, human activity", _ACTIVITY, _SHARING),
+    "table6": PaperTable("Table 6: widths and sharing, air quality and ETT", _HOURLY, _BOTH),
+    "table7": PaperTable("Table 7: widths and sharing, human activity", _ACTIVITY, _BOTH),
+    "ett": PaperTable("The ETT ablation: short and long gaps", ("ett-random", "ett-long", "ett-uniform"), _PROPOSED),
+    "lorenz96": PaperTable("Lorenz-96", ("lorenz96",), _WIDTHS),
 }

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from gapweave.core.errors import OptionError
 
 if TYPE_CHECKING:
-    from gapweave.forecasting.base import Forecaster
     from gapweave.methods.base import Method
+    from gapweave.methods.forecasters.base import Forecaster
 
 FILL_METHODS = {
     "weave": "weave.method:Weave",
@@ -38,11 +38,11 @@ FILL_METHODS = {
 }
 
 FORECAST_METHODS = {
-    "weave": "methods.weave.forecast:WeaveForecaster",
-    "structural": "forecasting.structural:StructuralForecaster",
-    "seasonal-naive": "forecasting.naive:SeasonalNaive",
-    "mlp": "forecasting.mlp:Mlp",
-    "fi-gem": "forecasting.fi_gem:FiGem",
+    "weave": "weave.forecast:WeaveForecaster",
+    "structural": "forecasters.structural:StructuralForecaster",
+    "seasonal-naive": "forecasters.naive:SeasonalNaive",
+    "mlp": "forecasters.mlp:Mlp",
+    "fi-gem": "forecasters.fi_gem:FiGem",
 }
 
 Settings = TypeVar("Settings")
@@ -59,7 +59,6 @@ class Registry(Generic[Settings]):
     """
 
     noun: str
-    package: str
     base: str
     paths: dict[str, str]
 
@@ -84,10 +83,8 @@ class Registry(Generic[Settings]):
 
     def _imported(self, path: str) -> Any:
         module, class_name = path.split(":")
-        return getattr(import_module(f"{self.package}.{module}"), class_name)
+        return getattr(import_module(f"gapweave.methods.{module}"), class_name)
 
 
-FILLERS: "Registry[Method]" = Registry("method", "gapweave.methods", "base:Method", FILL_METHODS)
-FORECASTERS: "Registry[Forecaster]" = Registry(
-    "forecast method", "gapweave", "forecasting.base:Forecaster", FORECAST_METHODS
-)
+FILLERS: "Registry[Method]" = Registry("method", "base:Method", FILL_METHODS)
+FORECASTERS: "Registry[Forecaster]" = Registry("forecast method", "forecasters.base:Forecaster", FORECAST_METHODS)

@@ -11,7 +11,7 @@ _SHARE_TESTED = 0.2
 
 
 @dataclass(frozen=True)
-class Trial:
+class Origin:
     """One origin.
 
     Attributes:
@@ -23,7 +23,7 @@ class Trial:
     window: Mask
 
 
-def trials(panel: Panel, stretches: Indices, asked: Mask, horizon: int, count: int, shared_time: bool) -> list[Trial]:
+def trials(panel: Panel, stretches: Indices, asked: Mask, horizon: int, count: int, shared_time: bool) -> list[Origin]:
     """Up to ``count`` origins in the last fifth, or as far back as the last half if their windows need the room.
 
     Groups on a shared time have their origins at the same moments, since one group's future tells of another's.
@@ -40,7 +40,7 @@ def trials(panel: Panel, stretches: Indices, asked: Mask, horizon: int, count: i
         has_past = np.logical_or.reduceat(observed & ~unseen, panel.offsets[:-1])[group] & ~unseen[first_of_stretch]
         window = unseen & (age >= back - horizon) & has_past
         if (window & observed).any():
-            found.append(Trial(unseen, window))
+            found.append(Origin(unseen, window))
     if not found:
         raise DataError(
             f"The data is too short to test a horizon of {horizon:,}: no origin has observations both before and "

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gapweave.core import blocks
-from gapweave.core.calibration import Calibration, Doubt, Trial
+from gapweave.core.calibration import Calibration, PredictiveDistribution, Trial
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.practice import gap_class, practice_gaps
 from gapweave.methods.base import Assessment, Method, Model
@@ -36,7 +36,9 @@ def _varies(panel: Panel) -> Mask:
     return np.fmax.reduce(panel.values) > np.fmin.reduce(panel.values)
 
 
-def distribution_of(calibration: Calibration, panel: Panel, assessment: Assessment, cells: Mask) -> Doubt:
+def distribution_of(
+    calibration: Calibration, panel: Panel, assessment: Assessment, cells: Mask
+) -> PredictiveDistribution:
     """Return the predictive distribution of these missing cells of the panel."""
     median = assessment.values if assessment.median is None else assessment.median
     if calibration.scatter:
@@ -44,7 +46,7 @@ def distribution_of(calibration: Calibration, panel: Panel, assessment: Assessme
     else:
         assert assessment.spread is not None
         spread = assessment.spread[:, cells]
-    return Doubt(calibration, np.nonzero(cells)[1], gap_class(panel)[cells], median[cells], spread)
+    return PredictiveDistribution(calibration, np.nonzero(cells)[1], gap_class(panel)[cells], median[cells], spread)
 
 
 @dataclass(frozen=True)

@@ -11,22 +11,21 @@ import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Floats, Mask, Panel
-from gapweave.forecasting.base import Forecaster
-from gapweave.frames import grouping
-from gapweave.frames.future import grid_to_continue, hiding
-from gapweave.frames.kinds import learn_kinds
-from gapweave.frames.options import Options, as_list
-from gapweave.frames.reading import Reading, read
-from gapweave.frames.wanted import wanted_cells
-from gapweave.frames.wording import counted, spelled
 from gapweave.methods.base import Method
+from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.registry import FILLERS, FORECASTERS, Registry
-from gapweave.pipeline import backtest
+from gapweave.pipeline import backtest, grouping
 from gapweave.pipeline.filling import Fill
 from gapweave.pipeline.fitting import fit
 from gapweave.pipeline.forecasting import Forecast
 from gapweave.pipeline.keywords import checking_keywords
 from gapweave.pipeline.scoring import PATTERNS, like_own_gaps, score, separate_runs
+from gapweave.tables.future import grid_to_continue, hiding
+from gapweave.tables.kinds import learn_kinds
+from gapweave.tables.options import Options, as_list
+from gapweave.tables.parsing import ParsedTable, read
+from gapweave.tables.wanted import wanted_cells
+from gapweave.tables.wording import counted, spelled
 
 _USUAL_FILLERS = ("weave", "gaussian", "linear", "locf")
 _USUAL_FORECASTERS = ("weave", "seasonal-naive")
@@ -72,35 +71,35 @@ def compare(
         if origins is not None:
             raise OptionError(f"{spelled('origins')} is for comparing forecasts, and needs a {spelled('horizon')}.")
         rivals = _labelled(FILLERS, _USUAL_FILLERS if methods is None else methods)
-        reading = read(data, options)
-        trials, task = hiding.trials(reading, options)
+        parsed = read(data, options)
+        trials, task = hiding.trials(parsed, options)
     else:
         if given := [name for name, value in asdict(hiding).items() if value is not None]:
             raise OptionError(f"{spelled(given[0])} is for comparing fills, and does not go with a horizon.")
         _require_count("origins", origins)
         rivals = _labelled(FORECASTERS, _USUAL_FORECASTERS if methods is None else methods)
-        reading = read(data, options)
-        trials, task = _forecast_trials(reading, horizon, origins or _USUAL_ORIGINS)
+        parsed = read(data, options)
+        trials, task = _forecast_trials(parsed, horizon, origins or _USUAL_ORIGINS)
 
-    periods = np.array([kind.period for kind in learn_kinds(reading, options)[0]])
+    periods = np.array([kind.period for kind in learn_kinds(parsed, options)[0]])
     scores = {
-        name: score(name, partial(predict_blind, reading, options, method, horizon), trials, reading.panel, periods)
+        name: score(name, partial(predict_blind, parsed, options, method, horizon), trials, parsed.panel, periods)
         for name, method in rivals.items()
     }
     table = pd.DataFrame(map(asdict, scores.values()), pd.Index(scores, name="method")).drop(columns="notes")
     table.attrs["notes"] = [
         f"Each method {task}.",
-        *reading.notes,
+        *parsed.notes,
         *(f"{name}: {note}" for name, found in scores.items() for note in found.notes),
     ]
     return table.sort_values("scaled_mae", kind="stable")
 
 
 def predict_blind(
-    reading: Reading, options: Options, method: Method | Forecaster, horizon: int | None, unseen: Mask, wanted: Mask
+    parsed: ParsedTable, options: Options, method: Method | Forecaster, horizon: int | None, unseen: Mask, wanted: Mask
 ) -> tuple[Floats, list[str]]:
     """Fill or forecast without the ``unseen`` cells, which do not even inform the columns' kinds and bounds."""
-    blind, task = hiding(reading, unseen), Fill((wanted, {})) if horizon is None else Forecast(horizon, wanted)
+    blind, task = hiding(parsed, unseen), Fill((wanted, {})) if horizon is None else Forecast(horizon, wanted)
     prediction = fit(blind, options, method, horizon=horizon, only_for=[task]).predict(blind, task)
     return prediction.values, prediction.model_notes
 
@@ -124,29 +123,29 @@ class _Hiding:
         _require_count("gap_length", self.gap_length)
         _require_count("rounds", self.rounds)
 
-    def trials(self, reading: Reading, options: Options) -> tuple[list[tuple[Mask, Mask]], str]:
+    def trials(self, parsed: ParsedTable, options: Options) -> tuple[list[tuple[Mask, Mask]], str]:
         """Return for each round the cells to hide and those of them to score, and the task as a phrase."""
-        panel, rng = reading.panel, np.random.default_rng(options.seed)
+        panel, rng = parsed.panel, np.random.default_rng(options.seed)
         # Linked groups are columns of one series, so that an outage takes them all at once.
-        series = grouping.Series(panel, reading.timeline.stretches, reading.labels)
-        arrangement = grouping.Arrangement.of(series, options.groups, reading.clock.kind == "date")
+        series = grouping.Series(panel, parsed.timeline.stretches, parsed.labels)
+        arrangement = grouping.Arrangement.of(series, options.groups, parsed.clock.kind == "date")
         (part,) = arrangement.own_parts(series) if arrangement.grouping == "linked" else [grouping.pooled_part(series)]
         arranged = Panel(part.arranged(panel.values), part.times, part.offsets)
-        hide, shapes = self._pattern(arranged, part.arranged(_own_gaps(reading, options)))
+        hide, shapes = self._pattern(arranged, part.arranged(_own_gaps(parsed, options)))
 
         trials, cells = [], 0
         for _ in range(self.rounds or _MOST_ROUNDS):
             hidden = np.logical_and(part.restored(hide(self.share or _USUAL_SHARE, rng)), panel.observed)
             if self.pattern in ("points", "runs"):
-                hidden &= reading.asked
-            if (scored := hidden & reading.asked).any():
+                hidden &= parsed.asked
+            if (scored := hidden & parsed.asked).any():
                 trials.append((hidden, scored))
                 cells += int(scored.sum())
             if self.rounds is None and cells >= _ENOUGH_CELLS:
                 break
         if not trials:
             raise DataError(f"There are too few readings to hide any. Try {spelled('pattern', 'points')}.")
-        return trials, f"filled {counted(cells, 'reading')} hidden {shapes}, in {counted(len(trials), 'round')}"
+        return trials, f"filled {counted(cells, 'parsed')} hidden {shapes}, in {counted(len(trials), 'round')}"
 
     def _pattern(self, panel: Panel, own: Mask) -> tuple[Callable[[float, np.random.Generator], Any], str]:
         if self.pattern in (None, "own"):
@@ -165,20 +164,20 @@ class _Hiding:
         return lambda *draw: np.tile(runs(*draw), copies), f"in {self.pattern} of {counted(length, 'row')}"
 
 
-def _own_gaps(reading: Reading, options: Options) -> Mask:
+def _own_gaps(parsed: ParsedTable, options: Options) -> Mask:
     """Return the gaps that a fill would meet: those to fill, and those of the columns that only inform it."""
-    panel, wanted = reading.panel, wanted_cells(reading, options)[0]
-    informing = ~panel.observed & ~reading.asked & reading.timeline.expected[:, None]
+    panel, wanted = parsed.panel, wanted_cells(parsed, options)[0]
+    informing = ~panel.observed & ~parsed.asked & parsed.timeline.expected[:, None]
     is_read = (grouping.observations(panel) > 0)[panel.group_of_row]
     return (wanted | informing) & is_read & (wanted & is_read).any()
 
 
-def _forecast_trials(reading: Reading, horizon: int, origins: int) -> tuple[list[tuple[Mask, Mask]], str]:
+def _forecast_trials(parsed: ParsedTable, horizon: int, origins: int) -> tuple[list[tuple[Mask, Mask]], str]:
     """Return for each origin the rows to hide and the cells to score, and the task as a phrase."""
-    grid_to_continue(reading, horizon)
-    timeline, asked = reading.timeline, reading.asked
-    on_grid = reading.panel.hiding(~timeline.on_grid[:, None])
-    tried = backtest.trials(on_grid, timeline.stretches, asked, horizon, origins, reading.clock.kind == "date")
+    grid_to_continue(parsed, horizon)
+    timeline, asked = parsed.timeline, parsed.asked
+    on_grid = parsed.panel.hiding(~timeline.on_grid[:, None])
+    tried = backtest.trials(on_grid, timeline.stretches, asked, horizon, origins, parsed.clock.kind == "date")
     trials = [(trial.unseen, (trial.window & timeline.on_grid)[:, None] & asked) for trial in tried]
     return trials, f"forecast {counted(horizon, 'row')} from {counted(len(tried), 'origin')}"
 

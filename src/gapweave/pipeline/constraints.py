@@ -6,8 +6,8 @@ import numpy as np
 
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.rounding import rounded
-from gapweave.frames.kinds import Kind, breaches
 from gapweave.pipeline.past import Past
+from gapweave.tables.kinds import Kind, breaches
 
 
 def constrained(values: Floats, panel: Panel, kinds: Sequence[Kind]) -> Floats:

@@ -8,16 +8,16 @@ import pandas as pd
 
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Mask, Panel
-from gapweave.frames.kinds import Kind, learn_kinds
-from gapweave.frames.options import Options
-from gapweave.frames.reading import Reading, read
-from gapweave.frames.time.ticks import Clock, ticks_of
 from gapweave.methods.base import Method
 from gapweave.methods.rbf.method import MimRbfnn, RbfModel
 from gapweave.methods.registry import FILLERS
 from gapweave.pipeline.constraints import constrained
 from gapweave.pipeline.keywords import checking_keywords
 from gapweave.pipeline.transforms import Transforms
+from gapweave.tables.kinds import Kind, learn_kinds
+from gapweave.tables.options import Options
+from gapweave.tables.parsing import ParsedTable, read
+from gapweave.tables.time.ticks import Clock, ticks_of
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,7 +29,7 @@ class ContinuousFunction:
     """
 
     notes: list[str]
-    _reading: Reading
+    _reading: ParsedTable
     _kinds: list[Kind]
     _constants: Floats
     _varies: Mask
@@ -40,21 +40,23 @@ class ContinuousFunction:
 
         Times are of the table's own kind: timestamps or ISO 8601 text, durations, numbers, or row numbers from 0.
         """
-        reading = self._reading
-        index, ticks = _understood(times, reading.clock)
+        parsed = self._reading
+        index, ticks = _understood(times, parsed.clock)
         order = np.argsort(ticks)
-        groups = len(reading.panel.sizes)
-        steps = np.concatenate([_steps(ticks[order], reading, rows) for rows in reading.panel.spans()])
+        groups = len(parsed.panel.sizes)
+        steps = np.concatenate([_steps(ticks[order], parsed, rows) for rows in parsed.panel.spans()])
         blank = Panel(np.full((len(steps), len(self._kinds)), np.nan), steps, np.arange(groups + 1) * len(ticks))
         values = np.tile(self._constants, (len(steps), 1))
         if self._model:
             values[:, self._varies] = self._model.at(steps, blank.offsets)
         values = constrained(Transforms.of(self._kinds).inverse(values, blank), blank, self._kinds)
         values = values[(blank.offsets[:-1, None] + np.argsort(order)).ravel()]
-        if reading.by:
-            keys = [reading.table.columns[at].iloc[reading.first_rows].repeat(len(index)) for at in reading.by]
+        if parsed.by:
+            keys = [parsed.table.columns[at].iloc[parsed.first_rows].repeat(len(index)) for at in parsed.by]
             index = pd.MultiIndex.from_arrays([*keys, index[np.tile(np.arange(len(index)), groups)]])
-        return pd.DataFrame(values, index, [reading.table.name(measure.position) for measure in reading.measures])
+        return pd.DataFrame(
+            values, index, [parsed.table.name(value_column.position) for value_column in parsed.value_columns]
+        )
 
 
 @checking_keywords
@@ -83,16 +85,16 @@ def continuous(
     options, method = Options(**stated, cumulative="none"), FILLERS.resolve(method)
     if not isinstance(method, MimRbfnn):
         raise OptionError(f"The method {FILLERS.name_of(method)} fits no function of time. Use mim-rbfnn or mis-rbfnn.")
-    reading = read(data, options)
-    column_kinds, kind_notes = learn_kinds(reading, options)
-    panel = Transforms.of(column_kinds).forward(reading.panel)
+    parsed = read(data, options)
+    column_kinds, kind_notes = learn_kinds(parsed, options)
+    panel = Transforms.of(column_kinds).forward(parsed.panel)
     least = np.fmin.reduce(panel.values)
     varies = np.fmax.reduce(panel.values) > least
     rng = np.random.default_rng(seed)
     model = method.fit(panel.with_values(panel.values[:, varies]), rng) if varies.any() else None
-    notes = [*reading.notes, *kind_notes, *(model.notes if model else ())]
+    notes = [*parsed.notes, *kind_notes, *(model.notes if model else ())]
     unrounded = [replace(kind, whole=False) for kind in column_kinds]
-    return ContinuousFunction(notes, reading, unrounded, least, varies, model)
+    return ContinuousFunction(notes, parsed, unrounded, least, varies, model)
 
 
 def _understood(times: Any, clock: Clock) -> tuple[pd.Index, Floats]:
@@ -131,10 +133,10 @@ def _date_ticks(stamps: pd.DatetimeIndex, clock: Clock) -> Floats:
     return ticks_of(stamps) - offsets[0]
 
 
-def _steps(ticks: Floats, reading: Reading, rows: slice) -> Floats:
+def _steps(ticks: Floats, parsed: ParsedTable, rows: slice) -> Floats:
     """The model's times. Months and working days are uneven, so they are placed between the group's own rows."""
-    source = reading.timeline.source[rows]
-    clock, known = reading.clock, source[source >= 0]
+    source = parsed.timeline.source[rows]
+    clock, known = parsed.clock, source[source >= 0]
     known_ticks = clock.wall[known] - (0 if clock.offset is None else clock.offset[known])
     beyond = ticks - np.clip(ticks, known_ticks[0], known_ticks[-1])
-    return np.interp(ticks, known_ticks, reading.panel.times[rows][source >= 0]) + beyond / reading.timeline.step
+    return np.interp(ticks, known_ticks, parsed.panel.times[rows][source >= 0]) + beyond / parsed.timeline.step

@@ -10,15 +10,15 @@ import pandas as pd
 from gapweave.core.geometry import Neighbours, Runs
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.core.practice import longest_checked
-from gapweave.frames import grouping
-from gapweave.frames.kinds import bound_notes, revised
-from gapweave.frames.reading import Reading
-from gapweave.frames.wording import counted, listed, spelled
-from gapweave.frames.writing import Rows
 from gapweave.methods.registry import FILLERS, FORECASTERS
+from gapweave.pipeline import grouping
 from gapweave.pipeline.output import Output
 from gapweave.pipeline.prediction import Prediction
 from gapweave.pipeline.streaming import CausalFill
+from gapweave.tables.kinds import bound_notes, revised
+from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.wording import counted, listed, spelled
+from gapweave.tables.writing import Rows
 
 EMPTY_COLUMN = "in a column with no readings"
 EMPTY_IN_GROUP = "in a group with no readings of the column"
@@ -31,17 +31,17 @@ _MATERIAL_BIAS = 0.01
 def fill_summary(output: Output) -> tuple[pd.DataFrame, dict[str, int], list[str]]:
     """Return the cells filled and left by column, the cells left by reason, and the notes on the fill."""
     assert output.fill
-    fill, reading, insert = output.fill, output.source, output.fitted.options.insert_rows
-    rows = Rows.of(reading, insert) if output.forecast else output.rows
+    fill, parsed, insert = output.fill, output.source, output.fitted.options.insert_rows
+    rows = Rows.of(parsed, insert) if output.forecast else output.rows
     was_filled = [each[~output.is_future] for each in output.written[1]]
-    counts, left, left_notes = tally(reading, rows, was_filled, fill.problem.skipped)
-    absent = int(((reading.timeline.source < 0) & reading.timeline.expected).sum())
+    counts, left, left_notes = tally(parsed, rows, was_filled, fill.problem.skipped)
+    absent = int(((parsed.timeline.source < 0) & parsed.timeline.expected).sum())
     notes = [
         *absent_row_notes(absent, insert),
         *output.fitted.notes,
         *prediction_notes(fill),
         *left_notes,
-        *_invention_notes(reading, fill.filled),
+        *_invention_notes(parsed, fill.filled),
         *_unchecked_notes(fill),
     ]
     if output.forecast and len(set(names := _method_names(output))) > 1:
@@ -50,17 +50,17 @@ def fill_summary(output: Output) -> tuple[pd.DataFrame, dict[str, int], list[str
 
 
 def tally(
-    reading: Reading, rows: Rows, was_filled: Sequence[Mask], skipped: Mapping[str, Mask]
+    parsed: ParsedTable, rows: Rows, was_filled: Sequence[Mask], skipped: Mapping[str, Mask]
 ) -> tuple[pd.DataFrame, dict[str, int], list[str]]:
     """Return the cells filled and left by column, the cells left by reason, and notes on those."""
     left: dict[str, dict[int, int]] = {}
-    asked, in_skipped_hour = np.flatnonzero(reading.asked).tolist(), np.append(reading.clock.skipped, False)
+    asked, in_skipped_hour = np.flatnonzero(parsed.asked).tolist(), np.append(parsed.clock.skipped, False)
     for column in asked:
-        measure = reading.measures[column]
-        unfilled = np.append(measure.missing, True)[rows.source] & ~was_filled[column]
+        value_column = parsed.value_columns[column]
+        unfilled = np.append(value_column.missing, True)[rows.source] & ~was_filled[column]
         place = rows.place[unfilled]
         reasons = {
-            EMPTY_COLUMN: np.full(len(place), np.isnan(reading.panel.values[:, column]).all()),
+            EMPTY_COLUMN: np.full(len(place), np.isnan(parsed.panel.values[:, column]).all()),
             SKIPPED_HOUR: in_skipped_hour[rows.source[unfilled]],
             NO_TIME: place < 0,
             **{reason: cells[place, column] for reason, cells in skipped.items()},
@@ -73,18 +73,20 @@ def tally(
         (int(was_filled[column].sum()), sum(by_column.get(column, 0) for by_column in left.values()))
         for column in asked
     ]
-    names = pd.Index([reading.table.name(measure.position) for measure in reading.measures], tupleize_cols=False)
+    names = pd.Index(
+        [parsed.table.name(value_column.position) for value_column in parsed.value_columns], tupleize_cols=False
+    )
     totals = {reason: sum(by_column.values()) for reason, by_column in left.items()}
-    notes = [left_note(reason, totals[reason], map(reading.label, columns)) for reason, columns in left.items()]
-    return pd.DataFrame(counts, names[reading.asked], ["filled", "left"]), totals, notes
+    notes = [left_note(reason, totals[reason], map(parsed.label, columns)) for reason, columns in left.items()]
+    return pd.DataFrame(counts, names[parsed.asked], ["filled", "left"]), totals, notes
 
 
 def prediction_notes(prediction: Prediction) -> list[str]:
     """Return the notes of the models, and name the columns in which a guessed constraint changed an estimate."""
-    reading, problem = prediction.reading, prediction.problem
+    parsed, problem = prediction.parsed, prediction.problem
     # A causal task drops each guess at the row that refutes it.
-    kinds = revised(prediction.kinds, reading.panel) if isinstance(prediction.task, CausalFill) else prediction.kinds
-    return [*prediction.notes, *bound_notes(reading, kinds, prediction.estimates, prediction.filled[problem.rows])]
+    kinds = revised(prediction.kinds, parsed.panel) if isinstance(prediction.task, CausalFill) else prediction.kinds
+    return [*prediction.notes, *bound_notes(parsed, kinds, prediction.estimates, prediction.filled[problem.rows])]
 
 
 def left_note(reason: str, cells: int, labels: Iterable[str] = ()) -> str:
@@ -97,17 +99,17 @@ def absent_row_notes(absent: int, inserted: bool) -> list[str]:
     return [f"The time grid has {counted(absent, 'absent row')}, {outcome}."] if absent else []
 
 
-def _invention_notes(reading: Reading, filled: Mask) -> list[str]:
+def _invention_notes(parsed: ParsedTable, filled: Mask) -> list[str]:
     """Name the columns that are mostly fills, and the groups in which other columns are."""
-    panel = reading.panel
+    panel = parsed.panel
     made, seen = np.add.reduceat(filled, panel.offsets[:-1], dtype=np.int64), grouping.observations(panel)
     overall = made.sum(axis=0) / np.maximum((made + seen).sum(axis=0), 1)
     share = np.where(overall > _MOSTLY, 0, made / np.maximum(made + seen, 1))
     if len(panel.sizes) > 1 and panel.columns == 1:
         # In a long table the groups are the series, and the column as a whole says little.
         overall, share = np.zeros(1), made / np.maximum(made + seen, 1)
-    in_columns = mostly_filled_notes(overall, lambda at: reading.label(at[0]))
-    return in_columns + mostly_filled_notes(share, lambda at: f"{reading.label(at[1])} of {reading.group_label(at[0])}")
+    in_columns = mostly_filled_notes(overall, lambda at: parsed.label(at[0]))
+    return in_columns + mostly_filled_notes(share, lambda at: f"{parsed.label(at[1])} of {parsed.group_label(at[0])}")
 
 
 def mostly_filled_notes(shares: Floats, label: Callable[[Indices], str]) -> list[str]:
@@ -120,7 +122,7 @@ def mostly_filled_notes(shares: Floats, label: Callable[[Indices], str]) -> list
 def _unchecked_notes(fill: Prediction) -> list[str]:
     """Name the columns with a gap that is longer than any practice gap."""
     longest: dict[int, int] = {}
-    reading, origins = fill.reading, fill.problem.transforms.origins
+    parsed, origins = fill.parsed, fill.problem.transforms.origins
     for part in fill.parts:
         calibration = part.model.calibration
         # Without practice of the model's own, the limit is that of the practice gaps themselves.
@@ -129,20 +131,20 @@ def _unchecked_notes(fill: Prediction) -> list[str]:
         beyond = gaps.length > longest_checked(checked, part.panel.rows)
         lengths = pd.Series(gaps.length[beyond]).groupby(origins[part.origin[gaps.column[beyond]]]).max()
         longest |= {column: max(length, longest.get(column, 0)) for column, length in lengths.items()}
-    named = listed(f"{reading.label(column)} ({length:,} rows)" for column, length in sorted(longest.items()))
+    named = listed(f"{parsed.label(column)} ({length:,} rows)" for column, length in sorted(longest.items()))
     return [f"Some gaps are too long to check, so their error may be more than expected: {named}."] if named else []
 
 
 def forecast_notes(forecast: Prediction) -> list[str]:
     """Return a forecast's notes, which name the columns without one and those whose readings stopped long before."""
-    reading, panel = forecast.reading, forecast.reading.panel
+    parsed, panel = forecast.parsed, forecast.parsed.panel
     lacking = (forecast.problem.wanted & ~forecast.filled).any(axis=0)
-    empty = listed(map(reading.label, np.flatnonzero(lacking).tolist()))
-    rows = np.add.reduceat(reading.timeline.future, panel.offsets[:-1], dtype=np.int64)[:, None]
+    empty = listed(map(parsed.label, np.flatnonzero(lacking).tolist()))
+    rows = np.add.reduceat(parsed.timeline.future, panel.offsets[:-1], dtype=np.int64)[:, None]
     last = Neighbours.of(panel).before[panel.offsets[1:] - 1]
-    silence = np.where(last < 0, 0, panel.offsets[1:, None] - rows - 1 - last) * reading.asked
+    silence = np.where(last < 0, 0, panel.offsets[1:, None] - rows - 1 - last) * parsed.asked
     longest = np.where(silence > rows, silence, 0).max(axis=0)
-    stale = listed(f"{reading.label(column)} ({length:,} rows)" for column, length in enumerate(longest) if length)
+    stale = listed(f"{parsed.label(column)} ({length:,} rows)" for column, length in enumerate(longest) if length)
     notes = {
         "Not forecast where there are no readings": empty,
         "Ending in a gap longer than the horizon, and so less certain": stale,

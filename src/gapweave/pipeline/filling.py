@@ -6,21 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from gapweave.core.calibration import Doubt
+from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Mask, Panel
-from gapweave.frames.grouping import Arrangement, Series
-from gapweave.frames.reading import Reading
-from gapweave.frames.wanted import wanted_cells
-from gapweave.frames.wording import spelled
 from gapweave.methods.base import Assessment, Method, Model
 from gapweave.methods.registry import FILLERS
 from gapweave.pipeline.calibrating import calibration_of, distribution_of, estimating
 from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.grouping import Arrangement, Series
 from gapweave.pipeline.levels import moved
 from gapweave.pipeline.models import GroupModels, PartModel
 from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
 from gapweave.pipeline.problem import Problem
+from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.wanted import wanted_cells
+from gapweave.tables.wording import spelled
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,14 @@ class Fill(Task):
     """Fill the cells that the options ask for.
 
     Attributes:
-        cells: In their place, the cells of the reading's panel to fill, and by reason those to leave.
+        cells: In their place, the cells of the parsed table's panel to fill, and by reason those to leave.
     """
 
     cells: tuple[Mask, dict[str, Mask]] | None = None
 
-    def fit(self, fitted: Fitted, reading: Reading, complete: bool) -> Fitted:
-        problem = self._problem(fitted, reading)
-        fitted = with_arrangement(fitted, reading, problem.series)
+    def fit(self, fitted: Fitted, parsed: ParsedTable, complete: bool) -> Fitted:
+        problem = self._problem(fitted, parsed)
+        fitted = with_arrangement(fitted, parsed, problem.series)
         assert fitted.fills
         learn = partial(fit_part, estimating(fitted.method, fitted.options.estimate), fitted.options.seed)
         models = fitted.fills.fitted_to(problem.series, fitted.fills.wanted_of_models(problem)[0], learn, complete)
@@ -43,21 +43,21 @@ class Fill(Task):
             models = models.adaptable(problem.series, fitted.schema.time_kind == "row", fitted.method.follows_level)
         return replace(fitted, fills=models)
 
-    def predict(self, fitted: Fitted, reading: Reading) -> Prediction:
+    def predict(self, fitted: Fitted, parsed: ParsedTable) -> Prediction:
         assert fitted.fills
-        problem = self._problem(fitted, reading)
+        problem = self._problem(fitted, parsed)
         estimates, parts, notes = fitted.fills.predict(problem, _assess)
         refuse_if_not_finite(fitted.method, parts)
         return Prediction(self, problem, estimates, problem.decoded(problem.on_timeline(estimates)), parts, notes)
 
-    def distributions(self, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[Doubt]:
+    def distributions(self, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[PredictiveDistribution]:
         return fill_distributions(fitted.method, parts, fitted.options.seed)
 
-    def _problem(self, fitted: Fitted, reading: Reading) -> Problem:
-        refuse_if_irregular(fitted.method, reading)
-        wanted, skipped = self.cells or wanted_cells(reading, fitted.options)
-        shown = shown_rows(reading, fitted.options.insert_rows)
-        return Problem.of(reading, fitted.kinds_in(reading), wanted & shown[:, None], skipped)
+    def _problem(self, fitted: Fitted, parsed: ParsedTable) -> Problem:
+        refuse_if_irregular(fitted.method, parsed)
+        wanted, skipped = self.cells or wanted_cells(parsed, fitted.options)
+        shown = shown_rows(parsed, fitted.options.insert_rows)
+        return Problem.of(parsed, fitted.kinds_in(parsed), wanted & shown[:, None], skipped)
 
 
 def _assess(key: int, part: PartModel, panel: Panel, wanted: Mask) -> Assessment:
@@ -68,20 +68,20 @@ def _assess(key: int, part: PartModel, panel: Panel, wanted: Mask) -> Assessment
     return moved(part.model.assess, part.model.worked_out(panel), moves)
 
 
-def shown_rows(reading: Reading, insert: bool) -> Mask:
+def shown_rows(parsed: ParsedTable, insert: bool) -> Mask:
     """Return the rows of the timeline that the output has."""
-    return (reading.timeline.source >= 0) | (reading.timeline.expected & insert)
+    return (parsed.timeline.source >= 0) | (parsed.timeline.expected & insert)
 
 
-def with_arrangement(fitted: Fitted, reading: Reading, series: Series) -> Fitted:
+def with_arrangement(fitted: Fitted, parsed: ParsedTable, series: Series) -> Fitted:
     """Settle how the fill models share the groups, unless that is settled already."""
     if fitted.fills:
         return fitted
     # Linked groups inform each other within a time step, whose rows may not all have arrived in a stream.
-    stated, may_link = fitted.options.groups, reading.clock.kind == "date" and not fitted.causal
+    stated, may_link = fitted.options.groups, parsed.clock.kind == "date" and not fitted.causal
     arrangement = Arrangement.of(series, stated, may_link)
     notes = arrangement.notes(len(series.labels), stated)
-    if notes and not np.isnan(reading.panel.values[:, reading.asked]).any():
+    if notes and not np.isnan(parsed.panel.values[:, parsed.asked]).any():
         notes = []
     return replace(fitted, fills=GroupModels(arrangement), notes=(*fitted.notes, *notes))
 
@@ -91,7 +91,7 @@ def fit_part(method: Method, seed: int, key: int, panel: Panel, wanted: Mask) ->
     return method.fit(panel, np.random.default_rng(seed if key < 0 else [seed, 3, key]))
 
 
-def fill_distributions(method: Method, parts: Sequence[PartPrediction], seed: int) -> list[Doubt]:
+def fill_distributions(method: Method, parts: Sequence[PartPrediction], seed: int) -> list[PredictiveDistribution]:
     rng = np.random.default_rng([seed, 1])
     return [
         distribution_of(calibration_of(method, part.model, part.panel, rng), part.panel, part.assessment, part.wanted)
@@ -99,11 +99,11 @@ def fill_distributions(method: Method, parts: Sequence[PartPrediction], seed: in
     ]
 
 
-def refuse_if_irregular(method: Method, reading: Reading) -> None:
-    if reading.timeline.grid is None and not method.takes_irregular_time:
+def refuse_if_irregular(method: Method, parsed: ParsedTable) -> None:
+    if parsed.timeline.grid is None and not method.takes_irregular_time:
         raise DataError(
             f"The method {FILLERS.name_of(method)} counts rows and needs a regular grid, but the times in "
-            f"{reading.clock.source} are irregular. Use weave or linear, which go by real time, or take the rows as "
+            f"{parsed.clock.source} are irregular. Use weave or linear, which go by real time, or take the rows as "
             f"evenly spaced with {spelled('time', 'none')}."
         )
 

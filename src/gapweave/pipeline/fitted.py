@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from gapweave.core.errors import OptionError
-from gapweave.forecasting.base import Forecaster
-from gapweave.frames.kinds import Kind, revised
-from gapweave.frames.options import Options, as_list, is_array
-from gapweave.frames.reading import Reading
-from gapweave.frames.schema import Schema
-from gapweave.frames.wording import spelled
 from gapweave.methods.base import Method
+from gapweave.methods.forecasters.base import Forecaster
 from gapweave.pipeline.models import GroupModels
 from gapweave.pipeline.phases import FittedSpan
 from gapweave.pipeline.prediction import Prediction, Task
+from gapweave.tables.kinds import Kind, revised
+from gapweave.tables.options import Options, as_list, is_array
+from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.schema import Schema
+from gapweave.tables.wording import spelled
 
 if TYPE_CHECKING:
     from gapweave.pipeline.stream_state import StreamState
@@ -46,13 +46,13 @@ class Fitted:
     span: FittedSpan | None = None
     complete: bool = False
 
-    def read(self, data: Any, state: "StreamState | None" = None) -> Reading:
+    def read(self, data: Any, state: "StreamState | None" = None) -> ParsedTable:
         """Parse other data as the fitted table was parsed. Its times may run on from the ``state`` of a stream."""
         return self.schema.read(data, self.options, state.last_ticks if state else None)
 
-    def predict(self, reading: Reading, task: Task) -> Prediction:
+    def predict(self, parsed: ParsedTable, task: Task) -> Prediction:
         """Carry out the task on a parsed table. Nothing is fitted."""
-        return task.predict(self, reading)
+        return task.predict(self, parsed)
 
     def changed(self, **changes: Any) -> Self:
         """Return the same models under other options. Those that bear on what was learned are refused."""
@@ -64,11 +64,13 @@ class Fitted:
                 f"{spelled(fixed[0])} was settled when the model was fitted. Leave it out, or fit a new model."
             )
         finds_time = is_array(options.time) or differing & {"time", "time_format", "timezone"}
-        return replace(self, options=options, schema=replace(self.schema, hands=None) if finds_time else self.schema)
+        return replace(
+            self, options=options, schema=replace(self.schema, time_fields=None) if finds_time else self.schema
+        )
 
-    def kinds_in(self, reading: Reading) -> Sequence[Kind]:
+    def kinds_in(self, parsed: ParsedTable) -> Sequence[Kind]:
         """Return the kinds of the columns without the guesses that another table's readings refute."""
-        return revised(self.kinds, reading.panel) if self.complete else self.kinds
+        return revised(self.kinds, parsed.panel) if self.complete else self.kinds
 
     @property
     def causal(self) -> bool:

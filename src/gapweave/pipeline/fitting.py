@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gapweave.forecasting.base import Forecaster
-from gapweave.frames.kinds import Kind, learn_kinds
-from gapweave.frames.options import Options
-from gapweave.frames.reading import Reading
-from gapweave.frames.schema import Schema
 from gapweave.methods.base import Method
+from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.registry import FILLERS, FORECASTERS
 from gapweave.pipeline.filling import Fill
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.forecasting import Forecast
 from gapweave.pipeline.prediction import Task
 from gapweave.pipeline.streaming import CausalFill
+from gapweave.tables.kinds import Kind, learn_kinds
+from gapweave.tables.options import Options
+from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.schema import Schema
 
 
 def fit(
-    reading: Reading,
+    parsed: ParsedTable,
     options: Options,
     method: str | Method | Forecaster,
     *,
@@ -37,23 +37,23 @@ def fit(
         settled: The schema and the kinds, if they were learned from a larger table of which this is a sample.
     """
     filler, forecaster = _methods(method, horizon is not None or any(isinstance(task, Forecast) for task in only_for))
-    kinds, notes = (settled[1], []) if settled else learn_kinds(reading, options)
-    schema = settled[0] if settled else Schema.of(reading, kinds, causal)
+    kinds, notes = (settled[1], []) if settled else learn_kinds(parsed, options)
+    schema = settled[0] if settled else Schema.of(parsed, kinds, causal)
     if causal and filler.repeats_readings:
-        kinds, notes = learn_kinds(reading, replace(options, cumulative="none"))
+        kinds, notes = learn_kinds(parsed, replace(options, cumulative="none"))
     fitted = Fitted(filler, options, schema, tuple(kinds), tuple(notes), forecaster=forecaster, horizon=horizon)
     for task in only_for:
-        fitted = task.fit(fitted, reading, complete=False)
-    return fitted if only_for else completed(fitted, reading)
+        fitted = task.fit(fitted, parsed, complete=False)
+    return fitted if only_for else completed(fitted, parsed)
 
 
-def completed(fitted: Fitted, reading: Reading) -> Fitted:
+def completed(fitted: Fitted, parsed: ParsedTable) -> Fitted:
     """Fit the models that are still lacking to the same table, and drop the options that belong to its rows."""
     if fitted.complete:
         return fitted
     for task in tasks_of(fitted.causal, fitted.horizon):
-        fitted = task.fit(fitted, reading, complete=True)
-    decimals = map(reading.decimals_shown, reading.measures)
+        fitted = task.fit(fitted, parsed, complete=True)
+    decimals = map(parsed.decimals_shown, parsed.value_columns)
     kinds = tuple(replace(kind, fitted_decimals=shown) for kind, shown in zip(fitted.kinds, decimals, strict=True))
     return replace(fitted, options=fitted.options.portable(), kinds=kinds, complete=True)
 

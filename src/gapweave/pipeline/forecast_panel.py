@@ -5,18 +5,18 @@ from functools import cached_property
 
 import numpy as np
 
-from gapweave.core.calibration import Calibration, Doubt
+from gapweave.core.calibration import Calibration, PredictiveDistribution
 from gapweave.core.errors import DataError
 from gapweave.core.geometry import Neighbours
 from gapweave.core.panel import Mask, Panel
 from gapweave.core.practice import gap_class
 from gapweave.core.rows import between, class_of_lead, silences
-from gapweave.core.scatter import Scatter
-from gapweave.forecasting.base import Forecaster, ForecastModel
-from gapweave.forecasting.drift import with_drift
-from gapweave.forecasting.rehearsal import held_still, rehearse
-from gapweave.forecasting.units import GroupUnits
+from gapweave.core.scatter import SpreadModel
 from gapweave.methods.base import Assessment
+from gapweave.methods.forecasters.base import Forecaster, ForecastModel
+from gapweave.methods.forecasters.drift import with_drift
+from gapweave.methods.forecasters.units import GroupUnits
+from gapweave.methods.forecasters.validation import held_still, validate_forecaster
 from gapweave.methods.registry import FORECASTERS
 
 
@@ -89,9 +89,11 @@ class ForecastPanel:
         if model.inner.practice:
             return replace(model, calibration=Calibration.fit(model.inner.practice, self.panel.columns))
         rng = np.random.default_rng([seed, 3])
-        return replace(model, calibration=rehearse(self.forecaster, model.inner, self.past, self.horizon, rng))
+        return replace(
+            model, calibration=validate_forecaster(self.forecaster, model.inner, self.past, self.horizon, rng)
+        )
 
-    def distribution(self, model: ScaledForecastModel, assessment: Assessment) -> Doubt:
+    def distribution(self, model: ScaledForecastModel, assessment: Assessment) -> PredictiveDistribution:
         """Return the predictive distribution of the wanted cells, by a calibrated model."""
         assert assessment.spread is not None
         assert model.calibration
@@ -101,11 +103,13 @@ class ForecastPanel:
         kind = class_of_lead(lead) if model.inner.practice else gap_class(panel)[self.wanted]
         spread, scale = assessment.spread[:, self.wanted], self.scale[panel.group_of_row[row], column]
         if (unknown := np.isnan(spread)).any():
-            scatter = calibration.scatter or Scatter.unpractised(self.common)
+            scatter = calibration.scatter or SpreadModel.unpractised(self.common)
             guessed = scatter.spread(self.common, held_still(self.common), self.wanted)
             spread = np.where(unknown, guessed * scale, spread)
         # Practice was in the common units, whose zero may not be the column's.
         floor = np.where(np.fmin.reduce(panel.values) < 0, -np.inf, 0)
         unit = np.where(scale > 0, scale, 1)
-        distribution = Doubt(replace(calibration, floor=floor), column, kind, median[self.wanted], spread, unit=unit)
+        distribution = PredictiveDistribution(
+            replace(calibration, floor=floor), column, kind, median[self.wanted], spread, unit=unit
+        )
         return with_drift(distribution, self.past, lead)

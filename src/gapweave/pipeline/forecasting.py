@@ -6,22 +6,22 @@ from functools import partial
 
 import numpy as np
 
-from gapweave.core.calibration import Doubt
+from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Mask, Panel
-from gapweave.forecasting.base import Forecaster
-from gapweave.forecasting.units import GroupUnits
-from gapweave.frames.future import with_future
-from gapweave.frames.grouping import Arrangement, observations
-from gapweave.frames.reading import Reading
-from gapweave.frames.wording import counted, spelled
 from gapweave.methods.base import Assessment
+from gapweave.methods.forecasters.base import Forecaster
+from gapweave.methods.forecasters.units import GroupUnits
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.forecast_panel import ForecastPanel, ScaledForecastModel
+from gapweave.pipeline.grouping import Arrangement, observations
 from gapweave.pipeline.levels import moved
 from gapweave.pipeline.models import GroupModels, PartModel
 from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
 from gapweave.pipeline.problem import Problem
+from gapweave.tables.future import with_future
+from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.wording import counted, spelled
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,8 @@ class Forecast(Task):
     horizon: int
     cells: Mask | None = None
 
-    def fit(self, fitted: Fitted, reading: Reading, complete: bool) -> Fitted:
-        problem = self._problem(fitted, reading)
+    def fit(self, fitted: Fitted, parsed: ParsedTable, complete: bool) -> Fitted:
+        problem = self._problem(fitted, parsed)
         models = fitted.forecasts or GroupModels(_arrangement(problem, fitted.options.groups))
         learn = partial(_fit_part, fitted, np.random.default_rng(fitted.options.seed))
         # For other tables even a static column needs a model, since a new group may lack its readings.
@@ -47,13 +47,13 @@ class Forecast(Task):
             models = models.adaptable(problem.series, in_row_order, _forecaster(fitted).follows_level)
         return replace(fitted, forecasts=models, horizon=int(self.horizon))
 
-    def predict(self, fitted: Fitted, reading: Reading) -> Prediction:
+    def predict(self, fitted: Fitted, parsed: ParsedTable) -> Prediction:
         if not fitted.forecasts or not fitted.horizon:
             raise OptionError(
                 "This model was fitted without a horizon, so it cannot forecast. Fit one with Imputer(horizon=...) or "
                 "gapweave forecast --save-model."
             )
-        problem = self._problem(fitted, reading)
+        problem = self._problem(fitted, parsed)
         if self.horizon > fitted.horizon:
             raise OptionError(
                 f"{spelled('horizon')} is {self.horizon:,}, and the model was fitted to forecast "
@@ -63,7 +63,7 @@ class Forecast(Task):
         notes = fitted.forecasts.arrangement.notes(len(problem.series.labels), fitted.options.groups) + notes
         return Prediction(self, problem, estimates, problem.decoded(problem.on_timeline(estimates)), parts, notes)
 
-    def distributions(self, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[Doubt]:
+    def distributions(self, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[PredictiveDistribution]:
         distributions = []
         for part in parts:
             future = ForecastPanel(_forecaster(fitted), part.panel, part.wanted, part.model.units)
@@ -71,23 +71,23 @@ class Forecast(Task):
             distributions.append(future.distribution(model, part.assessment))
         return distributions
 
-    def _problem(self, fitted: Fitted, past: Reading) -> Problem:
+    def _problem(self, fitted: Fitted, past: ParsedTable) -> Problem:
         if self.cells is not None:
             return Problem.of(past, fitted.kinds_in(past), self.cells, {})
-        reading = with_future(past, self.horizon)
-        wanted = (reading.timeline.future & reading.timeline.expected)[:, None] & reading.asked
-        if reading.table.time_columns:
+        parsed = with_future(past, self.horizon)
+        wanted = (parsed.timeline.future & parsed.timeline.expected)[:, None] & parsed.asked
+        if parsed.table.time_columns:
             # Where each row of the user's table is a series, one with no reading stays empty.
-            wanted &= observations(reading.panel)[reading.panel.group_of_row] > 0
-        return Problem.of(reading, fitted.kinds_in(past), wanted, {})
+            wanted &= observations(parsed.panel)[parsed.panel.group_of_row] > 0
+        return Problem.of(parsed, fitted.kinds_in(past), wanted, {})
 
 
 def _arrangement(problem: Problem, stated: str | None) -> Arrangement:
     """Groups are linked unasked only if their forecasts begin at the same time."""
-    panel = problem.reading.panel
+    panel = problem.parsed.panel
     starts = np.minimum.reduceat(np.where(problem.wanted.any(axis=1), panel.times, np.inf), panel.offsets[:-1])
     together = len(np.unique(starts[np.isfinite(starts)])) == 1
-    return Arrangement.of(problem.series, stated, together and problem.reading.clock.kind == "date")
+    return Arrangement.of(problem.series, stated, together and problem.parsed.clock.kind == "date")
 
 
 def _forecaster(fitted: Fitted) -> Forecaster:

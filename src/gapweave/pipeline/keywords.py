@@ -8,7 +8,7 @@ from inspect import Parameter, signature
 from typing import ParamSpec, TypeVar
 
 from gapweave.core.errors import OptionError
-from gapweave.frames.options import Options
+from gapweave.tables.options import Options
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")

@@ -12,13 +12,13 @@ import numpy as np
 
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.progress import track
-from gapweave.frames.grouping import LINKED, POOLED, Arrangement, Part, Series, pooled_part
-from gapweave.frames.wording import listed
 from gapweave.methods.base import Assessment
+from gapweave.pipeline.grouping import LINKED, POOLED, Arrangement, Part, Series, pooled_part
 from gapweave.pipeline.levels import Levels
 from gapweave.pipeline.phases import PhaseAlignment
 from gapweave.pipeline.prediction import PartPrediction
 from gapweave.pipeline.problem import Problem
+from gapweave.tables.wording import listed
 
 _POOLED_NOTE = "Where a group was new to the model or lacked a column, a model pooled over all groups filled it."
 
@@ -176,7 +176,7 @@ def _fill_unmodelled(problem: Problem, values: Floats, unmodelled: Mask, wanted:
     usable = unmodelled[:, columns] & ~np.isnan(baseline)
     changed = columns[(usable & wanted[:, columns] & (baseline != values[:, columns])).any(axis=0)]
     values[:, columns] = np.where(usable, baseline, values[:, columns])
-    named = listed(map(problem.reading.label, np.unique(problem.transforms.origins[changed]).tolist()))
+    named = listed(map(problem.parsed.label, np.unique(problem.transforms.origins[changed]).tolist()))
     note = f"Constant or empty when the model was fitted, and so filled by {problem.baseline_name}: {named}."
     return [note] if named else []
 

@@ -9,34 +9,34 @@ import numpy as np
 
 from gapweave.core.geometry import Neighbours
 from gapweave.core.panel import Floats, Indices, Mask
-from gapweave.frames import writing
-from gapweave.frames.kinds import Kind
-from gapweave.frames.reading import Reading
-from gapweave.frames.writing import Rows
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.fitting import tasks_of
 from gapweave.pipeline.prediction import Prediction
 from gapweave.pipeline.uncertainty import Uncertainty
+from gapweave.tables import writing
+from gapweave.tables.kinds import Kind
+from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.writing import Rows
 
 
 @dataclass(frozen=True)
 class Output:
-    """The predictions for one table. Its arrays are shaped like the panel of ``reading``.
+    """The predictions for one table. Its arrays are shaped like the panel of ``parsed``.
 
     Attributes:
         source: The parsed table, without any future rows.
     """
 
     fitted: Fitted
-    source: Reading
+    source: ParsedTable
     fill: Prediction | None
     forecast: Prediction | None = None
 
     @classmethod
-    def of(cls, fitted: Fitted, reading: Reading, horizon: int | None = None) -> Self:
+    def of(cls, fitted: Fitted, parsed: ParsedTable, horizon: int | None = None) -> Self:
         """Fill the table and, with a horizon, forecast it."""
-        *forecast, fill = (fitted.predict(reading, task) for task in tasks_of(fitted.causal, horizon))
-        return cls(fitted, reading, fill, *forecast)
+        *forecast, fill = (fitted.predict(parsed, task) for task in tasks_of(fitted.causal, horizon))
+        return cls(fitted, parsed, fill, *forecast)
 
     @cached_property
     def uncertainties(self) -> list[Uncertainty]:
@@ -44,8 +44,8 @@ class Output:
         return [Uncertainty(self.fitted, each) for each in (self.fill, self.forecast) if each]
 
     @property
-    def reading(self) -> Reading:
-        return self.forecast.reading if self.forecast else self.source
+    def parsed(self) -> ParsedTable:
+        return self.forecast.parsed if self.forecast else self.source
 
     @property
     def kinds(self) -> Sequence[Kind]:
@@ -53,18 +53,18 @@ class Output:
 
     @cached_property
     def rows(self) -> Rows:
-        rows = Rows.of(self.reading, self.fitted.options.insert_rows and self.fill is not None)
+        rows = Rows.of(self.parsed, self.fitted.options.insert_rows and self.fill is not None)
         if self.fill:
             return rows
         place = rows.place[rows.source < 0]
-        first_group = place[self.reading.timeline.group[place] == 0]
+        first_group = place[self.parsed.timeline.group[place] == 0]
         # The next rows alone come in order of time, even from a table that has its newest first.
         return Rows(np.full(len(place), -1), place[::-1] if first_group[0] > first_group[-1] else place)
 
     @property
     def is_future(self) -> Mask:
         """For each of the rows, whether it is forecast."""
-        return np.append(self.reading.timeline.future, False)[self.rows.place]
+        return np.append(self.parsed.timeline.future, False)[self.rows.place]
 
     @cached_property
     def filled(self) -> Mask:
@@ -77,11 +77,11 @@ class Output:
     @cached_property
     def written(self) -> tuple[Any, list[Mask]]:
         """The user's table with the values in it, and for each measured column the rows that got one."""
-        return writing.written(self.reading, self.rows, self._inserted_times, self.values, self.filled)
+        return writing.written(self.parsed, self.rows, self._inserted_times, self.values, self.filled)
 
     def table_of(self, values: Floats) -> Any:
         """Return the user's table with other values in the filled cells."""
-        return writing.written(self.reading, self.rows, self._inserted_times, values, self.filled)[0]
+        return writing.written(self.parsed, self.rows, self._inserted_times, values, self.filled)[0]
 
     def band(self, level: float) -> tuple[Floats, Floats]:
         """Return the lower and the upper ends of the intervals."""
@@ -99,7 +99,7 @@ class Output:
         ahead = (part.wanted[own] for part, own in zip(self.forecast.parts, unread, strict=True))
         is_wanted = np.concatenate([np.empty(0, bool), *ahead])
         in_fill, in_forecast = _numbered(self.fill, filled), _numbered(self.forecast, unread)
-        in_forecast = in_forecast[~self.reading.timeline.future]
+        in_forecast = in_forecast[~self.parsed.timeline.future]
         shared = (in_fill >= 0) & (in_forecast >= 0)
         for before, after in zip(past.scores(filled), future.scores(unread), strict=True):
             before[in_fill[shared]] = after[in_forecast[shared]]
@@ -107,21 +107,21 @@ class Output:
 
     @cached_property
     def _inserted_times(self) -> dict[int, Any]:
-        return writing.inserted_times(self.reading, self.rows)
+        return writing.inserted_times(self.parsed, self.rows)
 
     def _end_to_end(self, arrays: list[Any]) -> Any:
         """Lay the fill's array into the earlier rows of the forecast's."""
         if len(arrays) == 1:
             return arrays[0]
         whole = arrays[1].copy()
-        whole[~self.reading.timeline.future] = arrays[0]
+        whole[~self.parsed.timeline.future] = arrays[0]
         return whole
 
     def _joined(self, arrays: list[Floats]) -> Floats:
         values = self._end_to_end(arrays)
         if not (self.fill and self.forecast):
             return values
-        panel, is_future = self.reading.panel, self.reading.timeline.future
+        panel, is_future = self.parsed.panel, self.parsed.timeline.future
         for column in (column for column, kind in enumerate(self.kinds) if kind.cumulative and not kind.resets):
             # A register that ends in a gap must not fall from its last fill to its first forecast.
             following = Neighbours.of(panel.with_values(arrays[1][:, [column]])).after[:, 0]
@@ -133,7 +133,7 @@ class Output:
 def _numbered(prediction: Prediction, cells: list[Mask]) -> Indices:
     """For each encoded cell on the timeline, return its place among these cells of the parts, or -1."""
     timeline_row = np.flatnonzero(prediction.problem.rows)
-    places = np.full((prediction.reading.panel.rows, prediction.estimates.shape[1]), -1)
+    places = np.full((prediction.parsed.panel.rows, prediction.estimates.shape[1]), -1)
     starts = np.cumsum([0, *(own.sum() for own in cells)])
     # The pooled part is the last, and yields to a group's own model.
     for part, own, start in reversed(list(zip(prediction.parts, cells, starts, strict=False))):

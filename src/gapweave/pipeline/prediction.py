@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from gapweave.core.calibration import Doubt
+from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.panel import Floats, Indices, Mask, Panel
-from gapweave.frames.kinds import Kind
-from gapweave.frames.reading import Reading
 from gapweave.methods.base import Assessment
 from gapweave.pipeline.problem import Problem
+from gapweave.tables.kinds import Kind
+from gapweave.tables.parsing import ParsedTable
 
 if TYPE_CHECKING:
     from gapweave.pipeline.fitted import Fitted
@@ -50,7 +50,7 @@ class Prediction:
 
     Attributes:
         estimates: The problem's series with the estimates in its gaps, before any transform is undone.
-        values: The values of the reading's panel, with a possible value in each wanted cell that can have one.
+        values: The values of the parsed table's panel, with a possible value in each wanted cell that can have one.
         parts: What each model contributed.
     """
 
@@ -62,8 +62,8 @@ class Prediction:
     notes: list[str]
 
     @property
-    def reading(self) -> Reading:
-        return self.problem.reading
+    def parsed(self) -> ParsedTable:
+        return self.problem.parsed
 
     @property
     def kinds(self) -> Sequence[Kind]:
@@ -94,13 +94,13 @@ class Task(ABC):
     """What is asked of a table: which cells are wanted, and what may be seen to estimate them."""
 
     @abstractmethod
-    def fit(self, fitted: "Fitted", reading: Reading, complete: bool) -> "Fitted":
+    def fit(self, fitted: "Fitted", parsed: ParsedTable, complete: bool) -> "Fitted":
         """Add the models that this task needs for this table or, if ``complete``, for any table."""
 
     @abstractmethod
-    def predict(self, fitted: "Fitted", reading: Reading) -> Prediction:
+    def predict(self, fitted: "Fitted", parsed: ParsedTable) -> Prediction:
         """Estimate the wanted cells with the models at hand."""
 
     @abstractmethod
-    def distributions(self, fitted: "Fitted", parts: Sequence[PartPrediction]) -> list[Doubt]:
+    def distributions(self, fitted: "Fitted", parts: Sequence[PartPrediction]) -> list[PredictiveDistribution]:
         """Return the predictive distribution of each part's wanted cells. Measuring it may take further fits."""

@@ -8,11 +8,11 @@ import numpy as np
 
 from gapweave.core import interpolation
 from gapweave.core.panel import Floats, Indices, Mask, Panel
-from gapweave.frames.grouping import Series
-from gapweave.frames.kinds import Kind
-from gapweave.frames.reading import Reading
 from gapweave.pipeline.constraints import constrained
+from gapweave.pipeline.grouping import Series
 from gapweave.pipeline.transforms import Transforms
+from gapweave.tables.kinds import Kind
+from gapweave.tables.parsing import ParsedTable
 
 
 @dataclass(frozen=True)
@@ -20,15 +20,15 @@ class Problem:
     """The cells that a task is to estimate, and the encoded rows from which the models estimate them.
 
     Attributes:
-        wanted: The cells of the reading's panel to estimate.
+        wanted: The cells of the parsed table's panel to estimate.
         skipped: By reason, the missing cells that are to stay empty.
         encoded: The transformed panel.
-        rows: Which rows of the reading's panel the models see.
+        rows: Which rows of the parsed table's panel the models see.
         series: Those rows, transformed.
         needed: The cells of the series that the models must estimate.
     """
 
-    reading: Reading
+    parsed: ParsedTable
     transforms: Transforms
     wanted: Mask
     skipped: dict[str, Mask]
@@ -38,15 +38,15 @@ class Problem:
     needed: Mask
 
     @classmethod
-    def of(cls, reading: Reading, kinds: Sequence[Kind], wanted: Mask, skipped: dict[str, Mask]) -> Self:
+    def of(cls, parsed: ParsedTable, kinds: Sequence[Kind], wanted: Mask, skipped: dict[str, Mask]) -> Self:
         """Pose the problem to models that see the rows on the grid, on both sides of each gap."""
-        transforms, on_grid = Transforms.of(kinds), reading.timeline.on_grid
-        encoded = transforms.forward(reading.panel)
+        transforms, on_grid = Transforms.of(kinds), parsed.timeline.on_grid
+        encoded = transforms.forward(parsed.panel)
         needed = wanted[:, transforms.origins] if transforms.each else wanted
         if not on_grid.all():
             # A gap off the grid is interpolated from its neighbours on it, and shares their error.
             needed = (needed | (np.isnan(encoded.values) & needed[~on_grid].any(axis=0)))[on_grid]
-        return cls(reading, transforms, wanted, skipped, encoded, on_grid, rows_on_grid(reading, encoded), needed)
+        return cls(parsed, transforms, wanted, skipped, encoded, on_grid, rows_on_grid(parsed, encoded), needed)
 
     @property
     def baseline_name(self) -> str:
@@ -58,7 +58,7 @@ class Problem:
         return interpolation.linear(panel.with_values(panel.values[:, columns]), np.nan)
 
     def on_timeline(self, estimates: Floats) -> Floats:
-        """Extend estimates of the series to all rows of the reading's panel."""
+        """Extend estimates of the series to all rows of the parsed table's panel."""
         if self.rows.all():
             return estimates
         every_row = self.encoded.values.copy()
@@ -70,7 +70,7 @@ class Problem:
 
         Draws and the ends of intervals are rounded one by one, so they do not ``keep_totals``.
         """
-        panel = self.reading.panel
+        panel = self.parsed.panel
         return constrained(self.transforms.inverse(estimates, panel), panel, self.constraints(keep_totals))
 
     def constraints(self, keep_totals: bool) -> Sequence[Kind]:
@@ -78,5 +78,5 @@ class Problem:
         return kinds if keep_totals else [replace(kind, keeps_total=False) for kind in kinds]
 
 
-def rows_on_grid(reading: Reading, encoded: Panel) -> Series:
-    return Series(encoded, reading.timeline.stretches, reading.labels).only(reading.timeline.on_grid)
+def rows_on_grid(parsed: ParsedTable, encoded: Panel) -> Series:
+    return Series(encoded, parsed.timeline.stretches, parsed.labels).only(parsed.timeline.on_grid)

@@ -8,9 +8,10 @@ import numpy as np
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices
 from gapweave.core.stream import Stream
-from gapweave.frames.grouping import LINKED, Arrangement, Label
-from gapweave.frames.reading import Reading
-from gapweave.frames.time.ticks import DAY
+from gapweave.pipeline.grouping import LINKED, Arrangement
+from gapweave.tables.group_keys import Label
+from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.time.ticks import DAY
 
 # A mistyped year is at least a year off, and a real silence is seldom nearly as long.
 _LONGEST_SILENCE = 300 * DAY
@@ -38,30 +39,30 @@ class StreamState:
         ticks = self._ticks
         return np.array([ticks[self.slots[label]] if label in self.slots else np.nan for label in labels])
 
-    def admit(self, reading: Reading) -> Indices:
+    def admit(self, parsed: ParsedTable) -> Indices:
         """Remember where each of the batch's groups ends, and return their slots."""
-        slots = np.array([self.slots.setdefault(label, len(self.slots)) for label in reading.labels])
-        self._ticks[slots] = reading.clock.ticks[reading.timeline.source[reading.panel.offsets[1:] - 1]]
+        slots = np.array([self.slots.setdefault(label, len(self.slots)) for label in parsed.labels])
+        self._ticks[slots] = parsed.clock.ticks[parsed.timeline.source[parsed.panel.offsets[1:] - 1]]
         return slots
 
-    def refuse_if_not_later(self, reading: Reading, arrangement: Arrangement) -> None:
-        labels, first = reading.labels, reading.first_rows
-        late = reading.clock.ticks[first] <= self.last_ticks(labels)
-        rule = "its group's last one" if reading.by else "the last one"
+    def refuse_if_not_later(self, parsed: ParsedTable, arrangement: Arrangement) -> None:
+        labels, first = parsed.labels, parsed.first_rows
+        late = parsed.clock.ticks[first] <= self.last_ticks(labels)
+        rule = "its group's last one" if parsed.by else "the last one"
         if not late.any() and LINKED in self.models:
             latest = self.models[LINKED].part("time", 1, (), np.nan)[0]
-            late = (reading.panel.times[reading.panel.offsets[:-1]] <= latest) & (arrangement.numbers(labels) >= 0)
+            late = (parsed.panel.times[parsed.panel.offsets[:-1]] <= latest) & (arrangement.numbers(labels) >= 0)
             rule = "the last step of all the linked groups, which must come in one batch"
         if late.any():
             row = int(first[late.argmax()])
             raise DataError(
-                f"Row {row + 1:,}, at {reading.clock.text(row)}, is not later than {rule}. Nothing was changed. Pass "
+                f"Row {row + 1:,}, at {parsed.clock.text(row)}, is not later than {rule}. Nothing was changed. Pass "
                 "only new rows to update, or call reset to begin another stream."
             )
 
-    def refuse_if_far_ahead(self, reading: Reading) -> None:
+    def refuse_if_far_ahead(self, parsed: ParsedTable) -> None:
         """Refuse a row long after all others of any group, since every right row would then be too early."""
-        clock, timeline = reading.clock, reading.timeline
+        clock, timeline = parsed.clock, parsed.timeline
         if clock.kind == "row":
             return
         present = timeline.source >= 0
@@ -70,10 +71,10 @@ class StreamState:
         known = np.unique(np.append(ticks, self._ticks))
         previous = known[np.maximum(known.searchsorted(ticks) - 1, 0)]
         # A new group may begin at any time, and the history that it brings along may have long silences.
-        is_new = np.isnan(self.last_ticks(reading.labels))[group] & (LINKED not in self.models)
+        is_new = np.isnan(self.last_ticks(parsed.labels))[group] & (LINKED not in self.models)
         place, start, stop = np.arange(len(rows)), group.searchsorted(group), group.searchsorted(group, "right")
         is_stray = (place > start) & (stop - place <= _MOST_STRAY_ROWS)
-        far = (ticks - previous > _longest_silence(reading)) & (~is_new | is_stray)
+        far = (ticks - previous > _longest_silence(parsed)) & (~is_new | is_stray)
         if far.any():
             row, last = int(rows[far.argmax()]), previous[far.argmax()]
             shifted = replace(clock, wall=clock.wall + (last - clock.ticks))
@@ -88,9 +89,9 @@ class StreamState:
         return self.table.part("ticks", len(self.slots), (), np.nan)
 
 
-def _longest_silence(reading: Reading) -> float:
+def _longest_silence(parsed: ParsedTable) -> float:
     """Return the most ticks that may pass without a row before a time is doubted."""
-    timeline = reading.timeline
-    if reading.clock.kind != "date":
+    timeline = parsed.timeline
+    if parsed.clock.kind != "date":
         return _SILENT_STEPS_UNDATED * timeline.step
     return max(_LONGEST_SILENCE, timeline.step * (_SILENT_STEPS_ON_GRID if timeline.grid else _SILENT_STEPS_IRREGULAR))

@@ -7,17 +7,14 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from gapweave.core.calibration import Doubt
+from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.stream import Stream
-from gapweave.frames.grouping import POOLED, Series
-from gapweave.frames.options import Options, gap_limit
-from gapweave.frames.reading import Reading
-from gapweave.frames.wanted import missing_cells, skipped_gaps, step_size, without_skipped
 from gapweave.methods.base import Assessment, Method
 from gapweave.pipeline import filling
 from gapweave.pipeline.constraints import constrained_causally
 from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.grouping import POOLED, Series
 from gapweave.pipeline.levels import moved
 from gapweave.pipeline.models import PartModel
 from gapweave.pipeline.past import Past
@@ -26,6 +23,9 @@ from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
 from gapweave.pipeline.problem import Problem, rows_on_grid
 from gapweave.pipeline.stream_state import StreamState
 from gapweave.pipeline.transforms import Transforms
+from gapweave.tables.options import Options, gap_limit
+from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.wanted import missing_cells, skipped_gaps, step_size, without_skipped
 
 # Rows that share a slot are this many steps apart. A power of two adds up exactly, however the rows are batched.
 _NUDGE = 2.0**-10
@@ -43,40 +43,40 @@ class CausalFill(Task):
     state: StreamState | None = None
     allow_jump: bool = False
 
-    def fit(self, fitted: Fitted, reading: Reading, complete: bool) -> Fitted:
-        method, panel = _causal_method(fitted), reading.panel
-        filling.refuse_if_irregular(fitted.method, reading)
-        series = rows_on_grid(reading, _transforms(fitted).forward(panel, Past.fresh(panel)))
-        fitted = filling.with_arrangement(fitted, reading, series)
+    def fit(self, fitted: Fitted, parsed: ParsedTable, complete: bool) -> Fitted:
+        method, panel = _causal_method(fitted), parsed.panel
+        filling.refuse_if_irregular(fitted.method, parsed)
+        series = rows_on_grid(parsed, _transforms(fitted).forward(panel, Past.fresh(panel)))
+        fitted = filling.with_arrangement(fitted, parsed, series)
         assert fitted.fills
         # Any row may be needed by a later one, so a stream always has all its models.
         learn = partial(filling.fit_part, method, fitted.options.seed)
         models = fitted.fills.fitted_to(series, ~series.panel.observed, learn, complete=True)
-        has_span = fitted.schema.time_kind == "row" and not reading.by
+        has_span = fitted.schema.time_kind == "row" and not parsed.by
         span = FittedSpan(panel.values[0].copy(), panel.rows) if has_span else None
         return replace(fitted, fills=models.adaptable(series, False, fitted.method.follows_level), span=span)
 
-    def predict(self, fitted: Fitted, reading: Reading) -> Prediction:
+    def predict(self, fitted: Fitted, parsed: ParsedTable) -> Prediction:
         assert fitted.fills
         state = self.state or StreamState()
         # Whatever can be refused is, before the state changes.
-        filling.refuse_if_irregular(fitted.method, reading)
+        filling.refuse_if_irregular(fitted.method, parsed)
         if limit := gap_limit(fitted.options.max_gap):
-            step_size(reading, limit)
+            step_size(parsed, limit)
         if fitted.span:
-            reading = _following(fitted.span, reading, state)
-        state.refuse_if_not_later(reading, fitted.fills.arrangement)
+            parsed = _following(fitted.span, parsed, state)
+        state.refuse_if_not_later(parsed, fitted.fills.arrangement)
         if self.state and not self.allow_jump:
-            state.refuse_if_far_ahead(reading)
+            state.refuse_if_far_ahead(parsed)
 
-        slots = state.admit(reading)
-        problem, past = _problem(fitted, reading, state, slots)
+        slots = state.admit(parsed)
+        problem, past = _problem(fitted, parsed, state, slots)
         estimates, parts, notes = fitted.fills.predict(problem, partial(self._assess, state, slots), streaming=True)
         filling.refuse_if_not_finite(fitted.method, parts)
         values = problem.decoded(problem.on_timeline(estimates), past=past)
         return Prediction(self, problem, estimates, values, parts, notes)
 
-    def distributions(self, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[Doubt]:
+    def distributions(self, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[PredictiveDistribution]:
         return filling.fill_distributions(_causal_method(fitted), parts, fitted.options.seed)
 
     def _assess(
@@ -120,16 +120,16 @@ class CausalProblem(Problem):
         return self.on_timeline(constrained_causally(values, self.readings, self.constraints(keep_totals), past))
 
 
-def _problem(fitted: Fitted, reading: Reading, state: StreamState, slots: Indices) -> tuple[CausalProblem, Past]:
-    shown, transforms = filling.shown_rows(reading, fitted.options.insert_rows), _transforms(fitted)
-    series = Series(reading.panel, reading.panel.offsets, reading.labels).only(shown)
+def _problem(fitted: Fitted, parsed: ParsedTable, state: StreamState, slots: Indices) -> tuple[CausalProblem, Past]:
+    shown, transforms = filling.shown_rows(parsed, fitted.options.insert_rows), _transforms(fitted)
+    series = Series(parsed.panel, parsed.panel.offsets, parsed.labels).only(shown)
     past = Past(series.panel.offsets, state.table, slots)
-    panel = replace(series.panel, times=_increasing(series.panel, past)) if reading.timeline.grid else series.panel
-    missing = missing_cells(reading)[shown]
-    skipped = _skipped_cells(reading, missing, panel.times, fitted.options, past)
+    panel = replace(series.panel, times=_increasing(series.panel, past)) if parsed.timeline.grid else series.panel
+    missing = missing_cells(parsed)[shown]
+    skipped = _skipped_cells(parsed, missing, panel.times, fitted.options, past)
     wanted, encoded = without_skipped(missing, skipped), transforms.forward(panel, past)
     problem = CausalProblem(
-        reading=reading,
+        parsed=parsed,
         transforms=transforms,
         wanted=_spread(wanted, shown),
         skipped={reason: _spread(cells, shown) for reason, cells in skipped.items()},
@@ -148,7 +148,7 @@ def _causal_method(fitted: Fitted) -> Method:
 
 
 def _transforms(fitted: Fitted) -> Transforms:
-    return Transforms.of(fitted.kinds, [template.precedent.least for template in fitted.schema.templates])
+    return Transforms.of(fitted.kinds, [template.fitted_range.least for template in fitted.schema.templates])
 
 
 def _spread(cells: np.ndarray, rows: Mask) -> np.ndarray:
@@ -158,27 +158,27 @@ def _spread(cells: np.ndarray, rows: Mask) -> np.ndarray:
     return every
 
 
-def _skipped_cells(reading: Reading, missing: Mask, times: Floats, options: Options, past: Past) -> dict[str, Mask]:
+def _skipped_cells(parsed: ParsedTable, missing: Mask, times: Floats, options: Options, past: Past) -> dict[str, Mask]:
     """Return by reason the cells to leave: those before a first reading, and those too far into their gap."""
     limit, times = gap_limit(options.max_gap), times[:, None]
     # Each row has two clocks: its time, and its count, which on a grid includes the absent rows.
-    counts = past.total("rows", np.ones_like(times)) if reading.timeline.grid is None else times
+    counts = past.total("rows", np.ones_like(times)) if parsed.timeline.grid is None else times
     clocks = np.stack([times, counts], axis=2)
     first = past.latest("first", np.where(np.isnan(past.latest("began", times, True)), clocks[:, 0], np.nan))
     seen = past.latest("seen", np.where(missing[..., None], np.nan, clocks).reshape(len(times), -1))
     seen, sizes = seen.reshape(len(times), -1, 2), None
     if limit:
         depth = (clocks - np.where(np.isnan(seen), first[:, None] - 1, seen))[..., 0 if limit.is_duration else 1]
-        sizes = (depth if reading.timeline.grid is None else np.maximum(np.rint(depth), 1)) * step_size(reading, limit)
+        sizes = (depth if parsed.timeline.grid is None else np.maximum(np.rint(depth), 1)) * step_size(parsed, limit)
     return {reason: missing & cells for reason, cells in skipped_gaps(options, np.isnan(seen[..., 0]), sizes).items()}
 
 
-def _following(span: FittedSpan, reading: Reading, state: StreamState) -> Reading:
+def _following(span: FittedSpan, parsed: ParsedTable, state: StreamState) -> ParsedTable:
     """Count the rows from the start of the fitted series. A stream's first row settles where they stand."""
     before = state.table.part("rows before", 1, (), np.nan)
     if np.isnan(before[0]):
-        before[0] = span.rows_before(reading.panel.values[0])
-    return replace(reading, panel=replace(reading.panel, times=reading.panel.times + before[0]))
+        before[0] = span.rows_before(parsed.panel.values[0])
+    return replace(parsed, panel=replace(parsed.panel, times=parsed.panel.times + before[0]))
 
 
 def _increasing(panel: Panel, past: Past) -> Floats:

@@ -8,9 +8,9 @@ from typing import ClassVar, Self
 import numpy as np
 
 from gapweave.core.panel import Floats, Indices, Mask, Panel
-from gapweave.frames import registers
-from gapweave.frames.kinds import Kind
 from gapweave.pipeline.past import Past
+from gapweave.tables import registers
+from gapweave.tables.kinds import Kind
 
 _SHORTEST_FOR_A_RATE = 0.1
 

@@ -9,7 +9,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 
-from gapweave.core.calibration import Doubt
+from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.errors import OptionError
 from gapweave.core.geometry import gap_lengths
 from gapweave.core.panel import Floats, Mask
@@ -25,14 +25,14 @@ _KEYS = ["column", "length_bin", "checked"]
 class Uncertainty:
     """The uncertainty of one prediction.
 
-    Its arrays are shaped like the reading's panel, and its tables number the columns as that panel does.
+    Its arrays are shaped like the parsed table's panel, and its tables number the columns as that panel does.
     """
 
     fitted: Fitted
     prediction: Prediction
 
     @cached_property
-    def distributions(self) -> list[Doubt]:
+    def distributions(self) -> list[PredictiveDistribution]:
         """The predictive distribution of the wanted cells of each part."""
         return self.prediction.task.distributions(self.fitted, self.prediction.parts)
 
@@ -98,7 +98,7 @@ class Uncertainty:
         prediction, table = self.prediction, self.accuracy.dropna()
         sums = table[ERRORS].mul(table["cells"], axis=0).assign(cells=table["cells"]).groupby(table["column"]).sum()
         sums = sums.reindex(range(len(prediction.kinds)))
-        values = np.where(prediction.filled, prediction.values, prediction.reading.panel.values)
+        values = np.where(prediction.filled, prediction.values, prediction.parsed.panel.values)
         adds_up = prediction.problem.transforms.unchanged & ~(values < 0).any(axis=0)
         total = np.nansum(values, axis=0) - sums["expected_bias"]
         errors = sums[["expected_mae", "linear_mae"]].div(sums["cells"], axis=0)
@@ -120,10 +120,10 @@ class Uncertainty:
         return table.assign(fill=table["fill"].clip(lower, upper))
 
     @property
-    def _parts(self) -> list[tuple[PartPrediction, Doubt]]:
+    def _parts(self) -> list[tuple[PartPrediction, PredictiveDistribution]]:
         return list(zip(self.prediction.parts, self.distributions, strict=True))
 
-    def _summed_errors(self, part: PartPrediction, distribution: Doubt) -> pd.DataFrame:
+    def _summed_errors(self, part: PartPrediction, distribution: PredictiveDistribution) -> pd.DataFrame:
         errors = distribution.errors(of_mean=part.assessment.median is not None)
         column, length_bin = part.origin[distribution.column], distribution.gap_class // 2
         unknown = [each.column for each in self.prediction.problem.transforms.each if not each.has_errors]

@@ -10,8 +10,8 @@ import pandas as pd
 
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats
-from gapweave.frames.reading import Reading
-from gapweave.frames.time.ticks import DAY, HOUR, MINUTE, SECOND, datetimes, ticks_of
+from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.time.ticks import DAY, HOUR, MINUTE, SECOND, datetimes, ticks_of
 
 _DURATION_UNITS = {"days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": SECOND}
 _EXAMPLES = {"date": 'a date such as "2025-05-24"', "duration": 'a duration such as "36h"'}
@@ -32,13 +32,13 @@ class Axis:
     zone: tzinfo | None = None
 
     @classmethod
-    def of(cls, reading: Reading) -> Self:
-        clock = reading.clock
+    def of(cls, parsed: ParsedTable) -> Self:
+        clock = parsed.clock
         if clock.kind == "duration":
             span = np.nanmax(np.abs(clock.wall))
             name = next((name for name, size in _DURATION_UNITS.items() if span > 3 * size), "seconds")
             return cls(clock.kind, name, _DURATION_UNITS[name])
-        names = (reading.table.name(at) for at in clock.writers)
+        names = (parsed.table.name(at) for at in clock.writers)
         titles = {"row": "row", "number": str(next(names, None) or "time"), "date": str(clock.zone or "")}
         return cls(clock.kind, titles[clock.kind], zone=clock.zone)
 
@@ -46,12 +46,12 @@ class Axis:
     def dated(self) -> bool:
         return self.kind == "date"
 
-    def times(self, reading: Reading) -> Floats:
+    def times(self, parsed: ParsedTable) -> Floats:
         """For each row of the timeline. They stand still while the wall clock repeats an hour."""
-        timeline = reading.timeline
-        wall = reading.clock.wall[timeline.source]
+        timeline = parsed.timeline
+        wall = parsed.clock.wall[timeline.source]
         wall[timeline.source < 0] = timeline.absent_times.wall
-        if reading.clock.offset is not None:
+        if parsed.clock.offset is not None:
             wall = pd.Series(wall).groupby(timeline.group).cummax().to_numpy()
         return wall / self.unit
 

@@ -14,11 +14,11 @@ from matplotlib.ticker import MaxNLocator
 
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Indices, Mask
-from gapweave.frames.time.ticks import datetimes
 from gapweave.report.palette import COLOURS, NAMES
 from gapweave.report.record import Record, State
 from gapweave.report.thinning import Line, Spans, Trace
 from gapweave.report.wording import label
+from gapweave.tables.time.ticks import datetimes
 
 MOST_PANELS = 60
 _USUAL_PANELS = 12

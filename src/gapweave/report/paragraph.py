@@ -6,10 +6,10 @@ from importlib.metadata import version
 import numpy as np
 
 from gapweave.core.text import figure
-from gapweave.frames.wording import counted
 from gapweave.report.findings import Findings
 from gapweave.report.record import Record, State
 from gapweave.report.wording import label, percent, relative
+from gapweave.tables.wording import counted
 
 _MOST_COLUMNS_NAMED = 6
 _LONGEST_SETTING = 200

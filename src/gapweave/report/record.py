@@ -12,13 +12,13 @@ import pandas as pd
 from gapweave.core.errors import OptionError
 from gapweave.core.geometry import Runs
 from gapweave.core.panel import Floats, Indices, Mask
-from gapweave.frames.options import Options, as_list
-from gapweave.frames.reading import Reading
-from gapweave.frames.time.ticks import DAY
-from gapweave.frames.wanted import wanted_cells
-from gapweave.frames.wording import listed, spelled
 from gapweave.report.axis import Axis
 from gapweave.report.wording import column_label, label
+from gapweave.tables.options import Options, as_list
+from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.time.ticks import DAY
+from gapweave.tables.wanted import wanted_cells
+from gapweave.tables.wording import listed, spelled
 
 
 class State(IntEnum):
@@ -53,7 +53,7 @@ class Record:
         periods: After which each column wraps round; 0 if it does not.
     """
 
-    reading: Reading
+    parsed: ParsedTable
     axis: Axis
     times: Floats
     values: Floats
@@ -64,27 +64,27 @@ class Record:
     band: Band | None = None
 
     @classmethod
-    def of_gaps(cls, reading: Reading) -> Self:
+    def of_gaps(cls, parsed: ParsedTable) -> Self:
         """Before any fill."""
-        values = reading.panel.values
-        return cls.of_fill(reading, values, np.zeros(values.shape, dtype=bool))
+        values = parsed.panel.values
+        return cls.of_fill(parsed, values, np.zeros(values.shape, dtype=bool))
 
     @classmethod
     def of_fill(
-        cls, reading: Reading, values: Floats, made: Mask, periods: Sequence[float] = (), band: Band | None = None
+        cls, parsed: ParsedTable, values: Floats, made: Mask, periods: Sequence[float] = (), band: Band | None = None
     ) -> Self:
         """``made`` marks the fills and the forecasts among the panel's ``values``."""
-        timeline, axis = reading.timeline, Axis.of(reading)
-        state = reading.panel.observed.astype(np.uint8)
-        np.copyto(state, np.uint8(State.EMPTY), where=wanted_cells(reading, Options())[0])
+        timeline, axis = parsed.timeline, Axis.of(parsed)
+        state = parsed.panel.observed.astype(np.uint8)
+        np.copyto(state, np.uint8(State.EMPTY), where=wanted_cells(parsed, Options())[0])
         np.copyto(state, np.uint8(State.FILLED), where=made)
         state[timeline.future] = np.where(made[timeline.future], State.FORECAST, State.UNUSED)
         stretch = np.repeat(np.arange(len(timeline.stretches) - 1), np.diff(timeline.stretches))
         rows = slice(None) if timeline.expected.all() else timeline.expected
         offsets = np.append(0, np.cumsum(timeline.expected))[timeline.offsets]
         band = band and replace(band, lower=band.lower[rows], upper=band.upper[rows])
-        times = axis.times(reading)[rows]
-        return cls(reading, axis, times, values[rows], state[rows], offsets, stretch[rows], periods, band)
+        times = axis.times(parsed)[rows]
+        return cls(parsed, axis, times, values[rows], state[rows], offsets, stretch[rows], periods, band)
 
     @property
     def groups(self) -> int:
@@ -93,12 +93,12 @@ class Record:
     @cached_property
     def asked(self) -> Indices:
         """The columns that were to be filled."""
-        return np.flatnonzero(self.reading.asked)
+        return np.flatnonzero(self.parsed.asked)
 
     @cached_property
     def past(self) -> Mask:
         """The rows that are no forecasts."""
-        return ~self.reading.timeline.future[self.reading.timeline.expected]
+        return ~self.parsed.timeline.future[self.parsed.timeline.expected]
 
     @property
     def cells(self) -> int:
@@ -125,7 +125,7 @@ class Record:
         return np.add.reduceat((self.state == state) & rows[:, None], self.offsets[:-1], dtype=np.int32)
 
     def column_name(self, column: int) -> Any:
-        return self.reading.table.name(self.reading.measures[column].position)
+        return self.parsed.table.name(self.parsed.value_columns[column].position)
 
     def column_label(self, column: int) -> str:
         return column_label(self.column_name(column))
@@ -137,8 +137,8 @@ class Record:
     def chosen_columns(self, names: Any) -> Indices:
         if names is None:
             return self.asked
-        table = self.reading.table
-        column_at = {measure.position: column for column, measure in enumerate(self.reading.measures)}
+        table = self.parsed.table
+        column_at = {value_column.position: column for column, value_column in enumerate(self.parsed.value_columns)}
         positions = table.find(names, "columns")
         if not positions or any(at not in column_at for at in positions):
             raise OptionError(f"columns= must name one or more of the measured columns: {table.labels([*column_at])}.")
@@ -148,11 +148,11 @@ class Record:
         """A group is named by its value in the ``by`` column; with several, by a tuple or by its first parts."""
         if names is None:
             return np.arange(self.groups)
-        if not self.reading.by:
+        if not self.parsed.by:
             raise OptionError(f"groups= names {names!r}, but the data has no groups. See {spelled('by')}.")
         keys = self._group_keys(slice(None))
         found: list[int] = []
-        for name in [names] if isinstance(names, tuple) and len(self.reading.by) > 1 else as_list(names) or [names]:
+        for name in [names] if isinstance(names, tuple) and len(self.parsed.by) > 1 else as_list(names) or [names]:
             parts = name if isinstance(name, tuple) else (name,)
             matches = [group for group, key in enumerate(keys) if _same(key[: len(parts)], parts)]
             if not matches:
@@ -162,8 +162,8 @@ class Record:
         return pd.unique(np.array(found))
 
     def _group_keys(self, groups: Any) -> list[tuple[Any, ...]]:
-        rows = self.reading.first_rows[groups]
-        parts = [self.reading.table.columns[at].take(rows).tolist() for at in self.reading.by]
+        rows = self.parsed.first_rows[groups]
+        parts = [self.parsed.table.columns[at].take(rows).tolist() for at in self.parsed.by]
         return list(zip(*parts, strict=True)) if parts else [()] * len(rows)
 
 

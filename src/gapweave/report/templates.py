@@ -7,8 +7,8 @@ from typing import Any
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from gapweave.core.text import figure, printable
-from gapweave.frames.wording import counted
 from gapweave.report.wording import beside, percent, relative
+from gapweave.tables.wording import counted
 
 
 def asset(name: str) -> str:

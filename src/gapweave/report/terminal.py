@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 from rich.cells import cell_len, set_cell_size
 
-from gapweave.frames.reading import Reading
 from gapweave.report.axis import Axis
 from gapweave.report.overview import GapMap, LengthClass, gap_maps, length_classes
 from gapweave.report.record import Record
 from gapweave.report.wording import label
+from gapweave.tables.parsing import ParsedTable
 
 # No rows, nothing missing, rising shares, all missing.
 _BLOCKS, _ASCII = " ·▁▂▃▄▅▆▇█", " .-+*#"
@@ -18,9 +18,9 @@ _NARROWEST, _WIDEST = 50, 160
 _SHARE_WIDTH = len(">99.9%")
 
 
-def gap_picture(reading: Reading, width: int = 80, encoding: str = "utf-8") -> str:
+def gap_picture(parsed: ParsedTable, width: int = 80, encoding: str = "utf-8") -> str:
     """A map of the gaps and a bar for each class of length, without escape codes. Empty if there is no gap."""
-    record = Record.of_gaps(reading)
+    record = Record.of_gaps(parsed)
     if not record.missing.any():
         return ""
     shades = _BLOCKS if _BLOCKS.encode(encoding, "replace").decode(encoding) == _BLOCKS else _ASCII

@@ -11,7 +11,7 @@ from gapweave.methods.neural.brits import BritsNetwork
 from gapweave.methods.neural.mirnn import HeldOutMirnn, PublishedMirnn
 from gapweave.methods.neural.mrnn import MrnnNetwork
 from gapweave.methods.neural.saits import SaitsNetwork
-from gapweave.methods.neural.windows import Batch
+from gapweave.methods.neural.windows import WindowBatch
 
 STEPS, WINDOWS, COLUMNS, HIDDEN = 5, 2, 3, 4
 BRITS = BritsNetwork(COLUMNS, HIDDEN)
@@ -32,7 +32,7 @@ def batch():
     values, curve = rng.normal(size=(2, STEPS, WINDOWS, COLUMNS))
     values[rng.random(values.shape) < 0.4] = np.nan
     times = np.array([[0, 1, 2, 3, 4], [0, 0.5, 2, 2.25, 6]]).T
-    return Batch(values, times, values, curve)
+    return WindowBatch(values, times, values, curve)
 
 
 def random_weights(network):

@@ -12,9 +12,9 @@ from gapweave.core.metrics import mae
 from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.core.settings import require_whole
 from gapweave.experiments.cases import Case, hiding
-from gapweave.experiments.cells import SEED, Cells
+from gapweave.experiments.cells import SEED, TableCells
 from gapweave.experiments.thesis.series import Study
-from gapweave.forecasting.fi_gem import CHAPTER_MEMBERS, FiGem
+from gapweave.methods.forecasters.fi_gem import CHAPTER_MEMBERS, FiGem
 from gapweave.methods.registry import FILLERS
 
 EIGHT = (*CHAPTER_MEMBERS, "ocsfcm", "wdc")
@@ -51,7 +51,7 @@ class Run:
         """What the networks train on and the rows that weigh them, both before the last fifth."""
         return _ENSEMBLE.split(self.case.panel.stretch(slice(_first_tested(self.complete))))
 
-    def outcome(self, filler: str, cells: Cells) -> Outcome | None:
+    def outcome(self, filler: str, cells: TableCells) -> Outcome | None:
         """None if it is neither finished nor to be computed."""
         method, gappy, (training, weighing) = FILLERS.resolve(filler), self.case.panel, self.split
         rows = np.append(weighing if filler in EIGHT else weighing[:0], self.tested_rows)

@@ -9,10 +9,10 @@ import numpy as np
 
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Panel
-from gapweave.files import formats
-from gapweave.files.options import ReadOptions
-from gapweave.frames.options import Options
-from gapweave.frames.reading import read
+from gapweave.io import formats
+from gapweave.io.options import ReadOptions
+from gapweave.tables.options import Options
+from gapweave.tables.parsing import read
 
 _STAND_INS = {
     "sunspots-yearly.csv": "Yearly sunspots",

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from gapweave.core.panel import Floats
-from gapweave.experiments.cells import Cells
+from gapweave.experiments.cells import TableCells
 from gapweave.experiments.tables import titled_table
 from gapweave.experiments.thesis.protocol import COMPARED, EIGHT, Protocol, Run
 from gapweave.experiments.thesis.series import Study
-from gapweave.forecasting.fi_gem import CHAPTER_MEMBERS, FiGem
+from gapweave.methods.forecasters.fi_gem import CHAPTER_MEMBERS, FiGem
 
 _GEM, _CHOSEN, _MEAN = "`fi-gem`", "Member that was best when weighed", "Plain mean of the six"
 _AS_WRITTEN = "`fi-gem`, Eq. 2.6 as written"
@@ -33,7 +33,7 @@ class Scores:
     forecasts: dict[str, float]
 
     @classmethod
-    def of(cls, run: Run, cells: Cells) -> "Scores":
+    def of(cls, run: Run, cells: TableCells) -> "Scores":
         outcomes = {name: outcome for name in COMPARED if (outcome := run.outcome(name, cells))}
         errors = {name: outcome.tested for name, outcome in outcomes.items()}
         for name, (members, weigh) in _ENSEMBLES.items():
@@ -45,7 +45,7 @@ class Scores:
         return cls({name: outcome.fill_error for name, outcome in outcomes.items()}, forecasts)
 
 
-def thesis_tables(studies: Sequence[Study], protocol: Protocol, cells: Cells) -> Iterator[str]:
+def thesis_tables(studies: Sequence[Study], protocol: Protocol, cells: TableCells) -> Iterator[str]:
     """A table for each series as it finishes, then two on the chapter's claim."""
     planned = [{share: list(protocol.runs(study, share)) for share in protocol.percentages} for study in studies]
     yield (

@@ -20,7 +20,7 @@ from gapweave.methods.rbf.method import RbfModel
 from gapweave.methods.registry import FILLERS
 
 if TYPE_CHECKING:
-    from gapweave.methods.neural.network import Network
+    from gapweave.methods.neural.network import ImputationNetwork
     from gapweave.methods.neural.training import Trained
 
 _VALIDATION_SHARE = 0.1
@@ -101,7 +101,7 @@ class NeuralMethod(Method):
         return ScaledModel(scaler, model, notes=self._notes(trained, calibration), calibration=calibration)
 
     @abstractmethod
-    def network(self, panel: Panel, window: int) -> "Network": ...
+    def network(self, panel: Panel, window: int) -> "ImputationNetwork": ...
 
     def continuous(self, panel: Panel, rng: np.random.Generator) -> RbfModel | None:
         """The source of the continuous function, for a network that reads one."""

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from gapweave.methods.neural.network import Arrays, Weights, tensor, without_diagonal
 from gapweave.methods.neural.recurrent import Bidirectional, aligned, stacked, summed_step_errors
-from gapweave.methods.neural.windows import Batch
+from gapweave.methods.neural.windows import WindowBatch
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class BritsNetwork(Bidirectional):
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         return self._shared_weights(4, rng)
 
-    def estimates(self, weights: Weights, batch: Batch) -> list[Tensor]:
+    def estimates(self, weights: Weights, batch: WindowBatch) -> list[Tensor]:
         across = without_diagonal(weights["feature"])
         state = memory = self._first_state(weights, batch)
         stages = []
@@ -30,7 +30,7 @@ class BritsNetwork(Bidirectional):
             stages.append((history, feature, final))
         return stacked(stages)
 
-    def loss(self, weights: Weights, batch: Batch, rng: np.random.Generator) -> Tensor:
+    def loss(self, weights: Weights, batch: WindowBatch, rng: np.random.Generator) -> Tensor:
         estimates = self.estimates(weights, batch)
         forward, backward = aligned(estimates[-1])
         disagreement = (forward - backward).abs() * tensor(np.isnan(batch.values), weights)

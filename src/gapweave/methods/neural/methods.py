@@ -15,7 +15,7 @@ from gapweave.methods.neural.windows import Exercise
 from gapweave.methods.rbf.method import MimRbfnn, RbfModel
 
 if TYPE_CHECKING:
-    from gapweave.methods.neural.network import Network
+    from gapweave.methods.neural.network import ImputationNetwork
 
 _VARIANTS = ("held-out", "published")
 _HELD_OUT_SHARE = 0.2
@@ -26,7 +26,7 @@ _ENOUGH_HELD_OUT_CELLS = 120_000
 class Brits(NeuralMethod):
     """A forward and a backward LSTM that estimate each cell from history and from the rest of its row."""
 
-    def network(self, panel: Panel, window: int) -> "Network":
+    def network(self, panel: Panel, window: int) -> "ImputationNetwork":
         from gapweave.methods.neural.brits import BritsNetwork
 
         return BritsNetwork(panel.columns, self.hidden)
@@ -53,7 +53,7 @@ class MirnnCf(NeuralMethod):
         require_whole(self, "rounds")
         require(self, "rbf", MimRbfnn, "a MimRbfnn object")
 
-    def network(self, panel: Panel, window: int) -> "Network":
+    def network(self, panel: Panel, window: int) -> "ImputationNetwork":
         from gapweave.methods.neural.mirnn import HeldOutMirnn, PublishedMirnn
 
         return (PublishedMirnn if self.variant == "published" else HeldOutMirnn)(panel.columns, self.hidden)
@@ -76,7 +76,7 @@ class MRnn(NeuralMethod):
     learning_rate: float = 0.02
     max_updates: int | None = 1000
 
-    def network(self, panel: Panel, window: int) -> "Network":
+    def network(self, panel: Panel, window: int) -> "ImputationNetwork":
         from gapweave.methods.neural.mrnn import MrnnNetwork
 
         lowest, highest = np.nanmin(panel.values, axis=0), np.nanmax(panel.values, axis=0)
@@ -108,7 +108,7 @@ class Saits(NeuralMethod):
         require(self, "hidden", object, f"a multiple of heads ({self.heads})", lambda size: size % self.heads == 0)
         require(self, "dropout", Real, "a number from 0 to below 1", lambda share: 0 <= share < 1)
 
-    def network(self, panel: Panel, window: int) -> "Network":
+    def network(self, panel: Panel, window: int) -> "ImputationNetwork":
         from gapweave.methods.neural.saits import SaitsNetwork
 
         return SaitsNetwork(

@@ -19,7 +19,7 @@ from gapweave.methods.neural.network import (
     without_diagonal,
 )
 from gapweave.methods.neural.recurrent import Bidirectional, Step, aligned, map_all_steps, stacked, summed_step_errors
-from gapweave.methods.neural.windows import Batch
+from gapweave.methods.neural.windows import WindowBatch
 
 _COPY_GAIN = 0.3
 _STAGE_WEIGHT = 0.3
@@ -46,7 +46,7 @@ class PublishedMirnn(_Mirnn):
         row = uniform(shape, fan_in, rng)
         return {**super().initial_weights(rng), **linear_map("curve", shape, rng, fan_in), "row": row}
 
-    def estimates(self, weights: Weights, batch: Batch) -> list[Tensor]:
+    def estimates(self, weights: Weights, batch: WindowBatch) -> list[Tensor]:
         curve_terms = map_all_steps(weights, "curve", _curve(weights, batch))
         across = without_diagonal(weights["feature"])
         state = self._first_state(weights, batch)
@@ -60,7 +60,7 @@ class PublishedMirnn(_Mirnn):
             stages.append((history, with_curve, feature, final))
         return stacked(stages)
 
-    def loss(self, weights: Weights, batch: Batch, rng: np.random.Generator) -> Tensor:
+    def loss(self, weights: Weights, batch: WindowBatch, rng: np.random.Generator) -> Tensor:
         estimates = self.estimates(weights, batch)
         forward, backward = aligned(estimates[-1])
         disagreement = (forward - backward).square().mean()
@@ -93,7 +93,7 @@ class HeldOutMirnn(_Mirnn):
         per_column = {"trust": 0.7, "trust_bias": -2.0, "nearness": 0.7}
         return weights | {name: np.full(self.columns, value) for name, value in per_column.items()}
 
-    def estimates(self, weights: Weights, batch: Batch) -> list[Tensor]:
+    def estimates(self, weights: Weights, batch: WindowBatch) -> list[Tensor]:
         trust = torch.sigmoid(_log_distance(weights, batch) * weights["trust"] + weights["trust_bias"])
         trust = trust * both_directions(tensor(np.isnan(batch.values), weights))
         across = without_diagonal(weights["feature"])
@@ -110,10 +110,10 @@ class HeldOutMirnn(_Mirnn):
             stages.append((history, feature, final))
         return stacked(stages)
 
-    def estimate(self, weights: Weights, batch: Batch) -> Tensor:
+    def estimate(self, weights: Weights, batch: WindowBatch) -> Tensor:
         return _nearer_counts_more(self.estimates(weights, batch)[-1], weights, batch)
 
-    def loss(self, weights: Weights, batch: Batch, rng: np.random.Generator) -> Tensor:
+    def loss(self, weights: Weights, batch: WindowBatch, rng: np.random.Generator) -> Tensor:
         *stages, final = self.estimates(weights, batch)
         values, shown = values_and_mask(batch.values, weights)
         targets, held_out = values_and_mask(batch.targets, weights)
@@ -127,19 +127,19 @@ class HeldOutMirnn(_Mirnn):
         )
 
 
-def _curve(weights: Weights, batch: Batch) -> Tensor:
+def _curve(weights: Weights, batch: WindowBatch) -> Tensor:
     assert batch.curve is not None
     return both_directions(tensor(batch.curve, weights))
 
 
-def _log_distance(weights: Weights, batch: Batch) -> Tensor:
+def _log_distance(weights: Weights, batch: WindowBatch) -> Tensor:
     """How far back each direction last saw the column; a window further if it has not seen it yet."""
     mask = both_directions(tensor(~np.isnan(batch.values), weights))
     unseen = mask.cumsum(1) == mask
     return (tensor(batch.time_gaps, weights).clamp(min=1) + unseen * len(batch.values)).log()
 
 
-def _nearer_counts_more(estimate: Tensor, weights: Weights, batch: Batch) -> Tensor:
+def _nearer_counts_more(estimate: Tensor, weights: Weights, batch: WindowBatch) -> Tensor:
     """Both directions, weighted by a learned power of their distances. A power of 1 is as in linear interpolation."""
     forward, backward = aligned(estimate)
     behind, ahead = aligned(_log_distance(weights, batch))

@@ -9,7 +9,7 @@ from torch import Tensor
 from gapweave.core.panel import Floats
 from gapweave.methods.neural.network import (
     Arrays,
-    Network,
+    ImputationNetwork,
     Weights,
     both_directions,
     gru_step,
@@ -18,13 +18,13 @@ from gapweave.methods.neural.network import (
     values_and_mask,
     without_diagonal,
 )
-from gapweave.methods.neural.windows import Batch
+from gapweave.methods.neural.windows import WindowBatch
 
 _OUTPUT_GAIN = 2.5
 
 
 @dataclass(frozen=True)
-class MrnnNetwork(Network):
+class MrnnNetwork(ImputationNetwork):
     """The GRUs of all columns and both directions run as one batch.
 
     The paper maps each column's range to [0, 1]. Here the inputs stay standardised and the sigmoids are stretched
@@ -54,7 +54,7 @@ class MrnnNetwork(Network):
             "output": np.full(columns, _OUTPUT_GAIN),
         }
 
-    def estimates(self, weights: Weights, batch: Batch) -> Tensor:
+    def estimates(self, weights: Weights, batch: WindowBatch) -> Tensor:
         """(stage, step, window, column)."""
         values, mask = values_and_mask(batch.values, weights)
         lowest, span = tensor(self.lowest, weights), tensor(self.span, weights)
@@ -74,10 +74,10 @@ class MrnnNetwork(Network):
         final = torch.sigmoid(at_mean + mixed * weights["output"] + weights["output_bias"])
         return torch.stack([within, lowest + span * final])
 
-    def estimate(self, weights: Weights, batch: Batch) -> Tensor:
+    def estimate(self, weights: Weights, batch: WindowBatch) -> Tensor:
         return self.estimates(weights, batch)[1]
 
-    def loss(self, weights: Weights, batch: Batch, rng: np.random.Generator) -> Tensor:
+    def loss(self, weights: Weights, batch: WindowBatch, rng: np.random.Generator) -> Tensor:
         targets, asked = values_and_mask(batch.targets, weights)
         errors = (self.estimates(weights, batch) - targets) * asked
         return torch.linalg.vector_norm(errors.flatten(1), dim=1).sum() / (asked.sum() + 1e-5).sqrt()

@@ -12,14 +12,14 @@ import torch
 from torch import Tensor
 
 from gapweave.core.panel import Floats
-from gapweave.methods.neural.windows import Batch
+from gapweave.methods.neural.windows import WindowBatch
 
 Weights = dict[str, Tensor]
 Arrays = dict[str, Floats]
 
 
 @dataclass(frozen=True)
-class Network(ABC):
+class ImputationNetwork(ABC):
     columns: int
     hidden: int
 
@@ -27,11 +27,11 @@ class Network(ABC):
     def initial_weights(self, rng: np.random.Generator) -> Arrays: ...
 
     @abstractmethod
-    def estimate(self, weights: Weights, batch: Batch) -> Tensor:
+    def estimate(self, weights: Weights, batch: WindowBatch) -> Tensor:
         """(step, window, column) an estimate of every cell."""
 
     @abstractmethod
-    def loss(self, weights: Weights, batch: Batch, rng: np.random.Generator) -> Tensor:
+    def loss(self, weights: Weights, batch: WindowBatch, rng: np.random.Generator) -> Tensor:
         """The number that training lowers."""
 
 

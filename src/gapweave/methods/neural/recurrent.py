@@ -15,7 +15,7 @@ from torch import Tensor
 
 from gapweave.methods.neural.network import (
     Arrays,
-    Network,
+    ImputationNetwork,
     Weights,
     both_directions,
     linear_map,
@@ -23,7 +23,7 @@ from gapweave.methods.neural.network import (
     uniform,
     values_and_mask,
 )
-from gapweave.methods.neural.windows import Batch
+from gapweave.methods.neural.windows import WindowBatch
 
 
 class Step(NamedTuple):
@@ -40,12 +40,12 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Bidirectional(Network):
+class Bidirectional(ImputationNetwork):
     @abstractmethod
-    def estimates(self, weights: Weights, batch: Batch) -> list[Tensor]:
+    def estimates(self, weights: Weights, batch: WindowBatch) -> list[Tensor]:
         """The estimate of each stage, the final one last."""
 
-    def estimate(self, weights: Weights, batch: Batch) -> Tensor:
+    def estimate(self, weights: Weights, batch: WindowBatch) -> Tensor:
         forward, backward = aligned(self.estimates(weights, batch)[-1])
         return (forward + backward) / 2
 
@@ -64,10 +64,10 @@ class Bidirectional(Network):
         weights["feature"] *= 1 - np.eye(columns)
         return weights
 
-    def _first_state(self, weights: Weights, batch: Batch) -> Tensor:
+    def _first_state(self, weights: Weights, batch: WindowBatch) -> Tensor:
         return weights["history"].new_zeros(2, batch.values.shape[1], self.hidden)
 
-    def _steps(self, weights: Weights, batch: Batch) -> list[Step]:
+    def _steps(self, weights: Weights, batch: WindowBatch) -> list[Step]:
         values, mask = map(both_directions, values_and_mask(batch.values, weights))
         gaps = tensor(batch.time_gaps, weights)
         state_decay = _decay(map_all_steps(weights, "state_decay", gaps))
@@ -96,7 +96,7 @@ def aligned(estimate: Tensor) -> tuple[Tensor, Tensor]:
     return forward, backward.flip(0)
 
 
-def summed_step_errors(estimates: list[Tensor], weights: Weights, batch: Batch) -> Tensor:
+def summed_step_errors(estimates: list[Tensor], weights: Weights, batch: WindowBatch) -> Tensor:
     """The mean absolute error at each step, summed over steps, directions and stages."""
     targets, asked = values_and_mask(batch.targets, weights)
     targets, share = both_directions(targets), both_directions(asked / (asked.sum((1, 2), keepdim=True) + 1e-5))

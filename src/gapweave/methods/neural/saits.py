@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from gapweave.methods.neural.network import (
     Arrays,
-    Network,
+    ImputationNetwork,
     Weights,
     linear_map,
     masked_mean,
@@ -17,13 +17,13 @@ from gapweave.methods.neural.network import (
     uniform,
     values_and_mask,
 )
-from gapweave.methods.neural.windows import Batch
+from gapweave.methods.neural.windows import WindowBatch
 
 _HIDDEN_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class SaitsNetwork(Network):
+class SaitsNetwork(ImputationNetwork):
     window: int
     layers: int
     heads: int
@@ -65,10 +65,10 @@ class SaitsNetwork(Network):
         share = _map(weights, "share", torch.cat([mask, attention.mean(1).transpose(0, 1)], -1)).sigmoid()
         return [first, second, torch.lerp(second, first, share)]
 
-    def estimate(self, weights: Weights, batch: Batch) -> Tensor:
+    def estimate(self, weights: Weights, batch: WindowBatch) -> Tensor:
         return self.estimates(weights, *values_and_mask(batch.values, weights))[-1]
 
-    def loss(self, weights: Weights, batch: Batch, rng: np.random.Generator) -> Tensor:
+    def loss(self, weights: Weights, batch: WindowBatch, rng: np.random.Generator) -> Tensor:
         values, observed = values_and_mask(batch.values, weights)
         hidden = observed * tensor(rng.random(values.shape, dtype=np.float32) < _HIDDEN_SHARE, weights)
         shown = observed - hidden

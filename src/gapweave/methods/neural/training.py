@@ -11,8 +11,8 @@ import torch
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Indices
 from gapweave.core.progress import track
-from gapweave.methods.neural.network import Arrays, Network, Weights
-from gapweave.methods.neural.windows import PADDING, Batch, Exercise, window_rows
+from gapweave.methods.neural.network import Arrays, ImputationNetwork, Weights
+from gapweave.methods.neural.windows import PADDING, Exercise, WindowBatch, window_rows
 
 if TYPE_CHECKING:
     from gapweave.methods.neural.base import NeuralMethod
@@ -33,7 +33,7 @@ class Trained:
         stopped_early: Whether the error on the validation cells had stopped falling by then.
     """
 
-    network: Network
+    network: ImputationNetwork
     weights: Arrays
     window: int
     updates: int
@@ -65,7 +65,7 @@ def require_device(name: str) -> None:
 
 @torch.enable_grad()
 def train(
-    network: Network,
+    network: ImputationNetwork,
     window: int,
     exercises: Sequence[Exercise],
     validation: Exercise,
@@ -112,30 +112,32 @@ def _annealed(update: int, planned: int) -> float:
 
 def _shuffled_batches(
     exercises: Sequence[Exercise], window: int, batch: int, batches_per_epoch: int, rng: np.random.Generator
-) -> Iterator[Batch]:
+) -> Iterator[WindowBatch]:
     for exercise in cycle(exercises):
         rows = rng.permutation(window_rows(exercise.shown.offsets, window, window, rng), axis=1)
         yield from map(exercise.batch, np.array_split(rows, batches_per_epoch, axis=1))
 
 
-def _validation_batches(validation: Exercise, network: Network, window: int, rng: np.random.Generator) -> list[Batch]:
+def _validation_batches(
+    validation: Exercise, network: ImputationNetwork, window: int, rng: np.random.Generator
+) -> list[WindowBatch]:
     rows = window_rows(validation.shown.offsets, window, window)
     asked = np.flatnonzero(~np.isnan(validation.targets).all(axis=1))
     rows = rows[:, np.flatnonzero(np.isin(rows, asked).any(axis=0))]
     return [validation.batch(part) for part in _passes(rng.permutation(rows, axis=1)[:, :_CHECKED_WINDOWS], network)]
 
 
-def _total_error(network: Network, weights: Weights, batch: Batch) -> float:
+def _total_error(network: ImputationNetwork, weights: Weights, batch: WindowBatch) -> float:
     return float(np.abs(_estimate(network, weights, batch) - batch.targets)[~np.isnan(batch.targets)].sum())
 
 
-def _passes(rows: Indices, network: Network) -> list[Indices]:
+def _passes(rows: Indices, network: ImputationNetwork) -> list[Indices]:
     """The windows, in parts small enough to stay near the processor's cache."""
     size = max(_CELLS_PER_PASS // (len(rows) * (network.columns + network.hidden)), 1)
     return [rows[:, start : start + size] for start in range(0, rows.shape[1], size)]
 
 
-def _estimate(network: Network, weights: Weights, batch: Batch) -> Floats:
+def _estimate(network: ImputationNetwork, weights: Weights, batch: WindowBatch) -> Floats:
     with torch.inference_mode():
         return network.estimate(weights, batch).cpu().numpy()
 

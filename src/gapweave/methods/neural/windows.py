@@ -28,7 +28,7 @@ def window_rows(offsets: Indices, window: int, stride: int, rng: np.random.Gener
 
 
 @dataclass(frozen=True)
-class Batch:
+class WindowBatch:
     """Windows side by side. Padding reads as further rows in which everything is missing.
 
     Attributes:
@@ -82,7 +82,7 @@ class Exercise:
             return cls(panel, panel.values)
         return cls(panel.hiding(hidden), panel.hiding(~hidden).values)
 
-    def batch(self, rows: Indices) -> Batch:
+    def batch(self, rows: Indices) -> WindowBatch:
         padding = rows == PADDING
 
         def cut(array: Floats, beyond: float) -> Floats:
@@ -93,4 +93,4 @@ class Exercise:
         steps = np.diff(self.shown.times[rows], axis=0, prepend=self.shown.times[rows[:1]])
         times = np.cumsum(np.where(padding, 1.0, steps), axis=0)
         curve = None if self.curve is None else cut(self.curve, 0.0)
-        return Batch(cut(self.shown.values, np.nan), times, cut(self.targets, np.nan), curve)
+        return WindowBatch(cut(self.shown.values, np.nan), times, cut(self.targets, np.nan), curve)

@@ -5,12 +5,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from gapweave.core.calibration import Doubt
+from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.power import LONGEST_FAILURE, PowerTransform
 from gapweave.core.stream import Batch, from_the_start
 from gapweave.ensemble import recurrences
-from gapweave.ensemble.causal import CausalFill, CausalQuery
+from gapweave.ensemble.causal import CausalFillTask, CausalQuery
 from gapweave.ensemble.fitting import FEWEST_VALIDATION_CELLS, Ensemble, EnsembleFit, fit_ensemble, fit_experts
 from gapweave.ensemble.settings import CAUSAL_FILL
 from gapweave.ensemble.stacker import SingleEstimate
@@ -68,7 +68,7 @@ class CausalEnsembleModel(CausalModel):
             raw = transform.inverse_with_spreads(found, columns[column])
             assessed[:, row, columns[column]] = raw[0], *raw
             if self.of_mean and self.calibration:
-                doubt = Doubt(self.calibration, columns[column], query.gap_class, raw[0], raw[1:])
+                doubt = PredictiveDistribution(self.calibration, columns[column], query.gap_class, raw[0], raw[1:])
                 assessed[0, row, columns[column]] = doubt.mean()
         # Sums round differently in batches of different sizes. Dropping digits that mean nothing hides that.
         mantissa, exponent = np.frexp(assessed)
@@ -82,7 +82,7 @@ class CausalWeave(ExpertChoice, Method):
     of_mean: bool = False
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> CausalModel:
-        if linear_if_too_small(panel) or not (fit := fit_ensemble(panel, CausalFill(), self.chosen_experts(), rng)):
+        if linear_if_too_small(panel) or not (fit := fit_ensemble(panel, CausalFillTask(), self.chosen_experts(), rng)):
             return locf_instead(panel)
         notes = (_IRREGULAR_NOTE,) * (not panel.regular) + (RELATIONS_NOTE,) * bool(fit.ensemble.relations.found)
         calibration = fit.calibration(balanced=self.of_mean)
@@ -104,7 +104,7 @@ class CausalGaussian(Method):
         if linear_if_too_small(panel):
             return locf_instead(panel)
         rounds = CAUSAL_FILL.em_rounds if self.rounds is None else self.rounds
-        task = CausalFill(replace(CAUSAL_FILL, em_rounds=rounds, validation_cells=_CELLS_TO_CALIBRATE))
+        task = CausalFillTask(replace(CAUSAL_FILL, em_rounds=rounds, validation_cells=_CELLS_TO_CALIBRATE))
         clusters = fit_experts(panel, task, {"kalman-filter": KalmanFilters}, rng)
         model = CausalEnsembleModel(Ensemble.of(clusters, _FILTER_ALONE), self.of_mean, on_grid=panel.regular)
         # Only means need a calibration at once. Intervals get theirs when they are asked for.

@@ -8,12 +8,12 @@ from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.rows import between, latest, silences
 from gapweave.core.threads import in_threads
 from gapweave.ensemble.fitting import Ensemble, EnsembleFit, fit_ensemble
-from gapweave.ensemble.forecasting import Forecast, ForecastQuery
+from gapweave.ensemble.forecasting import ForecastQuery, ForecastTask
 from gapweave.ensemble.stacker import Stacker
 from gapweave.experts.var.expert import VarExpert
 from gapweave.experts.var.forward import run_forward
-from gapweave.forecasting.base import Forecaster, ForecastModel
-from gapweave.forecasting.naive import SeasonalNaiveModel, naive_instead
+from gapweave.methods.forecasters.base import Forecaster, ForecastModel
+from gapweave.methods.forecasters.naive import SeasonalNaiveModel, naive_instead
 from gapweave.methods.weave.choice import ExpertChoice
 from gapweave.methods.weave.stale_columns import StaleColumns
 
@@ -100,7 +100,7 @@ class WeaveForecaster(ExpertChoice, Forecaster):
             return naive_instead(panel, horizon, rng)
         steps = horizon + int(np.quantile(silence, 0.9))
         reach = min(steps, _MOST_STEPS_VALIDATED, int(recent.sizes.max()) // 3)
-        if not (fit := fit_ensemble(recent, Forecast(horizon=reach), self.chosen_experts(), rng)):
+        if not (fit := fit_ensemble(recent, ForecastTask(horizon=reach), self.chosen_experts(), rng)):
             return naive_instead(panel, horizon, rng)
         practice = replace(fit.practice, column=np.flatnonzero(active)[fit.practice.column])
         season = round(min(fit.ensemble.layout.seasons, default=1))

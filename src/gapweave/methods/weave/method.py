@@ -7,7 +7,7 @@ import numpy as np
 
 from gapweave.core.panel import Floats, Panel
 from gapweave.core.power import PowerTransform
-from gapweave.ensemble.filling import Fill, FillQuery
+from gapweave.ensemble.filling import FillQuery, FillTask
 from gapweave.ensemble.fitting import Ensemble, fit_ensemble
 from gapweave.ensemble.relations import ExactRelations
 from gapweave.methods.base import Assessment, Method, Model
@@ -79,7 +79,7 @@ class Weave(ExpertChoice, Method):
         return CausalWeave(of_mean=estimate == "mean", experts=self.experts, without=self.without)
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> Model:
-        if linear_if_too_small(panel) or not (fit := fit_ensemble(panel, Fill(), self.chosen_experts(), rng)):
+        if linear_if_too_small(panel) or not (fit := fit_ensemble(panel, FillTask(), self.chosen_experts(), rng)):
             return _with_exact_relations(linear_instead(panel), panel)
         notes = (_IRREGULAR_NOTE,) * (not panel.regular) + (RELATIONS_NOTE,) * bool(fit.ensemble.relations.found)
         return WeaveModel(fit.ensemble, calibration=fit.calibration(), notes=notes)

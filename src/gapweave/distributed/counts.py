@@ -1,0 +1,67 @@
+"""The counts of cells that were filled and left empty in one piece. They add up over the pieces."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from gapweave.core.geometry import gap_lengths
+from gapweave.core.panel import Indices, Mask
+from gapweave.distributed.chunk import Chunk
+from gapweave.pipeline import diagnostics
+from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.prediction import Prediction
+from gapweave.tables.containers import table_of
+from gapweave.tables.writing import Rows
+
+
+@dataclass(frozen=True)
+class PieceCounts:
+    """The counts of one piece, for the columns that were to be filled.
+
+    Attributes:
+        rows: The number of rows written.
+        cells: (3, column) the numbers of cells that were filled, left empty and observed.
+        left: The number of cells left empty, by reason.
+        absent: The number of rows that the time grid lacks.
+        by_gap_length: The number of filled cells, by column and by the base-2 logarithm of the gap's length, rounded
+            up.
+    """
+
+    rows: int
+    cells: Indices
+    left: Counter[str]
+    absent: int = 0
+    by_gap_length: Counter[tuple[int, int]] = field(default_factory=Counter)
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, fill: Prediction, own: Mask, rows: Rows, was_filled: Sequence[Mask]) -> Self:
+        """Count the timeline's ``own`` rows, those that are not just context. They are written as ``rows``."""
+        parsed, timeline = fill.parsed, fill.parsed.timeline
+        counts, left, _ = diagnostics.tally(parsed, rows, was_filled, fill.problem.skipped)
+        read = parsed.panel.observed[own].sum(axis=0)[parsed.asked]
+        filled = fill.filled[:, parsed.asked]
+        lengths = gap_lengths(parsed.panel)[:, parsed.asked][filled]
+        keys, times = np.unique(np.nonzero(filled)[1] * 64 + np.ceil(np.log2(lengths)).astype(int), return_counts=True)
+        return cls(
+            len(rows.source),
+            np.stack([counts["filled"], counts["left"], read]),
+            Counter(left),
+            int((own & timeline.expected & (timeline.source < 0)).sum()),
+            Counter({divmod(key, 64): count for key, count in zip(keys.tolist(), times.tolist(), strict=True)}),
+            (*timeline.notes, *diagnostics.prediction_notes(fill)),
+        )
+
+    @classmethod
+    def of_untimed(cls, chunk: Chunk, fitted: Fitted) -> Self:
+        """Count a piece in which no row has a time, so that nothing is filled."""
+        table = table_of(chunk.frame)
+        moved = fitted.schema.positions_in(table)
+        columns = (table.columns[moved[each.position]] for each in fitted.schema.templates if each.asked)
+        left = np.array([column.isna().sum() for column in columns])
+        return cls(
+            len(chunk), np.stack([0 * left, left, len(chunk) - left]), Counter({diagnostics.NO_TIME: int(left.sum())})
+        )

@@ -1,0 +1,115 @@
+"""Filling one piece of a table, by the steps that fill a table in memory."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gapweave.core import interpolation
+from gapweave.core.geometry import Neighbours
+from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.distributed.chunk import Chunk, numbering_rows_within
+from gapweave.distributed.counts import PieceCounts
+from gapweave.distributed.reassembly import Reassembly
+from gapweave.distributed.stretches import Stretch
+from gapweave.methods.simple import Linear, Locf
+from gapweave.pipeline.filling import Fill
+from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.output import Output
+from gapweave.pipeline.prediction import Prediction
+from gapweave.tables import writing
+from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.wanted import wanted_cells
+
+_STRAIGHT_LINE_NOTE = (
+    "Where two stretches of the series meet in a gap of a register, that gap was filled by a straight line, so that "
+    "the register never falls."
+)
+
+
+def fill_piece(
+    fitted: Fitted, reassembly: Reassembly, stretch: Stretch, before: Chunk | None, core: Chunk, after: Chunk | None
+) -> tuple[Chunk, PieceCounts]:
+    """Fill the rows of ``core``, with the chunks ``before`` and ``after`` it as context.
+
+    The result also holds the rows that were inserted in the stretch. Each row is tagged with the partition that it
+    returns to, and with which of its cells were ``filled``.
+    """
+    if np.isnan(core.tick).all():
+        unfilled = np.zeros((len(core), len(fitted.kinds)), dtype=bool)
+        return reassembly.routed(core.tagged(shift=np.zeros(len(core)), filled=unfilled)), PieceCounts.of_untimed(
+            core, fitted
+        )
+
+    first, last = before.tick.min() if before else -np.inf, after.tick.max() if after else np.inf
+    anchors = [each[(each.tick < first) | (each.tick > last)] for each in stretch.anchors]
+    chunk = Chunk.joined(core, *(each for each in (before, after, *anchors) if each)).in_order()
+    with numbering_rows_within("a piece"):
+        parsed = fitted.read(chunk.excerpt(first, last))
+    if any(anchors) and isinstance(fitted.method, Linear | Locf):
+        # These methods use the ends of a gap at any distance. Other methods see a distant anchor as a separate series.
+        parsed = replace(parsed, timeline=replace(parsed.timeline, stretches=parsed.timeline.offsets))
+
+    follows, elapsed = _following(parsed)
+    ticks = chunk.tick[follows] + elapsed
+    own = (stretch.start <= ticks) & (ticks < stretch.stop)
+    cells, skipped = wanted_cells(parsed, fitted.options)
+    fill = _with_straight_shared_gaps(fitted.predict(parsed, Fill((cells & own[:, None], skipped))), own)
+    output = Output(fitted, parsed, fill)
+    # A row in a skipped hour is not in the timeline, but may be in the context that a neighbouring piece lent.
+    lent = np.append((chunk.tick < stretch.start) | (chunk.tick >= stretch.stop), False)[output.rows.source]
+    kept = np.flatnonzero(np.where(output.rows.place < 0, ~lent, own[output.rows.place]))
+    rows = writing.Rows(output.rows.source[kept], output.rows.place[kept])
+    data, was_filled = output.written[0], [each[kept] for each in output.written[1]]
+
+    inserted = rows.source < 0
+    beside = np.where(inserted, follows[rows.place], rows.source)
+    # If the table runs backwards in time, an inserted row goes above the row that precedes it in time.
+    later = _next_present(parsed, rows.place[inserted])
+    shift = np.zeros(len(kept))
+    shift[inserted] = elapsed[rows.place[inserted]] * np.sign(later - beside[inserted])
+    tags = {
+        "position": chunk.position[beside],
+        "group": chunk.group[beside],
+        "tick": chunk.tick[beside] + np.abs(shift),
+        "shift": shift,
+        "filled": np.column_stack(was_filled),
+    }
+    filled = Chunk(data if len(kept) == len(data) else data.iloc[kept], tags)
+    return reassembly.routed(filled), PieceCounts.of(fill, own, rows, was_filled)
+
+
+def _following(parsed: ParsedTable) -> tuple[Indices, Floats]:
+    """Return, for each row of the timeline, the table's last row at or before it and the ticks since that row."""
+    timeline = parsed.timeline
+    absent, copies = timeline.source < 0, np.zeros(len(timeline.source) + 1, dtype=np.int64)
+    np.maximum.at(copies, parsed.place, np.arange(parsed.table.rows))
+    follows = copies[np.maximum.accumulate(np.where(absent, 0, np.arange(len(absent))))]
+    elapsed = np.zeros(len(absent))
+    # An hour that the clocks skipped has no offset. It is not inserted, and so may belong to no piece.
+    elapsed[absent] = timeline.absent_times.wall - timeline.absent_times.offset - parsed.clock.ticks[follows[absent]]
+    return follows, elapsed
+
+
+def _next_present(parsed: ParsedTable, places: Indices) -> Indices:
+    present = np.flatnonzero(parsed.timeline.source >= 0)
+    return parsed.timeline.source[present[np.searchsorted(present, places)]]
+
+
+def _with_straight_shared_gaps(fill: Prediction, own: Mask) -> Prediction:
+    """Fill by straight lines the gaps of cumulative columns that reach into another piece.
+
+    Two pieces would otherwise fill their halves separately, and the total could fall where they meet.
+    """
+    registers = np.array([kind.cumulative for kind in fill.kinds])
+    if own.all() or not registers.any():
+        return fill
+    panel = fill.parsed.panel
+    near, others = Neighbours.of(panel), np.append(0, np.cumsum(~own))
+    start = np.where(near.before < 0, panel.offsets[panel.group_of_row, None], near.before + 1)
+    stop = np.where(near.after < 0, panel.offsets[panel.group_of_row + 1, None], near.after)
+    shared = fill.filled & registers & (others[stop] > others[start])
+    if not shared.any():
+        return fill
+    lines = fill.problem.decoded(interpolation.linear(fill.problem.encoded, np.nan))
+    values = np.where(shared & ~np.isnan(lines), lines, fill.values)
+    return replace(fill, values=values, notes=[*fill.notes, _STRAIGHT_LINE_NOTE])

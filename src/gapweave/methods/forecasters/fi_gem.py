@@ -1,0 +1,104 @@
+"""One network for each filler, combined by the generalised ensemble method (Eqs. 2.5 and 2.6)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gapweave.core.gem import gem_weights, unconstrained_weights
+from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.core.progress import track
+from gapweave.core.settings import require, require_between, require_whole
+from gapweave.methods.base import Method
+from gapweave.methods.forecasters.base import Forecaster
+from gapweave.methods.forecasters.members import PerceptronEnsemble, PerceptronSettings
+from gapweave.methods.registry import FILLERS
+
+CHAPTER_MEMBERS = ("spline", "em-random", "em-average", "regem-random", "regem-average", "k-segments")
+_FEWEST_ERRORS_A_MEMBER = 3
+_UNWEIGHED = "Where no values could be held out to weigh the members by, they have equal weights."
+_KEPT_POSITIVE = "Few values were held out to weigh the members by, so no weight was allowed below zero."
+
+
+@dataclass(frozen=True, kw_only=True)
+class FiGem(PerceptronSettings, Forecaster):
+    """An ensemble of networks, each reading the series as another method fills it, weighted by their errors.
+
+    Attributes:
+        members: The fill methods, by name or configured.
+        validation: The last share of each group, which the members do not train on, and are weighed by.
+        origins: The most rows of it to forecast.
+        ridge: What is added to the diagonal of the errors' products, as a share of its mean. More evens the weights.
+            By default 1 over the number of errors; 1e-8 gives Eq. 2.6 as written.
+        non_negative: Whether to keep the weights at or above zero.
+    """
+
+    members: tuple[str | Method, ...] = CHAPTER_MEMBERS
+    validation: float = 0.2
+    origins: int = 500
+    ridge: float | None = None
+    non_negative: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self, "members", Sequence, "a list of fill methods", lambda them: them and not isinstance(them, str))
+        object.__setattr__(self, "members", tuple(self.members))
+        for member in self.members:
+            FILLERS.resolve(member)
+        require_between(self, "validation", 0.01, 0.9)
+        if self.ridge is not None:
+            require_between(self, "ridge", 1e-12, 1e6)
+        require_whole(self, "origins")
+        require(self, "non_negative", bool, "true or false")
+
+    def fit(self, panel: Panel, horizon: int, rng: np.random.Generator) -> PerceptronEnsemble:
+        fillers = [FILLERS.resolve(member) for member in self.members]
+        training, rows = self.split(panel)
+        members = [self.train(filler, training, rng) for filler in track("Training members", fillers)]
+        forecasts = np.stack([member.one_step(panel, rows) for member in members], axis=-1)
+        errors = (panel.values[rows, :, None] - forecasts) / members[0].scaler.scale[:, None]
+        known = panel.observed[rows]
+        weights = np.array([self.weigh(errors[known[:, at], at]) for at in range(panel.columns)])
+
+        named = dict(zip(_distinct([FILLERS.name_of(filler) for filler in fillers]), weights.T, strict=True))
+        notes = [_listed(named)]
+        notes += [f"{name}: {note}" for name, member in zip(named, members, strict=True) for note in member.notes]
+        if (fewest := known.sum(axis=0).min()) < _FEWEST_ERRORS_A_MEMBER * len(members):
+            notes.append(_KEPT_POSITIVE if fewest else _UNWEIGHED)
+        return PerceptronEnsemble(tuple(members), named, notes=tuple(notes))
+
+    def split(self, panel: Panel) -> tuple[Panel, Indices]:
+        """The part to train on, and the later rows to weigh by: none if a column could not spare them."""
+        sizes = panel.sizes - (panel.sizes * self.validation).astype(int)
+        early = np.arange(panel.rows) < np.repeat(panel.offsets[:-1] + sizes, panel.sizes)
+        values = panel.values[early]
+        if not (np.fmax.reduce(values) > np.fmin.reduce(values)).all():
+            return panel, np.zeros(0, dtype=int)
+        training = Panel(values, panel.times[early], np.append(0, np.cumsum(sizes)), panel.calendar)
+        return training, _spread(~early & panel.observed.any(axis=1), self.origins)
+
+    def weigh(self, errors: Floats) -> Floats:
+        """The weights for (case, member) errors. Their products are not centred, which would hide a member's bias."""
+        cases, members = errors.shape
+        products = errors.T @ errors / max(cases, 1)
+        # With few gaps the members are nearly the same, and without a ridge their weights run into the thousands.
+        ridge = self.ridge or 1 / max(cases, 1)
+        # With about as many cases as members, weights of any sign can cancel these errors exactly, and no others.
+        if products.any() and (self.non_negative or cases < _FEWEST_ERRORS_A_MEMBER * members):
+            return gem_weights(products + ridge * np.trace(products) / members * np.eye(members))
+        return unconstrained_weights(products, ridge)
+
+
+def _spread(rows: Mask, most: int) -> Indices:
+    """Up to that many of the marked rows, all over their span. Steps of the golden ratio fall in with no season."""
+    marked = np.flatnonzero(rows)
+    return np.sort(marked[np.argsort(np.arange(len(marked)) * (np.sqrt(5) - 1) / 2 % 1)[:most]])
+
+
+def _distinct(names: list[str]) -> list[str]:
+    return [f"{name} {names[: at + 1].count(name)}" if names.count(name) > 1 else name for at, name in enumerate(names)]
+
+
+def _listed(weights: dict[str, Floats]) -> str:
+    each = (f"{name} {' / '.join(f'{weight:.2f}' for weight in columns)}" for name, columns in weights.items())
+    return f"The members' weights, column by column: {', '.join(each)}."

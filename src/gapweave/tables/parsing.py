@@ -1,0 +1,154 @@
+"""Turn a user's data into a panel: find its groups, its time and its readings, and put its rows in order."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from gapweave.core.errors import OptionError
+from gapweave.core.panel import Indices, Mask, Panel
+from gapweave.core.rounding import decimals_needed
+from gapweave.tables import repeats
+from gapweave.tables.across import unpivoted
+from gapweave.tables.containers import table_of
+from gapweave.tables.group_keys import Label, find_groups, label_notes, labels_at
+from gapweave.tables.options import Options, is_array
+from gapweave.tables.roles import Role
+from gapweave.tables.selection import Selection, select_columns
+from gapweave.tables.table import Table, is_number
+from gapweave.tables.time.finding import find_clock
+from gapweave.tables.time.grid import Grid
+from gapweave.tables.time.ticks import Clock
+from gapweave.tables.timeline import Spacing, Timeline, timeline_of
+from gapweave.tables.values import ValueColumn
+from gapweave.tables.wording import spelled
+
+
+@dataclass(frozen=True)
+class ParsedTable:
+    """A user's table, split into its time axis, its groups and its columns of readings.
+
+    Attributes:
+        by: The positions of the columns that tell groups apart.
+        group: The number of the group of each of the table's rows.
+        clock: The time of each of the table's rows.
+        roles: The role of each column that holds no measurements, although it may hold numbers.
+        value_columns: The columns of readings, which are the columns of the panel.
+        asked: For each of those, whether it is to be filled.
+        timeline: The rows in order of group and time, including those that the time grid lacks.
+        place: For each of the table's rows, its row in the timeline; -1 if it has no time.
+        panel: The readings, with a row for each row of the timeline.
+        notes: What was guessed in reading the table, as sentences.
+    """
+
+    table: Table
+    by: list[int]
+    group: Indices
+    clock: Clock
+    roles: dict[int, Role]
+    value_columns: list[ValueColumn]
+    asked: Mask
+    timeline: Timeline
+    place: Indices
+    panel: Panel
+    notes: list[str]
+
+    @property
+    def time_axis(self) -> str:
+        """The time columns, their format and the step, as a phrase."""
+        grid, timed = self.timeline.grid, self.clock.kind != "number"
+        if self.clock.kind == "row" or (np.diff(self.timeline.offsets) == 1).all():
+            return self.clock.source
+        return f"{self.clock.source}, {f'every {grid.text(timed)}' if grid else 'irregular'}"
+
+    @property
+    def first_rows(self) -> Indices:
+        """For each group of the timeline, a row of the table that belongs to it."""
+        return self.timeline.source[self.timeline.offsets[:-1]]
+
+    @property
+    def labels(self) -> list[Label]:
+        """The label of each group of the timeline."""
+        return labels_at(self.table, self.by, self.first_rows)
+
+    def label(self, column: int) -> str:
+        """Return the name by which messages refer to a column of the panel."""
+        return self.table.label(self.value_columns[column].position)
+
+    def decimals_shown(self, value_column: ValueColumn) -> int | None:
+        """Return the number of decimals that the measure's readings need, or None for full precision."""
+        single = self.table.columns[value_column.position].dtype == np.float32
+        return decimals_needed(value_column.values.astype("f4" if single else "f8"))
+
+    def group_label(self, group: int) -> str:
+        row = self.timeline.source[self.timeline.offsets[group]]
+        return "/".join(str(self.table.columns[at].iloc[row]) for at in self.by)
+
+
+def read(data: Any, options: Options) -> ParsedTable:
+    """Read any supported container, guessing whatever the options leave open."""
+    table, options = open_table(data, options)
+    ignored = table.find(options.ignore, "ignore")
+    by, group = find_groups(table, options)
+    free = [at for at in range(len(table.columns)) if at not in {*by, *ignored}]
+    chosen = table.find(options.columns, "columns")
+    clock = find_clock(
+        table, [at for at in free if at not in chosen or not is_number(table.columns[at])], group, options
+    )
+    if options.columns is not None and (clash := [at for at in chosen if at not in free or at in clock.writers]):
+        raise OptionError(f"{spelled('columns')} names {table.labels(clash)}, which is the time, a group or ignored.")
+
+    others = [at for at in free if at < table.width and at not in clock.writers]
+    selection = select_columns(table, others, group, clock, options)
+    return with_timeline(table, by, group, clock, selection, options)
+
+
+def open_table(data: Any, options: Options) -> tuple[Table, Options]:
+    """Wrap the data as a table in long form, and return it with the options that apply to that form.
+
+    Times that were given as an array become a column of the table, which the options then name.
+    """
+    table, options = unpivoted(table_of(data), options)
+    return table, replace(options, time=table.add_times(options.time)) if is_array(options.time) else options
+
+
+def with_timeline(
+    table: Table,
+    by: list[int],
+    group: Indices,
+    clock: Clock,
+    selection: Selection,
+    options: Options,
+    spacing: Spacing | None = None,
+) -> ParsedTable:
+    """Put the rows of a table on a timeline, once its columns are known. ``spacing`` is the time grid of a fit."""
+    found, blank = selection.value_columns, np.ones(table.rows, dtype=bool)
+    for value_column in found:
+        blank &= value_column.missing
+    rows, twin = repeats.distinct_rows(table, clock, by, group, found, blank)
+    labels = [table.columns[at] for at in by]
+    timeline = timeline_of(
+        clock, rows, group[rows], blank[rows], len(found), options.insert_rows, spacing, table.excerpt, labels
+    )
+    if table.time_columns:
+        # A time that a header skips was left out on purpose, so it gets no column.
+        timeline = replace(timeline, expected=timeline.source >= 0)
+    place = np.full(table.rows + 1, -1)
+    place[timeline.source[timeline.source >= 0]] = np.flatnonzero(timeline.source >= 0)
+
+    notes = [*table.notes, *clock.notes, *timeline.notes, *selection.notes]
+    notes += [*label_notes(table, by), *repeats.unused_row_notes(clock, rows, twin)]
+    panel = _panel(found, timeline, clock)
+    return ParsedTable(
+        table, by, group, clock, selection.roles, found, selection.asked, timeline, place[twin], panel, notes
+    )
+
+
+def _panel(found: Sequence[ValueColumn], timeline: Timeline, clock: Clock) -> Panel:
+    values = np.empty((len(timeline.source), len(found)))
+    for column, value_column in enumerate(found):
+        values[:, column] = value_column.values[timeline.source]
+    values[timeline.source < 0] = np.nan
+    calendar = (timeline.grid or Grid(timeline.step)).calendar if clock.kind in ("date", "duration") else ()
+    return Panel(values, timeline.times, timeline.offsets, calendar)
