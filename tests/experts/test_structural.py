@@ -183,3 +183,11 @@ def test_the_forecaster_continues_trend_and_season_within_its_intervals():
 def test_short_series_suit_it_and_large_tables_of_long_ones_do_not():
     assert StructuralModels.suits(Panel.joined([Panel.of_series(np.ones(100))] * 1000))
     assert not StructuralModels.suits(Panel.of_series(np.ones((10_000, 10))))
+
+
+def test_a_fitted_model_gives_intervals_on_a_later_table_that_lacks_a_column():
+    table = pd.DataFrame({"a": monthly(60), "b": monthly(60, 1)}, pd.date_range("2015", periods=60, freq="MS"))
+    later = table.assign(a=without(table["a"].to_numpy(), [20, 21]), b=np.nan)
+    lower, upper = gw.Imputer("structural").fit(table).reconstruct(later).interval(0.9)
+    assert (upper - lower)["a"].iloc[20:22].between(0.3, 4).all()
+    assert table["b"].between(lower["b"], upper["b"]).mean() > 0.7

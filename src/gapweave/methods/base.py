@@ -58,6 +58,10 @@ class Model(ABC):
         """The panel with those cells filled that follow exactly from the rest of their row."""
         return panel
 
+    def calibration_on(self, panel: Panel, rng: np.random.Generator) -> Calibration | None:
+        """Return the fit's calibration, or one measured on this panel if the model can do that with no further fit."""
+        return self.calibration
+
     def assess(self, panel: Panel) -> Assessment:
         return Assessment(self.fill(panel))
 

@@ -21,13 +21,15 @@ class StructuralFillModel(Model):
         predicted = self.models.predict(panel)
         return Assessment(predicted[0], predicted[1:])
 
+    def calibration_on(self, panel: Panel, rng: np.random.Generator) -> Calibration:
+        """Practise only when intervals or errors are asked for, since that takes half as long again as the fill."""
+        practice = self.models.practice(panel, rng)
+        return Calibration.fit(practice, panel.columns) if practice else Calibration.of_trials(panel, [])
+
 
 @dataclass(frozen=True, kw_only=True)
 class Structural(Method):
     """Trend, season and noise of each column, averaged over many models by their likelihood. For short series."""
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> StructuralFillModel:
-        models = StructuralModels.fit(panel, rng)
-        practice = models.practice(panel, rng)
-        calibration = Calibration.fit(practice, panel.columns) if practice else Calibration.of_trials(panel, [])
-        return StructuralFillModel(models, calibration=calibration)
+        return StructuralFillModel(StructuralModels.fit(panel, rng))

@@ -18,8 +18,8 @@ _READINGS_IN_ALL_ROUNDS, _MOST_ROUNDS = 60_000, 5
 
 def calibration_of(method: Method, model: Model, panel: Panel, rng: np.random.Generator) -> Calibration:
     """Return the model's own calibration, or else measure one by fitting the method again without some readings."""
-    if model.calibration:
-        return model.calibration
+    if own := model.calibration_on(panel, rng):
+        return own
     sample, trials = blocks.sample(panel, _SAMPLE_CELLS // panel.columns), []
     fittable = _varies(sample).all()
     for _ in range(np.clip(_READINGS_IN_ALL_ROUNDS // max(sample.observed.sum(), 1), 1, _MOST_ROUNDS)):
