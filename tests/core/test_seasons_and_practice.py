@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from panels import linked_series, ragged_panels, scattered
 from scipy.optimize import minimize
 
+from gapweave.core.calendar import Calendar
 from gapweave.core.gem import gem_weights, least_absolute_weights
 from gapweave.core.geometry import Runs
 from gapweave.core.panel import Panel
@@ -16,7 +17,7 @@ TIME = np.arange(3000)
 
 def seasons_of(signal, calendar=()):
     values = linked_series(len(TIME), 3) / 4 + signal[:, None]
-    return find_seasons(Panel.of_series(values, calendar=calendar).hiding(scattered(values.shape, 0.3)))
+    return find_seasons(Panel.of_series(values, calendar=Calendar(calendar)).hiding(scattered(values.shape, 0.3)))
 
 
 @pytest.mark.parametrize("period", [5, 24, 97])

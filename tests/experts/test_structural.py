@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gapweave as gw
+from gapweave.core.calendar import Calendar
 from gapweave.core.panel import Panel
 from gapweave.experts.structural.components import contrast_covariances, variance_sets
 from gapweave.experts.structural.conditioning import Precisions, complete_terms
@@ -21,7 +22,7 @@ def fitted(panel):
 
 
 def filled(values, calendar=YEAR, times=None):
-    panel = Panel.of_series(values, times, calendar)
+    panel = Panel.of_series(values, times, Calendar(calendar))
     return fitted(panel).predict(panel)[0, :, 0]
 
 
@@ -124,7 +125,7 @@ def test_gross_outliers_and_level_shifts_do_not_spread_to_the_fills(spoiled):
 
 def test_groups_keep_their_own_units_and_a_new_group_is_served():
     truths = [monthly(40 + group, group) for group in range(6)]
-    groups = [Panel.of_series(without(truth, [20, 21]), calendar=YEAR) for truth in truths]
+    groups = [Panel.of_series(without(truth, [20, 21]), calendar=Calendar(YEAR)) for truth in truths]
     models = fitted(Panel.joined(groups[:5]))
     alone = models.predict(groups[5])
     assert np.abs(alone[0, 20:22, 0] - truths[5][20:22]).max() < 1
@@ -146,7 +147,7 @@ def test_groups_too_short_to_show_their_kind_learn_it_from_each_other():
 def test_spreads_are_the_errors_to_expect_and_practice_shows_them():
     truth = np.concatenate([monthly(72, seed) for seed in range(30)])
     gaps = np.random.default_rng(0).random(len(truth)) < 0.2
-    panel = Panel(without(truth, gaps)[:, None], np.arange(len(truth)) % 72.0, 72 * np.arange(31), YEAR)
+    panel = Panel(without(truth, gaps)[:, None], np.arange(len(truth)) % 72.0, 72 * np.arange(31), Calendar(YEAR))
     models = fitted(panel)
     median, below, above = models.predict(panel)[:, gaps, 0]
     error, practice = np.abs(median - truth[gaps]).mean(), models.practice(panel, np.random.default_rng(0))
@@ -164,7 +165,7 @@ def test_spreads_are_the_errors_to_expect_and_practice_shows_them():
 def test_any_small_panel_gets_finite_predictions(cells, group_rows, odd_step):
     times = np.cumsum(np.where(np.arange(len(cells)) % 5 == 3, odd_step, 1.0))
     offsets = np.append(np.arange(0, len(cells), group_rows), len(cells))
-    panel = Panel(np.array(cells, float)[:, None], times, offsets, (4.0,))
+    panel = Panel(np.array(cells, float)[:, None], times, offsets, Calendar((4.0,)))
     predicted = fitted(panel).predict(panel)
     assert np.isfinite(predicted).all()
     assert (predicted[1:] >= 0).all()

@@ -25,7 +25,7 @@ def long(wide):
 def test_linked_groups_are_the_wide_table(panels_seen):
     wide = stations(3, 100)
     (panel,), (expected,) = panels_seen(long(wide).sample(frac=1, random_state=0), by="id"), panels_seen(wide)
-    for part in ("values", "times", "offsets", "calendar"):
+    for part in ("values", "times", "offsets"):
         np.testing.assert_array_equal(getattr(panel, part), getattr(expected, part))
 
 

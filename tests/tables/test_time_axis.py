@@ -208,7 +208,7 @@ def test_a_method_sees_whole_steps_and_the_calendar(panels_seen, step, calendar)
     assert panel.regular
     assert not (panel.times % 1).any()
     assert np.flatnonzero(~panel.observed).tolist() == [7]
-    assert panel.calendar == pytest.approx(calendar)
+    assert panel.calendar.periods == pytest.approx(calendar)
 
 
 def test_the_orderly_one_of_several_time_columns_is_the_time():

@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from gapweave.core.calendar import UNDATED, Calendar
+
 Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.integer[Any]]
@@ -22,17 +24,16 @@ class Panel:
         times: (row,) float64, in units of the usual step, strictly increasing within a group. They count from a
             fixed origin, not from the first row, so a time has the same phase of a season in every panel.
         offsets: (group + 1,) the first row of each group, then the number of rows.
-        calendar: The lengths, in steps, of the day, the week and the year, as far as each spans two steps or more.
-            Empty without timestamps.
+        calendar: What the times mean: the natural periods and, for dates, the local clock and the holidays.
     """
 
     values: Floats
     times: Floats
     offsets: Indices
-    calendar: tuple[float, ...] = ()
+    calendar: Calendar = UNDATED
 
     @classmethod
-    def of_series(cls, values: Floats, times: Floats | None = None, calendar: tuple[float, ...] = ()) -> Self:
+    def of_series(cls, values: Floats, times: Floats | None = None, calendar: Calendar = UNDATED) -> Self:
         """One group, from a (row,) or (row, column) array."""
         rows = len(values)
         times = np.arange(rows, dtype=float) if times is None else times
@@ -88,6 +89,10 @@ class Panel:
     def with_values(self, values: Floats) -> Self:
         """The same rows, holding other values or other columns."""
         return replace(self, values=values)
+
+    def shifted(self, steps: float) -> Self:
+        """The same rows and dates, with so many steps added to their times."""
+        return replace(self, times=self.times + steps, calendar=self.calendar.shifted(steps))
 
     def hiding(self, cells: Mask) -> Self:
         return self.with_values(np.where(cells, np.nan, self.values))

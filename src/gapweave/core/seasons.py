@@ -16,13 +16,13 @@ def find_seasons(panel: Panel) -> tuple[float, ...]:
     """
     if not panel.regular:
         span = max(panel.times[rows][-1] - panel.times[rows][0] for rows in panel.spans())
-        return tuple(float(period) for period in panel.calendar if period * _FEWEST_CYCLES <= span)[:2]
+        return tuple(float(period) for period in panel.calendar.periods if period * _FEWEST_CYCLES <= span)[:2]
     longest = int(panel.sizes.max()) // _FEWEST_CYCLES
     if longest < 2:
         return ()
     correlation = autocorrelation(panel.values, 2 * longest)
     noise = 1 / np.sqrt(panel.observed.sum())
-    candidates = [float(period) for period in panel.calendar if period <= longest]
+    candidates = [float(period) for period in panel.calendar.periods if period <= longest]
     found = _clearest_period(correlation, longest, panel.rows)
     if found and all(abs(found / period - 1) > 0.1 for period in candidates):
         candidates += [found, *_stronger_multiple(correlation, found, longest)]

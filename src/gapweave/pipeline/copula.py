@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from gapweave.core import interpolation
+from gapweave.core.calendar import UNDATED
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.methods.gaussian import Gaussian, GaussianModel
 
@@ -22,7 +23,7 @@ def normal_scores(panel: Panel, cells: Mask, examples: Floats, rng: np.random.Ge
     Each column's fills may all be too high or too low, by as much as its ``examples`` in practice leave open.
     """
     if not panel.regular:
-        panel = replace(panel, times=np.arange(panel.rows, dtype=float), calendar=())
+        panel = replace(panel, times=np.arange(panel.rows, dtype=float), calendar=UNDATED)
     # A fitted model may be given a table in which a column has no reading.
     model = Gaussian().fit(panel, rng) if panel.observed.any(axis=0).all() else None
     column = np.nonzero(cells)[1]

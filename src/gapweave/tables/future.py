@@ -6,8 +6,9 @@ from numbers import Integral
 import numpy as np
 
 from gapweave.core.errors import DataError, OptionError
-from gapweave.core.panel import Indices, Mask
+from gapweave.core.panel import Indices, Mask, Panel
 from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.time.calendars import calendar_of
 from gapweave.tables.time.grid import Grid
 from gapweave.tables.time.schedule import CLOSED_HOURS, OTHERS_TURN
 from gapweave.tables.time.ticks import HOUR, WEEK, YEAR, NewTimes
@@ -80,9 +81,8 @@ def with_future(parsed: ParsedTable, horizon: int) -> ParsedTable:
         expected=longer(timeline.expected, expected[kept]),
         absent_times=NewTimes(*(np.insert(own, among_absent, new[kept]) for own, new in absent)),
     )
-    panel = replace(
-        parsed.panel, values=longer(parsed.panel.values, np.nan), times=timeline.times, offsets=timeline.offsets
-    )
+    panel = Panel(longer(parsed.panel.values, np.nan), timeline.times, timeline.offsets, calendar_of(clock, timeline))
+    panel = panel.shifted(parsed.panel.times[0] - timeline.times[0])
     return replace(parsed, timeline=timeline, place=moved(parsed.place), panel=panel)
 
 

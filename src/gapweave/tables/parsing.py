@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gapweave.core.calendar import Calendar
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Indices, Mask, Panel
 from gapweave.core.rounding import decimals_needed
@@ -17,8 +18,8 @@ from gapweave.tables.options import Options, is_array
 from gapweave.tables.roles import Role
 from gapweave.tables.selection import Selection, select_columns
 from gapweave.tables.table import Table, is_number
+from gapweave.tables.time.calendars import calendar_of
 from gapweave.tables.time.finding import find_clock
-from gapweave.tables.time.grid import Grid
 from gapweave.tables.time.ticks import Clock
 from gapweave.tables.timeline import Spacing, Timeline, timeline_of
 from gapweave.tables.values import ValueColumn
@@ -139,16 +140,15 @@ def with_timeline(
 
     notes = [*table.notes, *clock.notes, *timeline.notes, *selection.notes]
     notes += [*label_notes(table, by), *repeats.unused_row_notes(clock, rows, twin)]
-    panel = _panel(found, timeline, clock)
+    panel = _panel(found, timeline, calendar_of(clock, timeline, spacing))
     return ParsedTable(
         table, by, group, clock, selection.roles, found, selection.asked, timeline, place[twin], panel, notes
     )
 
 
-def _panel(found: Sequence[ValueColumn], timeline: Timeline, clock: Clock) -> Panel:
+def _panel(found: Sequence[ValueColumn], timeline: Timeline, calendar: Calendar) -> Panel:
     values = np.empty((len(timeline.source), len(found)))
     for column, value_column in enumerate(found):
         values[:, column] = value_column.values[timeline.source]
     values[timeline.source < 0] = np.nan
-    calendar = (timeline.grid or Grid(timeline.step)).calendar if clock.kind in ("date", "duration") else ()
     return Panel(values, timeline.times, timeline.offsets, calendar)

@@ -109,7 +109,7 @@ class Schema:
             return parsed
         # The model learned its times of day on the wall clock, and these count in UTC.
         shift = round(clock.offset[parsed.first_rows[0]] / parsed.timeline.step)
-        return replace(parsed, panel=replace(parsed.panel, times=parsed.panel.times + shift))
+        return replace(parsed, panel=parsed.panel.shifted(shift))
 
     def positions_in(self, table: Table) -> dict[int, int]:
         """Map the position of each column of the fitted table to its position in this one, if it is there."""

@@ -7,6 +7,7 @@ import pytest
 from panels import linked_series, scattered
 from scipy.signal import lfilter
 
+from gapweave.core.calendar import Calendar
 from gapweave.core.panel import Panel
 from gapweave.methods.causal.locf import CausalLocf
 from gapweave.methods.weave.causal import CausalGaussian, CausalWeave
@@ -120,7 +121,7 @@ def test_weave_goes_by_real_time_when_it_is_irregular():
     rng = np.random.default_rng(0)
     times = np.cumsum(rng.exponential(1, 2 * ROWS) + 0.01)
     truth = 3 * np.sin(2 * np.pi * times / 10)[:, None] + rng.normal(0, 0.3, (2 * ROWS, 1))
-    model = fit(CausalWeave(), truth[:ROWS], times=times[:ROWS], calendar=(10.0,))
+    model = fit(CausalWeave(), truth[:ROWS], times=times[:ROWS], calendar=Calendar((10.0,)))
     assert "irregular" in model.notes[0]
     assert error(model, truth[ROWS:], scattered((ROWS, 1)), times=times[ROWS:]) < 0.3
 

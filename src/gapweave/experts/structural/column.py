@@ -112,7 +112,7 @@ def _candidate_periods(panel: Panel) -> tuple[float, ...]:
     if not panel.regular:
         longest = (panel.times[panel.offsets[1:] - 1] - panel.times[panel.offsets[:-1]]).max()
         longest *= min(WINDOW_ROWS / rows, 1) / _FEWEST_CYCLES
-    periods = [float(period) for period in panel.calendar if period <= longest]
+    periods = [float(period) for period in panel.calendar.periods if period <= longest]
     if panel.observed.any() and (rows > WINDOW_ROWS or not periods):
         periods += [period for period in find_seasons(panel) if period <= longest and period not in periods]
     return tuple(periods[:_MOST_SEASONS])

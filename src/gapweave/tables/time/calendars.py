@@ -1,0 +1,67 @@
+"""Work out the calendar of a timeline: the local date and time of day at each of its steps, and a little beyond."""
+
+from datetime import tzinfo
+
+import numpy as np
+
+from gapweave.core.calendar import Calendar
+from gapweave.core.panel import Floats, Indices
+from gapweave.tables.time.grid import Grid
+from gapweave.tables.time.ticks import DAY, MINUTE, WEEK, YEAR, Clock
+from gapweave.tables.time.zones import offsets_at
+from gapweave.tables.timeline import Spacing, Timeline
+
+_SLOTS_BEYOND = 400
+# No zone changes its clocks twice in a week, or at other times than a quarter of an hour.
+_QUARTERS_OF_A_WEEK = np.arange(0, WEEK + 1, 15 * MINUTE)
+_ZONES_KNOWN = (-100 * YEAR, 290 * YEAR)
+
+
+def calendar_of(clock: Clock, timeline: Timeline, spacing: Spacing | None = None) -> Calendar:
+    """Return the calendar of a timeline. Where groups keep different clocks, it is that of the longest group."""
+    grid = timeline.grid or Grid(timeline.step)
+    if clock.kind != "date":
+        return Calendar(grid.calendar if clock.kind == "duration" else ())
+    group = np.diff(timeline.offsets).argmax()
+    span = slice(*timeline.offsets[group : group + 2])
+    present = timeline.source[span] >= 0
+    rows, times = timeline.source[span][present], timeline.times[span][present]
+
+    # A causal fill must not depend on how the rows of a stream are cut into batches.
+    causal = spacing is not None and spacing.causal
+    phase = spacing.phase if spacing and causal else timeline.last_phase[group]
+    slots = _slots(grid, timeline.times)
+    knots = np.array([slots, grid.times(slots, np.array(phase))])
+    own_ticks = (clock.wall if grid.on_wall else clock.ticks)[rows]
+    if not causal and len(rows) > 1 and np.abs(np.interp(times, *knots) - own_ticks).max() > grid.duration / 2:
+        # A logger whose clock drifts has left the grid, so its own rows are the knots.
+        knots = np.array([times, own_ticks])
+    if grid.on_wall or clock.offset is None:
+        return Calendar(grid.calendar, knots / [[1], [DAY]])
+    changes = _zone_changes(clock.zone, knots[1]) if clock.zone else _changes(own_ticks, clock.offset[rows])
+    return Calendar(grid.calendar, knots / [[1], [DAY]], changes / DAY)
+
+
+def _slots(grid: Grid, times: Floats) -> Indices:
+    """Return slots between which time runs evenly, from some way before these times to some way after them."""
+    reach = max(_SLOTS_BEYOND, 2 * len(grid.open_slots))
+    first, last = int(times.min()), int(times.max())
+    if not (grid.monthly or grid.open_slots):
+        return np.array([first - reach, last + reach])
+    beyond = np.arange(reach + 1)
+    return np.unique(np.concatenate([first - beyond, times.astype(np.int64), last + beyond]))
+
+
+def _zone_changes(zone: tzinfo, ticks: Floats) -> Floats:
+    """Find the changes of a zone's offset from a year before these times until a year after them."""
+    first, last = np.clip([ticks[0] - YEAR, ticks[-1] + YEAR], *_ZONES_KNOWN) // WEEK
+    weeks = WEEK * np.arange(first, last + 1)
+    changing = weeks[:-1][np.diff(offsets_at(weeks, zone)) != 0]
+    probes = np.append(weeks[0], changing[:, None] + _QUARTERS_OF_A_WEEK)
+    return _changes(probes, offsets_at(probes, zone))
+
+
+def _changes(ticks: Floats, offsets: Floats) -> Floats:
+    """(2, change): the times from which each new offset holds, and those offsets. The first has always held."""
+    new = np.flatnonzero(np.diff(offsets)) + 1
+    return np.array([np.append(-np.inf, ticks[new]), np.append(offsets[0], offsets[new])])
