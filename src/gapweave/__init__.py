@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from gapweave.api import fill, forecast, gaps, reconstruct
     from gapweave.core.errors import DataError, GapweaveError, MissingExtraError, OptionError
     from gapweave.imputer import Imputer
+    from gapweave.io.files import fill_file, read
     from gapweave.pipeline.comparison import compare
     from gapweave.pipeline.curves import ContinuousFunction, continuous
     from gapweave.result import Reconstruction
@@ -26,9 +27,11 @@ __all__ = [
     "compare",
     "continuous",
     "fill",
+    "fill_file",
     "forecast",
     "gaps",
     "methods",
+    "read",
     "reconstruct",
 ]
 
@@ -36,6 +39,7 @@ _MODULE_OF = {
     **dict.fromkeys(("fill", "forecast", "gaps", "reconstruct"), "api"),
     **dict.fromkeys(("DataError", "GapweaveError", "MissingExtraError", "OptionError"), "core.errors"),
     **dict.fromkeys(("continuous", "ContinuousFunction"), "pipeline.curves"),
+    **dict.fromkeys(("fill_file", "read"), "io.files"),
     "compare": "pipeline.comparison",
     "Imputer": "imputer",
     "Reconstruction": "result",

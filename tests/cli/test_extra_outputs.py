@@ -122,8 +122,8 @@ def test_a_failure_of_one_output_leaves_none_of_the_others(folder, monkeypatch):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("-o out --interval 0.9", "--interval is for a single file"),
-        ("-o out --sep ,", "--separator is for a single file"),
+        ("-o out --interval 0.9", "(--interval) is for a single file"),
+        ("-o out --sep ,", "(--separator) is for a single file"),
         ("-o parts/out", "would write into parts"),
         ("-o out --summary out/summary.json", "would write into out"),
     ],

@@ -3,6 +3,7 @@
 import shutil
 import sys
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -27,15 +28,14 @@ from gapweave.cli.terminal import say
 from gapweave.core.errors import DataError, OptionError
 from gapweave.io import formats
 from gapweave.io.inputs import STANDARD_STREAM
+from gapweave.io.options import AddedColumns
 from gapweave.io.outputs import Outputs, refuse_clashes
 from gapweave.methods.registry import FILLERS, FORECASTERS
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gapweave.io.folder import FolderFill
-    from gapweave.pipeline.fitted import Fitted
-    from gapweave.result import FilledRows, Reconstruction
+    from gapweave.io.job import FileJob
 
 
 def _path_option(*names: str, help: str, metavar: str = "FILE") -> Any:
@@ -81,41 +81,11 @@ def fill(
 
     Options that take COLUMNS or VALUES take a list with commas, and can be repeated. What is not given is guessed.
     """
-    extras = {"--report": report, "--summary": summary_path, "--save-model": save_model}
-    refuse_clashes({"the input": path, "the model": model_path}, {"-o": output, **extras})
-    in_parts = (path != STANDARD_STREAM and path.is_dir()) or bool(given(cluster))
-    if in_parts and (unfit := given(interval=added.interval, draws=added.draws, report=report) | given(file)):
-        raise OptionError(f"--{next(iter(unfit)).replace('_', '-')} is for a single file, not a folder of Parquet.")
+    from gapweave.io.job import Destinations
 
-    def keywords(frame: "pd.DataFrame", decimal: str = ".") -> dict[str, Any]:
-        return table.keywords(frame, decimal) | which.keywords() | model.keywords(frame)
-
-    with Outputs(*extras.values(), None if in_parts else formats.checked(output)) as outputs:
-        method, fitted = how.configured(FILLERS), _load(model_path, how)
-        result: Reconstruction | FolderFill
-        if in_parts:
-            from gapweave.io.folder import fill_folder
-
-            result = fill_folder(path, output, method, keywords, flags=added.flags, fitted=fitted, **vars(cluster))
-            told = summary.Summary.of_folder(result)
-        else:
-            saved_by = _saved_by(fitted)
-            source = formats.read(path, file.for_reading(saved_by or table.by, table.across))
-            typed = keywords(source.frame, source.decimal)
-            result = _reconstruct(source.frame, method, fitted, **typed)
-            completion = added.completion(source.frame, result, saved_by or typed.get("by"))
-            told = summary.Summary.of_file(source, result, completion)
-        # What may yet fail comes before the table, since what has gone to standard output cannot be taken back.
-        _write_report(outputs, report, result, path, added.interval)
-        _write_model(outputs, save_model, result)
-        errors = told.errors() if summary_path else {}
-        if not in_parts:
-            with outputs.to(output) as stream:
-                told.notes.extend(formats.write(source, completion, output, stream))
-        if summary_path:
-            with outputs.to(summary_path) as stream:
-                stream.write(summary.as_json(told.counts(path, output) | errors))
-    for line in told.lines():
+    job = _job(how.configured(FILLERS) if given(how) else None, model_path, added, which, model, table, file)
+    to = Destinations(output=output, report=report, summary=summary_path, save_model=save_model)
+    for line in summary.lines(replace(job, cluster=given(cluster)).run(path, to)):
         say(line)
 
 
@@ -144,28 +114,18 @@ def forecast(
 
     --max-gap, --no-edges and --keep-rows apply to the past that --with-past writes and --report shows.
     """
-    extras = {"--report": report, "--save-model": save_model}
-    refuse_clashes({"the input": path, "the model": model_path}, {"-o": output, **extras})
     if horizon is None and not model_path:
         raise OptionError("Say how many rows to forecast with --horizon, or give a saved --model.")
-    with Outputs(*extras.values(), formats.checked(output)) as outputs:
-        method, fitted = how.configured(FORECASTERS), _load(model_path, how)
-        if horizon is None:
-            horizon = (fitted and fitted.horizon) or 1
-        source = formats.read(path, file.for_reading(_saved_by(fitted) or table.by, table.across))
-        keywords = table.keywords(source.frame, source.decimal) | model.keywords(source.frame)
-        if with_past or report:
-            whole = _reconstruct(source.frame, method, fitted, horizon, **keywords, **which.keywords())
-            _write_report(outputs, report, whole, path, added.interval)
-        result = whole if with_past else _forecast(source.frame, method, fitted, horizon, **keywords)
-        completion = added.completion(source.frame, result, _saved_by(fitted) or keywords.get("by"))
-        _write_model(outputs, save_model, result)
-        with outputs.to(output) as stream:
-            notes = formats.write(source, completion, output, stream)
-    say(f"{summary.parsed(source.frame.shape, source.description)}; {result.time_axis}.")
-    name = FORECASTERS.name_of((fitted and fitted.forecaster) or method)
-    say(summary.forecasting(horizon, name, len(result.source_rows)))
-    say(*summary.noted([*source.notes, *result.notes, *completion.notes, *notes]))
+    from gapweave.io.job import Destinations
+
+    job = _job(how.configured(FORECASTERS) if given(how) else None, model_path, added, which, model, table, file)
+    if horizon is None:
+        horizon = (job.fitted and job.fitted.horizon) or 1
+    to = Destinations(output=output, report=report, save_model=save_model)
+    told = replace(job, horizon=horizon, with_past=with_past).run(path, to)
+    say(f"{summary.parsed(told.shape, told.description)}; {told.result.time_axis}.")
+    name = FORECASTERS.name_of((job.fitted and job.fitted.forecaster) or FORECASTERS.resolve(job.method or "weave"))
+    say(summary.forecasting(horizon, name, told.rows), *summary.noted(told.notes))
 
 
 def compare(
@@ -222,55 +182,24 @@ def gaps(path: Input, *, output: Output = STANDARD_STREAM, table: TableOptions, 
     say(*summary.noted([*source.notes, *parsed.notes]), *picture.splitlines(), summary.gap_counts(found))
 
 
-def _load(path: Path | None, how: MethodOptions) -> "Fitted | None":
-    if path is None:
-        return None
-    if given(how):
-        raise OptionError("A saved model has its own method and settings. Leave out --method and --set, or --model.")
-    from gapweave.io import model_file
+def _job(
+    method: Any,
+    model_path: Path | None,
+    added: AddedOptions,
+    which: GapOptions,
+    model: ModelOptions,
+    table: TableOptions,
+    file: FileOptions,
+) -> "FileJob":
+    from gapweave.io.job import FileJob
 
-    return model_file.load(path)
+    def keywords(frame: "pd.DataFrame", decimal: str) -> dict[str, Any]:
+        return table.keywords(frame, decimal) | which.keywords() | model.keywords(frame)
 
-
-def _saved_by(fitted: "Fitted | None") -> list[str] | None:
-    return [str(fitted.schema.names[at]) for at in fitted.schema.by] if fitted else None
-
-
-def _reconstruct(
-    frame: "pd.DataFrame", method: Any, fitted: "Fitted | None", horizon: int | None = None, **keywords: Any
-) -> "Reconstruction":
-    from gapweave import api
-
-    if fitted is None:
-        return api.reconstruct(frame, method, horizon=horizon, **keywords)
-    return api.reconstruct_with(fitted.changed(**keywords), frame, horizon)
-
-
-def _forecast(
-    frame: "pd.DataFrame", method: Any, fitted: "Fitted | None", horizon: int, **keywords: Any
-) -> "FilledRows":
-    from gapweave import api
-    from gapweave.tables.options import Options
-
-    if fitted is None:
-        return api.forecast_rows(frame, horizon, method, Options(**keywords))
-    fitted = fitted.changed(**keywords)
-    return api.forecast_with(fitted, fitted.read(frame), horizon)
-
-
-def _write_model(outputs: Outputs, path: Path | None, result: "FilledRows | FolderFill") -> None:
-    if path:
-        from gapweave.io import model_file
-
-        with outputs.to(path) as stream:
-            model_file.write(result.fitted, stream)
-
-
-def _write_report(outputs: Outputs, report: Path | None, result: Any, source: Path, level: float | None) -> None:
-    if report:
-        page = result.to_html(**given(title=None if source == STANDARD_STREAM else source.name, level=level))
-        with outputs.to(report) as stream:
-            stream.write(page.encode())
+    reading = file.for_reading(table.by, table.across)
+    return FileJob(
+        keywords=keywords, method=method, model=model_path, reading=reading, added=AddedColumns(**vars(added))
+    )
 
 
 def _write_table(outputs: Outputs, output: Path, table: "pd.DataFrame", aligned: Callable[[Any], str]) -> None:

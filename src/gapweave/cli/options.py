@@ -12,12 +12,6 @@ from gapweave.io.options import ReadOptions
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gapweave.io.completion import Completion
-    from gapweave.result import FilledRows
-
-_SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
-_DECIMAL_MARKS = {"point": ".", ".": ".", "comma": ",", ",": ","}
-
 Text = str | None
 Texts = list[str] | None
 Count = int | None
@@ -94,7 +88,7 @@ class TableOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class AddedOptions:
-    """The columns to add after each that gets new values."""
+    """The columns to add after each that gets new values. They are passed on to ``AddedColumns`` by name."""
 
     flags: Annotated[bool, Option("--flags", help="Add NAME_filled, which marks the new values.")] = False
     interval: Annotated[
@@ -104,21 +98,6 @@ class AddedOptions:
     draws: Annotated[
         Count, Option(min=1, metavar="N", help="Add NAME_draw_1 to N: plausible values, for multiple imputation.")
     ] = None
-
-    def __post_init__(self) -> None:
-        if self.interval is not None and not 0 < self.interval < 1:
-            raise OptionError(f"--interval takes a level between 0 and 1, such as 0.9, not {self.interval:g}.")
-
-    def completion(self, read: "pd.DataFrame", result: "FilledRows", by: Texts) -> "Completion":
-        from gapweave.io.across import completion_across
-        from gapweave.io.completion import Completion
-
-        interval = result.interval(self.interval) if self.interval else None
-        draws = result.draws(self.draws) if self.draws else ()
-        if times := result.time_columns:
-            (kind,) = result.kinds.values()
-            return completion_across(read, result, times, kind, flags=self.flags, interval=interval, draws=draws)
-        return Completion.of(read, result, result.kinds, by, flags=self.flags, interval=interval, draws=draws)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -229,22 +208,8 @@ class FileOptions:
     sheet: Annotated[Text, Option(metavar="NAME", help="A workbook's sheet; else the one with most numbers.")] = None
 
     def for_reading(self, by: Texts, across: bool | None = None) -> ReadOptions:
-        """Check the options. Group labels are to be read as text, so that station 1.10 is not station 1.1."""
-        separator = _SEPARATORS.get(self.separator or "", self.separator)
-        if separator is not None and (len(separator.encode()) != 1 or separator in '"\r\n'):
-            raise OptionError(f"--separator takes one ASCII character, 'tab' or 'space', not {separator!r}.")
-        if self.decimal is not None and self.decimal not in _DECIMAL_MARKS:
-            raise OptionError(f"--decimal takes point or comma, not {self.decimal!r}.")
-        return ReadOptions(
-            encoding=self.encoding,
-            separator=separator,
-            decimal=_DECIMAL_MARKS.get(self.decimal or ""),
-            header=self.header,
-            data_from=self.data_from,
-            across=across,
-            sheet=self.sheet,
-            text_columns=tuple(name for option in by or () for name in (option, *split(option))),
-        )
+        labels = tuple(name for option in by or () for name in (option, *split(option)))
+        return ReadOptions(**vars(self), across=across, text_columns=labels)
 
 
 def _names_or_none(options: Texts, frame: "pd.DataFrame") -> Texts | str:

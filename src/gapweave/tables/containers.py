@@ -175,5 +175,5 @@ def table_of(data: Any) -> Table:
         return ArrowTable(data)
     hint = " Call .collect() on it first." if kind == "LazyFrame" else ""
     hint = " Only gw.fill takes a Dask DataFrame. Call .compute() first." if library.startswith("dask") else hint
-    hint = " To fill a file, run: gapweave fill IN -o OUT" if isinstance(data, str) or library == "pathlib" else hint
+    hint = " For a file, use gw.read or gw.fill_file." if isinstance(data, str) or library == "pathlib" else hint
     raise DataError(f"The data must be a pandas or polars DataFrame or Series, or a NumPy array, not a {kind}.{hint}")

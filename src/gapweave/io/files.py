@@ -1,0 +1,176 @@
+"""The public functions on files, which do in Python what the command line does."""
+
+from dataclasses import fields, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from gapweave.core.errors import OptionError
+from gapweave.io import formats
+from gapweave.io.job import Destinations, FileJob
+from gapweave.io.options import AddedColumns, ReadOptions
+from gapweave.pipeline.keywords import checking_keywords
+from gapweave.tables.options import as_list
+from gapweave.tables.time.conversion import with_date_times
+
+FileName = str | PathLike[str]
+
+
+@checking_keywords
+def read(
+    path: FileName,
+    *,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+    data_from: int | None = None,
+    sheet: str | None = None,
+    time: Any = None,
+    time_format: str | None = None,
+    timezone: Any = None,
+    across: bool | None = None,
+    by: Any = None,
+) -> pd.DataFrame:
+    """Read the table in a file by the command line's rules. Whatever is not given is guessed.
+
+    Parameters
+    ----------
+    path : str or path
+        Delimited text, gzipped or not, Parquet, xlsx or NetCDF.
+    encoding, separator, decimal : str, optional
+        Such as ``"cp1250"``, ``";"`` or ``"tab"``, and ``"comma"``.
+    header, data_from : int, optional
+        The line of the column names, or 0 if there is none, and the first line of data. Lines count from 1.
+    sheet : str, optional
+        A workbook's sheet; by default the one with most numbers.
+    time, time_format, timezone, across, by : optional
+        As in ``reconstruct``. The ``by`` columns are read as text, so that station 1.10 is not station 1.1.
+
+    Returns
+    -------
+    DataFrame
+        The file's rows and columns. A column of text that holds the whole time becomes date-times, unless
+        ``time="none"``. ``attrs["read_as"]`` says how the file was read, and ``attrs["notes"]`` what was odd about it.
+
+    Examples
+    --------
+    >>> table = gw.read("logger.csv")  # doctest: +SKIP
+    """
+    source = formats.read(_path(path), _reading(locals()))
+    frame, notes = with_date_times(
+        source.frame, time=time, time_format=time_format, timezone=timezone, across=across, by=by
+    )
+    frame.attrs |= {"read_as": source.description, "notes": [*source.notes, *notes]}
+    return frame
+
+
+@checking_keywords
+def fill_file(
+    path: FileName,
+    output: FileName,
+    method: Any = None,
+    *,
+    horizon: int | None = None,
+    with_past: bool = True,
+    flags: bool = False,
+    interval: float | None = None,
+    draws: int | None = None,
+    report: FileName | None = None,
+    summary: FileName | None = None,
+    save_model: FileName | None = None,
+    model: Any = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    header: int | None = None,
+    data_from: int | None = None,
+    sheet: str | None = None,
+    workers: int | None = None,
+    worker_memory: str | None = None,
+    scheduler: str | None = None,
+    **keywords: Any,
+) -> Any:
+    """Write a file back in its own style with its gaps filled, as ``gapweave fill`` does.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that ``read`` takes, or a folder of Parquet files. It is never overwritten.
+    output : str or path
+        The file to write, whose extension names its format; for a folder, a folder. It appears whole or not at all.
+    method : str or method, optional
+        As in ``reconstruct``; by default ``"weave"``.
+    horizon : int, optional
+        How many rows to forecast too.
+    with_past : bool, default True
+        If false, only the forecast rows are written, as by ``gapweave forecast``.
+    flags, interval, draws : optional
+        Add ``NAME_filled``; ``NAME_lower`` and ``NAME_upper`` at this level; and so many ``NAME_draw_N``.
+    report, summary, save_model : str or path, optional
+        Where to write the HTML report, the summary as JSON, and the fitted model.
+    model : str, path or Imputer, optional
+        Fill with this saved or fitted model, and fit nothing.
+    encoding, separator, decimal, header, data_from, sheet : optional
+        As in ``read``.
+    workers, worker_memory, scheduler : optional
+        For a folder: how many Dask workers to start and the memory of each, or the address of a running cluster.
+    **keywords
+        Those of ``reconstruct``. ``insert_rows`` is true by default, and ``mask`` may be a function of the table.
+
+    Returns
+    -------
+    Reconstruction
+        Its notes include those on the file. For a folder it holds the counts and errors, and no data.
+
+    Examples
+    --------
+    >>> result = gw.fill_file("logger.csv", "filled.csv", max_gap="6h", interval=0.9)  # doctest: +SKIP
+    """
+    given = locals() | keywords
+    if not with_past and (horizon is None or summary):
+        raise OptionError("with_past=False writes a forecast alone, so it needs a horizon= and has no summary=.")
+
+    if _path(path).is_dir() and keywords.get("mask") is not None and not callable(keywords["mask"]):
+        raise OptionError("A folder is read in parts, so its mask= must be a function from a table to its mask.")
+
+    def keywords_for(frame: pd.DataFrame, _decimal: str) -> dict[str, Any]:
+        mask = {"mask": keywords["mask"](frame)} if callable(keywords.get("mask")) else {}
+        return {"insert_rows": True} | keywords | mask
+
+    job = FileJob(
+        keywords=keywords_for,
+        method=method,
+        model=None if model is None else _model(model),
+        horizon=horizon,
+        with_past=with_past,
+        reading=_reading(given),
+        added=AddedColumns(**_fields_of(AddedColumns, given)),
+        cluster={name: given[name] for name in ("workers", "worker_memory", "scheduler") if given[name] is not None},
+    )
+    to = Destinations(**{name: _path(each) for name, each in _fields_of(Destinations, given).items()})
+    told = job.run(_path(path), to)
+    return replace(told.result, notes=told.notes)
+
+
+def _fields_of(group: type, given: dict[str, Any]) -> dict[str, Any]:
+    return {field.name: given[field.name] for field in fields(group) if given.get(field.name) is not None}
+
+
+def _reading(given: dict[str, Any]) -> ReadOptions:
+    return ReadOptions(**_fields_of(ReadOptions, given), text_columns=tuple(map(str, as_list(given.get("by")))))
+
+
+def _model(model: Any) -> Any:
+    if not hasattr(model, "_require_fit"):
+        return _path(model)
+    model._require_fit()
+    return model.fitted_
+
+
+def _path(name: FileName) -> Path:
+    if not isinstance(name, str | PathLike):
+        raise OptionError(f"The name of a file was expected, not a {type(name).__name__}. For a table, use gw.fill.")
+    return Path(name).expanduser()

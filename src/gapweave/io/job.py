@@ -1,0 +1,170 @@
+"""The whole job on a file: read it, fill or forecast it, and write the table and whatever goes beside it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from gapweave import api
+from gapweave.core.errors import OptionError
+from gapweave.io import formats
+from gapweave.io.across import completion_across
+from gapweave.io.completion import Completion, InputFile
+from gapweave.io.inputs import STANDARD_STREAM
+from gapweave.io.options import AddedColumns, ReadOptions
+from gapweave.io.outputs import Outputs, refuse_clashes
+from gapweave.io.summary import Summary, as_json
+from gapweave.methods.registry import FILLERS
+from gapweave.pipeline.fitted import Fitted
+from gapweave.result import FilledRows, Reconstruction
+from gapweave.tables.options import Options
+from gapweave.tables.wording import spelled
+
+if TYPE_CHECKING:
+    from gapweave.io.folder import FolderFill
+
+_FOR_THE_PAST = ("max_gap", "edges", "insert_rows")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Destinations:
+    """Where a job writes. Either all of these files appear, or none."""
+
+    output: Path
+    report: Path | None = None
+    summary: Path | None = None
+    save_model: Path | None = None
+
+    def by_option(self) -> dict[str, Path | None]:
+        return {"-o" if name == "output" else f"--{name.replace('_', '-')}": path for name, path in vars(self).items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileJob:
+    """What to do with a file, apart from its name. :func:`gapweave.fill_file` documents the attributes.
+
+    Attributes:
+        keywords: A function from the file's table and its decimal mark to the keywords of ``reconstruct``.
+        cluster: Those of ``workers``, ``worker_memory`` and ``scheduler`` that were given.
+    """
+
+    keywords: Callable[[pd.DataFrame, str], dict[str, Any]]
+    method: Any = None
+    model: Path | Fitted | None = None
+    horizon: int | None = None
+    with_past: bool = True
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    added: AddedColumns = field(default_factory=AddedColumns)
+    cluster: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.model and self.method:
+            raise OptionError(
+                "A saved model has its own method and settings. Leave out --method and --set, or --model."
+            )
+
+    @cached_property
+    def fitted(self) -> Fitted | None:
+        """The saved model, if there is one."""
+        if not isinstance(self.model, Path):
+            return self.model
+        from gapweave.io import model_file
+
+        return model_file.load(self.model)
+
+    def run(self, path: Path, to: Destinations) -> Summary:
+        """Do the job on a file, or on a folder of Parquet files."""
+        self.refuse_clashes(path, to)
+        in_parts = (path != STANDARD_STREAM and path.is_dir()) or bool(self.cluster)
+        output = None if in_parts else formats.checked(to.output)
+        with Outputs(to.report, to.summary, to.save_model, output) as outputs:
+            if in_parts:
+                told = Summary.of_folder(self._fill_folder(path, to))
+            else:
+                source = formats.read(path, self._reading())
+                result, completion = self._complete(source, path, to.report, outputs)
+                told = Summary.of_file(source, result, completion)
+            # What may yet fail comes before the table, since what has gone to standard output cannot be taken back.
+            if to.save_model:
+                from gapweave.io import model_file
+
+                with outputs.to(to.save_model) as stream:
+                    model_file.write(told.result.fitted, stream)
+            errors = told.errors() if to.summary else {}
+            if output:
+                with outputs.to(output) as stream:
+                    told.notes.extend(formats.write(source, completion, output, stream))
+            if to.summary:
+                with outputs.to(to.summary) as stream:
+                    stream.write(as_json(told.counts(path, to.output) | errors))
+        return told
+
+    def refuse_clashes(self, path: Path, to: Destinations) -> None:
+        model = self.model if isinstance(self.model, Path) else None
+        refuse_clashes({"the input": path, "the model": model}, to.by_option())
+
+    def _reading(self) -> ReadOptions:
+        return replace(self.reading, text_columns=saved_by) if (saved_by := self._saved_by()) else self.reading
+
+    def _saved_by(self) -> tuple[str, ...]:
+        return tuple(str(self.fitted.schema.names[at]) for at in self.fitted.schema.by) if self.fitted else ()
+
+    def _complete(
+        self, source: InputFile, path: Path, report: Path | None, outputs: Outputs
+    ) -> tuple[FilledRows, Completion]:
+        frame, keywords = source.frame, self.keywords(source.frame, source.decimal)
+        if self.with_past or report:
+            whole = self._reconstruct(frame, keywords)
+        if report:
+            title = None if path == STANDARD_STREAM else path.name
+            page = whole.to_html(title=title, level=self.added.interval or 0.9)
+            with outputs.to(report) as stream:
+                stream.write(page.encode())
+        result = whole if self.with_past else self._forecast(frame, keywords)
+        return result, _completion(frame, result, self.added)
+
+    def _reconstruct(self, frame: pd.DataFrame, keywords: dict[str, Any]) -> Reconstruction:
+        if self.fitted is None:
+            return api.reconstruct(frame, self.method or "weave", horizon=self.horizon, **keywords)
+        return api.reconstruct_with(self.fitted.changed(**keywords), frame, self.horizon)
+
+    def _forecast(self, frame: pd.DataFrame, keywords: dict[str, Any]) -> FilledRows:
+        assert self.horizon is not None
+        keywords = {name: value for name, value in keywords.items() if name not in _FOR_THE_PAST}
+        if self.fitted is None:
+            return api.forecast_rows(frame, self.horizon, self.method or "weave", Options(**keywords))
+        fitted = self.fitted.changed(**keywords)
+        return api.forecast_with(fitted, fitted.read(frame), self.horizon)
+
+    def _fill_folder(self, path: Path, to: Destinations) -> "FolderFill":
+        for_a_file = vars(self.added) | vars(self.reading) | {"report": to.report, "horizon": self.horizon}
+        for name, value in for_a_file.items():
+            if value is not None and value is not False and name not in ("flags", "across", "text_columns"):
+                raise OptionError(f"{spelled(name)} is for a single file, not a folder of Parquet.")
+        from gapweave.io.folder import fill_folder
+
+        keywords = self.keywords
+        return fill_folder(
+            path,
+            to.output,
+            FILLERS.resolve(self.method or "weave"),
+            lambda frame: keywords(frame, "."),
+            flags=self.added.flags,
+            fitted=self.fitted,
+            **self.cluster,
+        )
+
+
+def _completion(read: pd.DataFrame, result: FilledRows, added: AddedColumns) -> Completion:
+    """Express a result, and the columns that are added to it, as changes to the table that was read."""
+    interval = result.interval(added.interval) if added.interval else None
+    draws = result.draws(added.draws) if added.draws else ()
+    if times := result.time_columns:
+        (kind,) = result.kinds.values()
+        return completion_across(read, result, times, kind, flags=added.flags, interval=interval, draws=draws)
+    parsed = result._output.source
+    by = [str(parsed.table.name(at)) for at in parsed.by]
+    return Completion.of(read, result, result.kinds, by, flags=added.flags, interval=interval, draws=draws)

@@ -1,0 +1,97 @@
+"""The counts and errors of a job on a file, and their form as JSON."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import pandas as pd
+
+import gapweave
+from gapweave.io.completion import Completion, InputFile
+from gapweave.pipeline.diagnostics import unchecked_cells
+from gapweave.result import FilledRows
+
+if TYPE_CHECKING:
+    from gapweave.io.folder import FolderFill
+
+JSON_FORMAT = 1
+"""Rises when a key of the JSON summary goes or changes its meaning. New keys may come without that."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Of a fill. Its errors are asked of the result as late as possible, since they may take further fits.
+
+    Attributes:
+        result: The ``Reconstruction`` of a file, the ``FilledRows`` of a forecast alone, or a ``FolderFill``.
+        shape: The rows and columns that were read.
+        description: How they were read.
+        rows: How many were written.
+        filled: The cells filled in each column.
+        empty: The empty cells of each column of the output, if they were counted.
+    """
+
+    result: Any
+    shape: tuple[int, int]
+    description: str
+    rows: int
+    filled: pd.Series
+    notes: list[str]
+    empty: pd.Series | None = None
+
+    @classmethod
+    def of_file(cls, source: InputFile, result: FilledRows, completion: Completion) -> Self:
+        notes = [*source.notes, *result.notes, *completion.notes]
+        filled, empty = result.was_filled.sum(), result.data.isna().sum()
+        return cls(result, source.frame.shape, source.description, len(result.data), filled, notes, empty)
+
+    @classmethod
+    def of_folder(cls, result: "FolderFill") -> Self:
+        shape = result.rows_read, result.columns
+        return cls(result, shape, result.description, result.rows, result.by_column["filled"], list(result.notes))
+
+    def empty_elsewhere(self) -> int | None:
+        """Count the empty cells in the columns that are not filled, such as those of text."""
+        if self.empty is None:
+            return None
+        if not self.empty.any():
+            return 0
+        to_fill = [*self.result.by_column.index, *getattr(self.result, "time_columns", ())]
+        return int(self.empty.drop(to_fill, errors="ignore").sum())
+
+    def counts(self, source: Path, output: Path) -> dict[str, Any]:
+        """The part of the JSON summary that is known without measuring."""
+        result, (rows, columns) = self.result, self.shape
+        return {
+            "format": JSON_FORMAT,
+            "version": gapweave.__version__,
+            "input": {"path": str(source), "rows": rows, "columns": columns, "read_as": self.description},
+            "output": {"path": str(output), "rows": self.rows},
+            "time_axis": result.time_axis,
+            "method": result.method,
+            "settings": result.settings,
+            "filled": int(self.filled.sum()),
+            "left": sum(result.left.values()),
+            "left_by_reason": result.left,
+            "notes": self.notes,
+        }
+
+    def errors(self) -> dict[str, Any]:
+        """The rest of it."""
+        result = self.result
+        return {
+            "expected_mae": result.expected_mae,
+            "linear_mae": result.linear_mae,
+            "unchecked": unchecked_cells(result.accuracy),
+            "empty_elsewhere": self.empty_elsewhere(),
+            "cautions": result.cautions,
+            "columns": result.by_column.rename_axis("column").reset_index().to_dict("records"),
+            "accuracy": result.accuracy.to_dict("records"),
+        }
+
+
+def as_json(summary: dict[str, Any]) -> bytes:
+    """Strict JSON, which has no NaN or infinity: an unknown figure is null."""
+    strict = json.loads(json.dumps(summary), parse_constant=lambda _: None)
+    return f"{json.dumps(strict, indent=2)}\n".encode()
