@@ -17,6 +17,7 @@ from gapweave.core.text import printable
 from gapweave.methods.forecasters.base import ForecastModel
 from gapweave.methods.registry import FILLERS
 from gapweave.pipeline import diagnostics
+from gapweave.pipeline.aggregation import aggregate
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.fitting import completed
 from gapweave.pipeline.output import Output
@@ -94,6 +95,37 @@ class FilledRows:
         """``n`` plausible completions, each shaped like ``data``, for multiple imputation."""
         check_count(n)
         return [self._output.table_of(values) for values in islice(self._output.draws(), n)]
+
+    def aggregate(self, period: Any = None, how: str = "sum", level: float = 0.9) -> pd.DataFrame:
+        """Sum or average each column by period, without bias and with an interval.
+
+        The gaps count with their predictive means, whichever ``estimate`` was used, and so do absent rows that were
+        not inserted.
+
+        Parameters
+        ----------
+        period : str or None
+            ``"hour"``, ``"day"``, ``"week"``, ``"month"``, ``"quarter"``, ``"year"``, or a pandas frequency such as
+            ``"MS"``, on the local clock. None takes the whole record.
+        how : {"sum", "mean"}
+            The sum of a register is its rise in the period.
+        level : float
+            The share of the true figures that the intervals are to hold.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The ``by`` columns, then ``period``, ``column``, ``value``, ``lower``, ``upper`` and ``filled_share``, the
+            share of the period's rows that were filled. A period with a cell that was left empty has no value.
+
+        Examples
+        --------
+        >>> import gapweave as gw
+        >>> rain = pd.Series([1.0, None, 3.0, 4.0], pd.date_range("2024-01-01", periods=4, freq="12h"))
+        >>> gw.reconstruct(rain, "linear").aggregate("day")["filled_share"].tolist()
+        [0.5, 0.0]
+        """
+        return aggregate(self._output, period, how, level)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

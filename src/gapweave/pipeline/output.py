@@ -88,6 +88,10 @@ class Output:
         lower, upper = zip(*(each.band(level) for each in self.uncertainties), strict=True)
         return self._joined(list(lower)), self._joined(list(upper))
 
+    def means(self) -> Floats:
+        """Return the values whose totals are unbiased, whichever estimate was asked for."""
+        return self._joined([each.means() for each in self.uncertainties])
+
     def draws(self) -> Iterator[Floats]:
         """Yield endless draws. A gap at the end of the past shares its draw with the future that it leads into."""
         if not (self.fill and self.forecast):

@@ -1,7 +1,7 @@
 """Intervals, draws and expected errors of a prediction. Nothing is measured until it is asked for."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral, Real
 from statistics import NormalDist
@@ -53,6 +53,15 @@ class Uncertainty:
             widths = encoded[1][:, own] - encoded[0][:, own]
             ends[..., column] = transform.interval(ends[..., column], values[:, column], widths, level)
         return np.minimum(ends[0], values), np.maximum(ends[1], values)
+
+    def means(self) -> Floats:
+        """Return the completion whose totals are unbiased: the predictive means, which are not rounded."""
+        prediction = self.prediction
+        if self.fitted.options.estimate == "mean":
+            return prediction.values
+        unrounded = [replace(kind, whole=False, decimals=None) for kind in prediction.kinds]
+        problem = replace(prediction.problem, transforms=replace(prediction.problem.transforms, kinds=unrounded))
+        return problem.decoded(prediction.with_estimates([each.mean() for each in self.distributions]))
 
     def draws(self) -> Iterator[Floats]:
         """Yield endless completions, the same ones at each call."""

@@ -99,11 +99,17 @@ def gap_table(parsed: ParsedTable) -> pd.DataFrame:
     names = pd.Series([table.name(value_column.position) for value_column in parsed.value_columns])
     own = {
         "column": names.array.take(gaps.column),
-        "start": _times_at(parsed, gaps.start),
-        "end": _times_at(parsed, gaps.stop - 1),
+        "start": times_at(parsed, gaps.start),
+        "end": times_at(parsed, gaps.stop - 1),
         "length": rows[gaps.stop] - rows[gaps.start],
         "absent_rows": absent[gaps.stop] - absent[gaps.start],
     }
+    return with_group_columns(parsed, group, own)
+
+
+def with_group_columns(parsed: ParsedTable, group: Indices, own: dict[str, Any]) -> pd.DataFrame:
+    """Return a table of results that starts with the ``by`` columns, and is sorted by the ``group`` of each row."""
+    table = parsed.table
     keys = {
         f"{name} (group)" if (name := table.name(at)) in own else name or f"level {at - table.width}": (
             table.columns[at].array.take(parsed.first_rows[group])
@@ -113,7 +119,7 @@ def gap_table(parsed: ParsedTable) -> pd.DataFrame:
     return pd.DataFrame(keys | own).iloc[np.argsort(group, kind="stable")].reset_index(drop=True)
 
 
-def _times_at(parsed: ParsedTable, rows: Indices) -> Any:
+def times_at(parsed: ParsedTable, rows: Indices) -> Any:
     """Return the times of these rows of the timeline, or their labels or positions if the data has no times."""
     clock, timeline, table = parsed.clock, parsed.timeline, parsed.table
     source = timeline.source[rows]

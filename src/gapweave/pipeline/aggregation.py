@@ -1,0 +1,136 @@
+"""Sums and means by calendar period, with intervals from draws of the gaps."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from gapweave.core.errors import OptionError
+from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.pipeline.fitting import tasks_of
+from gapweave.pipeline.output import Output
+from gapweave.pipeline.uncertainty import check_level
+from gapweave.tables.kinds import Kind
+from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.wanted import missing_cells, times_at, with_group_columns
+
+_FREQUENCIES = {"hour": "h", "day": "D", "week": "W-MON", "month": "MS", "quarter": "QS", "year": "YS"}
+_FREQUENCIES |= {"H": "h", "d": "D", "M": "MS", "Q": "QS", "Y": "YS"}
+_FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_IN_THE_TAILS = 160, 1000, 8
+
+
+def aggregate(output: Output, period: Any, how: str, level: float) -> pd.DataFrame:
+    """Return a row for each group, column and period. ``FilledRows.aggregate`` describes them."""
+    check_level(level)
+    if how not in ("sum", "mean"):
+        raise OptionError(f"A period's figure must be its sum or its mean, not {how!r}.")
+    parsed, columns = output.parsed, np.flatnonzero(output.parsed.asked)
+    periods = _Periods.of(parsed, parsed.timeline.expected & (parsed.timeline.future | bool(output.fill)), period)
+    output = _with_absent_rows(output)
+    gaps = missing_cells(parsed)
+
+    def figures_of(values: Floats) -> Floats:
+        return periods.figures(np.where(output.filled, values, parsed.panel.values), gaps, output.kinds, how)
+
+    value = figures_of(output.means())
+    n = int(np.clip(_DRAWS_IN_THE_TAILS / (1 - level), _FEWEST_DRAWS, _MOST_DRAWS))
+    draws: Iterator[Floats] = islice(output.draws(), n if output.filled.any() else 1)
+    errors = np.stack([figures_of(draw) - value for draw in draws])
+    for column, kind in enumerate(output.kinds):
+        if kind.period:
+            errors[..., column] = (errors[..., column] + kind.period / 2) % kind.period - kind.period / 2
+    # With these plotting positions, a further draw falls between the two quantiles with just the stated probability.
+    below, above = np.quantile(errors, [0.5 - level / 2, 0.5 + level / 2], axis=0, method="weibull")
+    figures = {
+        "value": value,
+        "lower": value + np.minimum(below, 0),
+        "upper": value + np.maximum(above, 0),
+        "filled_share": periods.sums(output.filled) / periods.sizes[:, None],
+    }
+    number, column = np.tile(np.arange(len(value)), len(columns)), np.repeat(columns, len(value))
+    names = pd.Series([parsed.table.name(value_column.position) for value_column in parsed.value_columns])
+    own = {"period": periods.labels.take(number), "column": names.array.take(column)}
+    own |= {name: figure[number, column] for name, figure in figures.items()}
+    return with_group_columns(parsed, parsed.timeline.group[periods.rows[periods.starts]][number], own)
+
+
+def _with_absent_rows(output: Output) -> Output:
+    """Fill the absent rows too if they were not inserted, since a total without them would be too low."""
+    fitted, timeline = output.fitted, output.source.timeline
+    if not output.fill or fitted.options.insert_rows or not (timeline.expected & (timeline.source < 0)).any():
+        return output
+    fitted, (task,) = replace(fitted, options=replace(fitted.options, insert_rows=True)), tasks_of(fitted.causal, None)
+    fitted = fitted if fitted.complete else task.fit(fitted, output.source, complete=False)
+    return replace(output, fitted=fitted, fill=fitted.predict(output.source, task))
+
+
+@dataclass(frozen=True)
+class _Periods:
+    """Rows of a timeline, divided by group and period.
+
+    Attributes:
+        starts: Where each period begins among the ``rows``.
+        labels: The time by which each period is known.
+        continues: For each of the rows, whether the timeline has an earlier row of its group.
+    """
+
+    rows: Indices
+    starts: Indices
+    labels: pd.Index
+    continues: Mask
+
+    @classmethod
+    def of(cls, parsed: ParsedTable, counted: Mask, period: Any) -> Self:
+        rows = np.flatnonzero(counted)
+        times, opens_group = times_at(parsed, rows), np.diff(parsed.timeline.group[rows], prepend=-1) != 0
+        if period is None or period == "all":
+            labels, starts = pd.Index(times), np.flatnonzero(opens_group)
+        else:
+            labels = _period_labels(parsed, times, period)
+            starts = np.flatnonzero(opens_group | np.append(True, labels[1:] != labels[:-1]))
+        return cls(rows, starts, labels[starts], ~np.isin(rows, parsed.timeline.offsets))
+
+    @property
+    def sizes(self) -> Indices:
+        return np.diff(self.starts, append=len(self.rows))
+
+    def sums(self, cells: Floats | Mask) -> Floats:
+        return np.add.reduceat(cells[self.rows], self.starts, dtype=float)
+
+    def figures(self, values: Floats, gaps: Mask, kinds: Sequence[Kind], how: str) -> Floats:
+        """Return the (period, column) sums or means, which are NaN where a gap was left empty."""
+        empty = np.isnan(values)
+        values = np.where(empty & ~gaps, 0, values)
+        figures, counts = self.sums(values), self.sums(~empty)
+        figures = np.where(counts > 0, figures / (np.maximum(counts, 1) if how == "mean" else 1), np.nan)
+        for column, kind in enumerate(kinds):
+            if kind.period:
+                angle = values[:, column] * (2 * np.pi / kind.period)
+                direction = np.arctan2(*(self.sums(part(angle) * ~empty[:, column]) for part in (np.sin, np.cos)))
+                mean = (direction * kind.period / (2 * np.pi) - kind.lower) % kind.period + kind.lower
+                figures[:, column] = mean if how == "mean" else np.nan
+        return figures
+
+
+def _period_labels(parsed: ParsedTable, times: Any, period: Any) -> pd.Index:
+    """Return for each time the label of its period, as pandas' ``resample`` gives it."""
+    if not isinstance(times, pd.DatetimeIndex | pd.TimedeltaIndex):
+        raise OptionError(
+            f"The data goes by {parsed.clock.source} and has no dates, so it has no periods. Take the whole record, "
+            "with the period None or all."
+        )
+    if parsed.clock.closes_day:
+        times = times - pd.Timedelta(microseconds=1)
+    sides: dict[str, Any] = {"closed": "left", "label": "left"} if period == "week" else {}
+    distinct = times.unique().sort_values()
+    try:
+        sizes = pd.Series(0, distinct).resample(_FREQUENCIES.get(period, period), **sides).size()
+    except (ValueError, TypeError, ZeroDivisionError):
+        raise OptionError(
+            f"The period must be hour, day, week, month, quarter, year or all, or a pandas frequency such as 6h, and "
+            f"suit the times of the data. It is {period!r}."
+        ) from None
+    return sizes.index.repeat(sizes.to_numpy())[distinct.get_indexer(times)]

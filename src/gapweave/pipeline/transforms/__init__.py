@@ -1,0 +1,68 @@
+"""How each kind of column is shown to the models, and how their estimates are turned back into its values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Self
+
+import numpy as np
+
+from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.pipeline.past import Past
+from gapweave.pipeline.transforms.angles import Angle
+from gapweave.pipeline.transforms.base import Transform
+from gapweave.pipeline.transforms.registers import Register, RegisterRate
+from gapweave.tables import registers
+from gapweave.tables.kinds import Kind
+
+
+@dataclass(frozen=True)
+class Transforms:
+    """The transforms of a table's columns.
+
+    In the encoded panel each column keeps its position, and any further columns of a transform come at the end.
+
+    Attributes:
+        each: Those that are not the identity.
+    """
+
+    kinds: Sequence[Kind]
+    each: list[Transform]
+
+    @classmethod
+    def of(cls, kinds: Sequence[Kind], causal_floors: Sequence[float] | None = None) -> Self:
+        """Choose a transform for each kind. A causal task gives each column's least reading at the fit."""
+        each: list[Transform] = []
+        for column, kind in enumerate(kinds):
+            if kind.period:
+                each.append(Angle(column, kind))
+            elif kind.cumulative and causal_floors is not None:
+                each.append(RegisterRate(column, kind, causal_floors[column]))
+            elif kind.cumulative:
+                each.append(Register(column, kind))
+        return cls(kinds, each)
+
+    @cached_property
+    def origins(self) -> Indices:
+        """For each encoded column, the table's column that it comes from."""
+        further = [transform.column for transform in self.each for _ in range(transform.width - 1)]
+        return np.array([*range(len(self.kinds)), *further], dtype=int)
+
+    @property
+    def unchanged(self) -> Mask:
+        """For each of the table's columns, whether the models see it as it is."""
+        return ~np.isin(np.arange(len(self.kinds)), [transform.column for transform in self.each])
+
+    def forward(self, panel: Panel, past: Past | None = None) -> Panel:
+        if not self.each:
+            return panel
+        values = panel.values.take(self.origins, axis=1)
+        for transform in self.each:
+            values[:, self.origins == transform.column] = transform.forward(panel, past)
+        return panel.with_values(values)
+
+    def inverse(self, encoded: Floats, panel: Panel, past: Past | None = None) -> Floats:
+        values = encoded[:, : len(self.kinds)].copy()
+        for transform in self.each:
+            values[:, transform.column] = transform.inverse(encoded[:, self.origins == transform.column], panel, past)
+        return values
