@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from gapweave.pipeline.past import Past
 from gapweave.pipeline.transforms.angles import Angle
 from gapweave.pipeline.transforms.base import Transform
 from gapweave.pipeline.transforms.registers import Register, RegisterRate
-from gapweave.tables import registers
 from gapweave.tables.kinds import Kind
 
 
