@@ -30,12 +30,10 @@ def test_read_finds_the_table_and_its_times():
     assert str(gw.read("in.csv", timezone="Europe/Berlin").Zeit[0]) == "2024-01-13 00:00:00+01:00"
 
 
-def test_read_keeps_labels_and_a_cell_that_is_no_time_as_text(folder):
+def test_read_keeps_group_labels_as_text(folder):
     rows = [f"2024-01-{day:02},{site},{day}" for site in ("1.1", "1.10") for day in range(1, 20)]
-    (folder / "in.csv").write_text("\n".join(["day,site,level", *rows[:5], "unknown,1.1,3", *rows[5:]]))
-    table = gw.read("in.csv", by="site")
-    assert set(table.site) == {"1.1", "1.10"}
-    assert table.day[5] == "unknown"
+    (folder / "in.csv").write_text("\n".join(["day,site,level", *rows]))
+    assert set(gw.read("in.csv", by="site").site) == {"1.1", "1.10"}
 
 
 def test_fill_file_writes_the_bytes_that_the_command_does(folder):

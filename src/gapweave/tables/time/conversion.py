@@ -17,8 +17,8 @@ from gapweave.tables.time.ticks import datetimes
 def with_date_times(frame: pd.DataFrame, **keywords: Any) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """Convert the column of text that holds the whole time, and return notes on how it was read.
 
-    The text stays if date-times would lose something: a cell that is no time, offsets from UTC that vary by no known
-    zone's rules, or the years from which a typical year's months were taken.
+    The text stays if date-times would lose something: a time that the clocks skipped, offsets from UTC that vary by
+    no known zone's rules, or the years from which a typical year's months were taken.
     """
     table, options = open_table(frame, Options(**keywords))
     if table.time_columns:
