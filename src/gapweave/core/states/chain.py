@@ -54,7 +54,6 @@ class StateChain:
         state_weights, change_weights: The weight of each source of evidence.
         causal: Whether a cell's probabilities rest on no later row.
         miss_ratio: How many wrong fills practice found for each that the probabilities foresaw. NaN without practice.
-        longest: The rows of the longest practice gap.
     """
 
     transitions: Floats
@@ -63,16 +62,13 @@ class StateChain:
     change_weights: Floats
     causal: bool
     miss_ratio: float = np.nan
-    longest: int = 0
 
-    def fills(
-        self, series: StateSeries, rows: Indices | None = None, carried: tuple[Floats, Indices] | None = None
-    ) -> StateFills:
+    def fills(self, series: StateSeries, rows: Indices | None = None, carried: Floats | None = None) -> StateFills:
         """Infer the states of the missing cells.
 
         Args:
             rows: The cells of whole gaps and the readings that end them. By default those of all gaps.
-            carried: For a stream, each group's (group, state) probabilities so far, and its last reading or -1.
+            carried: For a stream, the (group, state) probabilities at each group's last row so far.
         """
         rows = rows_of_gaps(series) if rows is None else rows
         scores = np.zeros((len(rows), series.count)), np.zeros(len(rows))
@@ -80,12 +76,10 @@ class StateChain:
         for total, weights, own in zip(scores, (self.state_weights, self.change_weights), sources, strict=True):
             for weight, evidence in zip(weights, own if len(rows) else (), strict=False):
                 total += weight * evidence
-        lattice = self.outline(series, rows, carried[0] if carried else None)
+        lattice = self.outline(series, rows, carried)
         lattice, is_missing = steered(lattice, *scores), series.states[rows] < 0
         probabilities = (lattice.filtered[0] if self.causal else lattice.smoothed)[is_missing]
         nearest = np.append(series.states, -1)[nearest_reading(series.panel, series.states >= 0, self.causal)]
-        if carried:
-            nearest = np.where(nearest < 0, carried[1][series.panel.group_of_row], nearest)
         nearest = nearest[rows[is_missing]]
         nearest = np.where(nearest < 0, probabilities.argmax(axis=1), nearest)
         return StateFills(rows[is_missing], probabilities, nearest, lattice, is_missing)
@@ -99,7 +93,7 @@ class StateChain:
         initial[is_first] = self.evidence.shares if carried is None else carried[group[is_first]]
         # A longer wait makes a change likelier, but never likelier than no change.
         rate = 1 - self.evidence.shares @ np.diag(self.transitions)
-        waits = np.nan_to_num(panel.times[rows] - series.previous[rows, -1], nan=1).clip(0.01, max(0.5 / rate, 1))
+        waits = np.nan_to_num(panel.times[rows] - series.previous[rows, -1], nan=1).clip(0.01, max(0.5 / max(rate, 1e-9), 1))
         return Lattice(self.transitions, starts, initial, allowed_states(series.states[rows], series.count), waits)
 
 

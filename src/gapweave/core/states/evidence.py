@@ -139,7 +139,10 @@ class Evidence:
         for predictor in self.predictors:
             bins = predictor.bins(series)
             shares = np.vstack([predictor.shares, self.shares])[bins[rows]]
-            yield np.log(shares / self.shares)
+            scores = np.log(shares / self.shares)
+            # The tables know nothing of new values, and so must not count against them.
+            scores[:, -1] = scores.max(axis=1)
+            yield scores
             if self.by_group:
                 keys = np.where(bins < 0, np.nan, panel.group_of_row * len(predictor.shares) + bins)
                 yield _score(_counts_sharing(keys, series, rows), shares)

@@ -37,14 +37,13 @@ def fit_chain(panel: Panel, column: int, known: Floats, causal: bool, rng: np.ra
         return chain
     blind = [(replace(chain, evidence=evidence.refitted(shown)), shown, rows) for shown, rows in rounds]
     chain = _best_weights(chain, [_Practice.of(*each, series.states) for each in blind])
-    found = foreseen = longest = 0
+    found = foreseen = 0.0
     for own, shown, rows in blind:
         fills = replace(chain, evidence=own.evidence).fills(shown, rows)
         truth, chosen = series.states[fills.rows], fills.chosen()
         found += (chosen != truth)[truth >= 0].sum()
         foreseen += fills.chance_of_wrong(chosen)[truth >= 0].sum()
-        longest = max(longest, np.diff(fills.lattice.starts, append=len(rows)).max())
-    return replace(chain, miss_ratio=float((found + _PRIOR_MISSES) / (foreseen + _PRIOR_MISSES)), longest=int(longest))
+    return replace(chain, miss_ratio=float((found + _PRIOR_MISSES) / (foreseen + _PRIOR_MISSES)))
 
 
 def _transitions(series: StateSeries) -> Floats:
@@ -60,7 +59,7 @@ def _transitions(series: StateSeries) -> Floats:
     # Each state is imagined to have had a few more spells of the usual length, which ended as spells usually do.
     spell, entries = (exposure.sum() + 10) / (changes.sum() + 1), changes.sum(axis=0) + shares
     usual = entries * (1 - np.eye(count))
-    rates = (changes + 3 * usual / usual.sum(axis=1, keepdims=True)) / (exposure[:, None] + 3 * spell)
+    rates = (changes + 3 * usual / (usual.sum(axis=1, keepdims=True) + 1e-300)) / (exposure[:, None] + 3 * spell)
     rates /= np.maximum(rates.sum(axis=1, keepdims=True) / 0.999, 1)
     return rates + np.diag(1 - rates.sum(axis=1))
 
