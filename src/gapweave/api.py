@@ -40,6 +40,7 @@ def reconstruct(
     mask: Any = None,
     circular: Any = None,
     cumulative: Any = None,
+    categorical: Any = None,
     estimate: str = "median",
     max_gap: Any = None,
     edges: bool = True,
@@ -69,6 +70,8 @@ def reconstruct(
         mask: True for the cells, or the rows, to treat as missing.
         circular: Columns that wrap round at 360, or a mapping to their periods. ``"none"``: there are none.
         cumulative: Registers that only rise, apart from resets. ``"none"``: there are none.
+        categorical: Columns of states, such as modes or codes, to fill with values that occur in them. Text is filled
+            only if it is named here, and evident numeric states are found. ``"none"``: there are none.
         estimate: ``"median"`` for the least absolute error, or ``"mean"`` for unbiased totals.
         max_gap: A number of rows, or a duration such as ``"6h"``. A longer gap is left wholly empty.
         edges: Whether to fill before the first and after the last reading too.

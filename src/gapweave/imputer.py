@@ -72,6 +72,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         mask: Any = None,
         circular: Any = None,
         cumulative: Any = None,
+        categorical: Any = None,
         estimate: str = "median",
         max_gap: Any = None,
         edges: bool = True,
@@ -82,6 +83,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         self.time, self.time_format, self.timezone, self.across = time, time_format, timezone, across
         self.by, self.groups, self.columns, self.ignore = by, groups, columns, ignore
         self.na, self.mask, self.circular, self.cumulative = na, mask, circular, cumulative
+        self.categorical = categorical
         self.estimate, self.max_gap, self.edges, self.bounds, self.seed = estimate, max_gap, edges, bounds, seed
 
     def fit(self, X: Any, y: Any = None, *, mask: Any = None, time: Any = None) -> Self:

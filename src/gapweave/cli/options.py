@@ -156,6 +156,9 @@ class ModelOptions:
         Texts, Option(metavar="COLUMNS[=PERIOD]", help="Columns that wrap round, such as wind direction; or 'none'.")
     ] = None
     cumulative: Annotated[Texts, Option(metavar="COLUMNS", help="Meter registers and accumulators; or 'none'.")] = None
+    categorical: Annotated[
+        Texts, Option(metavar="COLUMNS", help="Columns of states, also text, to fill with their own values; or 'none'.")
+    ] = None
     groups: Annotated[Text, Option(metavar="HOW", help="With --by: linked, pooled or separate.")] = None
     seed: Annotated[Count, Option(min=0, metavar="N", help="Every random draw comes from it; by default 0.")] = None
 
@@ -165,6 +168,7 @@ class ModelOptions:
             bounds=self._bounds(frame),
             circular=self._periods(frame),
             cumulative=_names_or_none(self.cumulative, frame),
+            categorical=_names_or_none(self.categorical, frame),
             groups=self.groups,
             seed=self.seed,
         )

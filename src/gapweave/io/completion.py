@@ -102,13 +102,13 @@ class Completion:
         for (name, column), filled in zip(data.items(), result.was_filled.to_numpy(bool).T, strict=True):
             rows = filled.nonzero()[0]
             added = suffixed[name] = {"filled": filled} if flags and (len(rows) or name in decimals) else {}
-            if len(rows) and np.isnan(numbers := as_floats(column))[rows].all():
-                # The fills are the words True and False, and so copies of other cells.
+            kind = kinds.get(name, _UNCONSTRAINED)
+            if len(rows) and (np.isnan(numbers := as_floats(column))[rows].all() or kind.labelled):
+                # The fills are labels, or the words True and False, and so copies of other cells.
                 changes[name] = _copied_cells(read[name], column, rows)
                 tables = dict(zip(("lower", "upper"), interval or (), strict=False)) | drawn
                 added |= {suffix: _copied_cells(read[name], table[name], rows) for suffix, table in tables.items()}
             elif len(rows):
-                kind = kinds.get(name, _UNCONSTRAINED)
                 readings = as_floats(read[name]) if len(rows) == len(filled) else numbers[~filled]
                 places = decimals[name] if name in decimals else decimals_needed(readings)
                 places = None if places is None or kind.fitted_decimals is None else max(places, kind.fitted_decimals)

@@ -14,6 +14,10 @@ from gapweave.methods.causal.locf import CausalLocf
 _FEWEST_TO_LEARN_FROM = 12
 
 
+class SimpleRule:
+    """Marks a method that is chosen for its rule. It fills states by that rule too, and not by their own model."""
+
+
 @dataclass(frozen=True)
 class LinearModel(Model):
     means: Floats
@@ -23,7 +27,7 @@ class LinearModel(Model):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Linear(Method):
+class Linear(SimpleRule, Method):
     """Straight lines in real time; the nearest value at the edges."""
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> LinearModel:
@@ -41,7 +45,7 @@ class LocfModel(Model):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Locf(Method):
+class Locf(SimpleRule, Method):
     """The last observation carried forward; the first one carried back to the start."""
 
     repeats_readings: ClassVar[bool] = True
@@ -65,7 +69,7 @@ class MeanModel(Model):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Mean(Method):
+class Mean(SimpleRule, Method):
     """The mean of the column, within each group."""
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> MeanModel:

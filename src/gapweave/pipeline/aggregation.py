@@ -27,7 +27,7 @@ def aggregate(output: Output, period: Any, how: str, level: float) -> pd.DataFra
     check_level(level)
     if how not in ("sum", "mean"):
         raise OptionError(f"A period's figure must be its sum or its mean, not {how!r}.")
-    parsed, columns = output.parsed, np.flatnonzero(output.parsed.asked)
+    parsed, columns = output.parsed, np.flatnonzero(output.parsed.asked & [not kind.labelled for kind in output.kinds])
     periods = _Periods.of(parsed, parsed.timeline.expected & (parsed.timeline.future | bool(output.fill)), period)
     output = _with_absent_rows(output)
     gaps = missing_cells(parsed)

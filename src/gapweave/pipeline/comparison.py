@@ -81,9 +81,9 @@ def compare(
         parsed = read(data, options)
         trials, task = _forecast_trials(parsed, horizon, origins or _USUAL_ORIGINS)
 
-    periods = np.array([kind.period for kind in learn_kinds(parsed, options)[0]])
+    kinds = learn_kinds(parsed, options)[0]
     scores = {
-        name: score(name, partial(predict_blind, parsed, options, method, horizon), trials, parsed.panel, periods)
+        name: score(name, partial(predict_blind, parsed, options, method, horizon), trials, parsed.panel, kinds)
         for name, method in rivals.items()
     }
     table = pd.DataFrame(map(asdict, scores.values()), pd.Index(scores, name="method")).drop(columns="notes")

@@ -82,7 +82,7 @@ def continuous(
     ``reconstruct``.
     """
     stated = {name: value for name, value in locals().items() if name not in ("data", "method")}
-    options, method = Options(**stated, cumulative="none"), FILLERS.resolve(method)
+    options, method = Options(**stated, cumulative="none", categorical="none"), FILLERS.resolve(method)
     if not isinstance(method, MimRbfnn):
         raise OptionError(f"The method {FILLERS.name_of(method)} fits no function of time. Use mim-rbfnn or mis-rbfnn.")
     parsed = read(data, options)

@@ -40,6 +40,7 @@ def fill_summary(output: Output) -> tuple[pd.DataFrame, dict[str, int], list[str
         *absent_row_notes(absent, insert),
         *output.fitted.notes,
         *prediction_notes(fill),
+        *_state_notes(fill),
         *left_notes,
         *_invention_notes(parsed, fill.filled),
         *_unchecked_notes(fill),
@@ -87,6 +88,13 @@ def prediction_notes(prediction: Prediction) -> list[str]:
     # A causal task drops each guess at the row that refutes it.
     kinds = revised(prediction.kinds, parsed.panel) if isinstance(prediction.task, CausalFill) else prediction.kinds
     return [*prediction.notes, *bound_notes(parsed, kinds, prediction.estimates, prediction.filled[problem.rows])]
+
+
+def _state_notes(fill: Prediction) -> list[str]:
+    states = [at for at, kind in enumerate(fill.kinds) if kind.states is not None and fill.filled[:, at].any()]
+    named = listed(map(fill.parsed.label, states))
+    how = "" if any(kind.states_by_rule for kind in fill.kinds) else "come from a Markov chain, and "
+    return [f"The states of {named} {how}have the share of wrong fills as their error."] if states else []
 
 
 def left_note(reason: str, cells: int, labels: Iterable[str] = ()) -> str:

@@ -6,11 +6,13 @@ from dataclasses import replace
 from gapweave.methods.base import Method
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.registry import FILLERS, FORECASTERS
+from gapweave.methods.simple import SimpleRule
 from gapweave.pipeline.filling import Fill
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.forecasting import Forecast
 from gapweave.pipeline.prediction import Task
 from gapweave.pipeline.streaming import CausalFill
+from gapweave.pipeline.transforms.states import with_chains
 from gapweave.tables.kinds import Kind, learn_kinds
 from gapweave.tables.options import Options
 from gapweave.tables.parsing import ParsedTable
@@ -41,6 +43,9 @@ def fit(
     schema = settled[0] if settled else Schema.of(parsed, kinds, causal)
     if causal and filler.repeats_readings:
         kinds, notes = learn_kinds(parsed, replace(options, cumulative="none"))
+    if isinstance(filler, SimpleRule) or isinstance(forecaster, SimpleRule):
+        kinds = [replace(kind, states_by_rule=kind.states is not None) for kind in kinds]
+    kinds = with_chains(kinds, parsed.panel, forecaster is not None, causal, options.seed)
     fitted = Fitted(filler, options, schema, tuple(kinds), tuple(notes), forecaster=forecaster, horizon=horizon)
     for task in only_for:
         fitted = task.fit(fitted, parsed, complete=False)
@@ -55,6 +60,7 @@ def completed(fitted: Fitted, parsed: ParsedTable) -> Fitted:
         fitted = task.fit(fitted, parsed, complete=True)
     decimals = map(parsed.decimals_shown, parsed.value_columns)
     kinds = tuple(replace(kind, fitted_decimals=shown) for kind, shown in zip(fitted.kinds, decimals, strict=True))
+    kinds = with_chains(kinds, parsed.panel, True, fitted.causal, fitted.options.seed)
     return replace(fitted, options=fitted.options.portable(), kinds=kinds, complete=True)
 
 

@@ -105,9 +105,9 @@ class Output:
         in_fill, in_forecast = _numbered(self.fill, filled), _numbered(self.forecast, unread)
         in_forecast = in_forecast[~self.parsed.timeline.future]
         shared = (in_fill >= 0) & (in_forecast >= 0)
-        for before, after in zip(past.scores(filled), future.scores(unread), strict=True):
+        for number, (before, after) in enumerate(zip(past.scores(filled), future.scores(unread), strict=True)):
             before[in_fill[shared]] = after[in_forecast[shared]]
-            yield self._joined([past.drawn(before), future.drawn(after[is_wanted])])
+            yield self._joined([past.drawn(before, number), future.drawn(after[is_wanted], number)])
 
     @cached_property
     def _inserted_times(self) -> dict[int, Any]:

@@ -42,7 +42,7 @@ class Problem:
         """Pose the problem to models that see the rows on the grid, on both sides of each gap."""
         transforms, on_grid = Transforms.of(kinds), parsed.timeline.on_grid
         encoded = transforms.forward(parsed.panel)
-        needed = wanted[:, transforms.origins] if transforms.each else wanted
+        needed = transforms.needed(wanted)
         if not on_grid.all():
             # A gap off the grid is interpolated from its neighbours on it, and shares their error.
             needed = (needed | (np.isnan(encoded.values) & needed[~on_grid].any(axis=0)))[on_grid]
@@ -51,6 +51,11 @@ class Problem:
     @property
     def baseline_name(self) -> str:
         return "linear interpolation"
+
+    @property
+    def decoded_rows(self) -> tuple[Panel, Indices]:
+        """The readings that the transforms work on, and the row of the parsed table's panel for each of their rows."""
+        return self.parsed.panel, np.arange(self.parsed.panel.rows)
 
     def baseline(self, columns: Indices) -> Floats:
         """Fill these columns of the series from their own readings in each group. That serves where no model does."""

@@ -13,6 +13,7 @@ from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.practice import practice_gaps
 from gapweave.core.progress import track
 from gapweave.core.scaling import Scaler
+from gapweave.tables.kinds import Kind
 
 PATTERNS = ("own", "points", "runs", "outages")
 
@@ -34,8 +35,10 @@ class Score:
     notes: tuple[str, ...] = ()
 
 
-def score(name: str, attempt: Attempt, trials: Sequence[tuple[Mask, Mask]], panel: Panel, periods: Floats) -> Score:
-    """Score on observed cells only. An error in a column with a period is taken the shorter way round."""
+def score(
+    name: str, attempt: Attempt, trials: Sequence[tuple[Mask, Mask]], panel: Panel, kinds: Sequence[Kind]
+) -> Score:
+    """Score on observed cells only. An angle's error is taken the shorter way round, and a wrong state counts 1."""
     found, notes, start = [], [], time.perf_counter()
     for unseen, wanted in track(f"Testing {name}", trials):
         try:
@@ -49,12 +52,14 @@ def score(name: str, attempt: Attempt, trials: Sequence[tuple[Mask, Mask]], pane
     estimate, truth, column = map(np.concatenate, zip(*found, strict=True))
     if not len(truth):
         return Score(failure="No hidden reading could be estimated.")
-    miss, turn = estimate - truth, periods[column]
+    miss, turn = estimate - truth, np.array([kind.period for kind in kinds])[column]
     miss -= turn * np.round(np.divide(miss, turn, out=np.zeros_like(miss), where=turn > 0))
+    is_state = np.array([kind.states is not None for kind in kinds])[column]
+    miss, truth = np.where(is_state, miss != 0, miss), np.where(is_state, 1, truth)
     scored_columns, column = np.unique(column, return_inverse=True)
     scale, none = Scaler.standard(panel.values[:, scored_columns]).scale[column], np.zeros_like(miss)
     return Score(
-        scaled_mae=mae(miss / scale, none),
+        scaled_mae=mae(miss / np.where(is_state, 1, scale), none),
         mae=mae(miss, none),
         rmse=float(np.hypot.reduce(miss, initial=0) / np.sqrt(len(miss))),
         mre=mae(miss, none) / mae(truth, none) if truth.any() else np.nan,

@@ -46,7 +46,15 @@ class StateUncertainty:
                 lengths = gap_lengths(panel.with_values(panel.values[:, [each.column]]))[inferred.fills.rows, 0]
                 cells = place[inferred.fills.rows], each.column
                 found.append(
-                    cls(each.column, chain, inferred, cells[0], prediction.values[cells], prediction.filled[cells], lengths)
+                    cls(
+                        each.column,
+                        chain,
+                        inferred,
+                        cells[0],
+                        prediction.values[cells],
+                        prediction.filled[cells],
+                        lengths,
+                    )
                 )
         return found
 
@@ -62,7 +70,7 @@ class StateUncertainty:
         return self._or_fill(self.inferred.of(self.inferred.fills.drawn(rng)))
 
     def errors(self) -> pd.DataFrame:
-        """Return for each filled cell the chance that it is wrong, beside that of the nearest value. A state has no bias."""
+        """Return each fill's chance of being wrong, beside that of the nearest value. A state has no bias."""
         fills = self.inferred.fills
         own = fills.chance_of_wrong((self.inferred.values == self.fill[:, None]).argmax(axis=1))
         cells = {

@@ -108,6 +108,10 @@ class CausalProblem(Problem):
     def baseline_name(self) -> str:
         return "carrying the last reading forward"
 
+    @property
+    def decoded_rows(self) -> tuple[Panel, Indices]:
+        return self.readings, np.flatnonzero(self.rows)
+
     def baseline(self, columns: Indices) -> Floats:
         return self.carried[:, columns]
 
@@ -136,7 +140,7 @@ def _problem(fitted: Fitted, parsed: ParsedTable, state: StreamState, slots: Ind
         encoded=encoded,
         rows=shown,
         series=replace(series, panel=encoded),
-        needed=wanted[:, transforms.origins],
+        needed=transforms.needed(wanted),
         readings=panel,
         carried=past.latest("carried", encoded.values),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from numbers import Integral, Real
 from statistics import NormalDist
 
@@ -16,6 +17,7 @@ from gapweave.core.panel import Floats, Mask
 from gapweave.core.practice import longest_checked
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.prediction import PartPrediction, Prediction
+from gapweave.pipeline.state_uncertainty import StateUncertainty
 
 ERRORS = ["expected_mae", "expected_bias", "linear_mae", "linear_bias"]
 _KEYS = ["column", "length_bin", "checked"]
@@ -36,6 +38,11 @@ class Uncertainty:
         """The predictive distribution of the wanted cells of each part."""
         return self.prediction.task.distributions(self.fitted, self.prediction.parts)
 
+    @cached_property
+    def states(self) -> list[StateUncertainty]:
+        """That of each column of states, which takes the place of the method's own."""
+        return StateUncertainty.of(self.fitted, self.prediction)
+
     @property
     def is_measured(self) -> bool:
         """Whether the errors can be given without any further fit."""
@@ -52,6 +59,8 @@ class Uncertainty:
             column, own = transform.column, problem.transforms.origins == transform.column
             widths = encoded[1][:, own] - encoded[0][:, own]
             ends[..., column] = transform.interval(ends[..., column], values[:, column], widths, level)
+        for each in self.states:
+            ends[:, each.rows, each.column] = each.quantile(0.5 - level / 2), each.quantile(0.5 + level / 2)
         return np.minimum(ends[0], values), np.maximum(ends[1], values)
 
     def means(self) -> Floats:
@@ -61,11 +70,14 @@ class Uncertainty:
             return prediction.values
         unrounded = [replace(kind, whole=False, decimals=None) for kind in prediction.kinds]
         problem = replace(prediction.problem, transforms=replace(prediction.problem.transforms, kinds=unrounded))
-        return problem.decoded(prediction.with_estimates([each.mean() for each in self.distributions]))
+        means = problem.decoded(prediction.with_estimates([each.mean() for each in self.distributions]))
+        for each in self.states:
+            means[each.rows, each.column] = each.inferred.mean()
+        return means
 
     def draws(self) -> Iterator[Floats]:
         """Yield endless completions, the same ones at each call."""
-        return map(self.drawn, self.scores([part.wanted for part in self.prediction.parts]))
+        return map(self.drawn, self.scores([part.wanted for part in self.prediction.parts]), count())
 
     def scores(self, cells: Sequence[Mask]) -> Iterator[Floats]:
         """Yield endless standard normal scores for these missing cells of each part, laid end to end."""
@@ -79,11 +91,16 @@ class Uncertainty:
         while True:
             yield np.concatenate([np.empty(0), *map(next, sources)])
 
-    def drawn(self, scores: Floats) -> Floats:
-        """Return the completion at these scores of all parts' wanted cells."""
+    def drawn(self, scores: Floats, number: int) -> Floats:
+        """Return the completion at these scores of all parts' wanted cells. Its ``number`` seeds its states."""
         pieces = np.split(scores, np.cumsum([len(each.median) for each in self.distributions], dtype=int))
         values = [each.drawn(own) for each, own in zip(self.distributions, pieces, strict=False)]
-        return self.prediction.problem.decoded(self.prediction.with_estimates(values), keep_totals=False)
+        completion = self.prediction.problem.decoded(self.prediction.with_estimates(values), keep_totals=False)
+        for each in self.states:
+            completion[each.rows, each.column] = each.drawn(
+                np.random.default_rng([self.fitted.options.seed, 5, each.column, number])
+            )
+        return completion
 
     @cached_property
     def accuracy(self) -> pd.DataFrame:
@@ -99,6 +116,9 @@ class Uncertainty:
             errors[column == transform.column] = transform.errors(errors[column == transform.column])
         table = table.assign(column=column, **dict(zip(ERRORS, errors.T, strict=True)))
         table = table.groupby(_KEYS, as_index=False).mean().astype({"cells": int})
+        for each in self.states:
+            own = each.errors().groupby(_KEYS, as_index=False).agg({"cells": "sum"} | dict.fromkeys(ERRORS, "mean"))
+            table = pd.concat([table[table["column"] != each.column], own])
         return table.sort_values(_KEYS, ascending=[True, True, False], ignore_index=True)
 
     @cached_property

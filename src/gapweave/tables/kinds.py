@@ -1,16 +1,19 @@
 """The values that a column can take, learned once as plain data and then applied to any fill of that column."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from gapweave.core.errors import OptionError
 from gapweave.core.geometry import Runs
 from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.states.chain import StateChain
 from gapweave.tables import angles, registers
 from gapweave.tables.options import Options, limits, says_none
 from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.states import FewValues, commonest_first
+from gapweave.tables.values import ValueColumn
 from gapweave.tables.wording import listed, spelled, words
 
 # By chance alone, five readings that are as likely negative as positive are all positive once in 32 times.
@@ -34,6 +37,9 @@ class Kind:
             for full precision.
         stated_bounds, stated_register: Whether the user gave the bounds, or said that it is cumulative. What was only
             guessed is dropped when later readings contradict it.
+        states: The values of a column of states, the commonest first. None for any other column.
+        labelled: Whether those only number the column's text or categories.
+        states_by_rule: Whether the method is a simple rule, which then fills the states in place of their ``chain``.
     """
 
     lower: float = -np.inf
@@ -47,6 +53,10 @@ class Kind:
     fitted_decimals: int | None = 0
     stated_bounds: bool = False
     stated_register: bool = False
+    states: tuple[float, ...] | None = None
+    labelled: bool = False
+    states_by_rule: bool = False
+    chain: StateChain | None = field(default=None, repr=False, compare=False)
 
     @property
     def places(self) -> int | None:
@@ -55,30 +65,40 @@ class Kind:
 
 
 def learn_kinds(parsed: ParsedTable, options: Options) -> tuple[list[Kind], list[str]]:
-    """Return the kind of each column of the panel, and notes on the angles and registers that were guessed."""
+    """Return the kind of each column of the panel, and notes on the angles, registers and states that were guessed."""
     table, panel = parsed.table, parsed.panel
     bounds = {at: limits(pair) for at, pair in table.by_column(options.bounds, "bounds").items()}
     circular, cumulative = (_stated(parsed, getattr(options, name), name) for name in ("circular", "cumulative"))
+    categorical = _stated_states(parsed, options, {*circular, *cumulative})
     kinds = []
     guessed: dict[tuple[str, str], list[str]] = {}
     for column, value_column in enumerate(parsed.value_columns):
         at, name = value_column.position, words(table.name(value_column.position))
         seen = value_column.values[~np.isnan(value_column.values)]
+        if at in categorical:
+            kinds.append(_of_states(value_column, seen))
+            continue
         period = angles.stated_period(circular[at], seen) if at in circular else 0.0
-        rises, guess = at in cumulative, None
+        rises, guess, few = at in cumulative, None, None
         if len(seen) and not period and not rises:
             if not says_none(options.circular) and (period := angles.evident_period(panel, column, name)):
                 guess = "circular", f"a direction that wraps round every {period:.4g}"
             elif not says_none(options.cumulative) and (rises := registers.is_register(panel, column, name)):
                 guess = "cumulative", "a register that only rises"
+            elif not says_none(options.categorical) and at not in bounds and (few := FewValues.of(panel, column)):
+                guess = _described(few, value_column)
         if guess and parsed.asked[column] and np.isnan(panel.values[:, column]).any():
             guessed.setdefault(guess, []).append(parsed.label(column))
 
+        if few and few.are_states:
+            kinds.append(replace(_of_states(value_column, seen), keeps_total=options.estimate == "mean"))
+            continue
         if period:
             start = angles.lowest_angle(name, seen, period)
             kinds.append(Kind(start, start + period, value_column.whole, period))
             continue
         kind = _bounded(parsed, column, seen, bounds.get(at)) if len(seen) else Kind(*bounds.get(at, ()))
+        kind = replace(kind, whole=True) if few and few.are_scores else kind
         resets = registers.reset_schedule(panel, column) if rises else None
         keeps_total = options.estimate == "mean" and not rises
         kind = replace(kind, cumulative=rises, resets=resets, keeps_total=keeps_total, decimals=value_column.decimals)
@@ -90,6 +110,27 @@ def learn_kinds(parsed: ParsedTable, options: Options) -> tuple[list[Kind], list
     return kinds, notes
 
 
+def _described(few: FewValues, value_column: ValueColumn) -> tuple[str, str] | None:
+    if few.are_states:
+        return "categorical", "states, with values that occur"
+    return ("categorical", "scores, with whole numbers") if few.are_scores and not value_column.whole else None
+
+
+def _of_states(value_column: ValueColumn, seen: Floats) -> Kind:
+    return Kind(whole=value_column.whole, states=commonest_first(seen), labelled=value_column.labels is not None)
+
+
+def _stated_states(parsed: ParsedTable, options: Options, taken: set[int]) -> list[int]:
+    """Return the positions of the columns that ``categorical=`` names, of which none may have another kind."""
+    named = [] if says_none(options.categorical) else parsed.table.find(options.categorical, "categorical")
+    if clash := [at for at in named if at in taken]:
+        raise OptionError(
+            f"{spelled('categorical')} names {parsed.table.labels(clash)}, which is circular or cumulative too. "
+            "Give it one kind."
+        )
+    return named
+
+
 def bound_notes(parsed: ParsedTable, kinds: Sequence[Kind], fills: Floats, wanted: Mask) -> list[str]:
     """Return notes on the columns in which a guessed bound, or the guess of a switch, changes a ``wanted`` fill.
 
@@ -97,11 +138,17 @@ def bound_notes(parsed: ParsedTable, kinds: Sequence[Kind], fills: Floats, wante
     """
     held, switches = [], []
     for column, (kind, value_column) in enumerate(zip(kinds, parsed.value_columns, strict=True)):
-        if kind.period or kind.cumulative or not len(values := fills[wanted[:, column], column]):
+        if (
+            kind.period
+            or kind.cumulative
+            or kind.states is not None
+            or not len(values := fills[wanted[:, column], column])
+        ):
             continue
         # What the method's own arithmetic adds is no change.
         noise = 1e-9 * np.fmax.reduce(np.abs(values))
-        if kind.whole and not value_column.whole and (np.abs(values - values.clip(0, 1).round()) > noise).any():
+        is_switch = kind.whole and not value_column.whole and kind.upper == 1
+        if is_switch and (np.abs(values - values.clip(0, 1).round()) > noise).any():
             switches.append(parsed.label(column))
         elif not kind.stated_bounds:
             ends = [f"at least {kind.lower:g}"] * bool((values < kind.lower - noise).any())

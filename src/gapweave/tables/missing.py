@@ -14,6 +14,7 @@ from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Indices, Mask
 from gapweave.tables import codes
 from gapweave.tables.codes import CodeStatus, FittedRange, Outlier
+from gapweave.tables.labels import without_missing_labels
 from gapweave.tables.options import Options, as_list, says_none
 from gapweave.tables.table import Table
 from gapweave.tables.values import ValueColumn
@@ -60,9 +61,12 @@ def with_missing_marked(
     findings = [
         finding
         for value_column, fitted_range in zip_longest(value_columns, fitted_ranges)
-        if not any(map(says_none, stated.get(value_column.position, [])))
+        if value_column.labels is None and not any(map(says_none, stated.get(value_column.position, [])))
         for finding in _findings(value_column, group, members, fitted_range, causal)
     ]
+    # A state is apart from the others and often repeated by its nature.
+    states = [] if says_none(options.categorical) else table.find(options.categorical, "categorical")
+    findings = [each for each in findings if each.position not in states or _is_code_among_states(each.outlier)]
     if table.time_columns:
         # A row that never changes is a fixed amount, as a budget's rent is, whatever its sign.
         findings = [each for each in findings if not _is_level_of_groups(each, value_columns[0], group, any_sign=True)]
@@ -75,6 +79,11 @@ def with_missing_marked(
     for finding in findings:
         marked[finding.position] = _without_code(marked[finding.position], finding)
     return list(marked.values()), [*_code_notes(table, findings), *_word_notes(table, value_columns)]
+
+
+def _is_code_among_states(outlier: Outlier) -> bool:
+    """Whether a value is a code even in a column of states, where 99 may be a thunderstorm."""
+    return outlier.verdict is CodeStatus.CODE and (outlier.value < 0 or outlier.value >= 999)
 
 
 def masks_of(table: Table, mask: Any) -> dict[int, Mask]:
@@ -113,6 +122,8 @@ def _numbers_among(stated: Sequence[Any]) -> list[float]:
 def _without_stated(table: Table, value_column: ValueColumn, mask: Mask | None, stated: Sequence[Any]) -> ValueColumn:
     """Return the measure with gaps where the user's ``mask`` or ``stated`` codes and words say so."""
     missing = np.zeros(table.rows, dtype=bool) if mask is None else mask.copy()
+    if value_column.labels is not None:
+        value_column, stated = without_missing_labels(value_column, stated), ()
     for code in _numbers_among(stated):
         missing |= codes.matches(value_column.values, code)
     _refuse_infinities(table, value_column, missing)
@@ -296,7 +307,7 @@ def _code_notes(table: Table, findings: Sequence[_Finding]) -> Iterator[str]:
 
 
 def _word_notes(table: Table, value_columns: Sequence[ValueColumn]) -> Iterator[str]:
-    by_words: dict[tuple[str, ...], list[int]] = {}
+    by_words: dict[tuple[tuple[str, ...], bool], list[int]] = {}
     for value_column in value_columns:
         if value_column.kept is not None:
             example = table.columns[value_column.position].iloc[value_column.kept.argmax()]
@@ -307,7 +318,8 @@ def _word_notes(table: Table, value_columns: Sequence[ValueColumn]) -> Iterator[
                 f"value, name it in {spelled('na')}."
             )
         if value_column.words:
-            by_words.setdefault(value_column.words, []).append(value_column.position)
-    for words, positions in by_words.items():
+            by_words.setdefault((value_column.words, value_column.labels is not None), []).append(value_column.position)
+    for (words, are_states), positions in by_words.items():
         shown = listed(map(repr, words))
-        yield f"Words in place of numbers ({shown}) were read as missing in {table.labels(positions)}."
+        usual = "states" if are_states else "numbers"
+        yield f"Words in place of {usual} ({shown}) were read as missing in {table.labels(positions)}."

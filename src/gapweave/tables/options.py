@@ -33,6 +33,7 @@ class Options:
     mask: Any = None
     circular: Any = None
     cumulative: Any = None
+    categorical: Any = None
     estimate: str = "median"
     max_gap: Any = None
     edges: bool = True

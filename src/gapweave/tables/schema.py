@@ -14,6 +14,7 @@ from gapweave.tables.codes import FittedRange
 from gapweave.tables.containers import ArrayTable
 from gapweave.tables.group_keys import Label, group_labels, group_numbers
 from gapweave.tables.kinds import Kind
+from gapweave.tables.labels import labelled_column
 from gapweave.tables.missing import with_missing_marked
 from gapweave.tables.options import Options
 from gapweave.tables.parsing import ParsedTable, open_table, with_timeline
@@ -197,10 +198,13 @@ def _template(value_column: ValueColumn, asked: bool, least: float, greatest: fl
         FittedRange(codes, least, greatest),
         value_column.decimal_mark,
         value_column.notation,
+        None if value_column.labels is None else tuple(value_column.labels.values()),
     )
 
 
 def _measure(table: Table, position: int, template: Template) -> ValueColumn:
+    if template.labels is not None:
+        return labelled_column(table.columns[position], position, template.labels)
     if value_column := value_column_of(table.columns[position], position, True, template):
         return value_column
     raise DataError(f"{table.label(position)} holds no numbers, as it did when the model was fitted.")

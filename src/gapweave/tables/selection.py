@@ -8,6 +8,7 @@ import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Indices, Mask
+from gapweave.tables.labels import labelled_column
 from gapweave.tables.missing import with_missing_marked
 from gapweave.tables.options import Options, says_none
 from gapweave.tables.roles import Role, presence_marks, roles_of
@@ -17,6 +18,7 @@ from gapweave.tables.values import ValueColumn, empty_value_column, value_column
 from gapweave.tables.wording import spelled
 
 _TO_FILL = f" To fill such a column, name it in {spelled('columns')}."
+_AS_STATES = f" To fill text as states, name it in {spelled('categorical')}."
 
 
 @dataclass(frozen=True)
@@ -38,13 +40,18 @@ class Selection:
 def select_columns(table: Table, positions: Sequence[int], group: Indices, clock: Clock, options: Options) -> Selection:
     """Sort the columns at these positions. One that an option names is always taken for a column of readings."""
     chosen = table.find(options.columns, "columns")
-    named = {*chosen, *_named_by(table, options, "circular"), *_named_by(table, options, "cumulative")}
+    states = _named_by(table, options, "categorical")
+    if clash := [at for at in states if at not in positions]:
+        raise OptionError(
+            f"{spelled('categorical')} names {table.labels(clash)}, which is the time, a group or ignored."
+        )
+    named = {*chosen, *states, *_named_by(table, options, "circular"), *_named_by(table, options, "cumulative")}
     roles = roles_of(table, [at for at in positions if at not in named], group, clock)
-    found, notes = _measures(table, [at for at in positions if at not in roles], chosen, roles)
+    found, notes = _measures(table, [at for at in positions if at not in roles], chosen, states, roles)
     found, code_notes = with_missing_marked(table, found, group, options)
     if options.columns is not None:
         return Selection(roles, found, np.array([each.position in chosen for each in found]), notes + code_notes)
-    if marks := presence_marks(found):
+    if marks := [at for at in presence_marks(found) if at not in states]:
         notes.append(f"Taken for marks of presence, 1 or blank, and not filled: {table.labels(marks)}.{_TO_FILL}")
     return Selection(roles, found, np.array([each.position not in marks for each in found]), notes + code_notes)
 
@@ -55,15 +62,23 @@ def _named_by(table: Table, options: Options, option: str) -> list[int]:
 
 
 def _measures(
-    table: Table, positions: Sequence[int], chosen: Sequence[int], roles: dict[int, Role]
+    table: Table, positions: Sequence[int], chosen: Sequence[int], states: Sequence[int], roles: dict[int, Role]
 ) -> tuple[list[ValueColumn], list[str]]:
     """Read as numbers those of these columns that hold readings, and return notes on the others."""
-    candidates = {at: value_column_of(table.columns[at], at, at in chosen) for at in positions}
+    labelled = [at for at in states if table.columns[at].dtype.kind not in "iufb"]
+    candidates = {
+        at: labelled_column(table.columns[at], at)
+        if at in labelled
+        else value_column_of(table.columns[at], at, at in [*chosen, *states])
+        for at in positions
+    }
     missing_words = {word for value_column in candidates.values() if value_column for word in value_column.words}
     for at in positions:
         candidates[at] = candidates[at] or empty_value_column(table.columns[at], at, missing_words)
     if text := [at for at in chosen if candidates.get(at) is None]:
-        raise OptionError(f"{spelled('columns')} names {table.labels(text)}, which holds no numbers to fill.")
+        raise OptionError(
+            f"{spelled('columns')} names {table.labels(text)}, which holds no numbers to fill.{_AS_STATES}"
+        )
     found = [value_column for value_column in candidates.values() if value_column]
     notes = _skipped_column_notes(table, roles, [at for at, value_column in candidates.items() if not value_column])
     if not found:
@@ -84,7 +99,7 @@ def _skipped_column_notes(table: Table, roles: dict[int, Role], text: Sequence[i
     if mixed := [at for at in text if _partly_numbers(table.columns[at])]:
         notes.append(f"Taken for text and not filled, although some cells hold numbers: {table.labels(mixed)}.")
     if gappy := [at for at in text if at not in mixed and 0 < table.columns[at].isna().mean() <= 0.5]:
-        notes.append(f"Only numbers are filled, so the gaps stay in {table.labels(gappy)}.")
+        notes.append(f"Only numbers are filled, so the gaps stay in {table.labels(gappy)}.{_AS_STATES}")
     return notes
 
 

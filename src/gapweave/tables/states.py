@@ -39,7 +39,10 @@ class FewValues:
         """Return None unless there is enough evidence that the column takes only these few values."""
         rows = np.flatnonzero(~np.isnan(panel.values[:, column]))
         # A glance at some readings settles it for most columns.
-        if len(rows) < _FEWEST_READINGS or len(np.unique(panel.values[rows[:: len(rows) // 500 + 1], column])) > _MOST_GUESSED:
+        if (
+            len(rows) < _FEWEST_READINGS
+            or len(np.unique(panel.values[rows[:: len(rows) // 500 + 1], column])) > _MOST_GUESSED
+        ):
             return None
         values, rank, counts = np.unique(panel.values[rows, column], return_inverse=True, return_counts=True)
         paired = np.diff(np.searchsorted(panel.offsets, rows, side="right")) == 0
@@ -51,7 +54,8 @@ class FewValues:
             return None
         distance, pairs = np.abs(np.subtract.outer(*[np.arange(len(values))] * 2)), np.outer(counts, counts * 1.0)
         at_random = np.average(distance[distance > 0], weights=pairs[distance > 0])
-        steps = np.diff(values[slice(*np.searchsorted(counts.cumsum(), np.array([0.03, 0.97]) * len(rows)) + [0, 1])])
+        low, high = np.searchsorted(counts.cumsum(), [0.03 * len(rows), 0.97 * len(rows)])
+        steps = np.diff(values[low : high + 1])
         is_uneven = len(steps) > 1 and steps.max() > 3.5 * steps.min()
         spells = (len(changes) + len(rows) - paired.sum()) / len(values)
         return cls(values, (others == 0).mean(), (changes > 1).mean(), changes.mean() / at_random, is_uneven, spells)

@@ -1,6 +1,6 @@
 """Read a column of any type as numbers, and tell which of its other cells are gaps."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -39,6 +39,7 @@ class ValueColumn:
         notation: How a column of text writes its numbers, as a format such as ".2f"; empty for any other column.
         codes: The numbers that were recognised in it as codes for a missing value.
         boolean: Whether the column holds True and False.
+        labels: For text or categories that are read as states, the label that each of the ``values`` stands for.
     """
 
     position: int
@@ -50,6 +51,7 @@ class ValueColumn:
     notation: str = ""
     codes: tuple[float, ...] = ()
     boolean: bool = False
+    labels: Mapping[float, str] | None = None
 
     @property
     def missing(self) -> Mask:
@@ -71,6 +73,7 @@ class Template:
     fitted_range: FittedRange
     decimal_mark: str
     notation: str
+    labels: tuple[str, ...] | None = None
 
 
 def value_column_of(column: pd.Series, position: int, asked: bool, known: Template | None = None) -> ValueColumn | None:

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.tables.labels import cells_of
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.roles import Role
-from gapweave.tables.table import is_number
+from gapweave.tables.table import is_number, is_text
 from gapweave.tables.time.ticks import NewTimes
 from gapweave.tables.values import ValueColumn
 
@@ -115,7 +116,7 @@ def written(
     """
     table, inserts = parsed.table, (rows.source < 0).any()
     changed = _with_inserted_rows(parsed, rows, times) if inserts else {}
-    block = None if inserts else table.float_block()
+    block = None if inserts or any(each.labels is not None for each in parsed.value_columns) else table.float_block()
     was_filled = []
     for column, value_column in enumerate(parsed.value_columns):
         at = value_column.position
@@ -133,7 +134,11 @@ def written(
         cells = changed.get(at, table.columns[at])
         if left.any() and is_number(cells) and (codes := left & cells.notna().to_numpy()).any():
             changed[at] = cells = _nullable(cells).mask(codes)
-        if filled.any():
+        if filled.any() and value_column.labels is not None:
+            # A batch with no reading of the column may have given it a type that holds no text.
+            cells = cells if is_text(cells) or cells.dtype == "category" else cells.astype(object)
+            changed[at] = _with_values(cells, filled, cells_of(fills, table.columns[at], value_column))
+        elif filled.any():
             changed[at] = _with_values(cells, filled, _in_column_type(fills, table.columns[at], value_column))
     if block is not None:
         return table.from_block(block), was_filled
@@ -158,7 +163,7 @@ def _with_values(column: pd.Series, where: Mask, values: Any) -> pd.Series:
         limits = np.iinfo(getattr(cells.dtype, "numpy_dtype", cells.dtype))
         values = np.round(values).clip(limits.min, np.nextafter(limits.max + 1.0, 0) // 1)
     if isinstance(cells, pd.Categorical):
-        cells = cells.add_categories(pd.Index(values).unique().difference(cells.categories))
+        cells = cells.add_categories(pd.Index(values).dropna().unique().difference(cells.categories))
     cells[where] = values if isinstance(cells, np.ndarray) else pd.Series(values).astype(cells.dtype).array
     return pd.Series(cells, name=column.name, dtype=cells.dtype, copy=False)
 

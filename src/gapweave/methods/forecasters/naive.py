@@ -10,6 +10,7 @@ from gapweave.core.panel import Floats, Panel
 from gapweave.core.seasons import find_seasons
 from gapweave.core.settings import require_whole
 from gapweave.methods.forecasters.base import Forecaster, ForecastModel
+from gapweave.methods.simple import SimpleRule
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class SeasonalNaiveModel(ForecastModel):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SeasonalNaive(Forecaster):
+class SeasonalNaive(SimpleRule, Forecaster):
     """The latest observation at the same phase of the season; without a season, the last observation.
 
     Attributes:

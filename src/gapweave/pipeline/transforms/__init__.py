@@ -12,6 +12,7 @@ from gapweave.pipeline.past import Past
 from gapweave.pipeline.transforms.angles import Angle
 from gapweave.pipeline.transforms.base import Transform
 from gapweave.pipeline.transforms.registers import Register, RegisterRate
+from gapweave.pipeline.transforms.states import States
 from gapweave.tables.kinds import Kind
 
 
@@ -33,7 +34,9 @@ class Transforms:
         """Choose a transform for each kind. A causal task gives each column's least reading at the fit."""
         each: list[Transform] = []
         for column, kind in enumerate(kinds):
-            if kind.period:
+            if kind.states is not None:
+                each.append(States(column, kind))
+            elif kind.period:
                 each.append(Angle(column, kind))
             elif kind.cumulative and causal_floors is not None:
                 each.append(RegisterRate(column, kind, causal_floors[column]))
@@ -51,6 +54,14 @@ class Transforms:
     def unchanged(self) -> Mask:
         """For each of the table's columns, whether the models see it as it is."""
         return ~np.isin(np.arange(len(self.kinds)), [transform.column for transform in self.each])
+
+    def needed(self, wanted: Mask) -> Mask:
+        """Return the encoded cells that the models must estimate for these cells of the table."""
+        if not self.each:
+            return wanted
+        return wanted[:, self.origins] & ~np.isin(
+            self.origins, [each.column for each in self.each if not each.needs_estimates]
+        )
 
     def forward(self, panel: Panel, past: Past | None = None) -> Panel:
         if not self.each:

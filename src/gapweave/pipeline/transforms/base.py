@@ -21,6 +21,9 @@ class Transform:
     has_errors: ClassVar[bool] = True
     """False if the errors of the encoded columns do not tell those of the column itself."""
 
+    needs_estimates: ClassVar[bool] = True
+    """False if the inverse fills the column by itself, so that the encoded columns only inform the others."""
+
     column: int
     kind: Kind
 

@@ -62,7 +62,11 @@ class States(Transform):
 
     def forward(self, panel: Panel, past: Past | None) -> Floats:
         values = panel.values[:, [self.column]]
-        return np.where(np.isnan(values), np.nan, values == self._indicated)
+        encoded = np.where(np.isnan(values), np.nan, values == self._indicated)
+        if not (self.kind.labelled or self.kind.states_by_rule):
+            # The number itself tells as much as one indicator, and also what to expect of a new setpoint or price.
+            encoded[:, :1] = values
+        return encoded
 
     def inverse(self, encoded: Floats, panel: Panel, past: Past | None) -> Floats:
         values = panel.values[:, self.column].copy()
@@ -93,8 +97,12 @@ class States(Transform):
             held[past.slots] = np.eye(series.count)[series.states[last]]
             held[past.slots[series.states[last] < 0]] = fills.probabilities[np.isin(fills.rows, last)]
             # The last reading may have come in an earlier batch.
-            read = past.latest(f"states {self.column} last", np.where(series.states < 0, np.nan, series.states)[:, None])
-            fills = replace(fills, nearest=np.where(np.isnan(read := read[fills.rows, 0]), fills.nearest, read).astype(int))
+            read = past.latest(
+                f"states {self.column} last", np.where(series.states < 0, np.nan, series.states)[:, None]
+            )
+            fills = replace(
+                fills, nearest=np.where(np.isnan(read := read[fills.rows, 0]), fills.nearest, read).astype(int)
+            )
         unknown = self._nearest(panel, past, unknown=True)[fills.rows]
         return InferredStates(fills, np.c_[np.tile(known, (len(unknown), 1)), unknown])
 
