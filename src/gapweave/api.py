@@ -46,6 +46,8 @@ def reconstruct(
     edges: bool = True,
     bounds: Any = None,
     insert_rows: bool = False,
+    until: Any = None,
+    duplicates: str | None = None,
     seed: int = 0,
 ) -> Reconstruction:
     """Fill the gaps, and give an account of the fill.
@@ -77,6 +79,8 @@ def reconstruct(
         edges: Whether to fill before the first and after the last reading too.
         bounds: ``(lower, upper)``, for all columns or by column, with None for no limit.
         insert_rows: Whether to add the rows that a regular time grid lacks. They count as gaps either way.
+        until: Carry every series to this time, to ``"now"`` or to the table's ``"end"``. It implies ``insert_rows``.
+        duplicates: Of rows with the same time and different readings, use the ``"first"``, ``"last"`` or ``"mean"``.
         seed: Every random draw comes from it.
 
     Raises:
@@ -149,6 +153,8 @@ def gaps(
     ignore: Any = None,
     na: Any = None,
     mask: Any = None,
+    until: Any = None,
+    duplicates: str | None = None,
 ) -> pd.DataFrame:
     """List the gaps, one a row. The arguments are those of ``reconstruct``.
 

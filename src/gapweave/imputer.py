@@ -36,9 +36,10 @@ class NotFittedError(OptionError, SklearnNotFittedError):
 
 
 class Imputer(TransformerMixin, BaseEstimator):
-    """Fit once, and fill other tables with what was learned. It never adds, drops or reorders rows or columns.
+    """Fit once, and fill other tables with what was learned. It keeps their rows and columns.
 
-    It takes the keywords of :func:`gapweave.reconstruct` that keep the rows, and these:
+    It takes the keywords of :func:`gapweave.reconstruct` except ``insert_rows``, and those below. Only ``until`` and
+    ``step`` change the rows.
 
     Args:
         horizon: Learn to forecast up to so many rows too, which allows ``forecast``.
@@ -77,6 +78,8 @@ class Imputer(TransformerMixin, BaseEstimator):
         max_gap: Any = None,
         edges: bool = True,
         bounds: Any = None,
+        until: Any = None,
+        duplicates: str | None = None,
         seed: int = 0,
     ) -> None:
         self.method, self.horizon, self.causal, self.add_indicator = method, horizon, causal, add_indicator
@@ -84,6 +87,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         self.by, self.groups, self.columns, self.ignore = by, groups, columns, ignore
         self.na, self.mask, self.circular, self.cumulative = na, mask, circular, cumulative
         self.categorical = categorical
+        self.until, self.duplicates = until, duplicates
         self.estimate, self.max_gap, self.edges, self.bounds, self.seed = estimate, max_gap, edges, bounds, seed
 
     def fit(self, X: Any, y: Any = None, *, mask: Any = None, time: Any = None) -> Self:
@@ -119,13 +123,18 @@ class Imputer(TransformerMixin, BaseEstimator):
         fitted, state = self._ready_for(X, mask, time), self._state if resume else None
         if resume and not fitted.causal:
             raise OptionError("update needs Imputer(causal=True). Use transform, or fit again in causal mode.")
+        if resume and self.until is not None:
+            raise OptionError(
+                "until= would move a stream past rows that may yet arrive. Give update empty rows instead."
+            )
         if allow_jump and not resume:
             raise OptionError("allow_jump= is for the next rows of a stream. Use update, or leave it out.")
         if resume and 0 in (np.shape(X)[:-1] or np.shape(X)):
             return self._with_indicators(X, np.zeros((len(self.indicated_), 0), dtype=bool))
         parsed = self._read(fitted, X, state)
         prediction = fitted.predict(parsed, CausalFill(state, allow_jump) if fitted.causal else Fill())
-        return self._with_indicators(Output(fitted, parsed, prediction).written[0], self._were_missing(parsed))
+        output = Output(fitted, parsed, prediction)
+        return self._with_indicators(output.written[0], self._were_missing(parsed, output.rows.source))
 
     def update(self, rows: Any, *, mask: Any = None, time: Any = None, allow_jump: bool = False) -> Any:
         """Fill the next rows of a stream. The batches get the values that one ``transform`` of them all would give.
@@ -211,7 +220,8 @@ class Imputer(TransformerMixin, BaseEstimator):
             labelled = all(isinstance(each, pd.DataFrame | pd.Series) for each in (self.mask, X))
             mask = self.mask.reindex(X.index, fill_value=False) if labelled and self.mask.index.is_unique else self.mask
         time = self.time if time is None and is_array(self.time) else time
-        return {name: value for name, value in {"mask": mask, "time": time}.items() if value is not None}
+        beside = {"mask": mask, "time": time, "until": self.until}
+        return {name: value for name, value in beside.items() if value is not None}
 
     def _ready_for(self, X: Any, mask: Any, time: Any) -> Fitted:
         self._require_fit()
@@ -232,9 +242,10 @@ class Imputer(TransformerMixin, BaseEstimator):
             raise DataError(f"The columns must be in the same order as at the fit: {names}.")
         return parsed
 
-    def _were_missing(self, parsed: ParsedTable) -> np.ndarray:
+    def _were_missing(self, parsed: ParsedTable, rows: np.ndarray) -> np.ndarray:
         value_columns = zip(self.fitted_.schema.templates, parsed.value_columns, strict=True)
-        return np.array([np.isnan(now.values) for then, now in value_columns if then.position in self.indicated_])
+        gappy = (now.values for then, now in value_columns if then.position in self.indicated_)
+        return np.array([np.append(np.isnan(values), True)[rows] for values in gappy])
 
     def _with_indicators(self, data: Any, missing: np.ndarray) -> Any:
         if not self.indicated_:

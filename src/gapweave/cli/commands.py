@@ -191,6 +191,8 @@ def _job(
     table: TableOptions,
     file: FileOptions,
 ) -> "FileJob":
+    if which.keep_rows and table.until:
+        raise OptionError("--keep-rows does not go with --until, which adds rows.")
     from gapweave.io.job import FileJob
 
     def keywords(frame: "pd.DataFrame", decimal: str) -> dict[str, Any]:

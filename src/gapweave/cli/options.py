@@ -42,6 +42,12 @@ class TableOptions:
     mask: Annotated[
         Texts, Option(metavar="COLUMN=FLAG:VALUES", help="Treat COLUMN as missing where column FLAG has these values.")
     ] = None
+    duplicates: Annotated[
+        Text, Option(metavar="RULE", help="Of rows with the same time, use the first, last or mean reading.")
+    ] = None
+    until: Annotated[
+        Text, Option(metavar="TIME", help="Carry every series to this time, to 'now', or to the table's 'end'.")
+    ] = None
 
     def keywords(self, frame: "pd.DataFrame", decimal: str) -> dict[str, Any]:
         return given(
@@ -54,6 +60,8 @@ class TableOptions:
             ignore=_names(self.ignore, frame),
             na=self._codes(frame, decimal),
             mask=self._mask(frame),
+            duplicates=self.duplicates,
+            until=self.until,
         )
 
     def _codes(self, frame: "pd.DataFrame", decimal: str) -> Any:

@@ -80,6 +80,11 @@ class DistributedJob:
     def prepared(cls, graph: TaskGraph, partitions: Sequence[TaskRef], options: Options, how: Method | Fitted) -> Self:
         """Collect statistics in one pass and a sample in another, and fit the method unless it is fitted already."""
         check_worker_versions()
+        if options.until is not None:
+            raise OptionError(
+                f"{spelled('until')} needs the whole table in memory. Append an empty row at that time to each group, "
+                "and have the absent rows inserted."
+            )
         keys = KeyColumns(how.schema) if isinstance(how, Fitted) else KeyColumns.inferred(graph, partitions, options)
         stats = PartitionStatistics.collected(graph, partitions, keys, rows_per_task(keys.schema.width))
         chunks = stats.chunks(graph, partitions)

@@ -10,11 +10,12 @@ from gapweave.methods.forecasters.base import Forecaster
 from gapweave.pipeline.models import GroupModels
 from gapweave.pipeline.phases import FittedSpan
 from gapweave.pipeline.prediction import Prediction, Task
+from gapweave.tables.group_keys import label_text
 from gapweave.tables.kinds import Kind, revised
 from gapweave.tables.options import Options, as_list, is_array
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.schema import Schema
-from gapweave.tables.wording import spelled
+from gapweave.tables.wording import listed, spelled
 
 if TYPE_CHECKING:
     from gapweave.pipeline.stream_state import StreamState
@@ -32,7 +33,19 @@ class Fitted:
         complete: Whether it serves any table. If not, it holds only what some tasks need on the fitted table.
     """
 
-    CHANGEABLE: ClassVar = ("max_gap", "edges", "insert_rows", "mask", "na", "time", "time_format", "timezone", "seed")
+    CHANGEABLE: ClassVar = (
+        "max_gap",
+        "edges",
+        "insert_rows",
+        "mask",
+        "na",
+        "time",
+        "time_format",
+        "timezone",
+        "seed",
+        "until",
+        "duplicates",
+    )
 
     method: Method
     options: Options
@@ -48,7 +61,14 @@ class Fitted:
 
     def read(self, data: Any, state: "StreamState | None" = None) -> ParsedTable:
         """Parse other data as the fitted table was parsed. Its times may run on from the ``state`` of a stream."""
-        return self.schema.read(data, self.options, state.last_ticks if state else None)
+        parsed = self.schema.read(data, self.options, state.last_ticks if state else None)
+        models = self.fills or self.forecasts
+        if not (models and models.arrangement.labels and self.schema.by) or parsed.table.excerpt:
+            return parsed
+        present = set(parsed.labels)
+        named = listed(label_text(label) for label in models.arrangement.labels if label not in present)
+        note = f"Known to the model, but with no row in this data, and so not filled: {named}."
+        return replace(parsed, notes=[*parsed.notes, note]) if named else parsed
 
     def predict(self, parsed: ParsedTable, task: Task) -> Prediction:
         """Carry out the task on a parsed table. Nothing is fitted."""

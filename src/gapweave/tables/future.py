@@ -6,13 +6,13 @@ from numbers import Integral
 import numpy as np
 
 from gapweave.core.errors import DataError, OptionError
-from gapweave.core.panel import Indices, Mask, Panel
+from gapweave.core.panel import Mask, Panel
+from gapweave.tables.continuation import continued, moved
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.time.calendars import calendar_of
 from gapweave.tables.time.grid import Grid
-from gapweave.tables.time.schedule import CLOSED_HOURS, OTHERS_TURN
-from gapweave.tables.time.ticks import HOUR, WEEK, YEAR, NewTimes
-from gapweave.tables.timeline import MOST_ABSENT_CELLS, MOST_ABSENT_ROWS, Timeline, counted_out, moments_on_grid
+from gapweave.tables.time.ticks import YEAR
+from gapweave.tables.timeline import MOST_ABSENT_CELLS
 from gapweave.tables.wording import counted, spelled
 
 MOST_HORIZON = 100_000
@@ -44,62 +44,14 @@ def grid_to_continue(parsed: ParsedTable, horizon: object) -> Grid:
 
 def with_future(parsed: ParsedTable, horizon: int) -> ParsedTable:
     """Add ``horizon`` expected rows after each group, as absent rows of the timeline."""
-    grid, timeline, clock = grid_to_continue(parsed, horizon), parsed.timeline, parsed.clock
-    ends, stride = timeline.offsets[1:], timeline.last_stride
-    is_open = _open_in_coming_week(timeline, grid)
-    open_share, slack = is_open.mean(axis=1), stride * is_open.shape[1] * ~is_open.all(axis=1)
-    # Slots that the wall clock skips are no rows, so a few more are laid out than are needed.
-    years = 1 + horizon * stride.max() * grid.duration // YEAR
-    spare = int(years * np.ceil(HOUR / grid.duration)) if grid.on_wall and clock.zone else 0
-    group, ahead = counted_out(stride * np.ceil((horizon + spare) / open_share).astype(np.int64) + slack)
-    number = np.floor(timeline.times[ends - 1]).astype(np.int64)[group] + ahead
-    times = grid.times(number, timeline.last_phase[group])
-    _refuse_if_past_the_calendar(parsed, times.max())
-    moments = moments_on_grid(clock, grid, times, timeline.source[ends - 1][group])
-    expected = (ahead % stride[group] == 0) & is_open[group, (ahead - 1) % is_open.shape[1]]
-    expected &= np.isfinite(moments.offset)
-    before = np.cumsum(expected) - expected
-    kept = before - before[ahead == 1][group] < horizon
-    at = ends[group[kept]]
-
-    def longer(own: np.ndarray, new: np.ndarray | float) -> np.ndarray:
-        return np.insert(own, at, new, axis=0)
-
-    def moved(rows: Indices) -> Indices:
-        return rows + np.searchsorted(at, rows, side="right")
-
-    among_absent = np.cumsum(timeline.source < 0)[at - 1]
-    absent = zip(vars(timeline.absent_times).values(), vars(moments).values(), strict=True)
-    timeline = replace(
-        timeline,
-        source=longer(timeline.source, -1),
-        times=longer(timeline.times, number[kept]),
-        offsets=moved(timeline.offsets),
-        stretches=moved(timeline.stretches),
-        closed={reason: moved(rows) for reason, rows in timeline.closed.items()},
-        on_grid=longer(timeline.on_grid, True),
-        expected=longer(timeline.expected, expected[kept]),
-        absent_times=NewTimes(*(np.insert(own, among_absent, new[kept]) for own, new in absent)),
-    )
-    panel = Panel(longer(parsed.panel.values, np.nan), timeline.times, timeline.offsets, calendar_of(clock, timeline))
+    grid_to_continue(parsed, horizon)
+    rows = np.full(len(parsed.panel.sizes), horizon)
+    timeline, at = continued(parsed.timeline, parsed.clock, rows, lambda _, before, *__: before < horizon)
+    _refuse_if_past_the_calendar(parsed, np.nanmax(timeline.absent_times.wall))
+    values = np.insert(parsed.panel.values, at, np.nan, axis=0)
+    panel = Panel(values, timeline.times, timeline.offsets, calendar_of(parsed.clock, timeline))
     panel = panel.shifted(parsed.panel.times[0] - timeline.times[0])
-    return replace(parsed, timeline=timeline, place=moved(parsed.place), panel=panel)
-
-
-def _open_in_coming_week(timeline: Timeline, grid: Grid) -> Mask:
-    """(group, slot): continue each group's opening hours or turns, as most of its last three weeks had them."""
-    groups, week = len(timeline.last_stride), len(grid.open_slots) or WEEK / grid.duration
-    recurring = [timeline.closed[reason] for reason in (CLOSED_HOURS, OTHERS_TURN) if reason in timeline.closed]
-    if not recurring or week % 1 or groups * week > MOST_ABSENT_ROWS:
-        return np.ones((groups, 1), dtype=bool)
-    votes = np.where(timeline.expected & timeline.on_grid, 1, 0)
-    votes[np.concatenate(recurring)] = -1
-    group = timeline.group
-    back = (np.floor(timeline.times[timeline.offsets[1:] - 1])[group] - timeline.times).astype(np.int64)
-    recent, totals = back < 3 * week, np.zeros((groups, int(week)), dtype=np.int64)
-    np.add.at(totals, (group[recent], (-back[recent] - 1) % int(week)), votes[recent])
-    # A group with a longer step, or with no row in most of those weeks, shows no pattern to continue.
-    return (totals >= 0) | ((timeline.last_stride > 1) | (totals < 0).all(axis=1))[:, None]
+    return replace(parsed, timeline=timeline, place=moved(parsed.place, at), panel=panel)
 
 
 def hiding(parsed: ParsedTable, unseen: Mask) -> ParsedTable:

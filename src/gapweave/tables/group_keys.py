@@ -58,11 +58,16 @@ def labels_at(table: Table, by: Sequence[int], rows: Indices) -> list[Label]:
     if isinstance(table, ArrayTable) and table.levels and list(by) == [table.levels[0]]:
         # Only in an array with as many groups does a group's number name the same series.
         return [(f"{number} of {len(table.original)}",) for number in table.columns[by[0]].iloc[rows]]
-    texts = [map(_label_text, table.columns[at].iloc[rows]) for at in by]
+    texts = [map(_cell_text, table.columns[at].iloc[rows]) for at in by]
     return list(zip(*texts, strict=True)) if by else [()]
 
 
-def _label_text(label: object) -> str:
+def label_text(label: Label) -> str:
+    """Return the words by which messages refer to a group."""
+    return quoted("/".join(label))
+
+
+def _cell_text(label: object) -> str:
     """Write a label so that station 7 is the same whether a table holds it as an integer, a float or text."""
     if isinstance(label, float | np.floating) and label.is_integer():
         return str(int(label))

@@ -39,6 +39,8 @@ class Options:
     edges: bool = True
     bounds: Any = None
     insert_rows: bool = False
+    until: Any = None
+    duplicates: str | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
@@ -53,11 +55,15 @@ class Options:
                 raise OptionError(f"{switch}= must be True or False, not {getattr(self, switch)!r}.")
         if self.across not in (None, True, False):
             raise OptionError(f"across= must be True, False or None, not {self.across!r}.")
+        if self.duplicates not in (None, "first", "last", "mean"):
+            raise OptionError(f"{spelled('duplicates')} must be first, last or mean, not {self.duplicates!r}.")
         gap_limit(self.max_gap)
+        if self.until is not None:
+            object.__setattr__(self, "insert_rows", True)
 
     def portable(self) -> Self:
-        """Return the options as plain values that can be saved, without the mask or times of one table's rows."""
-        kept = replace(self, mask=None, time=None if is_array(self.time) else self.time)
+        """Return the options as plain values that can be saved, without the mask, times or end of one table."""
+        kept = replace(self, mask=None, until=None, time=None if is_array(self.time) else self.time)
         return replace(kept, **{name: _plain(value) for name, value in vars(kept).items()})
 
 

@@ -13,7 +13,9 @@ from gapweave.core.rounding import decimals_needed
 from gapweave.tables import repeats
 from gapweave.tables.across import unpivoted
 from gapweave.tables.containers import table_of
-from gapweave.tables.group_keys import Label, find_groups, label_notes, labels_at
+from gapweave.tables.continuation import carried, stopped_notes
+from gapweave.tables.duplicates import settle
+from gapweave.tables.group_keys import Label, find_groups, label_notes, label_text, labels_at
 from gapweave.tables.options import Options, is_array
 from gapweave.tables.roles import Role
 from gapweave.tables.selection import Selection, select_columns
@@ -127,20 +129,27 @@ def with_timeline(
     found, blank = selection.value_columns, np.ones(table.rows, dtype=bool)
     for value_column in found:
         blank &= value_column.missing
-    rows, twin = repeats.distinct_rows(table, clock, by, group, found, blank)
+    rows, twin = repeats.distinct_rows(table, clock, by, group, found, blank, options.duplicates)
     labels = [table.columns[at] for at in by]
     timeline = timeline_of(
         clock, rows, group[rows], blank[rows], len(found), options.insert_rows, spacing, table.excerpt, labels
     )
+    if options.until is not None:
+        timeline = carried(timeline, clock, options.until)
     if table.time_columns:
         # A time that a header skips was left out on purpose, so it gets no column.
-        timeline = replace(timeline, expected=timeline.source >= 0)
+        timeline = replace(timeline, expected=(timeline.source >= 0) | timeline.trailing)
     place = np.full(table.rows + 1, -1)
     place[timeline.source[timeline.source >= 0]] = np.flatnonzero(timeline.source >= 0)
 
     notes = [*table.notes, *clock.notes, *timeline.notes, *selection.notes]
     notes += [*label_notes(table, by), *repeats.unused_row_notes(clock, rows, twin)]
     panel = _panel(found, timeline, calendar_of(clock, timeline, spacing))
+    if options.until is None and not table.excerpt:
+        notes += stopped_notes(timeline, clock, lambda row: label_text(labels_at(table, by, np.array([row]))[0]))
+    if options.duplicates:
+        found, panel, on_duplicates = settle(table, found, panel, place[twin], options)
+        notes += on_duplicates
     return ParsedTable(
         table, by, group, clock, selection.roles, found, selection.asked, timeline, place[twin], panel, notes
     )

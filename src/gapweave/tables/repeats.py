@@ -24,12 +24,18 @@ _MOST_REMAINING_REPEATS = 0.05
 
 
 def distinct_rows(
-    table: Table, clock: Clock, by: Sequence[int], group: Indices, value_columns: Sequence[ValueColumn], blank: Mask
+    table: Table,
+    clock: Clock,
+    by: Sequence[int],
+    group: Indices,
+    value_columns: Sequence[ValueColumn],
+    blank: Mask,
+    rule: str | None,
 ) -> tuple[Indices, Indices]:
     """Return one row for each group and time, in that order, and for every row the one that stands for it.
 
-    Rows may share a time if their readings are the same, or now and then if one of them has none. A row with no time
-    gets -1, and so does an empty row in an hour that the clocks skipped.
+    Rows may share a time if their readings are the same, or now and then if one of them has none, or if there is a
+    ``rule`` to settle them. A row with no time gets -1, and so does an empty row in an hour that the clocks skipped.
     """
     if (impossible := clock.skipped & ~blank).any():
         row = int(impossible.argmax())
@@ -45,6 +51,8 @@ def distinct_rows(
     first = (np.diff(ticks[rows], prepend=np.nan) != 0) | (np.diff(group[rows], prepend=-1) != 0)
     twin[rows] = rows[first][np.cumsum(first) - 1]
 
+    if rule:
+        return rows[first], twin
     repeats = rows[~first]
     differs = np.zeros(len(repeats), dtype=bool)
     for value_column in value_columns:
@@ -86,11 +94,15 @@ def _advice(table: Table, clock: Clock, by: Sequence[int], twin: Indices) -> str
             f"The rows differ in {table.labels(unread)}, which looks like a time but was not read as part of it. See "
             f"{spelled('time')} and {spelled('time_format')}. If it tells series apart, use by={names} ({flag})."
         )
+    settling = f"If one row corrects the other, use {spelled('duplicates', 'last')}, or first or mean."
     if keys:
-        return f"If the table holds several series, tell them apart with by={names} ({flag})."
+        # Where a large part of the rows repeats, they are other series, which settling would destroy.
+        are_few = len(np.unique(twin)) > 0.7 * len(twin)
+        apart = f"If the table holds several series, tell them apart with by={names} ({flag})."
+        return f"{apart} {settling}" if are_few else apart
     return (
         f"If the table holds several series, name the columns that tell them apart with {spelled('by')}. If the clocks "
-        f"went back, give {spelled('timezone')}. To go by row order, use {spelled('time', 'none')}."
+        f"went back, give {spelled('timezone')}. {settling} To go by row order, use {spelled('time', 'none')}."
     )
 
 

@@ -37,6 +37,7 @@ class Timeline:
         step: The distance of the slots in the clock's own units, or the median distance of irregular rows.
         last_phase, last_stride: For each group, the phase of its last row, and how many steps apart its rows then are.
         closed: The absent rows that the table's schedule leaves out, by the reason in words.
+        carried_to: If ``until`` was given, the time in steps of each group's last row that is no forecast.
     """
 
     source: Indices
@@ -52,13 +53,25 @@ class Timeline:
     last_stride: Indices
     notes: tuple[str, ...] = ()
     closed: Mapping[str, Indices] = field(default_factory=dict)
+    carried_to: Floats | None = None
 
     @property
     def group(self) -> Indices:
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
     @property
+    def last_rows(self) -> Indices:
+        """For each group, the position in the table of its last present row."""
+        present = np.flatnonzero(self.source >= 0)
+        return self.source[present[np.searchsorted(present, self.offsets[1:]) - 1]]
+
+    @property
     def future(self) -> Mask:
+        """The absent rows that a forecast has added."""
+        return self.trailing if self.carried_to is None else self.times > self.carried_to[self.group]
+
+    @property
+    def trailing(self) -> Mask:
         """The absent rows that follow all the present ones of their group."""
         present = np.cumsum(self.source >= 0)
         return (self.source < 0) & (present == present[self.offsets[1:] - 1][self.group])

@@ -47,7 +47,7 @@ class Rows:
                 np.searchsorted(direction[0] * times, direction * timeline.times[new], "right")
             ]
         else:
-            direction, follows = _places_in_group(parsed, new, future[new])
+            direction, follows = _places_in_group(parsed, new, timeline.trailing[new])
             follows = _past_other_groups(parsed, new, direction, follows) if interleaved else follows
         if len(real) < len(own):
             follows = _past_skipped_rows(parsed, new, direction, follows)
