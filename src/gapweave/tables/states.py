@@ -22,8 +22,8 @@ class FewValues:
         persistence: How often a reading is repeated by the next. The commonest value does not count, since the zeros
             of rain and of sales persist too.
         leaps: The share of the changes that pass over another of the values. A rounded measurement has few.
-        reach: The mean size of a change, in ranks, over that of a change to a value picked at random.
-        is_uneven: Whether the values that make up the bulk lie at very different distances, as codes do.
+        reach: The mean size of a change, over that of a change to a value picked at random.
+        unevenness: The widest step between the values of the bulk, over the lower quartile of those steps.
         spells: How many runs of equal readings there are for each value.
     """
 
@@ -31,7 +31,7 @@ class FewValues:
     persistence: float
     leaps: float
     reach: float
-    is_uneven: bool
+    unevenness: float
     spells: float
 
     @classmethod
@@ -45,30 +45,42 @@ class FewValues:
         ):
             return None
         values, rank, counts = np.unique(panel.values[rows, column], return_inverse=True, return_counts=True)
-        paired = np.diff(np.searchsorted(panel.offsets, rows, side="right")) == 0
-        before, moves = rank[:-1][paired], np.abs(np.diff(rank))[paired]
-        changes, others = moves[moves > 0], moves[before != counts.argmax()]
         if len(values) > _MOST_GUESSED or (counts == 1).sum() > _MOST_UNSEEN * len(rows):
             return None
-        if len(changes) < _FEWEST_CHANGES or not len(others):
+        paired = np.diff(np.searchsorted(panel.offsets, rows, side="right")) == 0
+        before, after = rank[:-1][paired], rank[1:][paired]
+        changed, is_rarer = before != after, before != counts.argmax()
+        if changed.sum() < _FEWEST_CHANGES or not is_rarer.any():
             return None
-        distance, pairs = np.abs(np.subtract.outer(*[np.arange(len(values))] * 2)), np.outer(counts, counts * 1.0)
-        at_random = np.average(distance[distance > 0], weights=pairs[distance > 0])
-        low, high = np.searchsorted(counts.cumsum(), [0.03 * len(rows), 0.97 * len(rows)])
+        # Distances are in shares of the readings, so that a stray value between two usual ones counts for little.
+        shares = counts / len(rows)
+        quantiles = shares.cumsum() - shares / 2
+        distance, pairs = np.abs(np.subtract.outer(quantiles, quantiles)), np.outer(shares, shares)
+        moves, passed_over = distance[before, after][changed], distance - np.add.outer(shares, shares) / 2
+        low, high = np.searchsorted(shares.cumsum(), [0.03, 0.97])
         steps = np.diff(values[low : high + 1])
-        is_uneven = len(steps) > 1 and steps.max() > 3.5 * steps.min()
-        spells = (len(changes) + len(rows) - paired.sum()) / len(values)
-        return cls(values, (others == 0).mean(), (changes > 1).mean(), changes.mean() / at_random, is_uneven, spells)
+        return cls(
+            values,
+            persistence=1 - changed[is_rarer].mean(),
+            leaps=(passed_over[before, after][changed] > 0.01).mean(),
+            reach=moves.mean() / np.average(distance[distance > 0], weights=pairs[distance > 0]),
+            unevenness=steps.max() / np.quantile(steps, 0.25, method="lower") if len(steps) else 1,
+            spells=(changed.sum() + len(rows) - paired.sum()) / len(values),
+        )
 
     @property
     def are_states(self) -> bool:
-        """Whether the values recur, and last or are plainly codes, and are not the steps of a gradual change."""
-        if self.spells < 1.5 or (self.leaps < 0.15 and len(self.values) > 3):
+        """Whether the values recur, are not the steps of a gradual change, and either last or are plainly codes.
+
+        An ordered quantity that changes often is better filled as a number, however few values it takes.
+        """
+        many = len(self.values) > 3
+        if self.spells < 1.5 or (many and self.leaps < 0.15):
             return False
-        is_unordered = self.reach > 0.8 and len(self.values) > 3
-        if self.is_uneven:
-            return self.persistence >= 0.5 or (is_unordered and self.spells >= 20 and len(self.values) <= 12)
-        return self.persistence >= (0.6 if is_unordered else 0.8)
+        is_unordered, are_codes = many and self.reach > 0.9, self.unevenness >= 10 and not (self.values % 1).any()
+        if is_unordered and are_codes and self.spells >= 20:
+            return True
+        return self.persistence >= (0.5 if are_codes else 0.6 if is_unordered else 0.8)
 
     @property
     def are_scores(self) -> bool:

@@ -18,8 +18,8 @@ from gapweave.core.states.lattice import Lattice
 
 _SAMPLE_CELLS, _MOST_SAMPLE_ROWS = 1_000_000, 100_000
 _PRACTICE_SHARE, _MOST_ROUNDS, _AMPLE_PRACTICE_CELLS, _LONGEST_PRACTICE_GAP = 0.2, 6, 6000, 96
-# The precision of the normal prior of each weight.
-_FIRMNESS = 10.0
+# An elastic net. The lasso's part silences weak evidence, and the mild ridge lets strong evidence have its say.
+_LASSO, _RIDGE = 2.0, 1.0
 # So many wrong fills are imagined both found and foreseen, beside those of practice.
 _PRIOR_MISSES = 10
 
@@ -140,6 +140,8 @@ def _best_weights(chain: StateChain, rounds: list[_Practice]) -> StateChain:
     )
     # Evidence adds up along a gap, so the likelihood is far steeper in its weights than in those of a change.
     unit = np.append(np.full(sources, 0.1), np.ones(len(of_change)))
+    # Only the constant in the odds of a change may be negative.
+    lasso = np.where(np.arange(len(unit)) == sources, 0, _LASSO)
 
     def loss(scaled: Floats) -> tuple[float, Floats]:
         weights = scaled * unit
@@ -150,9 +152,9 @@ def _best_weights(chain: StateChain, rounds: list[_Practice]) -> StateChain:
             for each in (np.log(lattice.filtered[1]), lattice.smoothed, lattice.change_probabilities())
         )
         slope = np.append(np.tensordot(of_states, states, 2), of_change @ changes)
-        return totals.sum() + _FIRMNESS * weights @ weights / 2, (slope + _FIRMNESS * weights) * unit
+        return totals.sum() + (lasso + _RIDGE * weights / 2) @ weights, (slope + lasso + _RIDGE * weights) * unit
 
-    bounds = [(None if at == sources else 0, None) for at in range(len(unit))]
+    bounds = [(0 if penalty else None, None) for penalty in lasso]
     options = {"maxfun": 40, "ftol": 1e-4}
     best = minimize(loss, np.zeros(len(unit)), method="L-BFGS-B", jac=True, bounds=bounds, options=options).x * unit
     return replace(chain, state_weights=best[:sources], change_weights=best[sources:])
