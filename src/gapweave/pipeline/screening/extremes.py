@@ -1,0 +1,58 @@
+"""Readings so far outside a column's range that they need no model, and so can be told in the shortest series."""
+
+import numpy as np
+
+from gapweave.core.geometry import Runs
+from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.pipeline.screening.readings import LONGEST_SPIKE, Readings
+
+# In widths of the usual range.
+_FAR, _UNUSUAL = 4.0, 0.5
+_FEWEST_IN_GROUP = 8
+
+
+def far_outliers(panel: Panel, fitted_ranges: Floats | None = None) -> Mask:
+    """Mark brief runs far outside the usual range, with no rise towards them and no echo in another column.
+
+    Args:
+        fitted_ranges: (2, column) the least and greatest readings of a fit. They stand in for the range of a group
+            that has too few readings to show its own.
+    """
+    far, unusual, usual = (np.zeros(panel.values.shape, dtype=bool) for _ in range(3))
+    for column in range(panel.columns):
+        if len(readings := Readings.of(panel, column)):
+            beyond, limit = _beyond_range(readings, None if fitted_ranges is None else fitted_ranges[:, column])
+            cells = readings.rows, column
+            far[cells], unusual[cells] = beyond > limit, beyond > _UNUSUAL
+            usual[cells] = readings.sums(beyond <= _UNUSUAL, readings.first, readings.stop) > 0
+    if not far.any():
+        return far
+    runs = Runs.of(unusual, panel.offsets)
+    brief = runs.paint(runs.length <= LONGEST_SPIKE, far.shape) > 0
+    approached = np.zeros_like(far)
+    approached[1:] |= (unusual & ~far)[:-1]
+    approached[:-1] |= (unusual & ~far)[1:]
+    return far & brief & usual & ~approached & (unusual.sum(axis=1, keepdims=True) == 1)
+
+
+def _beyond_range(readings: Readings, fitted_range: Floats | None) -> tuple[Floats, Floats]:
+    """Return how many widths each reading lies outside the usual range of its group, and how many are too many.
+
+    The longer the tail on that side is already, as for rain or for counts of rare events, the more are allowed.
+    """
+    values, size = readings.values, readings.stop - readings.first
+    marks = _order_statistics(values[np.lexsort((values, readings.first))], readings.first, size)
+    if (is_short := size < _FEWEST_IN_GROUP).any():
+        pooled = _order_statistics(np.sort(values), np.array([0]), np.array([len(values)]))
+        marks[:, is_short] = pooled if fitted_range is None else np.linspace(*fitted_range, 5)[:, None]
+    low, lower_quartile, median, upper_quartile, high = marks
+    end, quartile = np.where(values > median, [high, upper_quartile], [low, lower_quartile])
+    with np.errstate(all="ignore"):
+        beyond = np.where(high > low, np.maximum(values - high, low - values) / (high - low), 0)
+        return beyond, np.fmax(_FAR, np.abs((end - median) / (quartile - median)))
+
+
+def _order_statistics(ordered: Floats, first: Indices, size: Indices) -> Floats:
+    """Return the ends of the range without its rarest values, with the quartiles and the median between them."""
+    rare = np.minimum(1 + size // 200, size // _FEWEST_IN_GROUP)
+    return ordered[first + np.array([rare, size // 4, size // 2, size - 1 - size // 4, size - 1 - rare])]

@@ -1,0 +1,93 @@
+"""Masks that are stated as conditions on a column, such as ``Ustar<0.3`` or ``quality:bad,suspect``."""
+
+import operator
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from gapweave.core.errors import OptionError
+from gapweave.core.panel import Mask
+from gapweave.tables.table import Table
+from gapweave.tables.values import value_column_of
+from gapweave.tables.wording import spelled
+
+_COMPARISONS = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+_COMPARISON = re.compile(rf"(.*[^:,])({'|'.join(_COMPARISONS)}) *([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?) *")
+
+
+@dataclass(frozen=True)
+class Condition:
+    """A test of one column of a table.
+
+    Attributes:
+        source: The position of that column.
+        comparison: A sign such as ``<``, or ``:`` for a list of values.
+        operand: What follows the sign.
+    """
+
+    source: int
+    comparison: str
+    operand: str
+
+    @classmethod
+    def parsed(cls, table: Table, text: str) -> Self:
+        match = _COMPARISON.fullmatch(text)
+        name, comparison, operand = match.groups() if match else text.rpartition(":")
+        if not name:
+            raise OptionError(f"{spelled('mask')} takes a condition like Ustar<0.3 or quality:bad,poor, not {text!r}.")
+        return cls(table.find([name.strip() if match else name], "mask")[0], comparison, operand)
+
+    def holds(self, table: Table) -> Mask:
+        """Mark the rows that meet the condition. An empty cell meets none."""
+        column = table.columns[self.source]
+        if self.comparison == ":":
+            return column.astype("string").str.removesuffix(".0").isin(self._listed).to_numpy(bool)
+        if not (numbers := value_column_of(column, self.source, asked=True)):
+            raise OptionError(f"{spelled('mask')} compares {table.label(self.source)} with a number, but it has none.")
+        # A limit is rounded as the column is, so that 0.3 in single precision is not more than 0.3.
+        limit = (np.float32 if str(column.dtype).lower() == "float32" else float)(self.operand.replace(",", "."))
+        return _COMPARISONS[self.comparison](numbers.values, limit) & ~np.isnan(numbers.values)
+
+    @property
+    def _listed(self) -> list[str]:
+        return [value.removesuffix(".0") for value in self.operand.split(",")]
+
+
+def texts_of(marks: Any) -> list[str]:
+    """Return the conditions that one column's mask consists of, or none if it is given as true and false values."""
+    texts = [marks] if isinstance(marks, str) else marks if isinstance(marks, list | tuple) else []
+    return list(texts) if all(isinstance(text, str) for text in texts) else []
+
+
+def is_stated_by_conditions(mask: Any) -> bool:
+    """Whether a mask holds only conditions, so that it serves any part of a table."""
+    return all(map(texts_of, mask.values())) if isinstance(mask, Mapping) else bool(texts_of(mask))
+
+
+def conditions_of(table: Table, mask: Any) -> Iterator[tuple[int, Condition]]:
+    """Yield the position of each column to mask by a condition, with that condition.
+
+    A condition that is given for all columns spares the one that it tests.
+    """
+    if isinstance(mask, Mapping):
+        for at, marks in table.by_column(mask, "mask").items():
+            yield from ((at, Condition.parsed(table, text)) for text in texts_of(marks))
+        return
+    for condition in (Condition.parsed(table, text) for text in texts_of(mask)):
+        yield from ((at, condition) for at in range(table.width) if at != condition.source)
+
+
+def mask_sources(table: Table, mask: Any) -> list[int]:
+    """Return the columns that conditions test and do not mask."""
+    pairs = list(conditions_of(table, mask))
+    return sorted({condition.source for _, condition in pairs} - {at for at, _ in pairs})
