@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gapweave import methods
-    from gapweave.api import fill, forecast, gaps, reconstruct
+    from gapweave.api import fill, forecast, gaps, reconstruct, screen
     from gapweave.core.errors import DataError, GapweaveError, MissingExtraError, OptionError
     from gapweave.imputer import Imputer
     from gapweave.io.files import fill_file, read
@@ -33,10 +33,11 @@ __all__ = [
     "methods",
     "read",
     "reconstruct",
+    "screen",
 ]
 
 _MODULE_OF = {
-    **dict.fromkeys(("fill", "forecast", "gaps", "reconstruct"), "api"),
+    **dict.fromkeys(("fill", "forecast", "gaps", "reconstruct", "screen"), "api"),
     **dict.fromkeys(("DataError", "GapweaveError", "MissingExtraError", "OptionError"), "core.errors"),
     **dict.fromkeys(("continuous", "ContinuousFunction"), "pipeline.curves"),
     **dict.fromkeys(("fill_file", "read"), "io.files"),

@@ -10,10 +10,11 @@ from gapweave.methods.base import Method
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.registry import FORECASTERS
 from gapweave.pipeline.fitted import Fitted
-from gapweave.pipeline.fitting import fit, tasks_of
+from gapweave.pipeline.fitting import fit, screened_for, tasks_of
 from gapweave.pipeline.forecasting import Forecast
 from gapweave.pipeline.keywords import checking_keywords
 from gapweave.pipeline.output import Output
+from gapweave.pipeline.screening.listing import suspect_runs
 from gapweave.result import FilledRows, Reconstruction
 from gapweave.tables.options import Options
 from gapweave.tables.parsing import ParsedTable, read
@@ -38,6 +39,8 @@ def reconstruct(
     ignore: Any = None,
     na: Any = None,
     mask: Any = None,
+    valid: Any = None,
+    screen: str | None = None,
     circular: Any = None,
     cumulative: Any = None,
     categorical: Any = None,
@@ -69,7 +72,13 @@ def reconstruct(
         columns: Which to fill. The other numeric columns still inform the fill.
         ignore: Which columns not to use at all.
         na: Values that stand for a missing reading, overall or by column. ``"none"``: every number is a reading.
-        mask: True for the cells, or the rows, to treat as missing.
+        mask: True for the cells, or the rows, to treat as missing. Or conditions by column, such as
+            ``{"NEE": "Ustar<0.3"}``; the column that a condition tests then informs no fill.
+        valid: ``(lower, upper)``, for all columns or by column, with None for no limit. A reading outside these
+            physical limits counts as missing, and the fills stay within them.
+        screen: What to do with suspect readings, such as spikes and stuck runs. ``"keep"`` leaves them in the output
+            and out of every fill, ``"replace"`` fills them too, and ``"off"`` trusts all. The default is ``"keep"``
+            for weave, gaussian and structural, and ``"off"`` for the baselines and the papers' methods.
         circular: Columns that wrap round at 360, or a mapping to their periods. ``"none"``: there are none.
         cumulative: Registers that only rise, apart from resets. ``"none"``: there are none.
         categorical: Columns of states, such as modes or codes, to fill with values that occur in them. Text is filled
@@ -88,7 +97,7 @@ def reconstruct(
         OptionError: If an option is not valid.
     """
     options = Options(**{name: value for name, value in locals().items() if name not in ("data", "method", "horizon")})
-    parsed = read(data, options)
+    parsed = screened_for(method, read(data, options), options, horizon)
     fitted = fit(parsed, options, method, horizon=horizon, only_for=tasks_of(False, horizon))
     return Reconstruction.of(Output.of(fitted, parsed, horizon))
 
@@ -129,7 +138,8 @@ def forecast(data: Any, horizon: int, method: str | Forecaster = "weave", **keyw
 
 def forecast_rows(data: Any, horizon: int, method: str | Forecaster, options: Options) -> FilledRows:
     """Do as ``forecast`` does, and keep the notes and the uncertainty."""
-    forecaster, parsed = FORECASTERS.resolve(method), read(data, options)
+    forecaster = FORECASTERS.resolve(method)
+    parsed = screened_for(forecaster, read(data, options), options, horizon)
     fitted = fit(parsed, options, forecaster, horizon=horizon, only_for=[Forecast(horizon)])
     return forecast_with(fitted, parsed, horizon)
 
@@ -153,6 +163,7 @@ def gaps(
     ignore: Any = None,
     na: Any = None,
     mask: Any = None,
+    valid: Any = None,
     until: Any = None,
     duplicates: str | None = None,
 ) -> pd.DataFrame:
@@ -163,3 +174,60 @@ def gaps(
         ``length`` in rows, and how many of those are ``absent_rows``.
     """
     return gap_table(read(data, Options(**{name: value for name, value in locals().items() if name != "data"})))
+
+
+@checking_keywords
+def screen(
+    data: Any,
+    *,
+    time: Any = None,
+    time_format: str | None = None,
+    timezone: Any = None,
+    across: bool | None = None,
+    by: Any = None,
+    groups: str | None = None,
+    columns: Any = None,
+    ignore: Any = None,
+    na: Any = None,
+    mask: Any = None,
+    valid: Any = None,
+    circular: Any = None,
+    cumulative: Any = None,
+    categorical: Any = None,
+    until: Any = None,
+    duplicates: str | None = None,
+) -> pd.DataFrame:
+    """List the readings that seem to be wrong, one run of them in each row.
+
+    These are the readings that a default fill leaves out of its models.
+
+    Parameters
+    ----------
+    data, time, time_format, timezone, across, by, groups, ignore, na, mask, valid, until, duplicates
+        As for ``reconstruct``.
+    circular, cumulative, categorical
+        Likewise. Directions and registers get only some of the tests, and states none.
+    columns
+        Which to list. The other numeric columns still inform the judgement.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The ``by`` columns, then the ``column``, the times of the run's first and last readings (``start``, ``end``),
+        their number (``length``) and the ``reason``: spike, stuck, dropout, interpolated, step, drift or invalid.
+        ``value`` is the reading of the run that is farthest from what was ``expected`` in its place.
+        ``attrs["notes"]`` say what was guessed in reading the table.
+
+    Examples
+    --------
+    >>> import gapweave as gw, pandas as pd
+    >>> table = pd.DataFrame({"ph": [7.1, 7.3, 7.2, 7.0, 7.2, 0.4, 7.4, 7.3, 7.1, 7.2]})
+    >>> gw.screen(table)
+      column  start  end  length reason  value  expected
+    0     ph      5    5       1  spike    0.4       7.3
+    """
+    options = Options(**{name: value for name, value in locals().items() if name != "data"}, screen="keep")
+    parsed = screened_for("weave", read(data, options), options)
+    runs = suspect_runs(parsed, parsed.asked)
+    runs.attrs["notes"] = parsed.notes
+    return runs

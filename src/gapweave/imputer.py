@@ -18,9 +18,10 @@ from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.registry import FILLERS, FORECASTERS
 from gapweave.pipeline.filling import Fill
 from gapweave.pipeline.fitted import Fitted
-from gapweave.pipeline.fitting import fit
+from gapweave.pipeline.fitting import fit, screened_for
 from gapweave.pipeline.keywords import checking_keywords
 from gapweave.pipeline.output import Output
+from gapweave.pipeline.screening.listing import suspect_counts, suspect_notes
 from gapweave.pipeline.stream_state import StreamState
 from gapweave.pipeline.streaming import CausalFill
 from gapweave.result import Reconstruction
@@ -71,6 +72,8 @@ class Imputer(TransformerMixin, BaseEstimator):
         ignore: Any = None,
         na: Any = None,
         mask: Any = None,
+        valid: Any = None,
+        screen: str | None = None,
         circular: Any = None,
         cumulative: Any = None,
         categorical: Any = None,
@@ -88,6 +91,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         self.na, self.mask, self.circular, self.cumulative = na, mask, circular, cumulative
         self.categorical = categorical
         self.until, self.duplicates = until, duplicates
+        self.valid, self.screen = valid, screen
         self.estimate, self.max_gap, self.edges, self.bounds, self.seed = estimate, max_gap, edges, bounds, seed
 
     def fit(self, X: Any, y: Any = None, *, mask: Any = None, time: Any = None) -> Self:
@@ -102,13 +106,18 @@ class Imputer(TransformerMixin, BaseEstimator):
             if switch not in (True, False):
                 raise OptionError(f"{name}= must be True or False, not {switch!r}.")
         options = Options(**given | self._beside(X, mask, time))
-        parsed = read(_checked(X), options)
+        parsed = screened_for(method, read(_checked(X), options), options, horizon)
         if add_indicator and parsed.table.time_columns:
             raise OptionError("add_indicator is not for times across the header. Use reconstruct(X).was_filled.")
         fitted = fit(parsed, options, method, causal=bool(causal), horizon=horizon)
-        gappy = [each.position for each in parsed.value_columns if np.isnan(each.values).any()] if add_indicator else []
+        gappy = [each.position for each in parsed.value_columns if each.lacking.any()] if add_indicator else []
         named = all(isinstance(name, str) for name in map(parsed.table.name, range(parsed.table.width)))
-        notes = [*parsed.notes, *fitted.notes, *_plain_column_notes(fitted, parsed)]
+        notes = [
+            *parsed.notes,
+            *suspect_notes(parsed, suspect_counts(parsed), options.screen),
+            *fitted.notes,
+            *_plain_column_notes(fitted, parsed),
+        ]
         notes += [note for models in (fitted.fills, fitted.forecasts) if models for note in models.notes]
         return self._adopt(fitted, StreamState(), gappy, named, list(dict.fromkeys(notes)))
 
@@ -244,8 +253,8 @@ class Imputer(TransformerMixin, BaseEstimator):
 
     def _were_missing(self, parsed: ParsedTable, rows: np.ndarray) -> np.ndarray:
         value_columns = zip(self.fitted_.schema.templates, parsed.value_columns, strict=True)
-        gappy = (now.values for then, now in value_columns if then.position in self.indicated_)
-        return np.array([np.append(np.isnan(values), True)[rows] for values in gappy])
+        gappy = (now.lacking for then, now in value_columns if then.position in self.indicated_)
+        return np.array([np.append(cells, True)[rows] for cells in gappy])
 
     def _with_indicators(self, data: Any, missing: np.ndarray) -> Any:
         if not self.indicated_:

@@ -21,6 +21,7 @@ from gapweave.pipeline.aggregation import aggregate
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.fitting import completed
 from gapweave.pipeline.output import Output
+from gapweave.pipeline.screening import listing
 from gapweave.pipeline.uncertainty import ERRORS, Uncertainty, check_count, check_level, length_label
 from gapweave.report.findings import Findings
 from gapweave.report.record import Band, Record
@@ -58,10 +59,11 @@ class FilledRows:
     def _with(cls, output: Output, notes: Iterable[str], **more: Any) -> Self:
         (data, was_filled), parsed, forecast = output.written, output.parsed, output.forecast
         on_forecast = diagnostics.forecast_notes(forecast) if forecast else []
+        on_suspects = listing.suspect_notes(parsed, listing.suspect_counts(parsed), output.fitted.options.screen)
         return cls(
             data,
             writing.as_mask(parsed, data, output.rows, was_filled),
-            list(dict.fromkeys([*parsed.notes, *notes, *on_forecast])),
+            list(dict.fromkeys([*parsed.notes, *on_suspects, *notes, *on_forecast])),
             parsed.table.output_rows(output.rows.source),
             output.source.time_axis,
             _output=output,
@@ -72,6 +74,17 @@ class FilledRows:
     def fitted(self) -> Fitted:
         """What was learned, to save or to use on other tables. Models that this result did not need are fitted now."""
         return completed(self._output.fitted, self._output.source)
+
+    @cached_property
+    def suspect(self) -> Any:
+        """True where the input's reading was invalid or suspect, in the shape and type of ``data``."""
+        parsed, rows = self._output.parsed, self._output.rows
+        return writing.as_mask(parsed, self.data, rows, listing.suspect_rows(parsed, rows.source))
+
+    @cached_property
+    def suspect_runs(self) -> pd.DataFrame:
+        """Those readings as a table of runs, each with its reason. ``gapweave.screen`` describes its columns."""
+        return listing.suspect_runs(self._output.source)
 
     @property
     def kinds(self) -> dict[Any, Kind]:

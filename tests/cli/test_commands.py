@@ -76,7 +76,7 @@ def test_options_reach_the_fill(before, options, after):
         ("--columns w", "'w'"),
         ("--bounds 5", "--bounds 5 is not like"),
         ("--circular v=x", "--circular"),
-        ("--mask v=w:1", "two columns"),
+        ("--mask v=w:1", "no such column"),
         ("--sep ab", "one ASCII character"),
         ("--decimal dot", "point or comma"),
         ("--encoding utf-9", "no encoding"),

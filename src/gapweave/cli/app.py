@@ -11,7 +11,7 @@ import typer
 
 import gapweave
 from gapweave.cli import INTERRUPTED
-from gapweave.cli.commands import compare, fill, forecast, gaps
+from gapweave.cli.commands import compare, fill, forecast, gaps, screen
 from gapweave.cli.methods import methods
 from gapweave.cli.reproduce import reproduce
 from gapweave.cli.terminal import say, showing_progress
@@ -68,5 +68,5 @@ def _stop(message: str, status: int) -> NoReturn:
     raise typer.Exit(status)
 
 
-for _command in fill, gaps, forecast, compare, methods, reproduce:
+for _command in fill, gaps, screen, forecast, compare, methods, reproduce:
     _register(_command)

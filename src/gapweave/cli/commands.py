@@ -14,9 +14,13 @@ from gapweave.cli import summary
 from gapweave.cli.methods import MethodOptions
 from gapweave.cli.options import (
     AddedOptions,
+    Categorical,
+    Circular,
     ClusterOptions,
+    Cumulative,
     FileOptions,
     GapOptions,
+    Groups,
     HidingOptions,
     MaxGap,
     ModelOptions,
@@ -180,6 +184,28 @@ def gaps(path: Input, *, output: Output = STANDARD_STREAM, table: TableOptions, 
         _write_table(outputs, output, found, summary.gap_table)
     say(f"{summary.parsed(source.frame.shape, source.description)}; {parsed.time_axis}.")
     say(*summary.noted([*source.notes, *parsed.notes]), *picture.splitlines(), summary.gap_counts(found))
+
+
+def screen(
+    path: Input,
+    *,
+    output: Output = STANDARD_STREAM,
+    circular: Circular = None,
+    cumulative: Cumulative = None,
+    categorical: Categorical = None,
+    groups: Groups = None,
+    table: TableOptions,
+    file: FileOptions,
+) -> None:
+    """List the readings that seem wrong, one run a row: spikes, stuck runs, dropouts, interpolation, steps, drifts."""
+    refuse_clashes({"the input": path}, {"-o": output})
+    with Outputs(formats.checked(output)) as outputs:
+        source = formats.read(path, file.for_reading(table.by, table.across))
+        kinds = ModelOptions(circular=circular, cumulative=cumulative, categorical=categorical, groups=groups)
+        found = gw.screen(source.frame, **table.keywords(source.frame, source.decimal), **kinds.keywords(source.frame))
+        _write_table(outputs, output, found, summary.suspect_table)
+    say(f"{summary.parsed(source.frame.shape, source.description)}.")
+    say(*summary.noted([*source.notes, *found.attrs["notes"]]), summary.suspect_counts(found))
 
 
 def _job(

@@ -16,6 +16,14 @@ Text = str | None
 Texts = list[str] | None
 Count = int | None
 MaxGap = Annotated[Text, Option(metavar="LENGTH", help="Leave longer gaps empty: rows, or such as 6h.")]
+Circular = Annotated[
+    Texts, Option(metavar="COLUMNS[=PERIOD]", help="Columns that wrap round, such as wind direction; or 'none'.")
+]
+Cumulative = Annotated[Texts, Option(metavar="COLUMNS", help="Meter registers and accumulators; or 'none'.")]
+Categorical = Annotated[
+    Texts, Option(metavar="COLUMNS", help="Columns of states, also text, to fill with their own values; or 'none'.")
+]
+Groups = Annotated[Text, Option(metavar="HOW", help="With --by: linked, pooled or separate.")]
 
 
 def given(group: object = None, /, **options: Any) -> dict[str, Any]:
@@ -40,7 +48,11 @@ class TableOptions:
         Texts, Option(metavar="[COLUMN=]VALUES", help="Codes for missing, such as --na=-200; 'none' if there are none.")
     ] = None
     mask: Annotated[
-        Texts, Option(metavar="COLUMN=FLAG:VALUES", help="Treat COLUMN as missing where column FLAG has these values.")
+        Texts,
+        Option(metavar="COLUMN=TEST", help="COLUMN is missing where a test holds: flag:bad or 'speed<0.3'."),
+    ] = None
+    valid: Annotated[
+        Texts, Option(metavar="[COLUMN=]LOW:HIGH", help="Physical limits; readings outside them count as missing.")
     ] = None
     duplicates: Annotated[
         Text, Option(metavar="RULE", help="Of rows with the same time, use the first, last or mean reading.")
@@ -59,7 +71,8 @@ class TableOptions:
             columns=_names(self.columns, frame),
             ignore=_names(self.ignore, frame),
             na=self._codes(frame, decimal),
-            mask=self._mask(frame),
+            mask=self._mask(),
+            valid=_limits("--valid", self.valid, frame),
             duplicates=self.duplicates,
             until=self.until,
         )
@@ -78,20 +91,14 @@ class TableOptions:
             return overall
         return {column: codes.get(column, []) + overall for column in [*(frame.columns if overall else ()), *codes]}
 
-    def _mask(self, frame: "pd.DataFrame") -> "pd.DataFrame | None":
-        if self.mask is None:
-            return None
-        mask = frame.isna() & False
-        for option in self.mask:
-            column, _, condition = option.partition("=")
-            flag, _, values = condition.rpartition(":")
-            if column not in frame or flag not in frame:
-                raise OptionError(
-                    f"--mask {option} does not name two columns, as in flow=quality:bad,suspect. "
-                    f"The columns are: {', '.join(frame.columns)}."
-                )
-            mask[column] |= frame[flag].astype("string").isin(values.split(","))
-        return mask
+    def _mask(self) -> dict[str, list[str]] | None:
+        conditions: dict[str, list[str]] = {}
+        for option in self.mask or ():
+            column, equals, condition = option.partition("=")
+            if not equals or column.endswith(("<", ">", "!")) or condition.startswith("="):
+                raise OptionError(f"--mask {option} is not like flow=quality:bad,suspect or 'NEE=Ustar<0.3'.")
+            conditions.setdefault(column, []).append(condition)
+        return conditions or None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,43 +164,29 @@ class ModelOptions:
     estimate: Annotated[
         Text, Option(metavar="KIND", help="median, the default, for the least error; mean for unbiased totals.")
     ] = None
+    screen: Annotated[
+        Text, Option(metavar="HOW", help="Suspect readings: keep them but use them for no fill, replace them, or off.")
+    ] = None
     bounds: Annotated[Texts, Option(metavar="[COLUMN=]LOW:HIGH", help="Limits of new values; either may be empty.")] = (
         None
     )
-    circular: Annotated[
-        Texts, Option(metavar="COLUMNS[=PERIOD]", help="Columns that wrap round, such as wind direction; or 'none'.")
-    ] = None
-    cumulative: Annotated[Texts, Option(metavar="COLUMNS", help="Meter registers and accumulators; or 'none'.")] = None
-    categorical: Annotated[
-        Texts, Option(metavar="COLUMNS", help="Columns of states, also text, to fill with their own values; or 'none'.")
-    ] = None
-    groups: Annotated[Text, Option(metavar="HOW", help="With --by: linked, pooled or separate.")] = None
+    circular: Circular = None
+    cumulative: Cumulative = None
+    categorical: Categorical = None
+    groups: Groups = None
     seed: Annotated[Count, Option(min=0, metavar="N", help="Every random draw comes from it; by default 0.")] = None
 
     def keywords(self, frame: "pd.DataFrame") -> dict[str, Any]:
         return given(
             estimate=self.estimate,
-            bounds=self._bounds(frame),
+            screen=self.screen,
+            bounds=_limits("--bounds", self.bounds, frame),
             circular=self._periods(frame),
             cumulative=_names_or_none(self.cumulative, frame),
             categorical=_names_or_none(self.categorical, frame),
             groups=self.groups,
             seed=self.seed,
         )
-
-    def _bounds(self, frame: "pd.DataFrame") -> Any:
-        bounds = {}
-        for option in self.bounds or ():
-            column, _, limits = option.rpartition("=")
-            try:
-                low, high = (float(limit) if limit else None for limit in limits.split(":" if ":" in limits else ","))
-            except ValueError:
-                raise OptionError(f"--bounds {option} is not like 0:100, 0: or humidity=0:100.") from None
-            bounds[column] = (low, high)
-        overall = bounds.pop("", None)
-        if not bounds:
-            return overall
-        return {**dict.fromkeys(frame.select_dtypes("number") if overall else (), overall), **bounds}
 
     def _periods(self, frame: "pd.DataFrame") -> Any:
         if self.circular is None or not any("=" in option for option in self.circular):
@@ -222,6 +215,21 @@ class FileOptions:
     def for_reading(self, by: Texts, across: bool | None = None) -> ReadOptions:
         labels = tuple(name for option in by or () for name in (option, *split(option)))
         return ReadOptions(**vars(self), across=across, text_columns=labels)
+
+
+def _limits(flag: str, options: Texts, frame: "pd.DataFrame") -> Any:
+    bounds = {}
+    for option in options or ():
+        column, _, limits = option.rpartition("=")
+        try:
+            low, high = (float(limit) if limit else None for limit in limits.split(":" if ":" in limits else ","))
+        except ValueError:
+            raise OptionError(f"{flag} {option} is not like 0:100, 0: or humidity=0:100.") from None
+        bounds[column] = (low, high)
+    overall = bounds.pop("", None)
+    if not bounds:
+        return overall
+    return {**dict.fromkeys(frame.select_dtypes("number") if overall else (), overall), **bounds}
 
 
 def _names_or_none(options: Texts, frame: "pd.DataFrame") -> Texts | str:

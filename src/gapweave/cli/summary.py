@@ -87,3 +87,13 @@ def gap_counts(gaps: "pd.DataFrame") -> str:
         f"{counted(len(gaps), 'gap')} in {counted(gaps['column'].nunique(), 'column')}: "
         f"{counted(gaps['length'].sum(), 'cell')} in all, {gaps['length'].max():,} in the longest."
     )
+
+
+def suspect_table(runs: "pd.DataFrame") -> str:
+    return gap_table(runs.assign(value=runs["value"].map(figure), expected=runs["expected"].map(figure)))
+
+
+def suspect_counts(runs: "pd.DataFrame") -> str:
+    if not len(runs):
+        return "No reading is suspect."
+    return f"{counted(int(runs['length'].sum()), 'suspect reading')} in {counted(len(runs), 'run')}."

@@ -13,6 +13,7 @@ from gapweave.distributed.chunk import Chunk
 from gapweave.pipeline import diagnostics
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.prediction import Prediction
+from gapweave.pipeline.screening.listing import suspect_counts
 from gapweave.tables.containers import table_of
 from gapweave.tables.writing import Rows
 
@@ -28,6 +29,7 @@ class PieceCounts:
         absent: The number of rows that the time grid lacks.
         by_gap_length: The number of filled cells, by column and by the base-2 logarithm of the gap's length, rounded
             up.
+        suspects: (column, reason) the numbers of suspect readings, in all columns of readings.
     """
 
     rows: int
@@ -36,6 +38,7 @@ class PieceCounts:
     absent: int = 0
     by_gap_length: Counter[tuple[int, int]] = field(default_factory=Counter)
     notes: tuple[str, ...] = ()
+    suspects: Indices | None = None
 
     @classmethod
     def of(cls, fill: Prediction, own: Mask, rows: Rows, was_filled: Sequence[Mask]) -> Self:
@@ -53,6 +56,7 @@ class PieceCounts:
             int((own & timeline.expected & (timeline.source < 0)).sum()),
             Counter({divmod(key, 64): count for key, count in zip(keys.tolist(), times.tolist(), strict=True)}),
             (*timeline.notes, *diagnostics.prediction_notes(fill)),
+            suspect_counts(parsed, own),
         )
 
     @classmethod

@@ -23,7 +23,7 @@ from gapweave.distributed.stretches import Stretch, margin, stretches_of
 from gapweave.distributed.versions import check_worker_versions
 from gapweave.methods.base import Method
 from gapweave.pipeline.fitted import Fitted
-from gapweave.pipeline.fitting import fit
+from gapweave.pipeline.fitting import fit, screened_for
 from gapweave.tables.kinds import learn_kinds
 from gapweave.tables.options import Options, gap_limit
 from gapweave.tables.parsing import ParsedTable, read
@@ -103,14 +103,16 @@ class DistributedJob:
                 f"Parts of the table disagree on what tells the time, or how it is written: some give "
                 f"{parsed.clock.source}. State it with {spelled('time')} and {spelled('time_format')}."
             )
+        parsed = screened_for(how, parsed, options)
         kinds, notes = learn_kinds(parsed, options)
         schema = Schema.of(parsed, kinds)
-        training = schema.read(sample.for_fitting, options)
+        training = screened_for(how, schema.read(sample.for_fitting, options), options)
         pooling = options if sample.every_group else replace(options, groups="pooled")
         fitted = fit(training, pooling, how, settled=(schema, kinds))
         assert fitted.fills
         notes += fitted.fills.arrangement.notes(len(stats.groups), options.groups)
-        return cls(graph, chunks, stats, sample, parsed, replace(fitted, notes=tuple(notes)))
+        fitted = replace(fitted, notes=tuple(notes)).changed(mask=options.mask)
+        return cls(graph, chunks, stats, sample, parsed, fitted)
 
     def filled(self) -> PieceTasks:
         """Find the readings on either side of each stretch, and add the tasks of the fill to the graph."""

@@ -14,6 +14,7 @@ from gapweave.distributed.graph import TaskGraph
 from gapweave.distributed.job import DistributedJob
 from gapweave.methods.base import Method
 from gapweave.methods.registry import FILLERS
+from gapweave.tables.conditions import is_stated_by_conditions
 from gapweave.tables.options import Options
 
 
@@ -45,8 +46,11 @@ def fill_dask(data: Any, method: str | Method = "weave", *, horizon: int | None 
 def _refuse_eager_options(options: Options, horizon: int | None) -> None:
     if horizon is not None:
         raise OptionError("A Dask DataFrame cannot be forecast. Compute its last rows, and give those to gw.forecast.")
-    if options.mask is not None:
-        raise OptionError("mask= needs the whole table in memory. Blank the cells first, with data.mask(condition).")
+    if options.mask is not None and not is_stated_by_conditions(options.mask):
+        raise OptionError(
+            "mask= needs the whole table in memory, unless it holds conditions such as {'flow': 'quality:bad'}. Use "
+            "those, or blank the cells first with data.mask(condition)."
+        )
     if isinstance(options.time, np.ndarray | pd.Index | pd.Series | dd.Series):
         raise OptionError("For a Dask DataFrame, time= takes the name of a column. Add the times with data.assign().")
 
@@ -62,12 +66,15 @@ def _empty_result(declared: Any, job: DistributedJob) -> Any:
     options, sample = job.fitted.options, job.sample.chunk.frame
     templates = {template.position: template for template in job.fitted.schema.templates if template.asked}
     skips = options.max_gap is not None or not options.edges
+    drops_readings = options.screen == "replace" or any(
+        each is not None for each in (options.na, options.mask, options.valid)
+    )
     empty = pd.DataFrame(declared).iloc[:0]
     for at, (dtype, seen) in enumerate(zip(empty.dtypes, pd.DataFrame(sample).dtypes, strict=True)):
         if not isinstance(dtype, np.dtype) or dtype.kind not in "iub":
             continue
         if at in templates:
-            has_codes = bool(templates[at].fitted_range.codes) or options.na is not None
+            has_codes = bool(templates[at].fitted_range.codes) or drops_readings
             has_holes = (skips and options.insert_rows) or (has_codes and (skips or job.stats.entries["untimed"].any()))
         else:
             has_holes = options.insert_rows and at not in _keys(job)

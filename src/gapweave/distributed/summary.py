@@ -13,6 +13,7 @@ from gapweave.distributed.counts import PieceCounts
 from gapweave.distributed.job import DistributedJob
 from gapweave.pipeline import diagnostics
 from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.screening.listing import suspect_notes
 from gapweave.pipeline.uncertainty import ERRORS, length_label
 from gapweave.result import Reconstruction
 from gapweave.tables.wording import counted, quoted
@@ -67,7 +68,7 @@ class FillSummary:
             job.parsed.time_axis,
             sampled.method,
             sampled.settings,
-            job.fitted,
+            job.fitted.changed(mask=None),
         )
 
 
@@ -83,6 +84,8 @@ def _table_notes(job: DistributedJob, counts: Sequence[PieceCounts]) -> list[str
             f"The columns were judged and the errors measured on a sample of {counted(rows, 'row')}. Any counts in "
             "the notes above are of that sample, or of one piece of the table."
         )
+    if suspects := [piece.suspects for piece in counts if piece.suspects is not None]:
+        notes += suspect_notes(parsed, np.sum(suspects, axis=0), job.fitted.options.screen)
     return notes + diagnostics.absent_row_notes(sum(piece.absent for piece in counts), job.fitted.options.insert_rows)
 
 

@@ -12,6 +12,7 @@ from gapweave.io import formats
 from gapweave.io.job import Destinations, FileJob
 from gapweave.io.options import AddedColumns, ReadOptions
 from gapweave.pipeline.keywords import checking_keywords
+from gapweave.tables.conditions import is_stated_by_conditions
 from gapweave.tables.options import as_list
 from gapweave.tables.time.conversion import with_date_times
 
@@ -133,8 +134,9 @@ def fill_file(
     if not with_past and (horizon is None or summary):
         raise OptionError("with_past=False writes a forecast alone, so it needs a horizon= and has no summary=.")
 
-    if _path(path).is_dir() and keywords.get("mask") is not None and not callable(keywords["mask"]):
-        raise OptionError("A folder is read in parts, so its mask= must be a function from a table to its mask.")
+    mask = keywords.get("mask")
+    if _path(path).is_dir() and not (mask is None or callable(mask) or is_stated_by_conditions(mask)):
+        raise OptionError("A folder is read in parts, so its mask= must be conditions, or a function of a table.")
 
     def keywords_for(frame: pd.DataFrame, _decimal: str) -> dict[str, Any]:
         mask = {"mask": keywords["mask"](frame)} if callable(keywords.get("mask")) else {}

@@ -21,6 +21,7 @@ from gapweave.io.inputs import STANDARD_STREAM
 from gapweave.io.parquet import completed, taken
 from gapweave.methods.base import Method
 from gapweave.pipeline.fitted import Fitted
+from gapweave.tables.conditions import is_stated_by_conditions
 from gapweave.tables.kinds import Kind
 from gapweave.tables.options import Options, as_list
 from gapweave.tables.wording import counted
@@ -63,7 +64,9 @@ def fill_folder(
     with writing_folder(output, never_over=path) as hidden:
         folder, parts, notes = ParquetFolder.open_table(path, rows_per_task)
         keywords = keywords_for(folder.frame(parts[0], folder.schema.empty_table()))
-        masking = keywords_for if keywords.pop("mask", None) is not None else None
+        # Conditions apply to any part as they stand. Any other mask is made anew for each part's rows.
+        by_part = not is_stated_by_conditions(keywords.get("mask")) and keywords.pop("mask", None) is not None
+        masking = keywords_for if by_part else None
         fitted = fitted and fitted.changed(**keywords)
         options = fitted.options if fitted else Options(**keywords)
         options = replace(options, ignore=[*as_list(options.ignore), *folder.row_labels] or None)

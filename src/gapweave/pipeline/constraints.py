@@ -28,7 +28,8 @@ def constrained_causally(values: Floats, panel: Panel, kinds: Sequence[Kind], pa
     missing = np.isnan(panel.values)
     below, above, finer = np.hsplit(past.ever("refuted", np.hstack(breaches(panel.values, kinds))), 3)
     lower, upper = np.array([(kind.lower, kind.upper) for kind in kinds]).T
-    lower, upper = np.where(below, -np.inf, lower), np.where(above, np.inf, upper)
+    least, greatest = np.array([kind.valid for kind in kinds]).T
+    lower, upper = np.where(below, least, lower), np.where(above, greatest, upper)
     values = np.clip(values, lower, upper)
     for column, kind in enumerate(kinds):
         if kind.places is not None:

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
+
 from gapweave.core.errors import OptionError
 from gapweave.methods.base import Method
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.pipeline.models import GroupModels
 from gapweave.pipeline.phases import FittedSpan
 from gapweave.pipeline.prediction import Prediction, Task
+from gapweave.pipeline.screening.step import screened, screens
 from gapweave.tables.group_keys import label_text
 from gapweave.tables.kinds import Kind, revised
 from gapweave.tables.options import Options, as_list, is_array
@@ -39,6 +42,7 @@ class Fitted:
         "insert_rows",
         "mask",
         "na",
+        "screen",
         "time",
         "time_format",
         "timezone",
@@ -60,8 +64,11 @@ class Fitted:
     complete: bool = False
 
     def read(self, data: Any, state: "StreamState | None" = None) -> ParsedTable:
-        """Parse other data as the fitted table was parsed. Its times may run on from the ``state`` of a stream."""
+        """Parse and screen other data like the fitted table. Its times may run on from the ``state`` of a stream."""
         parsed = self.schema.read(data, self.options, state.last_ticks if state else None)
+        if self.screens and not self.causal:
+            ranges = [(each.fitted_range.least, each.fitted_range.greatest) for each in self.schema.templates]
+            parsed = screened(parsed, self.options, self.kinds, np.transpose(ranges))
         models = self.fills or self.forecasts
         if not (models and models.arrangement.labels and self.schema.by) or parsed.table.excerpt:
             return parsed
@@ -95,6 +102,11 @@ class Fitted:
     @property
     def causal(self) -> bool:
         return self.schema.causal
+
+    @property
+    def screens(self) -> bool:
+        """Whether suspect readings are hidden from the models."""
+        return screens(self.options, self.method, self.forecaster)
 
     @property
     def grouping(self) -> str:

@@ -11,12 +11,22 @@ from gapweave.pipeline.filling import Fill
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.forecasting import Forecast
 from gapweave.pipeline.prediction import Task
+from gapweave.pipeline.screening.step import screened, screens
 from gapweave.pipeline.streaming import CausalFill
 from gapweave.pipeline.transforms.states import with_chains
 from gapweave.tables.kinds import Kind, learn_kinds
 from gapweave.tables.options import Options
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.schema import Schema
+
+
+def screened_for(
+    method: str | Method | Forecaster, parsed: ParsedTable, options: Options, horizon: int | None = None
+) -> ParsedTable:
+    """Return the table to ``fit`` to: without its suspect readings, if the options or the method call for that."""
+    if not screens(options, *_methods(method, horizon is not None)):
+        return parsed
+    return screened(parsed, options, learn_kinds(parsed, options)[0])
 
 
 def fit(

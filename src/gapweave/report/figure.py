@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator
 
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Indices, Mask
-from gapweave.report.palette import COLOURS, NAMES
+from gapweave.report.palette import COLOURS, NAMES, SUSPECT_COLOUR, SUSPECT_NAME
 from gapweave.report.record import Record, State
 from gapweave.report.thinning import Line, Spans, Trace
 from gapweave.report.wording import label
@@ -103,6 +103,7 @@ def _draw_series(panel: Axes, record: Record, column: int, rows: Indices) -> dic
     for state, spans in trace.spans.items():
         if len(spans.first):
             keys.setdefault(NAMES[state], _draw_spans(panel, record, spans, state))
+    keys |= _draw_suspects(panel, record, column, rows)
     panel.margins(y=0.1)
     panel.spines[["top", "right"]].set_visible(False)
     panel.grid(axis="y", color="0.92")
@@ -141,6 +142,22 @@ def _draw_line(panel: Axes, record: Record, line: Line, state: State, rows: int)
         if (alone := line.alone).any():
             panel.vlines(_on_axis(record, times[alone]), line.lower[alone], line.upper[alone], **shade)
     return keys
+
+
+def _draw_suspects(panel: Axes, record: Record, column: int, rows: Indices) -> dict[str, Artist]:
+    """Cross each suspect reading. One far outside the other values is drawn nearer, so as not to flatten them."""
+    cells = record.suspects
+    shown = np.flatnonzero((cells.column == column) & (cells.row >= rows[0]) & (cells.row <= rows[-1]))
+    if not len(shown):
+        return {}
+    shown, (low, high) = shown[:: 1 + len(shown) // _MOST_POINTS], panel.dataLim.intervaly
+    x, readings = _on_axis(record, record.times[cells.row[shown]]), cells.reading[shown]
+    y = readings.clip(2 * low - high, 2 * high - low) if high > low else readings
+    style: dict[str, Any] = {"color": SUSPECT_COLOUR, "markersize": 4, "markeredgewidth": 0.9}
+    for marker, beyond in ("^", readings > y), ("v", readings < y):
+        if beyond.any():
+            panel.plot(x[beyond], y[beyond], marker, **style)
+    return {SUSPECT_NAME: panel.plot(x[readings == y], y[readings == y], "x", label=SUSPECT_NAME, **style)[0]}
 
 
 def _draw_spans(panel: Axes, record: Record, spans: Spans, state: State) -> Artist:

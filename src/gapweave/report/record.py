@@ -12,6 +12,7 @@ import pandas as pd
 from gapweave.core.errors import OptionError
 from gapweave.core.geometry import Runs
 from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.pipeline.screening.listing import SuspectCells
 from gapweave.report.axis import Axis
 from gapweave.report.wording import column_label, label
 from gapweave.tables.options import Options, as_list
@@ -119,6 +120,12 @@ class Record:
     @cached_property
     def gaps(self) -> Runs:
         return Runs.of(self.missing, self.offsets)
+
+    @cached_property
+    def suspects(self) -> SuspectCells:
+        """The invalid and suspect readings, by the rows of this record. One that was kept has the state ``UNUSED``."""
+        cells, expected = SuspectCells.of(self.parsed), self.parsed.timeline.expected
+        return replace(cells, row=(np.cumsum(expected) - 1)[cells.row])
 
     def count(self, state: State, rows: Mask) -> Indices:
         """(group, column) how many cells of these rows are in that state."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Mask
-from gapweave.tables.table import Table
+from gapweave.tables.table import Table, as_stored
 from gapweave.tables.values import value_column_of
 from gapweave.tables.wording import spelled
 
@@ -54,8 +54,7 @@ class Condition:
             return column.astype("string").str.removesuffix(".0").isin(self._listed).to_numpy(bool)
         if not (numbers := value_column_of(column, self.source, asked=True)):
             raise OptionError(f"{spelled('mask')} compares {table.label(self.source)} with a number, but it has none.")
-        # A limit is rounded as the column is, so that 0.3 in single precision is not more than 0.3.
-        limit = (np.float32 if str(column.dtype).lower() == "float32" else float)(self.operand.replace(",", "."))
+        limit = as_stored(float(self.operand.replace(",", ".")), column)
         return _COMPARISONS[self.comparison](numbers.values, limit) & ~np.isnan(numbers.values)
 
     @property

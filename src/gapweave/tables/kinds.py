@@ -37,6 +37,7 @@ class Kind:
             for full precision.
         stated_bounds, stated_register: Whether the user gave the bounds, or said that it is cumulative. What was only
             guessed is dropped when later readings contradict it.
+        valid: The stated limits of its readings. They bound its fills once a guessed bound has been dropped.
         states: The values of a column of states, the commonest first. None for any other column.
         labelled: Whether those only number the column's text or categories.
         states_by_rule: Whether the method is a simple rule, which then fills the states in place of their ``chain``.
@@ -53,6 +54,7 @@ class Kind:
     fitted_decimals: int | None = 0
     stated_bounds: bool = False
     stated_register: bool = False
+    valid: tuple[float, float] = (-np.inf, np.inf)
     states: tuple[float, ...] | None = None
     labelled: bool = False
     states_by_rule: bool = False
@@ -68,6 +70,7 @@ def learn_kinds(parsed: ParsedTable, options: Options) -> tuple[list[Kind], list
     """Return the kind of each column of the panel, and notes on the angles, registers and states that were guessed."""
     table, panel = parsed.table, parsed.panel
     bounds = {at: limits(pair) for at, pair in table.by_column(options.bounds, "bounds").items()}
+    valid = {at: limits(pair, "valid") for at, pair in table.by_column(options.valid, "valid").items()}
     circular, cumulative = (_stated(parsed, getattr(options, name), name) for name in ("circular", "cumulative"))
     categorical = _stated_states(parsed, options, {*circular, *cumulative})
     kinds = []
@@ -99,6 +102,9 @@ def learn_kinds(parsed: ParsedTable, options: Options) -> tuple[list[Kind], list
             continue
         kind = _bounded(parsed, column, seen, bounds.get(at)) if len(seen) else Kind(*bounds.get(at, ()))
         kind = replace(kind, whole=True) if few and few.are_scores else kind
+        if at in valid:
+            lower, upper = np.clip([kind.lower, kind.upper], *valid[at]).tolist()
+            kind = replace(kind, lower=lower, upper=upper, valid=valid[at])
         resets = registers.reset_schedule(panel, column) if rises else None
         keeps_total = options.estimate == "mean" and not rises
         kind = replace(kind, cumulative=rises, resets=resets, keeps_total=keeps_total, decimals=value_column.decimals)
@@ -225,7 +231,8 @@ def revised(kinds: Sequence[Kind], panel: Panel) -> list[Kind]:
     kept = []
     for column, (kind, (below, above, finer)) in enumerate(zip(kinds, found, strict=True)):
         if below or above:
-            kind = replace(kind, lower=-np.inf if below else kind.lower, upper=np.inf if above else kind.upper)
+            lower, upper = kind.valid
+            kind = replace(kind, lower=lower if below else kind.lower, upper=upper if above else kind.upper)
         if finer:
             kind = replace(kind, whole=False, decimals=None)
         if kind.period and (panel.values[:, column] < 0).any():

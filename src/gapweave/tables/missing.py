@@ -1,4 +1,4 @@
-"""Settle which readings are to be treated as missing: masked cells, stated codes and recognised codes."""
+"""Settle which readings are to be treated as missing: masked cells, invalid readings and codes."""
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,9 +14,11 @@ from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Indices, Mask
 from gapweave.tables import codes
 from gapweave.tables.codes import CodeStatus, FittedRange, Outlier
+from gapweave.tables.conditions import conditions_of, texts_of
 from gapweave.tables.labels import without_missing_labels
-from gapweave.tables.options import Options, as_list, says_none
-from gapweave.tables.table import Table
+from gapweave.tables.options import Options, as_list, limits, says_none
+from gapweave.tables.suspects import Suspects
+from gapweave.tables.table import Table, as_stored
 from gapweave.tables.values import ValueColumn
 from gapweave.tables.wording import counted, listed, spelled
 
@@ -52,8 +54,10 @@ def with_missing_marked(
     """
     masks = masks_of(table, options.mask)
     stated = {at: as_list(setting) for at, setting in table.by_column(options.na, "na").items()}
+    valid = {at: limits(pair, "valid") for at, pair in table.by_column(options.valid, "valid").items()}
     value_columns = [
-        _without_stated(table, each, masks.get(each.position), stated.get(each.position, [])) for each in value_columns
+        _without_stated(table, each, masks.get(each.position), stated.get(each.position, []), valid.get(each.position))
+        for each in value_columns
     ]
     groups = table.excerpt.groups if table.excerpt else int(group.max()) + 1
     by_group = not causal and 1 < groups <= min(_MOST_GROUPS_EXAMINED, table.rows / _FEWEST_ROWS_EXAMINED)
@@ -78,6 +82,9 @@ def with_missing_marked(
     marked = {value_column.position: value_column for value_column in value_columns}
     for finding in findings:
         marked[finding.position] = _without_code(marked[finding.position], finding)
+    for at, condition in conditions_of(table, options.mask):
+        if condition.source in marked and condition.source != at:
+            marked[condition.source] = marked[condition.source].withholding(condition.holds(table))
     return list(marked.values()), [*_code_notes(table, findings), *_word_notes(table, value_columns)]
 
 
@@ -88,8 +95,14 @@ def _is_code_among_states(outlier: Outlier) -> bool:
 
 def masks_of(table: Table, mask: Any) -> dict[int, Mask]:
     """Return the cells that ``mask=`` marks, by the position of their column."""
-    if mask is None:
-        return {}
+    given = {name: marks for name, marks in mask.items() if not texts_of(marks)} if isinstance(mask, Mapping) else mask
+    cells = {} if mask is None or texts_of(mask) else _given_masks(table, given)
+    for at, condition in conditions_of(table, mask):
+        cells[at] = cells.get(at, False) | condition.holds(table)
+    return cells
+
+
+def _given_masks(table: Table, mask: Any) -> dict[int, Mask]:
     if isinstance(mask, pd.DataFrame | pd.Series) and isinstance(table.original, pd.DataFrame | pd.Series):
         index = table.original.index
         if not mask.index.equals(index) and mask.index.is_unique and mask.index.isin(index).all():
@@ -119,13 +132,20 @@ def _numbers_among(stated: Sequence[Any]) -> list[float]:
     return numbers
 
 
-def _without_stated(table: Table, value_column: ValueColumn, mask: Mask | None, stated: Sequence[Any]) -> ValueColumn:
-    """Return the measure with gaps where the user's ``mask`` or ``stated`` codes and words say so."""
+def _without_stated(
+    table: Table, value_column: ValueColumn, mask: Mask | None, stated: Sequence[Any], valid: tuple[float, float] | None
+) -> ValueColumn:
+    """Return the measure with gaps where the ``mask``, the ``stated`` codes or the ``valid`` limits say so."""
     missing = np.zeros(table.rows, dtype=bool) if mask is None else mask.copy()
     if value_column.labels is not None:
         value_column, stated = without_missing_labels(value_column, stated), ()
     for code in _numbers_among(stated):
         missing |= codes.matches(value_column.values, code)
+    if valid and not value_column.labels:
+        lower, upper = (as_stored(limit, table.columns[value_column.position]) for limit in valid)
+        if len(rows := np.flatnonzero(((value_column.values < lower) | (value_column.values > upper)) & ~missing)):
+            value_column = replace(value_column, suspects=Suspects.invalid(rows, value_column.values[rows]))
+            missing[rows] = True
     _refuse_infinities(table, value_column, missing)
     if value_column.kept is not None:
         cells = table.columns[value_column.position][value_column.kept].astype(str).str.strip().str.lower()
@@ -214,13 +234,12 @@ def _without_code(value_column: ValueColumn, finding: _Finding) -> ValueColumn:
     """Return the measure without a value that is no reading. One that is undecided is kept out of use, not replaced."""
     if finding.outlier.verdict is CodeStatus.ODD:
         return value_column
-    values = value_column.values.copy()
-    values[finding.rows] = np.nan
-    if finding.outlier.verdict is CodeStatus.CODE:
-        return replace(value_column, values=values, codes=tuple(sorted({*value_column.codes, finding.outlier.value})))
-    kept = np.zeros(len(values), dtype=bool) if value_column.kept is None else value_column.kept.copy()
-    kept[finding.rows] = True
-    return replace(value_column, values=values, kept=kept)
+    cells = np.zeros(len(value_column.values), dtype=bool)
+    cells[finding.rows] = True
+    if finding.outlier.verdict is not CodeStatus.CODE:
+        return value_column.withholding(cells)
+    values = np.where(cells, np.nan, value_column.values)
+    return replace(value_column, values=values, codes=tuple(sorted({*value_column.codes, finding.outlier.value})))
 
 
 def _counts(findings: Sequence[_Finding], verdict: CodeStatus) -> dict[tuple[int, float], int]:

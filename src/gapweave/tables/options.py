@@ -15,6 +15,7 @@ from gapweave.tables.time.ticks import MONTH, SECOND
 from gapweave.tables.wording import spelled
 
 GROUPINGS = ("linked", "pooled", "separate")
+SCREENINGS = ("keep", "replace", "off")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,8 @@ class Options:
     ignore: Any = None
     na: Any = None
     mask: Any = None
+    valid: Any = None
+    screen: str | None = None
     circular: Any = None
     cumulative: Any = None
     categorical: Any = None
@@ -46,6 +49,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.groups not in (None, *GROUPINGS):
             raise OptionError(f"{spelled('groups')} must be one of {', '.join(GROUPINGS)}, not {self.groups!r}.")
+        if self.screen is not None and not (isinstance(self.screen, str) and self.screen in SCREENINGS):
+            raise OptionError(f"{spelled('screen')} must be one of {', '.join(SCREENINGS)}, not {self.screen!r}.")
         if self.estimate not in ("median", "mean"):
             raise OptionError(f"{spelled('estimate')} must be median or mean, not {self.estimate!r}.")
         if not isinstance(self.seed, Integral) or self.seed < 0:
@@ -128,7 +133,7 @@ def _parsed_limit(value: Any) -> GapLimit:
     return GapLimit(float(value), False)
 
 
-def limits(pair: Any) -> tuple[float, float]:
+def limits(pair: Any, option: str = "bounds") -> tuple[float, float]:
     """Check a pair of bounds and return it as floats. An end that is None becomes infinite."""
     ends = [] if isinstance(pair, Mapping) else as_list(pair)
     if len(ends) == 2 and all(end is None or isinstance(end, Real) for end in ends):
@@ -136,4 +141,4 @@ def limits(pair: Any) -> tuple[float, float]:
         upper = np.inf if ends[1] is None else float(ends[1])
         if lower <= upper and lower < np.inf and upper > -np.inf:
             return lower, upper
-    raise OptionError(f"{spelled('bounds')} takes a lower and an upper limit, such as (0, 100), not {pair!r}.")
+    raise OptionError(f"{spelled(option)} takes a lower and an upper limit, such as (0, 100), not {pair!r}.")

@@ -8,6 +8,7 @@ import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Indices, Mask
+from gapweave.tables.conditions import mask_sources
 from gapweave.tables.labels import labelled_column
 from gapweave.tables.missing import with_missing_marked
 from gapweave.tables.options import Options, says_none
@@ -47,7 +48,13 @@ def select_columns(table: Table, positions: Sequence[int], group: Indices, clock
         )
     named = {*chosen, *states, *_named_by(table, options, "circular"), *_named_by(table, options, "cumulative")}
     roles = roles_of(table, [at for at in positions if at not in named], group, clock)
-    found, notes = _measures(table, [at for at in positions if at not in roles], chosen, states, roles)
+    # A model that has seen only the cells that passed a filter would extrapolate along the column that filtered them.
+    sources = [at for at in mask_sources(table, options.mask) if at in positions and at not in {*roles, *named}]
+    found, notes = _measures(
+        table, [at for at in positions if at not in roles and at not in sources], chosen, states, roles
+    )
+    if numeric := [at for at in sources if is_number(table.columns[at])]:
+        notes.append(f"Used for the mask, and so neither filled nor used for any fill: {table.labels(numeric)}.")
     found, code_notes = with_missing_marked(table, found, group, options)
     if options.columns is not None:
         return Selection(roles, found, np.array([each.position in chosen for each in found]), notes + code_notes)

@@ -151,3 +151,9 @@ def spread_sample(column: pd.Series, size: int = 300) -> pd.Series:
     """Pick up to ``size`` cells that are not empty, evenly spread over the column."""
     present = column.dropna()
     return present.iloc[np.unique(np.linspace(0, len(present) - 1, min(size, len(present))).astype(int))]
+
+
+def as_stored(limit: float, column: pd.Series) -> float:
+    """Round a limit as the column's numbers are rounded, so that 0.3 in single precision is not more than 0.3."""
+    with np.errstate(over="ignore"):
+        return float(np.float32(limit)) if getattr(column.dtype, "numpy_dtype", column.dtype) == np.float32 else limit

@@ -1,8 +1,9 @@
 """Read a column of any type as numbers, and tell which of its other cells are gaps."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 from gapweave.core.panel import Floats, Mask
 from gapweave.core.rounding import LARGEST_EXACT
 from gapweave.tables.codes import FittedRange
+from gapweave.tables.suspects import Suspects
 from gapweave.tables.table import floats, is_number, is_text, spread_sample
 
 _MOST_WORDS = 12
@@ -39,6 +41,7 @@ class ValueColumn:
         notation: How a column of text writes its numbers, as a format such as ".2f"; empty for any other column.
         codes: The numbers that were recognised in it as codes for a missing value.
         boolean: Whether the column holds True and False.
+        suspects: The readings that were taken out of the ``values`` as invalid or suspect.
         labels: For text or categories that are read as states, the label that each of the ``values`` stands for.
     """
 
@@ -51,12 +54,26 @@ class ValueColumn:
     notation: str = ""
     codes: tuple[float, ...] = ()
     boolean: bool = False
+    suspects: Suspects | None = None
     labels: Mapping[float, str] | None = None
 
     @property
     def missing(self) -> Mask:
         """The cells that are gaps."""
         return np.isnan(self.values) if self.kept is None else np.isnan(self.values) & ~self.kept
+
+    @property
+    def lacking(self) -> Mask:
+        """The cells with no number to keep: the gaps, and results such as "<0.5", but no suspect reading that stays."""
+        lacking = np.isnan(self.values)
+        if self.suspects:
+            lacking[self.suspects.rows] = self.missing[self.suspects.rows]
+        return lacking
+
+    def withholding(self, cells: Mask) -> Self:
+        """Return the column with the readings in these cells kept for the output, but hidden from all methods."""
+        kept = (cells & ~np.isnan(self.values)) | (False if self.kept is None else self.kept)
+        return replace(self, values=np.where(cells, np.nan, self.values), kept=kept)
 
     @property
     def decimals(self) -> int | None:

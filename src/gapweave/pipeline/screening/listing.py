@@ -30,10 +30,11 @@ class SuspectCells:
     kept: Mask
 
     @classmethod
-    def of(cls, parsed: ParsedTable) -> Self:
+    def of(cls, parsed: ParsedTable, columns: Mask | None = None) -> Self:
+        """Collect those of these columns of the panel, or of all."""
         parts = [[np.empty(0, dtype) for dtype in (int, int, int, float, float, bool)]]
         for column, own in enumerate(parsed.value_columns):
-            if found := own.suspects:
+            if (found := own.suspects) and (columns is None or columns[column]):
                 # A row that the table repeats counts once, and one without a time not at all.
                 row, at = np.unique(parsed.place[found.rows], return_index=True)
                 row, at = row[row >= 0], at[row >= 0]
@@ -51,9 +52,9 @@ class SuspectCells:
         return values
 
 
-def suspect_runs(parsed: ParsedTable) -> pd.DataFrame:
+def suspect_runs(parsed: ParsedTable, columns: Mask | None = None) -> pd.DataFrame:
     """List the runs of readings that are suspect for one reason. A gap does not end a run, but a good reading does."""
-    cells, panel = SuspectCells.of(parsed), parsed.panel
+    cells, panel = SuspectCells.of(parsed, columns), parsed.panel
     expected = cells.expected
     if np.isnan(expected).any():
         expected = np.where(np.isnan(expected), interpolation.linear(panel, np.nan)[cells.row, cells.column], expected)
@@ -73,6 +74,12 @@ def suspect_runs(parsed: ParsedTable) -> pd.DataFrame:
         "expected": expected[worst],
     }
     return with_group_columns(parsed, group[first], own)
+
+
+def suspect_rows(parsed: ParsedTable, source: Indices) -> list[Mask]:
+    """For each column of readings, mark the output rows that are suspect, given the ``source`` of each in the input."""
+    none = np.zeros(len(source), dtype=bool)
+    return [np.isin(source, own.suspects.rows) if own.suspects else none for own in parsed.value_columns]
 
 
 def suspect_counts(parsed: ParsedTable, rows: Mask | None = None) -> Indices:

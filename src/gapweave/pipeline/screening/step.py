@@ -17,7 +17,11 @@ from gapweave.tables.suspects import Reason, Suspects
 
 def screens(options: Options, *methods: Method | Forecaster | None) -> bool:
     """Whether to screen: as ``screen=`` says or, if it is not given, as all the methods in use declare."""
-    return options.screen != "off" if options.screen else all(each.screens_by_default for each in methods if each)
+    return (
+        options.screen != "off"
+        if options.screen
+        else all(getattr(each, "screens_by_default", False) for each in methods if each)
+    )
 
 
 def screened(
@@ -36,9 +40,8 @@ def without_suspects(parsed: ParsedTable, options: Options, reasons: Indices, ex
         suspect = (np.append(reasons[:, column], 0)[parsed.place] > 0) & ~np.isnan(own.values)
         cells = parsed.place[suspect], column
         suspects = Suspects(np.flatnonzero(suspect), reasons[cells], own.values[suspect], expected[cells])
-        kept = own.kept if options.screen == "replace" else suspect if own.kept is None else suspect | own.kept
-        values = np.where(suspect, np.nan, own.values)
-        value_columns[column] = replace(own, values=values, kept=kept, suspects=suspects.joined(own.suspects))
+        hidden = replace(own.withholding(suspect), suspects=suspects.joined(own.suspects))
+        value_columns[column] = replace(hidden, kept=own.kept) if options.screen == "replace" else hidden
     if not reasons.any():
         return parsed
     return replace(parsed, value_columns=value_columns, panel=parsed.panel.hiding(reasons > 0))
