@@ -53,6 +53,10 @@ class PowerTransform:
         knee = _KNEE * np.nanmax(np.abs(values), axis=0) + offset
         return cls(usual, unit, offset, power, knee, Scaler.standard(_root(values, offset, power)))
 
+    def of_columns(self, columns: Indices) -> "PowerTransform":
+        arrays = {name: part[..., columns] for name, part in vars(self).items() if name != "scaler"}
+        return PowerTransform(**arrays, scaler=Scaler(self.scaler.centre[columns], self.scaler.scale[columns]))
+
     def apply(self, panel: Panel) -> Panel:
         return panel.with_values(self.forward(panel.hiding(_failures(panel, self.usual)).values))
 

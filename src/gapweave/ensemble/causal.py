@@ -67,7 +67,7 @@ class CausalQuery(Query):
         return self.history.means("smooth", self.guess, (6, 24))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CausalFillTask(EnsembleTask):
     """A causal model serves rows that its fit never saw, so each third of the sample is predicted by experts that
     were fitted to the other two. Otherwise the fitted experts would get far more weight than they deserve.

@@ -15,15 +15,15 @@ from gapweave.ensemble.network import Network, NetworkInputs, best_shrinkage
 from gapweave.ensemble.settings import EnsembleSettings
 
 _CELLS_TO_SCALE = 20_000
-_CELLS_AT_ONCE = 16_384
+# Few enough to stay in the cache. A power of two would make the transposes many times slower.
+_CELLS_AT_ONCE = 2500
 _FEWEST_CELLS_TO_TRAIN = 5000
 _PRIOR_CELLS_OF_SIZE = 10
 # Neighbouring cells err together, so only long stretches of time are really held out.
-_STRETCHES, _FOLDS = 20, 10
-_HELD_OUT_FOLDS = (0, 5)
+_STRETCHES = 20
 _BLOCKS_TO_TEST = 16
-# The two networks share most of their training cells, and so count as fewer than two independent ones.
-_INDEPENDENT_NETWORKS = 1.6
+# The networks share most of their training cells, so each further one counts as less than an independent one.
+_INDEPENDENCE = 0.7
 _NO_CORRECTION = np.array([[0], [0.5], [0.5]], np.float32)
 
 
@@ -126,16 +126,18 @@ class Corrector:
         weight = np.minimum(weight / weight.mean(), 10).astype(np.float32)
         # Stretches hold equal numbers of cells. They count backwards, so that the latest is always held out.
         rank = len(truth) - np.cumsum(np.bincount(features.row))[features.row]
-        fold = rank * _STRETCHES // len(truth) % _FOLDS
+        many = len(truth) > settings.many_cells
+        folds, held_out_folds = (10, (0, 5)) if many else (4, (0, 1, 2, 3))
+        fold, each = rank * _STRETCHES // len(truth) % folds, settings.network if many else settings.small_network
 
         def train(job: tuple[Mask, np.random.Generator]) -> tuple[Network, Floats]:
             held_out, generator = job
             training = np.flatnonzero(~held_out)
-            network = Network.fit(inputs, target, weight, training, columns, settings.network, generator)
+            network = Network.fit(inputs, target, weight, training, columns, each, generator)
             network = network.in_double_precision() if settings.double_precision else network
             return network, network.predict(inputs[np.flatnonzero(held_out)])
 
-        masks = [fold == number for number in _HELD_OUT_FOLDS]
+        masks = [fold == number for number in held_out_folds]
         jobs = list(zip(masks, rng.spawn(len(masks)), strict=True))
         networks, corrections = zip(*in_threads("Learning", train, jobs), strict=True)
         held_out, correction = np.concatenate([np.flatnonzero(mask) for mask in masks]), np.hstack(corrections)
@@ -143,7 +145,8 @@ class Corrector:
         gain = weight[held_out] * (np.abs(target[held_out]) - np.abs(target[held_out] - shrinkage * correction[0]))
         shrinkage *= skill * _significance(gain[np.argsort(features.row[held_out], kind="stable")])
         # By the Spearman-Brown formula, the mean of the networks is more reliable than each one.
-        of_mean = _INDEPENDENT_NETWORKS * shrinkage / (1 + (_INDEPENDENT_NETWORKS - 1) * shrinkage)
+        independent = len(networks) ** _INDEPENDENCE
+        of_mean = independent * shrinkage / (1 + (independent - 1) * shrinkage)
         assessed = _corrected(features[held_out], estimate[held_out], size[held_out], correction, shrinkage)
         return cls(encoder, networks, of_mean), held_out, assessed
 

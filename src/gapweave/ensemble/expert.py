@@ -1,12 +1,13 @@
 """The interface of an expert, which is one base learner of the ensemble."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from gapweave.core.panel import Floats, Indices, Panel
+from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.practice import Practice
 from gapweave.ensemble.layout import Layout
 from gapweave.ensemble.query import Query
@@ -24,12 +25,16 @@ class Training:
         panel: A sample of bounded size, in transformed units, with a mean of about 0 and a variance of about 1.
         table: All rows and columns in their own units, for an expert that can afford more than the sample.
         columns: Which of the table's columns the cluster holds.
+        wanted: Which of the cluster's columns are to be predicted.
+        known: Which of them are known in the future, for a forecast.
     """
 
     task: str
     panel: Panel
     table: Panel
     columns: Indices
+    wanted: Mask
+    known: Mask
     layout: Layout
     settings: EnsembleSettings
     rng: np.random.Generator
@@ -84,6 +89,10 @@ class Expert:
         self.predict(query)
         return self
 
+    def known_effect(self, panel: Panel) -> Floats | None:
+        """Return an effect that it takes out of every query, so that the later experts are fitted without it too."""
+        return None
+
     def selected(self, gain: float) -> Self:
         """Return the form of an optional expert to use, given the share of the error that it saved in the trial."""
         return self
@@ -100,19 +109,23 @@ class Expert:
 
 
 @dataclass(frozen=True)
-class StandaloneExpert(Expert):
+class StandaloneExpert(Expert, ABC):
     """An expert that states its own spreads and validates itself, and so needs no stacker.
 
-    It replaces the other experts if it beats their blend in the trial, and is dropped if not.
-
-    Attributes:
-        practice: Its errors on readings that it was not trained on, with the columns numbered as in the table.
+    It replaces the other experts if it beats their blend in the trial.
     """
 
-    practice: Practice | None = field(default=None, kw_only=True, metadata={"saved": False})
+    name: ClassVar[str]
+    """That of its estimate."""
 
-    @staticmethod
-    def answer(query: Query, assessed: Floats) -> None:
+    may_join: ClassVar[bool] = False
+    """Whether it can otherwise be one of them, which it cannot if it remembers the cells of validation."""
+
+    @abstractmethod
+    def practice(self, training: Training) -> Practice | None:
+        """Give its errors on readings that it was not trained on, with the columns numbered as in the cluster."""
+
+    def answer(self, query: Query, assessed: Floats) -> None:
         """Add its estimates, and their spreads below and above, which ``assessed`` stacks in that order."""
-        query.estimates["standalone"] = assessed[0]
-        query.spreads["standalone below"], query.spreads["standalone above"] = 2 * assessed[1:]
+        query.estimates[self.name] = assessed[0]
+        query.spreads[f"{self.name} below"], query.spreads[f"{self.name} above"] = 2 * assessed[1:]

@@ -7,12 +7,13 @@ import numpy as np
 
 from gapweave.core import interpolation
 from gapweave.core.filters import Direction, local_mean
-from gapweave.core.geometry import Neighbours
+from gapweave.core.geometry import Neighbours, gap_lengths
 from gapweave.core.interpolation import Bridge
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.practice import gap_class, practice_gaps
 from gapweave.core.threads import in_threads
-from gapweave.ensemble.features import KINDS, Features
+from gapweave.ensemble.features import Features
+from gapweave.ensemble.masks import validation_gaps
 from gapweave.ensemble.query import Query
 from gapweave.ensemble.settings import FILL, EnsembleSettings
 from gapweave.ensemble.task import Cluster, EnsembleTask, Masked, Validation
@@ -23,8 +24,10 @@ _COEFFICIENTS_TO_REFIT = 0.06
 # Beyond so many, one step of refitting does not make it forget them.
 _COEFFICIENTS_TO_DOUBT = 0.25
 _REFIT_COST = 4
-_CELLS_PER_READING = 1.2
-_FEWEST_ROUNDS, _CELLS_PER_FURTHER_ROUND = 12, 250
+# How often each reading is hidden: at least; and at most, in short and in long gaps. The copies of a long gap overlap.
+_FEWEST_PASSES, _PASSES_IN_SHORT_GAPS, _PASSES_IN_LONG_GAPS, _LONG_GAP = 1.2, 3.6, 2.1, 100
+_MOST_SHARE_HIDDEN = 0.3
+_ROUNDS_TO_COVER_EVERY_COLUMN = 4
 
 
 class FillQuery(Query):
@@ -32,23 +35,34 @@ class FillQuery(Query):
 
     Attributes:
         refit: Whether an expert should learn from this panel again, to forget the cells that are now hidden.
+        in_trial: Whether the panel is only the first rows of the one that the experts were fitted to.
     """
 
     task, simple_rule = "fill", "linear"
 
-    def __init__(self, panel: Panel, seasons: tuple[float, ...], cells: Mask, refit: bool = False) -> None:
+    def __init__(
+        self, panel: Panel, seasons: tuple[float, ...], cells: Mask, refit: bool = False, in_trial: bool = False
+    ) -> None:
         super().__init__(panel, seasons)
-        self.cells, self.refit = cells, refit
+        self.cells, self.refit, self.in_trial = cells, refit, in_trial
         self.rows, self.columns = np.nonzero(cells)
         self.near = Neighbours.of(panel)
         self.back, self.ahead = Direction.both(panel)
-        self.guess = interpolation.linear(panel, near=self.near)
+        self._begin()
+
+    def _begin(self) -> None:
+        self.guess = interpolation.linear(self.panel, near=self.near)
         self.estimates["linear"] = self.at(self.guess)
+
+    def take_out(self, effect: Floats) -> None:
+        """Remove a (row, column) effect from the panel, before any other expert has answered. It is put back later."""
+        self.panel, self.effect = self.panel.with_values(self.panel.values - effect), self.at(effect)
+        self._begin()
 
     def features(self) -> Features:
         parts = (
             {name: np.broadcast_to(values, self.rows.shape).astype(np.float32, copy=False) for name, values in part}
-            for part in (getattr(self, kind).items() for kind in KINDS)
+            for part in (each.items() for each in self._answers())
         )
         return Features(self.rows, self.columns, gap_class(self.panel)[self.cells], *parts)
 
@@ -109,7 +123,7 @@ class FillQuery(Query):
         return self.local_means[24]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class FillTask(EnsembleTask):
     """Each round of validation hides readings in gaps like the table's own."""
 
@@ -120,9 +134,20 @@ class FillTask(EnsembleTask):
     def validate(
         self, clusters: list[Cluster], rng: np.random.Generator, brief: bool = False
     ) -> tuple[list[Cluster], Validation]:
-        each_round = [cluster for cluster in clusters for _ in range(1 if brief else self._rounds(clusters))]
+        share, rounds = self._plan(clusters)
+        each_round = [(cluster, number) for cluster in clusters for number in range(1 if brief else rounds)]
+
+        def validate_round(job: tuple[tuple[Cluster, int], np.random.Generator]) -> Validation:
+            (cluster, number), generator = job
+            every_column = number % _ROUNDS_TO_COVER_EVERY_COLUMN == min(rounds - 1, 1)
+            hidden, offsets = validation_gaps(cluster.sample, cluster.training.wanted, share, generator, every_column)
+            masked = Masked.of(cluster, hidden, causal=False, offsets=offsets)
+            query = FillQuery(masked.shown, cluster.training.seasons, masked.cells, _needs_refitting(cluster), brief)
+            query.validated(cluster.experts, generator)
+            return masked.validation(query.features(), query.sources)
+
         jobs = list(zip(each_round, rng.spawn(len(each_round)), strict=True))
-        return clusters, Validation.joined(in_threads("Practising", lambda job: self._round(*job), jobs))
+        return clusters, Validation.joined(in_threads("Practising", validate_round, jobs))
 
     def optimism(self, cluster: Cluster, rng: np.random.Generator) -> tuple[str, float]:
         """Fill the same cells as validation does, and by experts that were fitted from the start without them."""
@@ -141,22 +166,19 @@ class FillTask(EnsembleTask):
         # The power is less than 2 because the honest fit overstates the error: it has more gaps than the table.
         return name, float(np.clip((errors[0] / errors[1]) ** 1.5, 1, 4))
 
-    def _round(self, cluster: Cluster, rng: np.random.Generator) -> Validation:
-        masked = Masked.of(cluster, practice_gaps(cluster.sample, rng, self.settings.share_hidden), causal=False)
-        query = FillQuery(masked.shown, cluster.training.seasons, masked.cells, _needs_refitting(cluster))
-        query.validated(cluster.experts, rng)
-        return masked.validation(query.features(), query.sources)
-
-    def _rounds(self, clusters: list[Cluster]) -> int:
-        """As many rounds as hide enough cells, within a bound on the work."""
-        settings = self.settings
+    def _plan(self, clusters: list[Cluster]) -> tuple[float, int]:
+        """Choose the share of the wanted columns that a round hides, and as many rounds as help and are affordable."""
+        settings, first = self.settings, clusters[0]
         cells = sum(cluster.sample.values.size for cluster in clusters)
-        readings = sum(cluster.sample.observed.sum() for cluster in clusters)
-        enough = max(settings.validation_cells, _CELLS_PER_READING * readings) / (settings.share_hidden * readings)
-        affordable = settings.validation_work / cells / (_REFIT_COST if _needs_refitting(clusters[0]) else 1)
-        useful = min(_FEWEST_ROUNDS + cells / _CELLS_PER_FURTHER_ROUND, settings.most_rounds)
-        slowdown = max((expert.slowdown for expert in clusters[0].experts.values()), default=1)
-        return max(round(min(enough, affordable, useful) / slowdown), 1)
+        readings = max(sum(each.sample.observed[:, each.training.wanted].sum() for each in clusters), 1)
+        # Where few columns are wanted, a round can hide more of them and still leave the rows as full.
+        share = min(settings.share_hidden / np.sqrt(first.training.wanted.mean() + 1e-9), _MOST_SHARE_HIDDEN)
+        lengths = gap_lengths(first.sample)[~first.sample.observed & first.training.wanted]
+        most_passes = _PASSES_IN_LONG_GAPS if len(lengths) and np.median(lengths) > _LONG_GAP else _PASSES_IN_SHORT_GAPS
+        useful = np.clip(settings.validation_cells / readings, _FEWEST_PASSES, most_passes) / share
+        affordable = settings.validation_work / cells / (_REFIT_COST if _needs_refitting(first) else 1)
+        slowdown = max((expert.slowdown for expert in first.experts.values()), default=1)
+        return float(share), max(round(min(useful, affordable) / slowdown), 1)
 
 
 def _needs_refitting(cluster: Cluster) -> bool:

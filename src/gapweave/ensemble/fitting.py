@@ -1,6 +1,6 @@
 """Fitting an ensemble, for any task: fit the experts, select among them, validate, stack, and calibrate."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -14,13 +14,12 @@ from gapweave.ensemble.expert import Expert, StandaloneExpert, Training
 from gapweave.ensemble.layout import Layout
 from gapweave.ensemble.query import Query
 from gapweave.ensemble.relations import ExactRelations
-from gapweave.ensemble.selection import is_on_trial, selected
+from gapweave.ensemble.selection import is_on_trial, selected, standing_alone
 from gapweave.ensemble.stacker import SingleEstimate, Stacker
-from gapweave.ensemble.task import Cluster, EnsembleTask, Validation
+from gapweave.ensemble.task import Cluster, EnsembleTask, Validation, fit_in_turn
 
 FEWEST_VALIDATION_CELLS = 10
 _CELLS_TO_BALANCE = 30_000
-_STANDALONE = SingleEstimate("standalone", "standalone below", "standalone above")
 
 
 @dataclass(frozen=True)
@@ -88,10 +87,10 @@ def fit_ensemble(
 ) -> EnsembleFit | None:
     """Fit an ensemble of those experts that serve the task. Return None if there is too little to validate on."""
     clusters = fit_experts(panel, task, experts, rng)
-    alone = [each for cluster in clusters for each in cluster.experts.values() if isinstance(each, StandaloneExpert)]
-    if alone:
-        practice = Practice.joined([expert.practice for expert in alone if expert.practice])
-        return EnsembleFit(Ensemble.of(clusters, _STANDALONE), practice, clusters)
+    if len(clusters[0].experts) == 1 and isinstance(
+        expert := next(iter(clusters[0].experts.values())), StandaloneExpert
+    ):
+        return _alone(clusters, expert.name)
     clusters, validation = task.validate(clusters, rng)
     if len(validation.truth) < FEWEST_VALIDATION_CELLS:
         return None
@@ -108,29 +107,44 @@ def fit_experts(
     """Divide the columns into clusters, and fit to each the experts that suit the data and pass their trial."""
     layout, samples = Layout.fit(panel)
     relations, name = ExactRelations.fit(samples[0], layout.transform), task.query.task
-    serving = {key: kind for key, kind in experts.items() if hasattr(kind, name)}
-
-    def begin(job: tuple[Panel, Indices, np.random.Generator]) -> Cluster:
-        sample, columns, generator = job
+    (wanted, known), clusters = task.roles(panel.columns), []
+    for sample, columns, own in zip(samples, layout.clusters, rng.spawn(len(samples)), strict=True):
         solved = relations.solved(sample, layout.transform)[0]
-        training = Training(name, solved, panel, columns, layout, task.settings, generator)
-        # The first cluster decides about the optional experts for all.
-        kinds = {key: kind for key, kind in serving.items() if sample is samples[0] or not is_on_trial(kind, name)}
-        return Cluster(sample, relations, training, _fitted(kinds, training))
+        roles = wanted[columns] | ~wanted[columns].any(), known[columns]
+        training = Training(name, solved, panel, columns, *roles, layout, task.settings, own)
+        clusters.append(Cluster(sample, relations, training, {}))
 
-    jobs = list(zip(samples, layout.clusters, rng.spawn(len(samples)), strict=True))
-    first, *others = in_threads("Fitting", begin, jobs)
-    chosen = selected(task, first, rng)
+    serving = {key: kind for key, kind in experts.items() if hasattr(kind, name)}
+    standalone = {key: kind for key, kind in serving.items() if issubclass(kind, StandaloneExpert)}
+    required = {key: kind for key, kind in serving.items() if not is_on_trial(kind, name)}
 
-    def finish(cluster: Cluster) -> Cluster:
-        lacking = {key: serving[key] for key in chosen if key not in cluster.experts}
-        return replace(cluster, experts={**cluster.experts, **_fitted(lacking, cluster.training)})
+    def with_experts(cluster: Cluster, keys: Collection[str]) -> Cluster:
+        lacking = {key: serving[key] for key in serving if key in keys and key not in cluster.experts}
+        fitted = {**cluster.experts, **fit_in_turn(lacking, cluster.training)}
+        return replace(cluster, experts={key: fitted[key] for key in serving if key in keys and key in fitted})
 
-    clusters = [replace(first, experts=chosen), *in_threads("Fitting", finish, others)]
+    # The first cluster decides for all. A standalone expert is tried first, since it spares the others' fits.
+    clusters[0] = with_experts(clusters[0], standalone)
+    if winner := standing_alone(task, clusters[0], required, rng):
+        chosen = {winner: clusters[0].experts[winner]}
+    else:
+        joining = [key for key in clusters[0].experts if standalone[key].may_join]
+        offered = [[*(serving.keys() - standalone.keys()), *joining], *[required] * (len(clusters) - 1)]
+        clusters = in_threads("Fitting", lambda job: with_experts(*job), list(zip(clusters, offered, strict=True)))
+        chosen = selected(task, clusters[0], rng)
+    others = in_threads("Fitting", lambda cluster: with_experts(cluster, chosen), clusters[1:])
+    clusters = [replace(clusters[0], experts=chosen), *others]
     # One stacker serves all clusters, so they must have the same experts.
     common = [key for key in chosen if all(key in cluster.experts for cluster in clusters)]
     return [replace(cluster, experts={key: cluster.experts[key] for key in common}) for cluster in clusters]
 
 
-def _fitted(kinds: Mapping[str, type[Expert]], training: Training) -> dict[str, Expert]:
-    return {name: expert for name, kind in kinds.items() if (expert := kind.fit(training))}
+def _alone(clusters: list[Cluster], name: str) -> EnsembleFit | None:
+    """Describe the ensemble of one standalone expert, whose estimate has that name."""
+    parts = []
+    for cluster in clusters:
+        (expert,) = cluster.experts.values()
+        if isinstance(expert, StandaloneExpert) and (practice := expert.practice(cluster.training)):
+            parts.append(replace(practice, column=cluster.training.columns[practice.column]))
+    ensemble = Ensemble.of(clusters, SingleEstimate(name, f"{name} below", f"{name} above"))
+    return EnsembleFit(ensemble, Practice.joined(parts), clusters) if parts else None

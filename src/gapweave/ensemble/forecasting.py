@@ -30,6 +30,8 @@ class ForecastQuery(Query):
         past: The readings. ``panel`` and ``guess`` have ``horizon`` further rows after each group.
         filled: The values of ``past`` with their gaps filled.
         origins: The first row to forecast from each origin. By default there is one after each group.
+        known_future: The values of the drivers in the rows to forecast, and NaN for all that is unknown.
+        added_error: What the error is expected to have beyond that in validation, since drivers stop early.
         regressors: (origin, regressor, column) arrays that describe the past, for a regression to forecast from.
     """
 
@@ -50,6 +52,8 @@ class ForecastQuery(Query):
         self.rows, self.columns = self.future[..., None], np.arange(past.columns)
         self.back, self.ahead = Direction.both(self.panel)
         self.regressors: list[Floats] = []
+        self.known_future: Floats = np.full((*self.future.shape, past.columns), np.nan, np.float32)
+        self.added_error = np.zeros_like(self.known_future)
         self.context["lead"] = np.arange(1, horizon + 1)[:, None]
         self.complete_with(interpolation.linear(past) if filled is None else filled)
 
@@ -58,6 +62,13 @@ class ForecastQuery(Query):
         self.filled = filled
         self.guess = np.nan_to_num(lengthened(self.past.with_values(filled), self.horizon).values).astype(np.float32)
         self.estimates["last"] = self.last = self.guess[self.origins - 1, None]
+
+    def take_out(self, effect: Floats) -> None:
+        """Remove a (row, column) effect from the panel, before any other expert has answered. It is put back later."""
+        self.panel, self.effect = self.panel.with_values(self.panel.values - effect), effect[self.future]
+        self.past = self.past.with_values(self.panel.values[self.ahead.room >= self.horizon])
+        self.known_future = self.known_future - self.effect
+        self.complete_with(interpolation.linear(self.past))
 
     def from_origins(self, origins: Indices) -> "ForecastQuery":
         """Return a query on the same guess from other origins, with no features yet."""
@@ -114,6 +125,12 @@ class ForecastTask(EnsembleTask):
 
     settings: EnsembleSettings = FORECAST
     horizon: int
+    known: Mask | None = None
+    """The columns whose future will be given."""
+
+    def roles(self, columns: int) -> tuple[Mask, Mask]:
+        known = np.zeros(columns, bool) if self.known is None else self.known
+        return ~known, known
 
     def validate(
         self, clusters: list[Cluster], rng: np.random.Generator, brief: bool = False
@@ -127,12 +144,13 @@ class ForecastTask(EnsembleTask):
 
     def _backtest(self, cluster: Cluster, cells: int, rng: np.random.Generator) -> tuple[Cluster, Validation]:
         past = cluster.relations.solved(cluster.sample, cluster.transform)[0]
-        origins, lateness = self._origins(lengthened(past, self.horizon), rng)
+        origins, lateness = self._origins(longer := lengthened(past, self.horizon), rng)
         query = ForecastQuery(past, cluster.training.seasons, self.horizon, origins)
         experts = query.validated(cluster.experts, rng)
-        chosen = query.scored & (rng.random(query.scored.shape) * query.scored.sum() < cells)
+        scored = query.scored & cluster.training.wanted
+        chosen = scored & (rng.random(scored.shape) * scored.sum() < cells)
         features = query.features(chosen)
-        truth = query.panel.values[features.row, features.column]
+        truth = longer.values[features.row, features.column]
         features = replace(features, column=cluster.training.columns[features.column])
         last = cluster.transform.inverse(features.estimates["last"], features.column)
         weight = _WEIGHT_OF_THE_OLDEST ** (1 - lateness[np.nonzero(chosen)[0]])

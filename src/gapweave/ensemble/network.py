@@ -65,7 +65,7 @@ class Network:
     ) -> Self:
         """Train on the ``training`` cases. The gates start shut, so an untrained network corrects nothing."""
         inputs, gates, (wide, narrow) = cases.inputs.shape[1], cases.candidates.shape[1] + 2, settings.sizes
-        batch = min(max(len(training) // 50, 64), settings.largest_batch)
+        batch = min(max(len(training) // settings.fewest_batches, 64), settings.largest_batch)
         steps = min(settings.most_cases, settings.most_epochs * len(training)) // batch
         hidden = rng.normal(0, inputs**-0.5, (inputs, wide)), rng.normal(0, (2 / wide) ** 0.5, (wide, narrow))
         others = np.zeros((kinds, wide)), np.zeros(narrow), np.zeros((narrow, gates)), np.zeros(gates)

@@ -24,6 +24,7 @@ class Query(ABC):
         seasons: The periods that were found at the fit, in steps, the shorter first.
         rows, columns: Where in the panel the cells lie.
         guess: The panel's values with the best fills so far in its gaps. An expert that has better ones replaces it.
+        effect: What was taken out of the cells before the experts saw them, if anything.
         sources: The expert that gave each estimate.
     """
 
@@ -44,6 +45,7 @@ class Query(ABC):
         self.contrasts: dict[str, Floats] = {}
         self.spreads: dict[str, Floats] = {}
         self.context: dict[str, np.ndarray] = {}
+        self.effect: Floats | None = None
         self.sources: dict[str, str] = {}
 
     def answered(self, experts: Mapping[str, "Expert"]) -> Features:
@@ -54,15 +56,23 @@ class Query(ABC):
 
     def validated(self, experts: Mapping[str, "Expert"], rng: np.random.Generator) -> dict[str, "Expert"]:
         """Ask each expert about cells that it saw at its fit. Return the experts, some of which learn from this."""
-        updated = {}
+        updated, own = {}, set(self.estimates)
         for name, expert in experts.items():
             updated[name] = expert.validate(self, rng)
-            self.sources = dict.fromkeys(self.estimates, name) | self.sources
+            self.sources |= {key: name for key in self.estimates if key not in own and key not in self.sources}
         return updated
 
     @abstractmethod
     def features(self) -> Features:
         """Collect what the experts have said about the cells."""
+
+    def _answers(self) -> list[dict[str, np.ndarray]]:
+        """Return the features of each kind, with the effect put back into those that are values of the cells."""
+        answers = [getattr(self, kind) for kind in KINDS]
+        if self.effect is not None:
+            answers[:2] = ({name: values + self.effect for name, values in part.items()} for part in answers[:2])
+            answers[-1] = self.context | {"effect": self.effect}
+        return answers
 
     def _collected(self, index: tuple[Indices, ...], precision: type) -> list[dict[str, Floats]]:
         """Read every array at the cells, whose ``index`` has one array for each axis of the broadcast shape."""
@@ -74,4 +84,4 @@ class Query(ABC):
                 places[values.shape] = np.ravel_multi_index(index, shape, mode="clip")
             return values.take(places[values.shape]).astype(precision, copy=False)
 
-        return [{name: at_cells(values) for name, values in getattr(self, kind).items()} for kind in KINDS]
+        return [{name: at_cells(values) for name, values in part.items()} for part in self._answers()]

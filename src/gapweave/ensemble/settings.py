@@ -11,6 +11,9 @@ class NetworkSettings:
     """The units of the two hidden layers. Larger ones lower the error by under 1%."""
 
     largest_batch: int = 1024
+    fewest_batches: int = 50
+    """How many steps an epoch has at least, which makes the batches of a small validation set smaller."""
+
     most_cases: int = 450_000
     """How many cases it sees over all epochs, which bounds the time."""
 
@@ -42,7 +45,7 @@ class EnsembleSettings:
     """The most cells that all rounds may visit. A round costs time for every cell, whether hidden or not."""
 
     most_rounds: int = 24
-    """A small table has few readings to hide, and hiding them yet again teaches little."""
+    """For a causal fill. A small table has few readings to hide, and hiding them yet again teaches little."""
 
     trial_cells: int = 40_000
     """The size of the stretch on which the optional experts are tried."""
@@ -50,15 +53,22 @@ class EnsembleSettings:
     least_gain: float = 0.015
     """The share of the error that an optional expert must save. Smaller gains are within the noise of one trial."""
 
+    many_cells: int = 70_000
+    """Above it, two networks each hold out a tenth. Below, calibration needs all cells, so four hold out a quarter."""
+
     network: NetworkSettings = NetworkSettings()
+    small_network: NetworkSettings = NetworkSettings(
+        sizes=(48, 32), fewest_batches=30, most_cases=225_000, most_epochs=6
+    )
+    """The network for few cells, on which a larger one gains nothing."""
 
     discounts_outages: bool = True
     """Whether the cells of one outage, which err together, count as little more than one example."""
 
-    long_range: tuple[str, ...] = ("gaussian", "regression")
+    long_range: tuple[str, ...] = ("calendar", "gaussian", "regression")
     """Estimates that hold at any distance from a reading. The first that exists takes over in unvalidated gaps."""
 
-    range_guides: tuple[str, ...] = ("linear", "regression")
+    range_guides: tuple[str, ...] = ("linear", "regression", "calendar")
     """Estimates that may lead a fill beyond the record's range, since they follow its trend and the other columns."""
 
     anchor: str | None = None
@@ -74,6 +84,7 @@ CAUSAL_FILL = EnsembleSettings(
     # A closer fit to the sample, by either the autoregression or the network, does no better on later rows.
     em_rounds=2,
     network=NetworkSettings(most_cases=200_000),
+    small_network=NetworkSettings(sizes=(48, 32), fewest_batches=30, most_cases=100_000, most_epochs=6),
     validation_cells=100_000,
     validation_work=1_500_000,
     most_rounds=20,
@@ -90,10 +101,10 @@ FORECAST = EnsembleSettings(
     em_cells=280_000,
     # Neighbouring origins share most of their future, so there are few independent cases to learn from.
     validation_cells=36_000,
-    network=NetworkSettings(
+    small_network=NetworkSettings(
         sizes=(48, 32),
         largest_batch=512,
-        most_cases=50_000,
+        most_cases=40_000,
         most_epochs=4,
         gate_rate=1.5e-3,
         hidden_rate=0.03,

@@ -43,7 +43,18 @@ class Cluster:
     def refitted(self, panel: Panel, rng: np.random.Generator) -> dict[str, Expert]:
         """Fit the same experts to other rows. An expert that does not suit those rows stays as it is."""
         training = self.training.on(self.relations.solved(panel, self.transform)[0], rng)
-        return {name: type(expert).fit(training) or expert for name, expert in self.experts.items()}
+        return {**self.experts, **fit_in_turn({name: type(each) for name, each in self.experts.items()}, training)}
+
+
+def fit_in_turn(experts: Mapping[str, type[Expert]], training: Training) -> dict[str, Expert]:
+    """Fit those of the experts that suit the data."""
+    fitted = {}
+    for name, kind in experts.items():
+        if expert := kind.fit(training):
+            fitted[name] = expert
+            if (effect := expert.known_effect(training.panel)) is not None:
+                training = training.on(training.panel.with_values(training.panel.values - effect), training.rng)
+    return fitted
 
 
 @dataclass(frozen=True)
@@ -101,8 +112,10 @@ class Masked:
     solved: tuple[Practice, ...]
 
     @classmethod
-    def of(cls, cluster: Cluster, hidden: Mask, causal: bool) -> Self:
+    def of(cls, cluster: Cluster, hidden: Mask, causal: bool, offsets: Indices | None = None) -> Self:
+        """Hide the cells. With ``offsets``, the rows are also divided into other groups."""
         transform, columns, gappy = cluster.transform, cluster.training.columns, cluster.sample.hiding(hidden)
+        gappy = gappy if offsets is None else replace(gappy, offsets=offsets)
         raw = gappy.with_values(transform.inverse(gappy.values, columns))
         rule = interpolation.carried_forward if causal else interpolation.linear
         simple = rule(raw, transform.inverse(np.zeros(len(columns)), columns))
@@ -123,7 +136,7 @@ class Masked:
         return Validation(features, truth, self.simple[cells], np.ones(len(truth)), self.solved, sources)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class EnsembleTask(ABC):
     """Filling, causal filling or forecasting."""
 
@@ -131,11 +144,18 @@ class EnsembleTask(ABC):
 
     settings: EnsembleSettings
 
+    wanted: Mask | None = None
+    """The columns to predict, by default all. The others only inform those."""
+
     @abstractmethod
     def validate(
         self, clusters: list[Cluster], rng: np.random.Generator, brief: bool = False
     ) -> tuple[list[Cluster], Validation]:
         """Hide readings as the real job lacks them, and ask the experts about them. A ``brief`` run is for a trial."""
+
+    def roles(self, columns: int) -> tuple[Mask, Mask]:
+        """Say which of the table's columns are wanted, and which are known in the future."""
+        return np.ones(columns, bool) if self.wanted is None else self.wanted, np.zeros(columns, bool)
 
     def optimism(self, cluster: Cluster, rng: np.random.Generator) -> tuple[str, float]:
         """Name an expert that validation flatters, and say how many times larger its real errors are."""

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from gapweave.core.panel import Floats
-from gapweave.ensemble.expert import Expert
+from gapweave.core.panel import Floats, Mask
+from gapweave.ensemble.expert import Expert, Training
 from gapweave.ensemble.forecasting import ForecastQuery
 from gapweave.ensemble.query import Query
 
@@ -19,10 +19,16 @@ class DirectRegression(Expert):
     """It reads the regressors that earlier experts add to the query, so it learns during validation.
 
     Attributes:
+        known: The drivers, which it need not learn to forecast.
         slopes: (regressor, step) of the change since the last value.
     """
 
+    known: Mask
     slopes: Floats | None = None
+
+    @classmethod
+    def fit(cls, training: Training) -> Self:
+        return cls(training.known)
 
     def forecast(self, query: ForecastQuery) -> None:
         assert self.slopes is not None
@@ -31,11 +37,11 @@ class DirectRegression(Expert):
     def validate(self, query: Query, rng: np.random.Generator) -> Self:
         assert isinstance(query, ForecastQuery)
         within_group = query.ahead.room[query.origins, None] >= 2 * query.horizon - 1
-        weights = (query.scored.mean(axis=1) * within_group).astype(np.float32) ** 2
+        weights = (query.scored.mean(axis=1) * within_group * ~self.known).astype(np.float32) ** 2
         changes = _by_case(query.guess[query.future] - query.last)
         slopes, out_of_fold = fit_direct(_regressors(query), changes, weights.ravel())
         _answer(query, out_of_fold)
-        return type(self)(slopes)
+        return type(self)(self.known, slopes)
 
 
 def _by_case(values: Floats) -> Floats:

@@ -7,9 +7,11 @@ if TYPE_CHECKING:
     from gapweave.ensemble.expert import Expert
 
 EXPERTS = {
+    "special-days": "calendar.special_days:SpecialDays",
     "regression": "row_regression:RowRegression",
     "var": "var.expert:VarExpert",
     "kalman-filter": "var.filter:KalmanFilters",
+    "calendar": "calendar.regression:CalendarRegression",
     "smoothers": "smoothers:Smoothers",
     "seasonal-profiles": "seasonal_profiles:SeasonalProfiles",
     "similar-seasons": "similar_seasons:SimilarSeasons",
@@ -22,6 +24,7 @@ EXPERTS = {
     "local-regression": "local_regression:LocalRegression",
     "adaptive": "adaptive.expert:AdaptiveRules",
     "direct": "direct:DirectRegression",
+    "structural": "structural.expert:StructuralExpert",
     "column-networks": "column_networks.expert:ColumnNetworks",
 }
 """By name, the module within this package and the class. A saved model knows an expert by this name."""

@@ -14,7 +14,7 @@ import numpy as np
 from gapweave.core.blocks import LEAST_CONTEXT
 from gapweave.core.calibration import Calibration
 from gapweave.core.errors import OptionError
-from gapweave.core.panel import Floats, Panel
+from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.scaling import Scaler
 from gapweave.methods.registry import FILLERS
 
@@ -82,6 +82,10 @@ class Method(ABC):
     @abstractmethod
     def fit(self, panel: Panel, rng: np.random.Generator) -> Model:
         """Learn from the observed cells. Every random draw comes from ``rng``."""
+
+    def fit_for(self, panel: Panel, wanted: Mask, rng: np.random.Generator) -> Model:
+        """Learn as ``fit`` does, knowing which columns have gaps to fill. A method may spend its work on those."""
+        return self.fit(panel, rng)
 
     def causal_form(self, estimate: str = "median") -> "Method":
         """Return the method whose ``fit`` gives a ``CausalModel``, with fills that are medians or means."""

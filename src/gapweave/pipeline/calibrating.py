@@ -78,7 +78,10 @@ class MeanCorrected(Method):
     inner: Method
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> MeanCorrectedModel:
-        model = self.inner.fit(panel, rng)
+        return self.fit_for(panel, ~panel.observed.all(axis=0), rng)
+
+    def fit_for(self, panel: Panel, wanted: Mask, rng: np.random.Generator) -> MeanCorrectedModel:
+        model = self.inner.fit_for(panel, wanted, rng)
         calibration = calibration_of(self.inner, model, panel, rng)
         return MeanCorrectedModel(replace(model, calibration=None), notes=model.notes, calibration=calibration)
 

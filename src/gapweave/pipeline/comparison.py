@@ -145,7 +145,7 @@ class _Hiding:
                 break
         if not trials:
             raise DataError(f"There are too few readings to hide any. Try {spelled('pattern', 'points')}.")
-        return trials, f"filled {counted(cells, 'parsed')} hidden {shapes}, in {counted(len(trials), 'round')}"
+        return trials, f"filled {counted(cells, 'reading')} hidden {shapes}, in {counted(len(trials), 'round')}"
 
     def _pattern(self, panel: Panel, own: Mask) -> tuple[Callable[[float, np.random.Generator], Any], str]:
         if self.pattern in (None, "own"):

@@ -88,7 +88,7 @@ def with_arrangement(fitted: Fitted, parsed: ParsedTable, series: Series) -> Fit
 
 def fit_part(method: Method, seed: int, key: int, panel: Panel, wanted: Mask) -> Model:
     # Each part has a generator of its own, so that its model is the same whichever others are needed.
-    return method.fit(panel, np.random.default_rng(seed if key < 0 else [seed, 3, key]))
+    return method.fit_for(panel, wanted.any(axis=0), np.random.default_rng(seed if key < 0 else [seed, 3, key]))
 
 
 def fill_distributions(method: Method, parts: Sequence[PartPrediction], seed: int) -> list[PredictiveDistribution]:

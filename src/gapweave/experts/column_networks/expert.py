@@ -4,7 +4,7 @@ Many short records, such as patients' stays, have no seasons and little dynamics
 examples of each column. Each column's network learns from all of those, by leaving out each reading in turn.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import numpy as np
@@ -21,7 +21,7 @@ from gapweave.ensemble.selection import trial_rows
 from gapweave.ensemble.settings import NetworkSettings
 from gapweave.experts.column_networks.inputs import CellsBetweenReadings, ColumnReadings, RowSummaries
 
-_MOST_CELLS, _CELLS_AT_ONCE = 8_000_000, 8192
+_MOST_CELLS, _CELLS_AT_ONCE = 8_000_000, 3000
 _FEWEST_READINGS = 200
 # It is checked on one group in twelve, which must be enough to calibrate on.
 _GROUPS_PER_HELD_OUT, _FEWEST_GROUPS = 12, 200
@@ -61,7 +61,10 @@ class ColumnNetwork:
 class ColumnNetworks(StandaloneExpert):
     """A column with too few readings to learn from has no network, and keeps linear interpolation."""
 
+    name = "networks"
+
     networks: tuple[ColumnNetwork | None, ...]
+    held_out: Practice | None = field(default=None, metadata={"saved": False})
 
     @classmethod
     def fit(cls, training: Training) -> Self | None:
@@ -81,7 +84,10 @@ class ColumnNetworks(StandaloneExpert):
         fitted = in_threads("Learning", fit_column, list(enumerate(training.rng.spawn(len(partners)))))
         practices = [practice for _, practice in filter(None, fitted)]
         networks = tuple(each and each[0] for each in fitted)
-        return cls(networks, practice=Practice.joined(practices)) if practices else None
+        return cls(networks, Practice.joined(practices)) if practices else None
+
+    def practice(self, training: Training) -> Practice | None:
+        return self.held_out
 
     def fill(self, query: FillQuery) -> None:
         rows, assessed = RowSummaries(query.panel), np.full((3, len(query.rows)), _UNVALIDATED_SPREAD)
@@ -99,7 +105,8 @@ def _fit_column(
 ) -> tuple[ColumnNetwork, Practice] | None:
     """Train on the readings, each left out in turn, and check on groups that were not trained on."""
     place = rng.permutation(len(readings.row))[: _NETWORK.most_cases]
-    row, panel, transform = readings.row[place], readings.rows.panel, training.layout.transform
+    row, panel = readings.row[place], readings.rows.panel
+    transform = training.layout.transform.of_columns(training.columns)
     group = readings.rows.group[row]
     # The rows of the trial must be new to it too.
     in_trial = row < trial_rows(training.settings.trial_cells, panel.columns)
@@ -110,7 +117,7 @@ def _fit_column(
     skipped = (rng.random(len(row)) < _SHARE_IN_LONG_GAPS) * ((2 * in_group) ** rng.random((2, len(row)))).astype(int)
     cells = CellsBetweenReadings(readings, row, place - 1 - skipped[0], place + 1 + skipped[1])
     inputs, line = cells.inputs(partners), cells.line
-    truth, column = readings.value[place], np.full(len(row), training.columns[readings.column])
+    truth, column = readings.value[place], np.full(len(row), readings.column)
     importance = transform.importance(line, column)
     importance = np.minimum(importance / importance.mean(), 10).astype(np.float32)
     size = np.abs(truth - line).mean() + 1e-6

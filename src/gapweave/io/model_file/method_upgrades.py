@@ -79,9 +79,7 @@ def _weave_model(model: Node) -> Node:
 def _records_model(model: Node) -> Node:
     transform, networks = model.fields["warp"], model.fields["columns"]
     layout = {"transform": transform, "clusters": (np.arange(len(networks)),), "seasons": (), "piece_rows": 20_000}
-    stacker = Node(
-        "single-estimate", {"estimate": "standalone", "below": "standalone below", "above": "standalone above"}
-    )
+    stacker = Node("single-estimate", {"estimate": "networks", "below": "networks below", "above": "networks above"})
     experts = [_expert("column-networks", networks=networks)]
     return _with_ensemble(model, "weave-model", Node("layout", layout), _NO_RELATIONS, experts, stacker)
 

@@ -128,6 +128,8 @@ CLASSES = {
     "exact-relations": "ensemble.relations:ExactRelations",
     "single-estimate": "ensemble.stacker:SingleEstimate",
     "stacker": "ensemble.stacker:Stacker",
+    "calendar-terms": "experts.calendar.terms:Terms",
+    "column-regression": "experts.calendar.regression:ColumnRegression",
     "column-network": "experts.column_networks.expert:ColumnNetwork",
     "dynamics": "experts.var.dynamics:Dynamics",
     "filter": "experts.var.filter:Filter",

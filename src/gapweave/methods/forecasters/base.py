@@ -12,7 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from gapweave.core.panel import Floats, Panel
+from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.practice import Practice
 
 
@@ -43,6 +43,10 @@ class ForecastModel(ABC):
         paths = self.forecast(panel, horizon)
         return np.stack([paths, *np.full((2, *paths.shape), np.nan)])
 
+    def assess_given(self, panel: Panel, future: Floats) -> Floats:
+        """Assess the forecast, given (group, step, column) values of the drivers. All that is unknown is NaN there."""
+        return self.assess(panel, future.shape[1])
+
 
 @dataclass(frozen=True, kw_only=True)
 class Forecaster(ABC):
@@ -54,3 +58,7 @@ class Forecaster(ABC):
     @abstractmethod
     def fit(self, panel: Panel, horizon: int, rng: np.random.Generator) -> ForecastModel:
         """Learn to forecast up to ``horizon`` rows ahead. Every random draw comes from ``rng``."""
+
+    def fit_for(self, panel: Panel, horizon: int, known: Mask, rng: np.random.Generator) -> ForecastModel:
+        """Learn as ``fit`` does, knowing which columns are drivers whose future will be given."""
+        return self.fit(panel, horizon, rng)

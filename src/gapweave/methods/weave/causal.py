@@ -104,7 +104,7 @@ class CausalGaussian(Method):
         if linear_if_too_small(panel):
             return locf_instead(panel)
         rounds = CAUSAL_FILL.em_rounds if self.rounds is None else self.rounds
-        task = CausalFillTask(replace(CAUSAL_FILL, em_rounds=rounds, validation_cells=_CELLS_TO_CALIBRATE))
+        task = CausalFillTask(settings=replace(CAUSAL_FILL, em_rounds=rounds, validation_cells=_CELLS_TO_CALIBRATE))
         clusters = fit_experts(panel, task, {"kalman-filter": KalmanFilters}, rng)
         model = CausalEnsembleModel(Ensemble.of(clusters, _FILTER_ALONE), self.of_mean, on_grid=panel.regular)
         # Only means need a calibration at once. Intervals get theirs when they are asked for.

@@ -17,17 +17,18 @@ class ExpertChoice:
         without: The names of those to leave out.
     """
 
-    experts: tuple[str, ...] | None = None
+    experts: tuple[str, ...] = ()
     without: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         for setting in ("experts", "without"):
-            if (given := getattr(self, setting)) is not None:
-                object.__setattr__(self, setting, _checked(setting, given))
+            object.__setattr__(self, setting, _checked(setting, getattr(self, setting)))
+
+    def takes_part(self, name: str) -> bool:
+        return (not self.experts or name in self.experts) and name not in self.without
 
     def chosen_experts(self) -> dict[str, type[Expert]]:
-        offered = EXPERTS if self.experts is None else self.experts
-        return {name: expert_class(name) for name in EXPERTS if name in offered and name not in self.without}
+        return {name: expert_class(name) for name in EXPERTS if self.takes_part(name)}
 
 
 def _checked(setting: str, given: object) -> tuple[str, ...]:

@@ -10,10 +10,12 @@ from gapweave.core.threads import in_threads
 from gapweave.ensemble.fitting import Ensemble, EnsembleFit, fit_ensemble
 from gapweave.ensemble.forecasting import ForecastQuery, ForecastTask
 from gapweave.ensemble.stacker import Stacker
+from gapweave.experts.structural.windows import WINDOW_ROWS
 from gapweave.experts.var.expert import VarExpert
 from gapweave.experts.var.forward import run_forward
 from gapweave.methods.forecasters.base import Forecaster, ForecastModel
 from gapweave.methods.forecasters.naive import SeasonalNaiveModel, naive_instead
+from gapweave.methods.forecasters.structural import StructuralForecaster
 from gapweave.methods.weave.choice import ExpertChoice
 from gapweave.methods.weave.stale_columns import StaleColumns
 
@@ -44,18 +46,25 @@ class WeaveForecastModel(ForecastModel):
         return self.assess(panel, horizon)[0]
 
     def assess(self, panel: Panel, horizon: int) -> Floats:
+        return self.assess_given(panel, np.full((len(panel.sizes), horizon, panel.columns), np.nan))
+
+    def assess_given(self, panel: Panel, future: Floats) -> Floats:
+        horizon = future.shape[1]
         layout, paths = self.ensemble.layout, np.empty((3, len(panel.sizes), horizon, panel.columns))
         if not self.active.all():
             paths[..., ~self.active] = self.simple.assess(panel.with_values(panel.values[:, ~self.active]), horizon)
         recent = _recent_rows(panel)
         recent, silence = _until_last_reading(layout.transform.apply(recent.with_values(recent.values[:, self.active])))
         recent = self.ensemble.relations.solved(recent, layout.transform)[0]
+        known = layout.transform.forward(future[..., self.active])
 
         def assess_piece(piece: tuple[int, Indices]) -> None:
             number, groups = piece
             columns, part = layout.clusters[number], recent.stretch(slice(*recent.offsets[[groups[0], groups[-1] + 1]]))
             steps = silence[groups, None] + np.arange(horizon)
-            path = self._path(number, part.with_values(part.values[:, columns].copy()), steps.max() + 1)
+            given = np.full((len(groups), max(steps.max() + 1, self.reach), len(columns)), np.nan)
+            np.put_along_axis(given, steps[..., None], known[groups][..., columns], axis=1)
+            path = self._path(number, part.with_values(part.values[:, columns].copy()), given)
             wanted = np.take_along_axis(path, steps[None, ..., None], axis=2).astype(float)
             cells = np.ix_(np.arange(3), groups, np.arange(horizon), np.flatnonzero(self.active)[columns])
             paths[cells] = layout.transform.inverse_with_spreads(wanted, columns)
@@ -67,10 +76,12 @@ class WeaveForecastModel(ForecastModel):
         in_threads("Forecasting", assess_piece, pieces)
         return paths
 
-    def _path(self, number: int, panel: Panel, steps: int) -> Floats:
-        """(3, group, step, column) in transformed units, for so many steps at least."""
-        query = ForecastQuery(panel, self.ensemble.layout.seasons, self.reach)
+    def _path(self, number: int, panel: Panel, known: Floats) -> Floats:
+        """(3, group, step, column) in transformed units, for as many steps as the drivers' ``known`` values have."""
+        query, steps = ForecastQuery(panel, self.ensemble.layout.seasons, self.reach), known.shape[1]
+        query.known_future = known[:, : self.reach]
         path = self.ensemble.assess(number, query).reshape(3, len(panel.sizes), self.reach, panel.columns)
+        path[1:] = np.hypot(path[1:], query.added_error / 2)
         # A step beyond the reach is like the last validated one at its phase of the season.
         season = self.simple.season if self.simple.season <= self.reach else 1
         like = np.append(np.arange(self.reach), self.reach - season + np.arange(steps - self.reach) % season)
@@ -90,17 +101,25 @@ class WeaveForecaster(ExpertChoice, Forecaster):
     """A stacked ensemble of many experts, trained on forecasts of the data's own past. The default."""
 
     def fit(self, panel: Panel, horizon: int, rng: np.random.Generator) -> ForecastModel:
+        return self.fit_for(panel, horizon, np.zeros(panel.columns, bool), rng)
+
+    def fit_for(self, panel: Panel, horizon: int, known: Mask, rng: np.random.Generator) -> ForecastModel:
         recent = _recent_rows(panel)
         varies = np.fmax.reduce(recent.values) > np.fmin.reduce(recent.values)
         active = varies & (recent.observed.sum(axis=0) >= _FEWEST_READINGS)
-        if not active.any():
+        if not (active & ~known).any():
             return naive_instead(panel, horizon, rng)
+        if self.takes_part("structural") and panel.columns == 1 and panel.sizes.max() <= WINDOW_ROWS:
+            # Short series hold too few origins to validate on, so the likelihood weighs the models instead.
+            return StructuralForecaster().fit(panel, horizon, rng)
         recent, silence = _until_last_reading(recent.with_values(recent.values[:, active]))
         if recent.sizes.max() < _FEWEST_READINGS:
             return naive_instead(panel, horizon, rng)
         steps = horizon + int(np.quantile(silence, 0.9))
-        reach = min(steps, _MOST_STEPS_VALIDATED, int(recent.sizes.max()) // 3)
-        if not (fit := fit_ensemble(recent, ForecastTask(horizon=reach), self.chosen_experts(), rng)):
+        reach = min(steps, steps if known.any() else _MOST_STEPS_VALIDATED, int(recent.sizes.max()) // 3)
+        if not (
+            fit := fit_ensemble(recent, ForecastTask(horizon=reach, known=known[active]), self.chosen_experts(), rng)
+        ):
             return naive_instead(panel, horizon, rng)
         practice = replace(fit.practice, column=np.flatnonzero(active)[fit.practice.column])
         season = round(min(fit.ensemble.layout.seasons, default=1))

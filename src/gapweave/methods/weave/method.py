@@ -5,13 +5,15 @@ from typing import ClassVar
 
 import numpy as np
 
-from gapweave.core.panel import Floats, Panel
+from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.power import PowerTransform
 from gapweave.ensemble.filling import FillQuery, FillTask
 from gapweave.ensemble.fitting import Ensemble, fit_ensemble
 from gapweave.ensemble.relations import ExactRelations
+from gapweave.experts.structural.windows import WINDOW_ROWS
 from gapweave.methods.base import Assessment, Method, Model
 from gapweave.methods.simple import linear_if_too_small, linear_instead
+from gapweave.methods.structural import Structural
 from gapweave.methods.weave.choice import ExpertChoice
 
 RELATIONS_NOTE = (
@@ -79,7 +81,15 @@ class Weave(ExpertChoice, Method):
         return CausalWeave(of_mean=estimate == "mean", experts=self.experts, without=self.without)
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> Model:
-        if linear_if_too_small(panel) or not (fit := fit_ensemble(panel, FillTask(), self.chosen_experts(), rng)):
+        return self.fit_for(panel, ~panel.observed.all(axis=0), rng)
+
+    def fit_for(self, panel: Panel, wanted: Mask, rng: np.random.Generator) -> Model:
+        if linear_if_too_small(panel):
+            return _with_exact_relations(linear_instead(panel), panel)
+        if self.takes_part("structural") and panel.columns == 1 and panel.rows <= WINDOW_ROWS:
+            # One short series holds too few readings to validate on, so the likelihood weighs the models instead.
+            return Structural().fit(panel, rng)
+        if not (fit := fit_ensemble(panel, FillTask(wanted=wanted), self.chosen_experts(), rng)):
             return _with_exact_relations(linear_instead(panel), panel)
         notes = (_IRREGULAR_NOTE,) * (not panel.regular) + (RELATIONS_NOTE,) * bool(fit.ensemble.relations.found)
         return WeaveModel(fit.ensemble, calibration=fit.calibration(), notes=notes)
