@@ -102,7 +102,8 @@ def test_loading_and_filling_need_no_scikit_learn(tmp_path):
     gw.Imputer().fit(sensors().to_numpy()).save(tmp_path / "m")
     code = (
         "import sys; from gapweave.io import model_file; from gapweave.api import reconstruct_with;"
-        "reconstruct_with(model_file.load(sys.argv[1]), [[1, 38, None], [2, 37, 11]]); sys.exit('sklearn' in sys.modules)"
+        "reconstruct_with(model_file.load(sys.argv[1]), [[1, 38, None], [2, 37, 11]]); "
+        "sys.exit('sklearn' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code, tmp_path / "m"], check=True)
 

@@ -87,7 +87,7 @@ class Terms:
             blocks.append(np.vstack([*map(_spline, own, knots), *shifts]))
             now, delayed = (_spline(own[place], knots[place, _COARSE_KNOTS]) for place in (0, 2))
             by_hour = (
-                _products(now, np.vstack([daily[1:7], working])),
+                _products(now, np.vstack([daily[1:7], _products(daily[:5], working)])),
                 _products(delayed, np.vstack([daily[1:5], working])),
             )
             blocks += [np.vstack(by_hour), _products(now, yearly[:6])]

@@ -91,7 +91,7 @@ def test_each_simpler_way_is_announced(rng):
 
     wave = np.sin(np.arange(60)) + rng.normal(0, 0.1, 60)
     assert "repeats the last value" in notes([1, 3, 2], 2)
-    assert "Only the first 20 steps" in notes(wave, 100)
+    assert "Only the first 20 steps" in notes(np.column_stack([wave, wave[::-1]]), 100)
     assert "repeat their last readings" in notes(np.column_stack([wave, [1, 2] + [np.nan] * 58]), 2)
     assert notes(wave, 5) == ""
 
