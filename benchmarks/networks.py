@@ -40,7 +40,7 @@ def saits_pair(width: int, epochs: int) -> tuple[Saits, type, dict[str, float]]:
 # Each method, and its PyPOTS class with the same sizes.
 PAIRS = {
     "`brits`": (Brits(hidden=64, epochs=20, learning_rate=1e-3), imputation.BRITS, {"rnn_hidden_size": 64}),
-    "`m-rnn`": (MRnn(hidden=10, epochs=4, learning_rate=1e-2), imputation.MRNN, {"rnn_hidden_size": 10}),
+    "`m-rnn`": (MRnn(epochs=4, learning_rate=1e-2, held_out=0), imputation.MRNN, {"rnn_hidden_size": 10}),
     "`saits`, default width": saits_pair(64, epochs=12),
     "`saits`, authors' width": saits_pair(256, epochs=8),
 }

@@ -5,10 +5,13 @@ from matplotlib.image import imread
 from typer.testing import CliRunner
 
 from gapweave.cli.app import app
-from gapweave.experiments import entries
+from gapweave.core.panel import Panel
+from gapweave.experiments import entries, figures
+from gapweave.experiments.cases import hiding
 from gapweave.experiments.cells import TableCells
 from gapweave.experiments.tables import TABLES
 from gapweave.methods.neural import base as neural
+from gapweave.methods.rbf.method import MimRbfnn
 
 
 @pytest.fixture
@@ -71,9 +74,34 @@ def test_full_uses_the_authors_training():
     assert (brits.window, brits.epochs, brits.patience) == (40, 1000, None)
 
 
-def test_mim_rbfnn_beats_the_papers_figure_on_lorenz96(tmp_path):
+@pytest.mark.parametrize("full", [False, True])
+def test_the_published_network_reads_the_reference_function(full):
+    assert entries.MIRNN_PUBLISHED.build(36, full).rbf == MimRbfnn.reference()
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_every_tuned_rbf_row_is_disclosed_and_has_a_twin_at_the_papers_settings(run, name):
+    printed = run(name, "--method", "mean").stdout
+    assert "developed on these same data sets" in printed
+    assert ("`--full`" in printed) == ("mirnn-cf" in printed)
+    for entry in TABLES[name].rows:
+        if entry.method.endswith("rbfnn") and entry.build(36, full=False).standardise:
+            assert "tuned" in entry.label
+            assert f"| {entry.label.replace('tuned', 'reference')} |" in printed
+
+
+def test_on_lorenz96_training_the_centres_helps_and_every_row_beats_the_paper(tmp_path):
     cells = TableCells(tmp_path)
-    assert np.abs(cells.fills(entries.MIM, "lorenz96") - cells.case("lorenz96").truth).mean() < 1.706
+    rows = entries.MIM, entries.MIM_REFERENCE, entries.MIM_SLOW
+    tuned, one_rate, slow = (np.abs(cells.fills(row, "lorenz96") - cells.case("lorenz96").truth).mean() for row in rows)
+    assert tuned < one_rate < 0.9 * slow < slow < 1.706
+
+
+def test_figure_3_shows_one_long_gap_without_and_one_with_the_other_columns():
+    hidden = np.zeros((900, 3), dtype=bool)
+    hidden[100:130] = hidden[400:430, 2] = hidden[700:712, 1] = True
+    shared, alone = figures.long_gaps_to_draw(hiding(Panel.of_series(np.ones((900, 3))), hidden))
+    assert (shared[1], alone) == (slice(30, 200), (2, slice(330, 500)))
 
 
 @pytest.mark.parametrize("name", ["figure3", "figure4", "figure5"])

@@ -54,14 +54,14 @@ def test_changing_the_future_changes_no_earlier_forecast_and_no_weight(tmp_path)
     usual, changed = (run.outcome("em-average", TableCells(tmp_path)) for run in runs)
     early = runs[0].tested_rows <= 135
     np.testing.assert_allclose(usual.tested[early], changed.tested[early], atol=1e-10)
-    np.testing.assert_allclose(usual.weighing, changed.weighing, atol=1e-10)
+    np.testing.assert_allclose(usual.validation, changed.validation, atol=1e-10)
 
 
 def test_the_ensembles_error_follows_eq_2_6(tmp_path):
     run, cells = first_run(VALUES), TableCells(tmp_path, methods=CHAPTER_MEMBERS)
     outcomes = [run.outcome(name, cells) for name in CHAPTER_MEMBERS]
-    weighing = np.array([outcome.weighing for outcome in outcomes])
-    inverse = np.linalg.inv(weighing @ weighing.T)
+    validation = np.array([outcome.validation for outcome in outcomes])
+    inverse = np.linalg.inv(np.cov(validation))
     errors = inverse.sum(axis=1) / inverse.sum() @ [outcome.tested for outcome in outcomes]
     assert Scores.of(run, cells).forecasts["`fi-gem`, Eq. 2.6 as written"] == pytest.approx(
         np.sqrt(np.mean(errors**2)), rel=1e-3

@@ -52,7 +52,7 @@ def loss_and_slopes(times, residual, observed, bases, damping):
 
 
 def one_cluster(bases, observed):
-    return np.array([[0, len(bases), 0, len(observed), observed.sum()]])
+    return np.array([[0, len(bases), 0, len(observed), 1]])
 
 
 def test_the_gap_rules_on_a_worked_example():
@@ -123,15 +123,18 @@ def test_with_centres_and_widths_frozen_the_weights_reach_least_squares():
         np.testing.assert_allclose(bases[:, 2 + column], exact, atol=1e-7)
 
 
-def test_descent_follows_the_published_update():
+@pytest.mark.parametrize("slow_centres", [False, True])
+def test_descent_follows_appendix_a_or_the_authors_code(slow_centres):
     times, residual, observed, bases = random_problem(2)
+    panel = Panel.of_series(np.where(observed, residual, np.nan), times)
+    cluster = stages.Fit.begin(panel, MimRbfnn(slow_centres=slow_centres, spread=1000), None).clusters(np.arange(5))
     expected = bases.copy()
     for _ in range(20):
         slopes = loss_and_slopes(times, residual, observed, expected, 0.0)[1]
-        slopes[:, 0] /= observed.sum()
+        slopes[:, 0] /= observed.sum() if slow_centres else 1
         expected -= 1e-3 * slopes
     start = bases.copy()
-    kernels.descend(times, residual, observed, bases, one_cluster(bases, observed), 1e-3, 20, 0.0, 0.0)
+    kernels.descend(times, residual, observed, bases, cluster, 1e-3, 20, 0.0, 0.0)
     np.testing.assert_allclose(bases - start, expected - start, rtol=0.02, atol=1e-3)
 
 

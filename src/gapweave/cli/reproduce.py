@@ -37,7 +37,11 @@ def reproduce(
         int | None, typer.Option(help="For thesis: the most forecasts to score for a mask.", show_default="200")
     ] = None,
 ) -> None:
-    """Rebuild the tables and figures of the RBF paper and the thesis chapter, and print them as Markdown."""
+    """Rebuild the tables and figures of the RBF paper and the thesis chapter, and print them as Markdown.
+
+    Rows marked "reference" or "published" follow the paper. Rows marked "tuned" use gapweave's defaults, which were
+    developed on the same data sets.
+    """
     from gapweave.experiments import reproduction
     from gapweave.experiments.cells import TableCells
     from gapweave.experiments.thesis.protocol import Protocol

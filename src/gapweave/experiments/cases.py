@@ -19,12 +19,12 @@ _MASK_SEED = 0
 
 @dataclass(frozen=True)
 class Case:
-    """What a method is given, and what it is scored against.
+    """The panel that a method fills, and the hidden values that its fills are scored against.
 
     Attributes:
         truth: The values of the scored cells, in the order of ``panel.values[scored]``.
-        window: The rows that the authors' networks read at once.
-        caveat: What must be said beside any figure from this data.
+        window: The number of rows that the authors' networks read at once.
+        caveat: A warning to print beside any figure from this data, such as "reconstructed".
     """
 
     panel: Panel
@@ -35,13 +35,13 @@ class Case:
 
     @cached_property
     def digest(self) -> str:
-        """Tells this data and these gaps from any others. Single precision forgives a parser's last digit."""
+        """A hash of the data and gaps. It is taken in single precision, since parsers may differ in the last digit."""
         known = np.nan_to_num(self.panel.values), self.truth, self.scored, self.panel.offsets
         return hashlib.sha256(b"".join(part.astype(np.float32).tobytes() for part in known)).hexdigest()
 
 
 def short_gaps(shape: tuple[int, ...], rng: np.random.Generator) -> Mask:
-    """Each cell with probability 0.2, except any that would be the ninth of a run."""
+    """Hide each cell with probability 0.2, except any that would be the ninth of a run."""
     hidden = rng.random(shape) < 0.2
     runs = Runs.of(hidden, np.array([0, shape[0]]))
     place_in_run = np.arange(shape[0])[:, None] - runs.paint(runs.start, shape)
@@ -49,12 +49,12 @@ def short_gaps(shape: tuple[int, ...], rng: np.random.Generator) -> Mask:
 
 
 def uniform_gaps(shape: tuple[int, ...], rng: np.random.Generator) -> Mask:
-    """A fifth of each column, in runs of 1 to 8 with every length as likely."""
+    """Hide a fifth of each column, in runs whose lengths are uniform from 1 to 8."""
     return np.column_stack([_separate_runs(shape[0], 0.2, 1, 8, rng) for _ in range(shape[1])])
 
 
 def long_gaps(shape: tuple[int, ...], rng: np.random.Generator) -> Mask:
-    """A tenth of each column in runs of 50 to 80, then scattered cells that do not touch them, up to a fifth."""
+    """Hide a tenth of each column in runs of 50 to 80, and then scattered cells apart from those, up to a fifth."""
     hidden = np.column_stack([_separate_runs(shape[0], 0.1, 50, 80, rng) for _ in range(shape[1])])
     for column in hidden.T:
         free = np.flatnonzero(np.convolve(column, np.ones(3), mode="same") == 0)
@@ -63,7 +63,7 @@ def long_gaps(shape: tuple[int, ...], rng: np.random.Generator) -> Mask:
 
 
 def _separate_runs(rows: int, share: float, shortest: int, longest: int, rng: np.random.Generator) -> Mask:
-    """Runs of uniform length that do not touch, and together just cover the share."""
+    """Mark runs of uniformly distributed length that do not touch, and that together just cover this share of rows."""
     lengths = rng.integers(shortest, longest + 1, size=rows)
     lengths = lengths[: np.searchsorted(np.cumsum(lengths), share * rows) + 1]
     if rows - lengths.sum() + 1 < len(lengths):
@@ -74,7 +74,7 @@ def _separate_runs(rows: int, share: float, shortest: int, longest: int, rng: np
 
 
 def lorenz96(rows: int = 200, variables: int = 5, forcing: float = 8.0) -> Floats:
-    """The Lorenz-96 system, nudged from rest and sampled every 0.05, by Runge-Kutta steps of 0.005."""
+    """Integrate the Lorenz-96 system from near its equilibrium by Runge-Kutta steps of 0.005, sampling every 0.05."""
 
     def slope(x: Floats) -> Floats:
         return (np.roll(x, -1) - np.roll(x, 2)) * np.roll(x, 1) - x + forcing

@@ -1,4 +1,4 @@
-"""One method on one case, computed once and kept in a folder."""
+"""The cache of results. A cell of a table is one method's result on one case, and is computed only once."""
 
 import os
 import re
@@ -18,7 +18,7 @@ SEED = 0
 
 @dataclass
 class TableCells:
-    """The cells of all experiments. Each is a file that appears whole, so runs can be stopped, or share a folder.
+    """The cells of all experiments. Each file is written atomically, so runs can be interrupted or share a folder.
 
     Attributes:
         results: The folder of finished cells.
@@ -26,7 +26,7 @@ class TableCells:
         methods: Compute only the cells of these methods, and take the others as far as they are finished.
         full: Train the networks as their authors did.
         again: Compute cells even if they are finished.
-        tell: Called with a line of news.
+        tell: The function that receives progress messages.
     """
 
     results: Path
@@ -44,23 +44,26 @@ class TableCells:
         return self._cases[name]
 
     def fills(self, entry: Entry, case_name: str) -> Floats | None:
-        """The entry's values for the case's scored cells; None if they are neither finished nor to be computed."""
+        """Return the entry's fills of the case's scored values, or None if they are neither cached nor to be run."""
         case = self.case(case_name)
         method = entry.build(case.window, self.full)
         words = re.findall(r"\w+", entry.label.lower()) + ["full"] * bool(self.full and entry.full)
-        return self.kept(
+        return self.cached(
             entry.method,
             Path(case_name, "-".join(words)),
             f"{method!r} on {case.digest}",
             lambda: method.fit(case.panel, np.random.default_rng(SEED)).fill(case.panel)[case.scored],
         )
 
-    def kept(self, method: str, name: Path, recipe: str, compute: Callable[[], Floats]) -> Floats | None:
-        """The cell ``case/row`` that follows this recipe; None if it is neither finished nor to be computed."""
+    def cached(self, method: str, name: Path, key: str, compute: Callable[[], Floats]) -> Floats | None:
+        """Load the cell of this name, or compute and save it. Return None if it is neither cached nor to be run.
+
+        The key describes the settings and the data. A saved cell is reused only if its key is the same.
+        """
         path = self.results / "cells" / f"{name}.npz"
         due = (not self.methods or method in self.methods) and path not in self._attempted
         self._attempted.add(path)
-        values = None if due and self.again else _load(path, recipe)
+        values = None if due and self.again else _load(path, key)
         if values is not None or not due:
             return values
         self.tell(f"Running {name.name} on {name.parent.as_posix()}")
@@ -72,20 +75,20 @@ class TableCells:
                 raise
             self.tell(f"Skipped. {error}")
             return None
-        _save(path, recipe, values)
+        _save(path, key, values)
         return values
 
 
-def _load(path: Path, recipe: str) -> Floats | None:
-    """A cell that was made with other settings or other data is not this cell."""
+def _load(path: Path, key: str) -> Floats | None:
+    """Return the saved values, or None if there are none for this key."""
     if not path.exists():
         return None
     with np.load(path) as cell:
-        return cell["fills"] if cell["recipe"] == recipe else None
+        return cell["fills"] if cell.get("key") == key else None
 
 
-def _save(path: Path, recipe: str, fills: Floats) -> None:
+def _save(path: Path, key: str, fills: Floats) -> None:
     partial = path.with_suffix(f".{os.getpid()}.part")
     with partial.open("wb") as file:
-        np.savez(file, recipe=recipe, fills=fills)
+        np.savez(file, key=key, fills=fills)
     partial.replace(path)

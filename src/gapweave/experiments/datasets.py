@@ -18,7 +18,7 @@ from gapweave.core.errors import DataError
 
 @dataclass(frozen=True)
 class Source:
-    """A published file, with its checksum; and the checksum of the zip archive at ``url``, if it is inside one."""
+    """A published file and its checksum. If ``url`` is a zip archive that holds it, that has a checksum too."""
 
     subfolder: str
     path: str
@@ -66,7 +66,7 @@ _ETT_ROWS = 8760
 
 
 def air_quality(folder: Path | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Hourly PM2.5 at 36 Beijing stations (Yi et al. 2016): the table to fill, and one that knows more of its cells."""
+    """Load hourly PM2.5 at 36 Beijing stations (Yi et al. 2016): the table to fill, and its ground truth."""
     gappy, truth = (_timed_table(source, folder) for source in (AIR_QUALITY_GAPPY, AIR_QUALITY_TRUTH))
     if gappy.shape != truth.shape:
         raise DataError(f"The two air-quality files differ in size, {gappy.shape} and {truth.shape}. Fetch both again.")
@@ -74,12 +74,12 @@ def air_quality(folder: Path | None = None) -> tuple[pd.DataFrame, pd.DataFrame]
 
 
 def ett(folder: Path | None = None) -> pd.DataFrame:
-    """The first year of ETTh1 (Zhou et al. 2021): hourly loads and oil temperature of a transformer. It has no gaps."""
+    """Load the first year of ETTh1 (Zhou et al. 2021): a transformer's hourly loads and oil temperature."""
     return _timed_table(ETT, folder).iloc[:_ETT_ROWS]
 
 
 def activity(folder: Path | None = None) -> pd.DataFrame:
-    """Positions of tags worn by five people (Vidulin et al., UCI 196): sequence, tag, x, y, z, in time order.
+    """Load the positions of tags worn by five people (Vidulin et al., UCI 196): sequence, tag, x, y, z, in time order.
 
     A folder without the publisher's file may hold those columns, under a header, in ``reconstructed.csv.gz``.
     """
@@ -106,7 +106,7 @@ def _table(source: Source, folder: Path | None, **options: Any) -> pd.DataFrame:
 
 
 def _parse(name: str, content: bytes, caveat: str, **options: Any) -> pd.DataFrame:
-    """The table. ``attrs["caveat"]`` is what must be said beside any figure from it."""
+    """Parse a table, and put in ``attrs["caveat"]`` any warning to print beside the figures that come from it."""
     try:
         table = pd.read_csv(io.BytesIO(content), **options)
     except (ValueError, OSError, EOFError) as error:

@@ -1,46 +1,63 @@
-"""The paper's Figures 3 to 5, drawn from our fits."""
+"""The paper's Figures 3 to 5, drawn from our fits at the paper's settings."""
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import cast
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from gapweave.core.geometry import Runs
-from gapweave.core.panel import Floats
+from gapweave.core.panel import Floats, Panel
 from gapweave.experiments import entries
 from gapweave.experiments.cases import CASES, Case
 from gapweave.experiments.cells import SEED, TableCells
-from gapweave.methods.rbf.method import RbfModel
+from gapweave.methods.rbf.method import MimRbfnn, RbfModel
 
-_POINTS_A_STEP = 4
+_POINTS_PER_STEP = 4
+_LONG_GAP_ROWS = 24
+_MARGIN_ROWS = 70
 
 
 def continuous_functions(cells: TableCells) -> Figure:
-    """Figure 3: the function is lost in a long gap, and follows scattered ones."""
-    figure, axes = _canvas("Figure 3: the continuous function of MIM-RBFNN", 3, 1)
+    """Draw Figure 3: the function in two long gaps of the air-quality data, and in the short gaps of human activity.
+
+    The paper finds that the function is lost in the first gap, and follows the other stations in the second.
+    """
+    figure, axes = _canvas("Figure 3: the continuous function of MIM-RBFNN, at the reference settings", 3, 1)
     air, activity = cells.case("air-quality"), cells.case("activity-30")
-    model = _fit(entries.MIM, air)
-    for ax, title, length in (axes[0, 0], "a long gap", 72), (axes[1, 0], "a gap of some hours", 12):
-        _draw(ax, air, model, *_around_gap(air, length))
+    model = _fit(entries.MIM_REFERENCE, air.panel)
+    titles = "(i) a long gap at most stations", "(ii) a long gap while other stations report"
+    for ax, title, (column, rows) in zip(axes[:2, 0], titles, long_gaps_to_draw(air), strict=True):
+        _draw(ax, air, model, column, rows)
+        others = np.ma.masked_invalid(np.delete(air.panel.values[rows], column, axis=1)).mean(axis=1)
+        ax.plot(np.arange(rows.start, rows.stop), others, color="tab:gray", lw=1, label="Mean of the other stations")
         ax.set(title=f"{_title(cells, 'air-quality')}: {title}", ylabel="PM2.5")
-    _draw(axes[2, 0], activity, _fit(entries.MIM, activity), 0, slice(0, min(200, activity.panel.offsets[1])))
+    first_group = activity.panel.stretch(slice(activity.panel.offsets[1]))
+    _draw(axes[2, 0], activity, _fit(entries.MIM_REFERENCE, first_group), 0, slice(0, min(200, first_group.rows)))
     axes[2, 0].set(title=_title(cells, "activity-30"), ylabel="x (m)")
     return _with_legend(figure)
 
 
+def long_gaps_to_draw(case: Case) -> list[tuple[int, slice]]:
+    """Of the longest scored gaps, choose those in which the other columns are observed least and most."""
+    gaps = Runs.of(case.scored, case.panel.offsets)
+    long = np.flatnonzero(gaps.length >= min(_LONG_GAP_ROWS, gaps.length.max()))
+    observed = [case.panel.observed[gaps.start[gap] : gaps.stop[gap]].mean() for gap in long]
+    return [_around(gaps, gap, case.panel) for gap in long[[np.argmin(observed), np.argmax(observed)]]]
+
+
 def long_and_short_gaps(cells: TableCells) -> Figure:
-    """Figure 4: what the recurrent network adds to the function."""
-    figure, axes = _canvas("Figure 4: MIM-RBFNN and MIRNN-CF, by the length of the gaps", 2, 1)
+    """Draw Figure 4: the fills of the published MIRNN-CF beside the continuous function."""
+    figure, axes = _canvas("Figure 4: the reference MIM-RBFNN and the published MIRNN-CF, in long and short gaps", 2, 1)
     for ax, name, length in zip(axes[:, 0], ("ett-long", "ett-random"), (65, 5), strict=True):
         case = cells.case(name)
-        column, rows = _around_gap(case, length)
-        _draw(ax, case, _fit(entries.MIM, case), column, rows)
-        fills = cells.fills(entries.MIRNN, name)
+        gaps = Runs.of(case.scored, case.panel.offsets)
+        column, rows = _around(gaps, int(np.abs(gaps.length - length).argmin()), case.panel)
+        _draw(ax, case, _fit(entries.MIM_REFERENCE, case.panel), column, rows)
+        fills = cells.fills(entries.MIRNN_PUBLISHED, name)
         if fills is not None:
-            filled = _spread(case, fills)[rows, column]
+            filled = _in_scored_cells(case, fills)[rows, column]
             ax.plot(np.arange(rows.start, rows.stop), filled, ".-", color="tab:red", lw=1, ms=4, label="MIRNN-CF")
         absent = " (MIRNN-CF has not been run)" if fills is None else ""
         ax.set(title=f"{_title(cells, name)}{absent}", ylabel=f"Column {column + 1}")
@@ -48,11 +65,12 @@ def long_and_short_gaps(cells: TableCells) -> Figure:
 
 
 def learning(cells: TableCells) -> Figure:
-    """Figure 5: the function after two stages, five and all, from each kind of starting width."""
-    figure, axes = _canvas("Figure 5: learning Lorenz-96, by the starting widths", 3, 2)
+    """Draw Figure 5: the function after two stages, five and all, from each kind of starting width."""
+    figure, axes = _canvas("Figure 5: learning Lorenz-96 at the reference settings, by the starting widths", 3, 2)
     case = cells.case("lorenz96")
-    for side, entry, title in (0, entries.MIM, "Widths from the gaps"), (1, entries.MIM_RANDOM, "Random widths"):
-        model = _fit(entry, case)
+    sides = {"Widths from the gaps": entries.MIM_REFERENCE, "Random widths": entries.MIM_REFERENCE_RANDOM}
+    for side, (title, entry) in enumerate(sides.items()):
+        model = _fit(entry, case.panel)
         last = int(model.function.stages.max())
         for ax, stage in zip(axes[:, side], (2, 5, last), strict=True):
             _draw(ax, case, replace(model, function=model.function.after(stage)), 0, slice(0, case.panel.rows))
@@ -60,36 +78,37 @@ def learning(cells: TableCells) -> Figure:
     return _with_legend(figure)
 
 
-def _fit(entry: entries.Entry, case: Case) -> RbfModel:
-    return cast(RbfModel, entry.build(case.window, full=False).fit(case.panel, np.random.default_rng(SEED)))
+def _fit(entry: entries.Entry, panel: Panel) -> RbfModel:
+    return MimRbfnn(**entry.settings).fit(panel, np.random.default_rng(SEED))
 
 
 def _title(cells: TableCells, name: str) -> str:
     return ", ".join(filter(None, (CASES[name][0], cells.case(name).caveat)))
 
 
-def _around_gap(case: Case, length: int) -> tuple[int, slice]:
-    """The column and surrounding rows of the first scored gap whose length is nearest to that one."""
-    gaps = Runs.of(case.scored, case.panel.offsets)
-    gap = np.abs(gaps.length - length).argmin()
-    return int(gaps.column[gap]), slice(max(gaps.start[gap] - 70, 0), min(gaps.stop[gap] + 70, case.panel.rows))
+def _around(gaps: Runs, gap: int, panel: Panel) -> tuple[int, slice]:
+    """Return the column of a gap, and its rows with a margin on each side."""
+    start, stop = max(gaps.start[gap] - _MARGIN_ROWS, 0), min(gaps.stop[gap] + _MARGIN_ROWS, panel.rows)
+    return int(gaps.column[gap]), slice(start, stop)
 
 
-def _spread(case: Case, scored_values: Floats) -> Floats:
+def _in_scored_cells(case: Case, scored_values: Floats) -> Floats:
     values = np.full(case.scored.shape, np.nan)
     values[case.scored] = scored_values
     return values
 
 
 def _draw(ax: Axes, case: Case, model: RbfModel, column: int, rows: slice) -> None:
-    """Some rows of one column of the first group."""
+    """Draw the function, the observations and the hidden values for some rows of one column of the first group."""
     panel, row = case.panel, np.arange(rows.start, rows.stop)
-    between = np.linspace(row[0], row[-1], _POINTS_A_STEP * len(row))
-    offsets = np.minimum(panel.offsets, 1) * len(between)
+    between = np.linspace(row[0], row[-1], _POINTS_PER_STEP * len(row))
+    offsets = np.array([0, len(between)])
     curve = model.at(np.interp(between, row, panel.times[rows]), offsets)[:, column]
     ax.plot(between, curve, color="tab:orange", lw=1.5, label="Continuous function")
     ax.plot(row, panel.values[rows, column], "o", color="tab:blue", ms=2.5, label="Observed")
-    ax.plot(row, _spread(case, case.truth)[rows, column], "x", color="tab:green", ms=4, label="Hidden true value")
+    ax.plot(
+        row, _in_scored_cells(case, case.truth)[rows, column], "x", color="tab:green", ms=4, label="Hidden true value"
+    )
     ax.spines[["top", "right"]].set_visible(False)
 
 

@@ -15,7 +15,7 @@ METHODS = tuple(dict.fromkeys([*(entry.method for table in TABLES.values() for e
 
 
 def reproduce(names: Sequence[str], cells: TableCells, protocol: Protocol) -> Iterator[str]:
-    """Yield each experiment's Markdown as it finishes; all of them if none is named. Figures go beside the cells."""
+    """Run the named experiments, or all of them, and yield the Markdown of each. Figures go to the results folder."""
     _require_among(names, (*EXPERIMENTS, "all"), "experiment")
     _require_among(tuple(cells.methods), METHODS, "method")
     chosen = EXPERIMENTS if not names or "all" in names else names

@@ -9,9 +9,14 @@ from gapweave.experiments.cases import CASES
 from gapweave.experiments.cells import TableCells
 from gapweave.experiments.entries import Entry
 
+_FULL_TRAINING = "The networks were trained with their authors' sizes and schedules."
+_SHORT_TRAINING = "The networks were trained on our own shorter schedule; `--full` uses their authors'."
+
 
 @dataclass(frozen=True)
 class PaperTable:
+    """One table of the paper: its cases as columns, and its methods as rows."""
+
     title: str
     cases: tuple[str, ...]
     entries: tuple[Entry, ...]
@@ -21,18 +26,21 @@ class PaperTable:
         return *self.entries, row.LINEAR, row.WEAVE
 
     def markdown(self, cells: TableCells) -> str:
-        """Each cell is "MAE (MRE)". Ours with the lowest MAE in a column is bold."""
+        """Return the table and its notes. Each cell is "MAE (MRE)", and our lowest MAE in a column is bold."""
         columns = [["Method", *(entry.label for entry in self.rows)]]
         for name in self.cases:
             title, caveat = CASES[name][0], cells.case(name).caveat
             columns.append([f"{title} ({caveat})" if caveat else title, *_scores(self.rows, name, cells)])
             if any(published := [entry.published(name) for entry in self.rows]):
                 columns.append(["Paper", *published])
-        return titled_table(self.title, columns)
+        notes = list(dict.fromkeys(entry.note for entry in self.rows if entry.note))
+        if any(entry.full for entry in self.rows):
+            notes.append(_FULL_TRAINING if cells.full else _SHORT_TRAINING)
+        return f"{titled_table(self.title, columns)}\n\n{' '.join(notes)}"
 
 
 def titled_table(title: str, columns: Sequence[Sequence[str]]) -> str:
-    """Markdown, from columns that each begin with their heading."""
+    """Return a Markdown table under a title. The first item of each column is its heading."""
     header, *body = (f"| {' | '.join(line)} |" for line in zip(*columns, strict=True))
     return "\n".join([f"### {title}", "", header, "|---" * len(columns) + "|", *body])
 
@@ -51,11 +59,28 @@ def _scores(entries: tuple[Entry, ...], case: str, cells: TableCells) -> list[st
 
 _ACTIVITY = ("activity-30", "activity-50", "activity-80")
 _HOURLY = ("air-quality", "ett-random", "ett-long")
-_BASELINES = (row.MEAN, row.KNN, row.MF, row.MICE, row.M_RNN, row.SAITS, row.BRITS)
-_PROPOSED = (row.MIM, row.MIRNN_PUBLISHED, row.MIRNN)
-_WIDTHS = (row.MIM, row.MIM_EQ1, row.MIM_RANDOM, row.MIM_REFERENCE, row.MIM_REFERENCE_RANDOM)
-_SHARING = (row.MIM, row.MIS)
-_BOTH = (row.MIM, row.MIM_RANDOM, row.MIS, row.MIS_RANDOM)
+_BASELINES = (row.MEAN, row.KNN, row.MF, row.MICE, row.M_RNN_NO_HELD_OUT, row.M_RNN, row.SAITS, row.BRITS)
+_PROPOSED = (row.MIM_REFERENCE, row.MIM, row.MIRNN_PUBLISHED, row.MIRNN)
+_WIDTHS = (
+    row.MIM_REFERENCE,
+    row.MIM_REFERENCE_EQ1,
+    row.MIM_REFERENCE_RANDOM,
+    row.MIM_SLOW,
+    row.MIM_SLOW_RANDOM,
+    row.MIM,
+    row.MIM_RANDOM,
+)
+_SHARING = (row.MIM_REFERENCE, row.MIS_REFERENCE, row.MIM, row.MIS)
+_BOTH = (
+    row.MIM_REFERENCE,
+    row.MIM_REFERENCE_RANDOM,
+    row.MIS_REFERENCE,
+    row.MIS_REFERENCE_RANDOM,
+    row.MIM,
+    row.MIM_RANDOM,
+    row.MIS,
+    row.MIS_RANDOM,
+)
 
 TABLES = {
     "table1": PaperTable("Table 1: all methods", ("air-quality", *_ACTIVITY), (*_BASELINES, *_PROPOSED)),

@@ -1,6 +1,6 @@
 """The forecasters mlp and fi-gem."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 import pytest
@@ -8,7 +8,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime, minimize
 from scipy.signal import lfilter
-from sklearn.neural_network import MLPRegressor
 
 import gapweave as gw
 from gapweave.core.gem import unconstrained_weights
@@ -30,18 +29,23 @@ def wave(rows, missing=0.0, noise=0.0):
     return truth, np.where(rng.random(rows) < missing, np.nan, truth + rng.normal(0, noise, rows))
 
 
-def test_the_gradient_matches_finite_differences():
-    rng = generator()
-    cases, parameters = (rng.normal(size=(20, 3)), rng.normal(size=20), 0.1), rng.normal(size=21)
-    numeric = approx_fprime(parameters, lambda point: Perceptron(point, 4).loss(*cases)[0])
-    np.testing.assert_allclose(Perceptron(parameters, 4).loss(*cases)[1], numeric, atol=1e-5)
+def test_the_copied_weights_minimise_the_stated_loss():
+    inputs = generator().normal(size=(60, 3))
+    targets = np.sin(inputs).sum(axis=1) + 2
+    network = Perceptron.trained(inputs, targets, 4, 0.01, 2000, generator())
+
+    def loss(parameters):
+        first, biases, second, (bias,) = np.split(parameters, [12, 16, 20])
+        errors = Perceptron(first.reshape(3, 4), biases, second, bias).predict(inputs) - targets
+        return np.mean(errors**2) + 0.01 * (first @ first + second @ second)
+
+    assert np.abs(approx_fprime(np.concatenate(astuple(network), axis=None), loss)).max() < 1e-3
 
 
-def test_the_forward_pass_matches_scikit_learn():
-    inputs = generator().normal(size=(20, 3))
-    peer = MLPRegressor(hidden_layer_sizes=[4], activation="tanh", random_state=0).partial_fit(inputs, inputs[:, 0])
-    parameters = np.concatenate([peer.coefs_[0], peer.intercepts_[0], peer.coefs_[1], peer.intercepts_[1]], axis=None)
-    np.testing.assert_allclose(Perceptron(parameters, 4).predict(inputs), peer.predict(inputs))
+@pytest.mark.filterwarnings("error")
+def test_reaching_the_iteration_limit_raises_no_warning():
+    panel = Panel.of_series(generator().normal(size=(60, 3)))
+    assert np.isfinite(Mlp(iterations=2).fit(panel, 1, generator()).forecast(panel, 1)).all()
 
 
 def test_a_sinusoid_is_continued_through_each_groups_and_columns_trailing_gap():
@@ -91,7 +95,7 @@ def test_members_learn_nothing_from_the_rows_that_weigh_them():
     changed = values + 2 * (np.arange(200) >= 160)
     usual, other = (method.fit(Panel.of_series(series), 1, generator()) for series in (values, changed))
     for one, twin in zip(usual.members, other.members, strict=True):
-        np.testing.assert_array_equal(one.networks[0].parameters, twin.networks[0].parameters)
+        np.testing.assert_array_equal(one.networks[0].hidden_weights, twin.networks[0].hidden_weights)
     assert usual.weights["spline"] != other.weights["spline"]
 
 
@@ -143,6 +147,13 @@ def test_the_weights_are_those_of_a_general_optimiser_and_count_bias(seed, non_n
     ours = FiGem(ridge=1e-8, non_negative=non_negative).weigh(errors)
     assert ours == pytest.approx(minimize(cost, np.full(4, 0.25), tol=1e-12, **limits).x, abs=1e-4)
     assert cost(ours) <= min(map(cost, [*np.eye(4), np.full(4, 0.25)])) + 1e-7
+
+
+def test_centred_weights_come_from_the_covariance_matrix_and_ignore_bias():
+    errors = generator().normal(size=(50, 3)) * [1, 2, 3] + [5, 0, 0]
+    inverse = np.linalg.inv(np.cov(errors.T))
+    assert FiGem(centred=True, ridge=1e-8).weigh(errors) == pytest.approx(inverse.sum(axis=1) / inverse.sum())
+    assert FiGem().weigh(errors)[0] < 0.2
 
 
 def test_members_that_are_nearly_the_same_share_the_weight_by_default():

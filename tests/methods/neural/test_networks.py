@@ -79,7 +79,8 @@ def recurrent_oracle(network, weights, batch):
                 second = curve @ w["curve"] + np.where(m, x, history) @ w["row"] + w["curve_bias"]
             if network is HELD_OUT:
                 distance = np.maximum(gap, 1) + STEPS * (rows[1][:step].sum(axis=0) == 0)
-                second = history + (1 - m) * expit(w["trust"] * np.log(distance) + w["trust_bias"]) * (curve - history)
+                share = expit(w["curve_share"] * np.log(distance) + w["curve_share_bias"])
+                second = history + (1 - m) * share * (curve - history)
             feature = np.where(m, x, second) @ (w["feature"] * OFF_DIAGONAL) + w["feature_bias"]
             column_decay = np.exp(-np.maximum(0, gap * w["column_decay"] + w["column_decay_bias"]))
             beta = expit(np.append(column_decay, m) @ w["share"] + w["share_bias"])
@@ -109,7 +110,8 @@ def test_published_losses_and_fills_follow_the_equations(network, batch):
     if network is BRITS:
         expected = errors + 0.1 * np.mean(missing * np.abs(forward - backward))
     else:
-        expected = errors / STEPS + np.mean((forward - backward) ** 2) / (5 * STEPS)
+        completed = [np.where(missing, estimate, batch.values) for estimate in (forward, backward)]
+        expected = errors / STEPS + np.mean(np.abs(completed[0] - completed[1]))
     assert network.loss(weights, batch, None).item() == pytest.approx(expected)
     np.testing.assert_allclose(network.estimate(weights, batch), (forward + backward) / 2)
 
@@ -118,7 +120,7 @@ def test_held_out_directions_are_weighted_as_in_linear_interpolation(batch):
     values = np.ones_like(batch.values)
     values[1:4] = np.nan
     batch = replace(batch, values=values)
-    weights = random_weights(HELD_OUT) | {"nearness": torch.ones(COLUMNS).double()}
+    weights = random_weights(HELD_OUT) | {"distance_power": torch.ones(COLUMNS).double()}
     forward, backward = HELD_OUT.estimates(weights, batch)[-1][:, :, 0].numpy()
     share = np.array([[0.25], [0.5], [0.75]])
     expected = (1 - share) * forward[1:4] + share * backward[::-1][1:4]

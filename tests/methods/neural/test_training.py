@@ -12,8 +12,8 @@ from gapweave.core.progress import listening
 from gapweave.methods.neural.brits import BritsNetwork
 from gapweave.methods.neural.methods import Brits, MirnnCf, MRnn, Saits
 from gapweave.methods.neural.training import train
-from gapweave.methods.neural.windows import Exercise
-from gapweave.methods.rbf.method import RbfModel
+from gapweave.methods.neural.windows import Examples
+from gapweave.methods.rbf.method import MimRbfnn, RbfModel
 
 SMALL = {"window": 8, "hidden": 8, "epochs": 2}
 METHODS = {
@@ -87,9 +87,9 @@ def test_training_moves_the_decays_and_keeps_the_diagonal_zero():
 def test_cells_that_score_the_network_reach_neither_it_nor_its_curve(variant, monkeypatch):
     seen = {}
 
-    def spy(network, window, exercises, validation, settings, rng):
-        seen.update(exercises=exercises, validation=validation)
-        return train(network, window, exercises, validation, settings, rng)
+    def spy(network, window, training_sets, validation, settings, rng):
+        seen.update(training_sets=training_sets, validation=validation)
+        return train(network, window, training_sets, validation, settings, rng)
 
     monkeypatch.setattr("gapweave.methods.neural.training.train", spy)
     monkeypatch.setattr(RbfModel, "curve", lambda _, panel: panel.observed.astype(float))
@@ -97,21 +97,36 @@ def test_cells_that_score_the_network_reach_neither_it_nor_its_curve(variant, mo
     set_aside = ~np.isnan(seen["validation"].targets)
     assert set_aside.any()
     assert not seen["validation"].curve[set_aside].any()
-    for exercise in seen["exercises"]:
-        asked = ~np.isnan(exercise.targets)
-        np.testing.assert_array_equal(exercise.curve, exercise.shown.observed)
-        assert not ((exercise.shown.observed | asked) & set_aside).any()
-        assert (exercise.shown.observed & asked).any() == (variant == "published")
+    for examples in seen["training_sets"]:
+        asked = ~np.isnan(examples.targets)
+        np.testing.assert_array_equal(examples.curve, examples.inputs.observed)
+        assert not ((examples.inputs.observed | asked) & set_aside).any()
+        assert (examples.inputs.observed & asked).any() == (variant == "published")
+
+
+@pytest.mark.parametrize("held_out", [0, 0.2])
+def test_mrnn_is_scored_on_cells_that_it_is_not_given(held_out):
+    panel, _ = waves(2000)
+    for examples in MRnn(held_out=held_out).training_sets(panel, ~panel.observed, np.random.default_rng(0)):
+        np.testing.assert_array_equal(examples.targets, panel.values)
+        assert 1 - examples.inputs.observed.sum() / panel.observed.sum() == pytest.approx(held_out, abs=0.05)
+
+
+def test_the_reference_function_is_fitted_to_the_raw_values():
+    panel, rbf = waves(60)[0], MimRbfnn.reference(steps=5, tolerance=0.5)
+    model = fit(MirnnCf(**SMALL, variant="published", rbf=rbf, patience=None), panel)
+    curve = model.inner.continuous.curve(panel.with_values(model.scaler.apply(panel.values)))
+    np.testing.assert_allclose(model.scaler.undo(curve), fit(rbf, panel).fill(panel), atol=1e-6)
 
 
 def test_early_stopping_returns_the_best_weights():
     panel = Panel.of_series(np.ones((4, 1)))
     # The more the network learns to answer 1, the worse it answers this.
-    validation = Exercise(panel, -panel.values)
+    validation = Examples(panel, -panel.values)
 
     def trained(epochs):
         settings = Brits(epochs=epochs, patience=1, anneal=False, learning_rate=1e-3)
-        return train(BritsNetwork(1, 2), 4, [Exercise.of(panel)], validation, settings, np.random.default_rng(0))
+        return train(BritsNetwork(1, 2), 4, [Examples.of(panel)], validation, settings, np.random.default_rng(0))
 
     stopped, at_first_check = trained(1000), trained(50)
     assert (stopped.updates, stopped.stopped_early, at_first_check.stopped_early) == (100, True, False)
@@ -143,6 +158,7 @@ def test_trains_inside_a_users_no_grad_block():
         (Brits, "batch", True),
         (MRnn, "learning_rate", float("nan")),
         (MRnn, "device", 0),
+        (MRnn, "held_out", 0.9),
         (MirnnCf, "variant", "best"),
         (MirnnCf, "rbf", "mim-rbfnn"),
         (Saits, "hidden", 30),
@@ -182,7 +198,7 @@ def test_every_tensor_follows_the_weights_to_their_device(method):
         name: torch.tensor(array, dtype=torch.float32, device="meta", requires_grad=True)
         for name, array in network.initial_weights(rng).items()
     }
-    batch = Exercise(panel, panel.values, curve=panel.values).batch(np.arange(8).reshape(2, 4).T)
+    batch = Examples(panel, panel.values, curve=panel.values).batch(np.arange(8).reshape(2, 4).T)
     network.loss(weights, batch, rng).backward()
     assert all(weight.grad.is_meta for weight in weights.values())
     assert network.estimate(weights, batch).is_meta

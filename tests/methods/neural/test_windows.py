@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gapweave.core.panel import Panel
-from gapweave.methods.neural.windows import PADDING, Exercise, window_rows
+from gapweave.methods.neural.windows import PADDING, Examples, window_rows
 from gapweave.methods.rbf.widths import time_since_observed
 
 
@@ -26,7 +26,7 @@ def test_plain_windows_are_consecutive_with_one_more_at_the_end():
 
 def test_time_gaps_in_both_directions():
     panel = Panel.of_series(np.array([1, np.nan, np.nan, 1, 1]), 1e9 + np.array([0, 2, 3, 7, 8]))
-    forward, backward = Exercise.of(panel).batch(np.arange(5)[:, None]).time_gaps[:, :, 0, 0]
+    forward, backward = Examples.of(panel).batch(np.arange(5)[:, None]).time_gaps[:, :, 0, 0]
     assert list(forward) == [0, 2, 3, 7, 1]
     assert list(backward) == [0, 1, 4, 5, 7]
 
@@ -35,13 +35,13 @@ def test_time_gaps_in_both_directions():
 def test_time_gaps_agree_with_those_of_a_whole_series(seed):
     rng = np.random.default_rng(seed)
     panel = Panel.of_series(np.where(rng.random((15, 3)) < 0.6, np.nan, 1.0), np.cumsum(rng.uniform(0.1, 5, 15)))
-    gaps = Exercise.of(panel).batch(np.arange(15)[:, None]).time_gaps
+    gaps = Examples.of(panel).batch(np.arange(15)[:, None]).time_gaps
     np.testing.assert_allclose(gaps[0, :, 0], time_since_observed(panel), atol=1e-4)
 
 
 def test_padding_is_missing_and_never_another_groups_rows():
     panel = Panel.joined([Panel.of_series(np.array([1.0, 2.0])), Panel.of_series(np.array([3.0, 4.0, 5.0, 6.0]))])
-    batch = Exercise(panel, panel.values, curve=panel.values).batch(window_rows(panel.offsets, 4, 4))
+    batch = Examples(panel, panel.values, curve=panel.values).batch(window_rows(panel.offsets, 4, 4))
     np.testing.assert_array_equal(batch.values[:, 0, 0], [1, 2, np.nan, np.nan])
     np.testing.assert_array_equal(batch.targets, batch.values)
     assert list(batch.curve[:, 0, 0]) == [1, 2, 0, 0]

@@ -12,7 +12,7 @@ from gapweave.core.panel import Panel
 from gapweave.methods.thesis import ocsfcm, regem
 from gapweave.methods.thesis.em import EmAverage, Normal
 from gapweave.methods.thesis.lags import Lags, average_selection, random_selection
-from gapweave.methods.thesis.ocsfcm import Ocsfcm, pulls
+from gapweave.methods.thesis.ocsfcm import Ocsfcm, membership_weights
 from gapweave.methods.thesis.regem import RegemAverage, Regressions
 
 seeds = st.integers(0, 10_000)
@@ -136,7 +136,7 @@ def test_regem_without_a_ridge_is_ems_step_empty_rows_and_blocks_included(monkey
     monkeypatch.setattr(regem, "_BLOCK_CELLS", 50)
     matrix, mean, covariance = correlated(5), np.arange(4.0), np.cov(correlated(5, missing=0).T)
     matrix[7] = np.nan
-    ours = regem.RidgeLaw(True, mean, covariance, 39, 0.05).regress(matrix)
+    ours = regem.RidgeMatrixModel(True, mean, covariance, 39, 0.05).regress(matrix)
     for part, oracle in zip(ours, Normal(mean, covariance).condition(matrix), strict=True):
         np.testing.assert_allclose(part, oracle, atol=1e-9)
 
@@ -150,7 +150,7 @@ def test_regem_says_when_its_floor_smooths_a_clean_series_too_much():
 
 
 def objective(rows, centres):
-    return (pulls(rows, centres, 2) * ((centres[:, None] - rows) ** 2).sum(axis=2)).sum()
+    return (membership_weights(rows, centres, 2) * ((centres[:, None] - rows) ** 2).sum(axis=2)).sum()
 
 
 def test_fuzzy_c_means_finds_the_known_clusters_of_the_irises():
@@ -163,10 +163,10 @@ def test_fuzzy_c_means_finds_the_known_clusters_of_the_irises():
 def test_the_fuzzy_objective_never_rises(monkeypatch):
     def recording(rows, centres, fuzziness):
         scores.append(objective(rows, centres))
-        return pulls(rows, centres, fuzziness)
+        return membership_weights(rows, centres, fuzziness)
 
     matrix, scores = correlated(6), []
-    monkeypatch.setattr(ocsfcm, "pulls", recording)
+    monkeypatch.setattr(ocsfcm, "membership_weights", recording)
     Ocsfcm(clusters=3).learn(matrix, np.nan_to_num(matrix), generator())
     assert len(scores) > 10
     assert (np.diff(scores) < 1e-12).all()
@@ -180,7 +180,9 @@ def test_one_cluster_gives_the_column_means():
 
 
 def test_a_row_on_two_centres_is_shared_between_them():
-    assert pulls(np.ones((1, 2)), np.array([[1.0, 1], [1, 1], [3, 0]]), 2)[:, 0] == pytest.approx([0.25, 0.25, 0])
+    assert membership_weights(np.ones((1, 2)), np.array([[1.0, 1], [1, 1], [3, 0]]), 2)[:, 0] == pytest.approx(
+        [0.25, 0.25, 0]
+    )
 
 
 def test_the_middle_of_a_long_gap_gets_the_mean_and_a_note():

@@ -25,21 +25,21 @@ _ENSEMBLE = FiGem()
 
 @dataclass(frozen=True)
 class Outcome:
-    """One filler in one run.
+    """The errors of one fill method, and of the network that reads its fills, in one run.
 
     Attributes:
-        weighing: Its network's errors on the observed values that the ensemble's weights come from.
-        tested: Its network's errors on the last fifth.
+        validation: The network's errors on the validation rows, from which the ensemble's weights are estimated.
+        tested: The network's errors on the test rows, in the last fifth of the series.
     """
 
     fill_error: float
-    weighing: Floats
+    validation: Floats
     tested: Floats
 
 
 @dataclass(frozen=True)
 class Run:
-    """One mask on one series."""
+    """One series with one random set of its values hidden."""
 
     name: Path
     complete: Panel
@@ -48,21 +48,21 @@ class Run:
 
     @cached_property
     def split(self) -> tuple[Panel, Indices]:
-        """What the networks train on and the rows that weigh them, both before the last fifth."""
+        """The networks' training panel and the validation rows, both of which lie before the last fifth."""
         return _ENSEMBLE.split(self.case.panel.stretch(slice(_first_tested(self.complete))))
 
     def outcome(self, filler: str, cells: TableCells) -> Outcome | None:
-        """None if it is neither finished nor to be computed."""
-        method, gappy, (training, weighing) = FILLERS.resolve(filler), self.case.panel, self.split
-        rows = np.append(weighing if filler in EIGHT else weighing[:0], self.tested_rows)
+        """Return the errors for this fill method, or None if they are neither cached nor to be computed."""
+        method, gappy, (training, validation) = FILLERS.resolve(filler), self.case.panel, self.split
+        rows = np.append(validation if filler in EIGHT else validation[:0], self.tested_rows)
 
         def compute() -> Floats:
             rng = np.random.default_rng([SEED, COMPARED.index(filler)])
             forecasts = _ENSEMBLE.train(method, training, rng).one_step(gappy, rows)
             return np.append(method.fit(gappy, rng).fill(gappy)[self.case.scored], forecasts)
 
-        recipe = f"{method!r} for {_ENSEMBLE!r} at {len(self.tested_rows)} origins on {self.case.digest}"
-        if (values := cells.kept(filler, self.name / filler, recipe, compute)) is None:
+        key = f"{method!r} for {_ENSEMBLE!r} at {len(self.tested_rows)} origins on {self.case.digest}"
+        if (values := cells.cached(filler, self.name / filler, key, compute)) is None:
             return None
         errors, tested = self.complete.values[rows, 0] - values[-len(rows) :], len(self.tested_rows)
         return Outcome(mae(values[: -len(rows)], self.case.truth), errors[:-tested], errors[-tested:])
@@ -74,9 +74,9 @@ class Protocol:
 
     Attributes:
         files: The user's own series, to study in place of ours.
-        percentages: How much to hide.
-        masks: How many runs for each of those.
-        origins: The most forecasts to score in a run.
+        percentages: The percentages of the values to hide.
+        masks: The number of runs for each percentage.
+        origins: The maximum number of forecasts to score in a run.
     """
 
     files: tuple[Path, ...] = ()

@@ -32,7 +32,7 @@ class Study:
 
 
 def mackey_glass(rows: int = 1200, dropped: int = 500) -> Floats:
-    """The delay equation with delay 17 from a history of 1.2, by Euler steps of 0.1, sampled at every whole time."""
+    """Integrate the Mackey-Glass equation with delay 17 and history 1.2 by Euler steps of 0.1, sampling every 1.0."""
     delay, path = 170, [1.2] * 171
     for _ in range(10 * (dropped + rows - 1)):
         now, then = path[-1], path[-1 - delay]
@@ -41,7 +41,7 @@ def mackey_glass(rows: int = 1200, dropped: int = 500) -> Floats:
 
 
 def standard(folder: Path | None, tell: Callable[[str], None]) -> list[Study]:
-    """Mackey-Glass, and those of the three recorded series that lie in the folder or in its subfolder ``thesis``."""
+    """Return Mackey-Glass, and those of the three recorded series found in the folder or its subfolder ``thesis``."""
     studies = [Study("Mackey-Glass", Panel.of_series(mackey_glass()))]
     for name, title in _STAND_INS.items():
         if path := folder and next(filter(Path.is_file, (folder / name, folder / "thesis" / name)), None):
@@ -52,7 +52,7 @@ def standard(folder: Path | None, tell: Callable[[str], None]) -> list[Study]:
 
 
 def own(paths: Sequence[Path], tell: Callable[[str], None]) -> list[Study]:
-    """Each numeric column of each file that has enough to study, read as ``gapweave fill`` reads it."""
+    """Read the files as ``gapweave fill`` does, and return each numeric column that has enough values to study."""
     studies = []
     for path in paths:
         reading = read(formats.read(path, ReadOptions()).frame, Options())

@@ -1,4 +1,4 @@
-"""Each filler's error, each network's and the ensembles', and whether the ensemble beats its members."""
+"""The tables of the thesis experiment: the fill and forecast errors, and whether the ensemble beats its members."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,11 +12,11 @@ from gapweave.experiments.thesis.protocol import COMPARED, EIGHT, Protocol, Run
 from gapweave.experiments.thesis.series import Study
 from gapweave.methods.forecasters.fi_gem import CHAPTER_MEMBERS, FiGem
 
-_GEM, _CHOSEN, _MEAN = "`fi-gem`", "Member that was best when weighed", "Plain mean of the six"
+_GEM, _CHOSEN, _MEAN = "`fi-gem`", "Best member on validation", "Plain mean of the six"
 _AS_WRITTEN = "`fi-gem`, Eq. 2.6 as written"
 _ENSEMBLES: dict[str, tuple[tuple[str, ...], Callable[[Floats], Floats]]] = {
     _GEM: (CHAPTER_MEMBERS, FiGem().weigh),
-    _AS_WRITTEN: (CHAPTER_MEMBERS, FiGem(ridge=1e-8).weigh),
+    _AS_WRITTEN: (CHAPTER_MEMBERS, FiGem(centred=True, ridge=1e-8).weigh),
     "`fi-gem`, non-negative": (CHAPTER_MEMBERS, FiGem(non_negative=True).weigh),
     "`fi-gem`, all eight": (EIGHT, FiGem().weigh),
     _MEAN: (CHAPTER_MEMBERS, lambda errors: np.full(errors.shape[1], 1 / errors.shape[1])),
@@ -38,7 +38,7 @@ class Scores:
         errors = {name: outcome.tested for name, outcome in outcomes.items()}
         for name, (members, weigh) in _ENSEMBLES.items():
             if outcomes.keys() >= set(members):
-                weights = weigh(np.column_stack([outcomes[member].weighing for member in members]))
+                weights = weigh(np.column_stack([outcomes[member].validation for member in members]))
                 # The weights sum to 1, so the ensemble's error is the weighted sum of its members'.
                 errors[name] = weights @ np.array([errors[member] for member in members])
         forecasts = {name: float(np.sqrt(np.square(error).mean())) for name, error in errors.items()}
@@ -46,11 +46,13 @@ class Scores:
 
 
 def thesis_tables(studies: Sequence[Study], protocol: Protocol, cells: TableCells) -> Iterator[str]:
-    """A table for each series as it finishes, then two on the chapter's claim."""
+    """Yield a table of errors for each series, and then two tables that compare the ensemble with its members."""
     planned = [{share: list(protocol.runs(study, share)) for share in protocol.percentages} for study in studies]
     yield (
         f"Means over the masks ({protocol.masks} for each percentage hidden) of the MAE of the fills, and of the RMSE "
-        f"of up to {protocol.origins:,} one-step forecasts in the last fifth of the series. The lowest is bold."
+        f"of up to {protocol.origins:,} one-step forecasts in the last fifth of the series. The lowest is bold. "
+        "The chapter fixes no setting but the spline's, so all others are the defaults of gapweave, which we chose. "
+        'Only the row "Eq. 2.6 as written" weights the members as the chapter does, by the covariance of their errors.'
     )
     scored = []
     for study, plan in zip(studies, planned, strict=True):
@@ -79,7 +81,7 @@ def _means(runs: list[dict[str, float]], names: Sequence[str]) -> list[str]:
 
 
 def _claim_table(ensemble: str, scored: Sequence[tuple[str, list[dict[str, float]]]]) -> str:
-    rivals: dict[str, Callable[[dict[str, float]], float]] = {
+    baselines: dict[str, Callable[[dict[str, float]], float]] = {
         "Median member": lambda run: float(np.median([run[member] for member in CHAPTER_MEMBERS])),
         "Best member, in hindsight": lambda run: min(run[member] for member in CHAPTER_MEMBERS),
         _CHOSEN: lambda run: run[_CHOSEN],
@@ -88,9 +90,9 @@ def _claim_table(ensemble: str, scored: Sequence[tuple[str, list[dict[str, float
         "Network on `weave`": lambda run: run.get("weave", np.nan),
     }
 
-    def verdict(runs: list[dict[str, float]], rival: Callable[[dict[str, float]], float]) -> str:
-        ratios = np.array([run[ensemble] / max(rival(run), 1e-300) if ensemble in run else np.nan for run in runs])
+    def wins(runs: list[dict[str, float]], baseline: Callable[[dict[str, float]], float]) -> str:
+        ratios = np.array([run[ensemble] / max(baseline(run), 1e-300) if ensemble in run else np.nan for run in runs])
         return "not run" if np.isnan(ratios).any() else f"{(ratios < 1).sum()} of {len(runs)} ({np.median(ratios):.2f})"
 
-    columns = [[title, *(verdict(runs, rival) for rival in rivals.values())] for title, runs in scored]
-    return titled_table(f"{ensemble}: runs won (median ratio of the RMSEs)", [["Against", *rivals], *columns])
+    columns = [[title, *(wins(runs, baseline) for baseline in baselines.values())] for title, runs in scored]
+    return titled_table(f"{ensemble}: runs won (median ratio of the RMSEs)", [["Against", *baselines], *columns])

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from gapweave.io.model_file import method_upgrades
+from gapweave.io.model_file import method_upgrades, paper_upgrades
 from gapweave.io.model_file.archive import VERSION
 from gapweave.io.model_file.encoding import Node, mapped
 
@@ -30,6 +30,7 @@ FROM_FORMAT_1: dict[str, Callable[[Node], Any]] = {
     "schema": lambda old: old.renamed(hands="time_fields"),
     "template": lambda old: old.renamed(precedent="fitted_range"),
     **method_upgrades.FROM_FORMAT_1,
+    **paper_upgrades.FROM_FORMAT_1,
 }
 
 

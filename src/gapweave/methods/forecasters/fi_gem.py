@@ -15,7 +15,7 @@ from gapweave.methods.forecasters.members import PerceptronEnsemble, PerceptronS
 from gapweave.methods.registry import FILLERS
 
 CHAPTER_MEMBERS = ("spline", "em-random", "em-average", "regem-random", "regem-average", "k-segments")
-_FEWEST_ERRORS_A_MEMBER = 3
+_FEWEST_ERRORS_PER_MEMBER = 3
 _UNWEIGHED = "Where no values could be held out to weigh the members by, they have equal weights."
 _KEPT_POSITIVE = "Few values were held out to weigh the members by, so no weight was allowed below zero."
 
@@ -24,18 +24,34 @@ _KEPT_POSITIVE = "Few values were held out to weigh the members by, so no weight
 class FiGem(PerceptronSettings, Forecaster):
     """An ensemble of networks, each reading the series as another method fills it, weighted by their errors.
 
-    Attributes:
-        members: The fill methods, by name or configured.
-        validation: The last share of each group, which the members do not train on, and are weighed by.
-        origins: The most rows of it to forecast.
-        ridge: What is added to the diagonal of the errors' products, as a share of its mean. More evens the weights.
-            By default 1 over the number of errors; 1e-8 gives Eq. 2.6 as written.
-        non_negative: Whether to keep the weights at or above zero.
+    The weights come from Perrone's generalised ensemble method (GEM). They sum to 1 and minimise the squared one-step
+    forecast error on held-out rows. ``FiGem(centred=True, ridge=1e-8)`` is the thesis chapter's Eq. 2.6 as written.
+
+    Parameters
+    ----------
+    members : sequence of str or Method
+        The fill methods, by name or with their settings. The default is the chapter's six: spline, em-random, em-
+        average, regem-random, regem-average and k-segments.
+    validation : float, default 0.2
+        The fraction at the end of each group that is held out from training and used to estimate the weights.
+    origins : int, default 500
+        The maximum number of held-out rows to forecast.
+    centred : bool, default False
+        Whether the weights come from the covariance matrix of the members' errors, which ignores a member's bias. By
+        default they come from the uncentred second moments.
+    ridge : float, optional
+        The amount added to that matrix's diagonal, as a fraction of the diagonal's mean. A larger ridge makes the
+        weights more equal. The default is 1 divided by the number of errors.
+    non_negative : bool, default False
+        Whether to keep the weights at or above zero.
+    lags, hidden, penalty, iterations, sample
+        These set up each network, with the same meanings and defaults as in ``Mlp``.
     """
 
     members: tuple[str | Method, ...] = CHAPTER_MEMBERS
     validation: float = 0.2
     origins: int = 500
+    centred: bool = False
     ridge: float | None = None
     non_negative: bool = False
 
@@ -49,7 +65,8 @@ class FiGem(PerceptronSettings, Forecaster):
         if self.ridge is not None:
             require_between(self, "ridge", 1e-12, 1e6)
         require_whole(self, "origins")
-        require(self, "non_negative", bool, "true or false")
+        for switch in "centred", "non_negative":
+            require(self, switch, bool, "true or false")
 
     def fit(self, panel: Panel, horizon: int, rng: np.random.Generator) -> PerceptronEnsemble:
         fillers = [FILLERS.resolve(member) for member in self.members]
@@ -63,12 +80,12 @@ class FiGem(PerceptronSettings, Forecaster):
         named = dict(zip(_distinct([FILLERS.name_of(filler) for filler in fillers]), weights.T, strict=True))
         notes = [_listed(named)]
         notes += [f"{name}: {note}" for name, member in zip(named, members, strict=True) for note in member.notes]
-        if (fewest := known.sum(axis=0).min()) < _FEWEST_ERRORS_A_MEMBER * len(members):
+        if (fewest := known.sum(axis=0).min()) < _FEWEST_ERRORS_PER_MEMBER * len(members):
             notes.append(_KEPT_POSITIVE if fewest else _UNWEIGHED)
         return PerceptronEnsemble(tuple(members), named, notes=tuple(notes))
 
     def split(self, panel: Panel) -> tuple[Panel, Indices]:
-        """The part to train on, and the later rows to weigh by: none if a column could not spare them."""
+        """Return the training panel and the validation rows. There are none if training would be left a flat column."""
         sizes = panel.sizes - (panel.sizes * self.validation).astype(int)
         early = np.arange(panel.rows) < np.repeat(panel.offsets[:-1] + sizes, panel.sizes)
         values = panel.values[early]
@@ -78,19 +95,21 @@ class FiGem(PerceptronSettings, Forecaster):
         return training, _spread(~early & panel.observed.any(axis=1), self.origins)
 
     def weigh(self, errors: Floats) -> Floats:
-        """The weights for (case, member) errors. Their products are not centred, which would hide a member's bias."""
+        """Return the members' weights, given their (case, member) errors."""
         cases, members = errors.shape
+        if self.centred and cases:
+            errors = errors - errors.mean(axis=0)
         products = errors.T @ errors / max(cases, 1)
         # With few gaps the members are nearly the same, and without a ridge their weights run into the thousands.
         ridge = self.ridge or 1 / max(cases, 1)
-        # With about as many cases as members, weights of any sign can cancel these errors exactly, and no others.
-        if products.any() and (self.non_negative or cases < _FEWEST_ERRORS_A_MEMBER * members):
+        # With about as many cases as members, weights of any sign would overfit by cancelling the errors exactly.
+        if products.any() and (self.non_negative or cases < _FEWEST_ERRORS_PER_MEMBER * members):
             return gem_weights(products + ridge * np.trace(products) / members * np.eye(members))
         return unconstrained_weights(products, ridge)
 
 
 def _spread(rows: Mask, most: int) -> Indices:
-    """Up to that many of the marked rows, all over their span. Steps of the golden ratio fall in with no season."""
+    """Choose up to ``most`` of the marked rows, spread evenly. Golden-ratio steps cannot coincide with a season."""
     marked = np.flatnonzero(rows)
     return np.sort(marked[np.argsort(np.arange(len(marked)) * (np.sqrt(5) - 1) / 2 % 1)[:most]])
 

@@ -1,4 +1,4 @@
-"""A filler with a network for each column, and forecasts from a weighted set of those."""
+"""The members of the thesis's ensemble, each a fill method with a network per column, and their combined forecast."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,7 +12,7 @@ from gapweave.core.settings import require_between, require_whole
 from gapweave.core.threads import in_threads
 from gapweave.methods.base import Method, Model
 from gapweave.methods.forecasters.base import ForecastModel
-from gapweave.methods.forecasters.perceptron import Perceptron
+from gapweave.methods.forecasters.perceptron import Perceptron, no_convergence_warning
 from gapweave.methods.thesis.base import SeriesMethod
 from gapweave.methods.thesis.lags import require_window, window_for
 
@@ -22,10 +22,10 @@ _FEW_TARGETS = 20
 
 @dataclass(frozen=True)
 class Member:
-    """A fitted filler, and the networks that read its fills.
+    """A fitted fill method, and the networks that forecast from the series as it fills them.
 
     Attributes:
-        context: How many rows before the lags the filler is shown.
+        context: The number of rows before the lagged values that the fill method is given.
         isolates_groups: Whether the filler is known to fill each group from that group alone.
     """
 
@@ -38,32 +38,32 @@ class Member:
     notes: tuple[str, ...]
 
     def predict(self, lagged: Floats) -> Floats:
-        """(case, column) next values from (case, lag, column) values, the oldest first."""
+        """Predict the next (case, column) values from (case, lag, column) values, with the oldest lag first."""
         scaled = self.scaler.apply(lagged)
         outputs = [network.predict(scaled[:, :, column]) for column, network in enumerate(self.networks)]
         return self.scaler.undo(np.column_stack(outputs))
 
     def one_step(self, panel: Panel, rows: Indices) -> Floats:
-        """(case, column) forecasts of these rows, none the first of its group, each from a fill of its own past."""
+        """Forecast each of these rows from the rows before it, filled without it. No row may be a group's first."""
         first = panel.offsets[panel.group_of_row[rows]]
         lagged = panel.values[_lag_rows(rows, first, self.lags)]
         if len(gappy := np.flatnonzero(np.isnan(lagged).any(axis=(1, 2)))):
-            pasts = self._pasts(panel, first[gappy], rows[gappy], rows[gappy])
-            # The pasts overlap, so a filler that learns across groups would find one's future in the next.
-            ends = [0, pasts.rows] if self.isolates_groups else pasts.offsets
-            filled = np.concatenate([_filled(self.filler, pasts.stretch(slice(*span))) for span in pairwise(ends)])
-            lagged[gappy] = filled[_lag_rows(pasts.offsets[1:], pasts.offsets[:-1], self.lags)]
+            histories = self._histories(panel, first[gappy], rows[gappy], rows[gappy])
+            # The histories overlap. A fill method that reads across groups would see one's future in the next.
+            ends = [0, histories.rows] if self.isolates_groups else histories.offsets
+            filled = np.concatenate([_filled(self.filler, histories.stretch(slice(*span))) for span in pairwise(ends)])
+            lagged[gappy] = filled[_lag_rows(histories.offsets[1:], histories.offsets[:-1], self.lags)]
         return self.predict(lagged)
 
     def latest(self, panel: Panel, trailing: Indices) -> Floats:
-        """(group, lag, column) filled values, up to the (group, column) trailing rows that are to be left out."""
+        """Return the last (group, lag, column) filled values before each column's ``trailing`` missing rows."""
         stop = panel.offsets[1:]
-        pasts = self._pasts(panel, panel.offsets[:-1], stop - trailing.max(axis=1), stop)
-        rows = _lag_rows(pasts.offsets[1:, None] - trailing, pasts.offsets[:-1, None], self.lags)
-        return _filled(self.filler, pasts)[rows.mT, np.arange(panel.columns)]
+        histories = self._histories(panel, panel.offsets[:-1], stop - trailing.max(axis=1), stop)
+        rows = _lag_rows(histories.offsets[1:, None] - trailing, histories.offsets[:-1, None], self.lags)
+        return _filled(self.filler, histories)[rows.mT, np.arange(panel.columns)]
 
-    def _pasts(self, panel: Panel, first: Indices, origin: Indices, stop: Indices) -> Panel:
-        """A group for each origin: the rows that its lags need, from ``first`` at the earliest, up to ``stop``."""
+    def _histories(self, panel: Panel, first: Indices, origin: Indices, stop: Indices) -> Panel:
+        """Return a group per forecast origin, with the rows from ``first`` to ``stop`` that filling its lags needs."""
         start = np.maximum(origin - self.lags - self.context, first)
         offsets = np.append(0, np.cumsum(stop - start))
         rows = np.arange(offsets[-1]) + np.repeat(start - offsets[:-1], stop - start)
@@ -72,16 +72,7 @@ class Member:
 
 @dataclass(frozen=True, kw_only=True)
 class PerceptronSettings:
-    """What the networks can be told.
-
-    Attributes:
-        lags: How many past values a network reads. By default 12, or a quarter of a shorter series.
-        hidden: The units of its hidden layer.
-        penalty: The weight of its squared weights, beside the mean squared error of standardised values. By default
-            1e-4, and more for a short or noisy series.
-        iterations: The most iterations of L-BFGS.
-        sample: Train on at most this many random observed values of a column.
-    """
+    """The settings of the networks of ``Mlp`` and ``FiGem``. The docstring of ``Mlp`` describes each."""
 
     lags: int | None = None
     hidden: int = 10
@@ -106,7 +97,9 @@ class PerceptronSettings:
             cases = scaled[_lag_rows(rows, first[rows], lags), column], scaled[rows, column]
             return Perceptron.trained(*cases, self.hidden, self.penalty, self.iterations, rngs[column])
 
-        networks, notes = tuple(in_threads("Training", network, range(panel.columns))), filler.notes
+        with no_convergence_warning():
+            networks = tuple(in_threads("Training", network, range(panel.columns)))
+        notes = filler.notes
         if lags < (self.lags or 0):
             notes += (f"The series is too short for {self.lags} lags, so {lags} were used.",)
         if targets.sum(axis=0).min() < _FEW_TARGETS:
@@ -120,14 +113,14 @@ class PerceptronEnsemble(ForecastModel):
     """The weighted sum of its members' forecasts (Eq. 2.5), which is fed back to them all for each further step.
 
     Attributes:
-        weights: For the name of each member's filler, its weight in each column.
+        weights: Each member's weight in each column, by the name of its fill method.
     """
 
     members: tuple[Member, ...]
     weights: dict[str, Floats]
 
     def forecast(self, panel: Panel, horizon: int) -> Floats:
-        # A trailing gap is forecast too: fillers have only one side of it, and hold still or run off in a line.
+        # A gap at the end is forecast too, because a fill method sees only one side of it and extrapolates poorly.
         last_row = panel.offsets[1:] - 1
         last_seen = Neighbours.of(panel).before[last_row]
         trailing = np.where(last_seen < 0, 0, last_row[:, None] - last_seen)
@@ -143,7 +136,7 @@ class PerceptronEnsemble(ForecastModel):
 
 
 def _lag_rows(rows: Indices, first: Indices, lags: int) -> Indices:
-    """The rows before each of these, on a new last axis. Its group's first row stands in for any before that."""
+    """Return the ``lags`` rows before each row, on a new last axis. Any before the group's start are its first row."""
     return np.maximum(rows[..., None] + np.arange(-lags, 0), first[..., None])
 
 

@@ -15,8 +15,24 @@ from gapweave.methods.registry import FILLERS
 class Mlp(PerceptronSettings, Forecaster):
     """A small network for each column, which predicts a value from those before it, once their gaps are filled.
 
-    Attributes:
-        filler: Any fill method, by name or configured.
+    This is the thesis chapter's multilayer perceptron (Eq. 2.4), with one hidden layer of tanh units. Its inputs may be
+    filled values, but it is trained only on targets that were observed.
+
+    Parameters
+    ----------
+    filler : str or Method, default "linear"
+        The method that fills the gaps, by name or with its settings.
+    lags : int, optional
+        The number of past values that a network reads. The default is 12, or a quarter of a shorter series.
+    hidden : int, default 10
+        The number of units in the hidden layer.
+    penalty : float, optional
+        The L2 penalty on the weights, relative to the mean squared error of the standardised values. The default is
+        1e-4, and more for a short or noisy series.
+    iterations : int, default 500
+        The maximum number of L-BFGS iterations.
+    sample : int, default 10000
+        The maximum number of targets, drawn at random, that a network is trained on.
     """
 
     filler: str | Method = "linear"

@@ -1,6 +1,10 @@
-"""A network with one hidden layer of tanh units (Eq. 2.4), trained by L-BFGS."""
+"""A network with one hidden layer of tanh units (Eq. 2.4), trained by scikit-learn with L-BFGS."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from threading import Lock
 from typing import Self
 
 import numpy as np
@@ -9,14 +13,23 @@ from gapweave.core.panel import Floats
 
 _LEAST_PENALTY = 1e-4
 _PRIOR_PRECISION = 20
+_WARNING_FILTERS = Lock()
 
 
 @dataclass(frozen=True)
 class Perceptron:
-    """Its parameters, end to end: the (input, unit) weights, the units' biases, their output weights, and its bias."""
+    """The trained weights as plain arrays, so that a saved model does not depend on scikit-learn's version.
 
-    parameters: Floats
-    units: int
+    Attributes:
+        hidden_weights: (input, unit)
+        hidden_biases: (unit,)
+        output_weights: (unit,)
+    """
+
+    hidden_weights: Floats
+    hidden_biases: Floats
+    output_weights: Floats
+    output_bias: float
 
     @classmethod
     def trained(
@@ -28,57 +41,41 @@ class Perceptron:
         iterations: int,
         rng: np.random.Generator,
     ) -> Self:
-        """From Glorot's initialisation. Without any case, it gives 0."""
-        from scipy.optimize import minimize
+        """Minimise the mean squared error plus ``penalty`` times the squared weights. With no targets, predict 0."""
+        from sklearn.neural_network import MLPRegressor
 
-        width = inputs.shape[1]
-        first = rng.uniform(-1, 1, width * units) * np.sqrt(6 / (width + units))
-        second = rng.uniform(-1, 1, units) * np.sqrt(6 / (units + 1))
-        start = np.concatenate([first, np.zeros(units), second, [0]])
         if not len(targets):
-            return cls(np.zeros_like(start), units)
-        decay = _penalty_for(inputs, targets) if penalty is None else penalty
-        found = minimize(
-            lambda parameters: cls(parameters, units).loss(inputs, targets, decay),
-            start,
-            method="L-BFGS-B",
-            jac=True,
-            options={"maxiter": iterations},
-        )
-        return cls(found.x, units)
-
-    def layers(self) -> tuple[Floats, Floats, Floats, float]:
-        by_unit = self.parameters[:-1].reshape(-1, self.units)
-        return by_unit[:-2], by_unit[-2], by_unit[-1], self.parameters[-1]
+            return cls(np.zeros((inputs.shape[1], units)), np.zeros(units), np.zeros(units), 0.0)
+        network = MLPRegressor(
+            hidden_layer_sizes=(units,),
+            activation="tanh",
+            solver="lbfgs",
+            # scikit-learn weighs its penalty against the sum of the squared errors, not their mean.
+            alpha=len(targets) * (_default_penalty(inputs, targets) if penalty is None else penalty),
+            max_iter=iterations,
+            random_state=int(rng.integers(2**32)),
+        ).fit(inputs, targets)
+        (hidden_weights, output_weights), (hidden_biases, output_bias) = network.coefs_, network.intercepts_
+        return cls(hidden_weights, hidden_biases, output_weights[:, 0], output_bias.item())
 
     def predict(self, inputs: Floats) -> Floats:
-        return self._forward(inputs)[1]
-
-    def loss(self, inputs: Floats, targets: Floats, penalty: float) -> tuple[float, Floats]:
-        """The mean squared error plus the penalty times the squared weights, and its gradient."""
-        first, _, second, _ = self.layers()
-        hidden, outputs = self._forward(inputs)
-        errors = outputs - targets
-        blame = 2 * errors / len(errors)
-        inner = (1 - hidden * hidden) * blame
-        gradient = (
-            (inner @ inputs).T * second + 2 * penalty * first,
-            inner.sum(axis=1) * second,
-            hidden @ blame + 2 * penalty * second,
-            blame.sum(),
-        )
-        size = np.vdot(first, first) + second @ second
-        return float(errors @ errors / len(errors) + penalty * size), np.concatenate(gradient, axis=None)
-
-    def _forward(self, inputs: Floats) -> tuple[Floats, Floats]:
-        """The (unit, case) activations, and the outputs."""
-        first, biases, second, bias = self.layers()
-        hidden = np.tanh(first.T @ inputs.T + biases[:, None])
-        return hidden, second @ hidden + bias
+        return np.tanh(inputs @ self.hidden_weights + self.hidden_biases) @ self.output_weights + self.output_bias
 
 
-def _penalty_for(inputs: Floats, targets: Floats) -> float:
-    """What a normal prior on the weights asks for: the noise, as least squares measures it, over the cases."""
+@contextmanager
+def no_convergence_warning() -> Iterator[None]:
+    """Silence scikit-learn's warning that training reached its iteration limit, which is the usual way for it to end.
+
+    Warning filters belong to the whole process. Enter this outside the threads that train; callers take turns.
+    """
+    from sklearn.exceptions import ConvergenceWarning
+
+    with _WARNING_FILTERS, warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        yield
+
+
+def _default_penalty(inputs: Floats, targets: Floats) -> float:
+    """Return the penalty that a normal prior on the weights implies, with the noise variance of a linear fit."""
     residuals = targets - inputs @ np.linalg.lstsq(inputs, targets)[0]
     noise = residuals @ residuals / max(len(targets) - inputs.shape[1], 1)
     return max(_PRIOR_PRECISION * noise / len(targets), _LEAST_PENALTY)

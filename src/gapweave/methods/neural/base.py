@@ -15,13 +15,13 @@ from gapweave.core.practice import practice_gaps
 from gapweave.core.scaling import Scaler
 from gapweave.core.settings import require, require_whole
 from gapweave.methods.base import Method, Model, ScaledModel
-from gapweave.methods.neural.windows import Exercise
+from gapweave.methods.neural.windows import Examples
 from gapweave.methods.rbf.method import RbfModel
 from gapweave.methods.registry import FILLERS
 
 if TYPE_CHECKING:
     from gapweave.methods.neural.network import ImputationNetwork
-    from gapweave.methods.neural.training import Trained
+    from gapweave.methods.neural.training import TrainedNetwork
 
 _VALIDATION_SHARE = 0.1
 _FEWEST_VALIDATION_CELLS = 20
@@ -30,33 +30,23 @@ _MOST_VALIDATION_CELLS = 15_000
 
 @dataclass(frozen=True)
 class NeuralModel(Model):
-    trained: "Trained"
+    """A trained network, and the model of the continuous function if the network reads one."""
+
+    trained: "TrainedNetwork"
     continuous: RbfModel | None
 
     def fill(self, panel: Panel) -> Floats:
-        return self.trained.estimate(with_curve(Exercise.of(panel), self.continuous))
+        return self.trained.estimate(with_curve(Examples.of(panel), self.continuous))
 
 
-def with_curve(exercise: Exercise, continuous: RbfModel | None) -> Exercise:
-    return exercise if continuous is None else replace(exercise, curve=continuous.curve(exercise.shown))
+def with_curve(examples: Examples, continuous: RbfModel | None) -> Examples:
+    """Add the continuous function of the inputs, if the network reads one."""
+    return examples if continuous is None else replace(examples, curve=continuous.curve(examples.inputs))
 
 
 @dataclass(frozen=True, kw_only=True)
 class NeuralMethod(Method):
-    """A network trained on windows of the data.
-
-    Attributes:
-        window: The rows that the network reads at once.
-        hidden: The size of its state.
-        epochs: The most passes over the data.
-        max_updates: The most updates of the weights, whatever the size of the data; None for no such bound.
-        patience: Stop after this many checks, 50 updates apart, that find no lower error on validation cells. None
-            sets no cells aside and trains to the end.
-        batch: The windows in one update.
-        learning_rate: Adam's rate, at its peak if annealed.
-        anneal: Raise the rate over the first updates, then lower it steadily to zero.
-        device: Where the network is trained, such as "cpu" or "cuda". It fills on the CPU.
-    """
+    """A network trained on windows of the data. The docstring of ``Brits`` describes these settings."""
 
     window: int = 36
     hidden: int = 64
@@ -89,13 +79,15 @@ class NeuralMethod(Method):
         scaler = Scaler.standard(panel.values)
         scaled = panel.with_values(scaler.apply(panel.values))
         set_aside = self._validation_cells(scaled, rng)
-        validation = Exercise.of(scaled, set_aside)
-        continuous = self.continuous(validation.shown, rng)
+        validation = Examples.of(scaled, set_aside)
+        continuous = self.continuous(validation.inputs, scaler, rng)
         validation = with_curve(validation, continuous)
-        exercises = [with_curve(part, continuous) for part in self.exercises(validation.shown, ~panel.observed, rng)]
+        training_sets = [
+            with_curve(part, continuous) for part in self.training_sets(validation.inputs, ~panel.observed, rng)
+        ]
 
         window = max(min(self.window, int(panel.sizes.max())), 2)
-        trained = train(self.network(scaled, window), window, exercises, validation, self, rng)
+        trained = train(self.network(scaled, window), window, training_sets, validation, self, rng)
         calibration = _calibration(trained, validation, panel, scaler) if set_aside.any() else None
         model = NeuralModel(trained, continuous)
         return ScaledModel(scaler, model, notes=self._notes(trained, calibration), calibration=calibration)
@@ -103,13 +95,13 @@ class NeuralMethod(Method):
     @abstractmethod
     def network(self, panel: Panel, window: int) -> "ImputationNetwork": ...
 
-    def continuous(self, panel: Panel, rng: np.random.Generator) -> RbfModel | None:
-        """The source of the continuous function, for a network that reads one."""
+    def continuous(self, panel: Panel, scaler: Scaler, rng: np.random.Generator) -> RbfModel | None:
+        """Fit the continuous function, if the network reads one, to a panel that the scaler has standardised."""
         return None
 
-    def exercises(self, panel: Panel, real_gaps: Mask, rng: np.random.Generator) -> list[Exercise]:
-        """What the network is trained on."""
-        return [Exercise.of(panel)]
+    def training_sets(self, panel: Panel, real_gaps: Mask, rng: np.random.Generator) -> list[Examples]:
+        """Return the sets of examples to train on. By default the network reconstructs the cells that it is given."""
+        return [Examples.of(panel)]
 
     def _validation_cells(self, panel: Panel, rng: np.random.Generator) -> Mask:
         if self.patience is not None:
@@ -118,7 +110,7 @@ class NeuralMethod(Method):
                 return cells
         return np.zeros(panel.values.shape, dtype=bool)
 
-    def _notes(self, trained: "Trained", calibration: Calibration | None) -> tuple[str, ...]:
+    def _notes(self, trained: "TrainedNetwork", calibration: Calibration | None) -> tuple[str, ...]:
         summary = f"The {FILLERS.name_of(self)} network was trained for {trained.updates:,} updates"
         if trained.stopped_early:
             return (f"{summary}, and stopped when its error on validation cells no longer fell.",)
@@ -127,6 +119,6 @@ class NeuralMethod(Method):
         return (f"{summary}, the most that its settings epochs and max_updates allow.",)
 
 
-def _calibration(trained: "Trained", validation: Exercise, panel: Panel, scaler: Scaler) -> Calibration:
+def _calibration(trained: "TrainedNetwork", validation: Examples, panel: Panel, scaler: Scaler) -> Calibration:
     trial = Trial(panel, ~np.isnan(validation.targets), scaler.undo(trained.estimate(validation)))
     return Calibration.of_trials(panel, [trial])

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from gapweave.methods.neural.network import Arrays, Weights, tensor, without_diagonal
-from gapweave.methods.neural.recurrent import Bidirectional, aligned, stacked, summed_step_errors
+from gapweave.methods.neural.network import Arrays, Weights, without_diagonal
+from gapweave.methods.neural.recurrent import Bidirectional, inconsistency, stacked, summed_step_errors
 from gapweave.methods.neural.windows import WindowBatch
 
 
@@ -32,14 +32,12 @@ class BritsNetwork(Bidirectional):
 
     def loss(self, weights: Weights, batch: WindowBatch, rng: np.random.Generator) -> Tensor:
         estimates = self.estimates(weights, batch)
-        forward, backward = aligned(estimates[-1])
-        disagreement = (forward - backward).abs() * tensor(np.isnan(batch.values), weights)
-        return summed_step_errors(estimates, weights, batch) + 0.1 * disagreement.mean()
+        return summed_step_errors(estimates, weights, batch) + 0.1 * inconsistency(estimates[-1], weights, batch)
 
 
 def _lstm_step(gates: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-    """The next state and memory, from the write, keep, read and candidate parts along the last axis."""
-    switches, candidate = gates.split([3 * memory.shape[-1], memory.shape[-1]], -1)
-    write, keep, read = switches.sigmoid().chunk(3, -1)
-    memory = torch.addcmul(keep * memory, write, candidate.contiguous().tanh())
-    return read * memory.tanh(), memory
+    """Return the next hidden and cell states. The last axis holds the input, forget, output and candidate gates."""
+    sigmoid_gates, candidate = gates.split([3 * memory.shape[-1], memory.shape[-1]], -1)
+    input_gate, forget_gate, output_gate = sigmoid_gates.sigmoid().chunk(3, -1)
+    memory = torch.addcmul(forget_gate * memory, input_gate, candidate.contiguous().tanh())
+    return output_gate * memory.tanh(), memory

@@ -18,7 +18,15 @@ from gapweave.methods.neural.network import (
     values_and_mask,
     without_diagonal,
 )
-from gapweave.methods.neural.recurrent import Bidirectional, Step, aligned, map_all_steps, stacked, summed_step_errors
+from gapweave.methods.neural.recurrent import (
+    Bidirectional,
+    Step,
+    aligned,
+    inconsistency,
+    map_all_steps,
+    stacked,
+    summed_step_errors,
+)
 from gapweave.methods.neural.windows import WindowBatch
 
 _COPY_GAIN = 0.3
@@ -41,6 +49,8 @@ class _Mirnn(Bidirectional):
 
 @dataclass(frozen=True)
 class PublishedMirnn(_Mirnn):
+    """MIRNN-CF as Eqs. 2 to 11 define it. The paper names no norm for Eq. 11, so all its terms are absolute errors."""
+
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         shape, fan_in = (2, self.columns, self.columns), 2 * self.columns
         row = uniform(shape, fan_in, rng)
@@ -62,14 +72,13 @@ class PublishedMirnn(_Mirnn):
 
     def loss(self, weights: Weights, batch: WindowBatch, rng: np.random.Generator) -> Tensor:
         estimates = self.estimates(weights, batch)
-        forward, backward = aligned(estimates[-1])
-        disagreement = (forward - backward).square().mean()
-        return (summed_step_errors(estimates, weights, batch) + disagreement / 5) / len(batch.values)  # Eq. 11
+        mean_errors = summed_step_errors(estimates, weights, batch) / len(batch.values)
+        return mean_errors + inconsistency(estimates[-1], weights, batch)  # Eq. 11
 
 
 @dataclass(frozen=True)
 class HeldOutMirnn(_Mirnn):
-    """The curve enters only at missing cells. At the others it has all but copied the value to be estimated."""
+    """Our variant reads the continuous function only at missing cells, since elsewhere it nearly equals the target."""
 
     def initial_weights(self, rng: np.random.Generator) -> Arrays:
         weights = super().initial_weights(rng)
@@ -77,10 +86,10 @@ class HeldOutMirnn(_Mirnn):
         weights["state_decay_bias"] *= 0
         for name in ("history", "history_bias", "feature"):
             weights[name] /= 10
-        # Update gates start spread from short memories to long ones.
+        # The biases of the update gates are spread out, so that the units start with memories from short to long.
         weights["cell_state_bias"][..., self.hidden : 2 * self.hidden] += np.linspace(-1, 3, self.hidden)
 
-        # One unit a column starts as a copy of its last value, which otherwise takes most of the training to learn.
+        # One unit per column starts by carrying its last value forward, which would take most of the training to learn.
         unit = np.arange(min(self.columns, self.hidden))
         update, candidate = unit + self.hidden, unit + 2 * self.hidden
         for name in weights:
@@ -90,17 +99,19 @@ class HeldOutMirnn(_Mirnn):
         weights["cell_values"][:, unit, candidate] = _COPY_GAIN
         weights["history"][:, unit, unit] = 1 / _COPY_GAIN
 
-        per_column = {"trust": 0.7, "trust_bias": -2.0, "nearness": 0.7}
+        per_column = {"curve_share": 0.7, "curve_share_bias": -2.0, "distance_power": 0.7}
         return weights | {name: np.full(self.columns, value) for name, value in per_column.items()}
 
     def estimates(self, weights: Weights, batch: WindowBatch) -> list[Tensor]:
-        trust = torch.sigmoid(_log_distance(weights, batch) * weights["trust"] + weights["trust_bias"])
-        trust = trust * both_directions(tensor(np.isnan(batch.values), weights))
+        curve_shares = torch.sigmoid(
+            _log_distance(weights, batch) * weights["curve_share"] + weights["curve_share_bias"]
+        )
+        curve_shares = curve_shares * both_directions(tensor(np.isnan(batch.values), weights))
         across = without_diagonal(weights["feature"])
         state = self._first_state(weights, batch)
         stages = []
         for step, curve, share in zip(
-            self._steps(weights, batch), _curve(weights, batch).unbind(1), trust.unbind(1), strict=True
+            self._steps(weights, batch), _curve(weights, batch).unbind(1), curve_shares.unbind(1), strict=True
         ):
             history = torch.baddbmm(weights["history_bias"], state, weights["history"])
             with_curve = torch.lerp(history, curve, share)
@@ -111,14 +122,14 @@ class HeldOutMirnn(_Mirnn):
         return stacked(stages)
 
     def estimate(self, weights: Weights, batch: WindowBatch) -> Tensor:
-        return _nearer_counts_more(self.estimates(weights, batch)[-1], weights, batch)
+        return _distance_weighted(self.estimates(weights, batch)[-1], weights, batch)
 
     def loss(self, weights: Weights, batch: WindowBatch, rng: np.random.Generator) -> Tensor:
         *stages, final = self.estimates(weights, batch)
         values, shown = values_and_mask(batch.values, weights)
         targets, held_out = values_and_mask(batch.targets, weights)
         truth, known = values + targets, shown + held_out
-        error = (_nearer_counts_more(final, weights, batch) - truth).abs()
+        error = (_distance_weighted(final, weights, batch) - truth).abs()
         stage_errors = (torch.stack(stages) - both_directions(truth)).abs().sum(0)
         return (
             masked_mean(error, known)
@@ -133,14 +144,14 @@ def _curve(weights: Weights, batch: WindowBatch) -> Tensor:
 
 
 def _log_distance(weights: Weights, batch: WindowBatch) -> Tensor:
-    """How far back each direction last saw the column; a window further if it has not seen it yet."""
+    """Return the log time since each direction last saw the column. If it has not yet, a window's length is added."""
     mask = both_directions(tensor(~np.isnan(batch.values), weights))
     unseen = mask.cumsum(1) == mask
     return (tensor(batch.time_gaps, weights).clamp(min=1) + unseen * len(batch.values)).log()
 
 
-def _nearer_counts_more(estimate: Tensor, weights: Weights, batch: WindowBatch) -> Tensor:
-    """Both directions, weighted by a learned power of their distances. A power of 1 is as in linear interpolation."""
+def _distance_weighted(estimate: Tensor, weights: Weights, batch: WindowBatch) -> Tensor:
+    """Average both directions with inverse distance weights. Their power is learned; 1 gives linear interpolation."""
     forward, backward = aligned(estimate)
     behind, ahead = aligned(_log_distance(weights, batch))
-    return torch.lerp(backward, forward, torch.sigmoid((ahead - behind) * weights["nearness"]))
+    return torch.lerp(backward, forward, torch.sigmoid((ahead - behind) * weights["distance_power"]))

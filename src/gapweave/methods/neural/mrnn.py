@@ -31,8 +31,8 @@ class MrnnNetwork(ImputationNetwork):
     over that range, which gives the same functions and trains in far fewer updates.
 
     Attributes:
-        lowest: (column,) the least observed value, which is at most 0.
-        span: (column,) from there to the greatest.
+        lowest: (column,) the smallest observed value, which is at most 0 in standardised data.
+        span: (column,) the range of the observed values.
     """
 
     lowest: Floats
@@ -55,7 +55,7 @@ class MrnnNetwork(ImputationNetwork):
         }
 
     def estimates(self, weights: Weights, batch: WindowBatch) -> Tensor:
-        """(stage, step, window, column)."""
+        """Return the (stage, step, window, column) estimates: first within the columns, then across them."""
         values, mask = values_and_mask(batch.values, weights)
         lowest, span = tensor(self.lowest, weights), tensor(self.span, weights)
         gaps = tensor(batch.time_gaps, weights) / len(values)
@@ -63,13 +63,13 @@ class MrnnNetwork(ImputationNetwork):
         at_mean, slope = torch.logit(mean), mean * (1 - mean)
         within = lowest + span * torch.sigmoid(at_mean + self._within_columns(weights, values, mask, gaps))
 
-        # Detached, each stage learns from its own error alone, as when they are trained in turn.
+        # Detaching makes each stage learn from its own error alone, as if the stages were trained in turn.
         own = within.detach()
         across = torch.lerp(own, values, mask) @ without_diagonal(weights["across_values"])
         across = across + own @ weights["across_within"] + (1 - mask) @ weights["across_mask"]
         # Adam moves every weight alike, so a sum over many columns must be damped or it saturates the sigmoids.
         across = own * weights["own"] + across / self.columns**0.5 + weights["across_bias"]
-        # These constants make the two sigmoids start by undoing each other's bend, however skewed the column.
+        # With these constants the two sigmoids together start near the identity, however skewed the column is.
         mixed = (torch.sigmoid(across / (_OUTPUT_GAIN * slope * span) - at_mean) - (1 - mean)) / slope
         final = torch.sigmoid(at_mean + mixed * weights["output"] + weights["output_bias"])
         return torch.stack([within, lowest + span * final])
@@ -78,9 +78,9 @@ class MrnnNetwork(ImputationNetwork):
         return self.estimates(weights, batch)[1]
 
     def loss(self, weights: Weights, batch: WindowBatch, rng: np.random.Generator) -> Tensor:
-        targets, asked = values_and_mask(batch.targets, weights)
-        errors = (self.estimates(weights, batch) - targets) * asked
-        return torch.linalg.vector_norm(errors.flatten(1), dim=1).sum() / (asked.sum() + 1e-5).sqrt()
+        targets, has_target = values_and_mask(batch.targets, weights)
+        errors = (self.estimates(weights, batch) - targets) * has_target
+        return torch.linalg.vector_norm(errors.flatten(1), dim=1).sum() / (has_target.sum() + 1e-5).sqrt()
 
     def _within_columns(self, weights: Weights, values: Tensor, mask: Tensor, gaps: Tensor) -> Tensor:
         steps, windows, columns = values.shape

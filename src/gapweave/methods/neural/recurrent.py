@@ -1,4 +1,4 @@
-"""What BRITS and MIRNN-CF share. Equation numbers are those of the RBF paper.
+"""The parts that BRITS and MIRNN-CF share. Equation numbers are those of the RBF paper.
 
 Tensors are (direction, step, window, column). Both directions run as one batch, the backward one on reversed
 steps, and whatever does not depend on the hidden state is computed for all steps at once.
@@ -27,7 +27,7 @@ from gapweave.methods.neural.windows import WindowBatch
 
 
 class Step(NamedTuple):
-    """The terms of a step that are known beforehand."""
+    """The terms of one time step that do not depend on the hidden state."""
 
     values: Tensor
     missing: Tensor
@@ -43,7 +43,7 @@ class Step(NamedTuple):
 class Bidirectional(ImputationNetwork):
     @abstractmethod
     def estimates(self, weights: Weights, batch: WindowBatch) -> list[Tensor]:
-        """The estimate of each stage, the final one last."""
+        """Return the intermediate estimates that enter the loss, and then the final estimate."""
 
     def estimate(self, weights: Weights, batch: WindowBatch) -> Tensor:
         forward, backward = aligned(self.estimates(weights, batch)[-1])
@@ -82,22 +82,32 @@ def map_all_steps(weights: Weights, name: str, inputs: Tensor) -> Tensor:
 
 
 def stacked(stages: Sequence[tuple[Tensor, ...]]) -> list[Tensor]:
-    """One tensor a stage, from one tuple of stages a step."""
+    """Turn a tuple of estimates for each time step into one tensor for each kind of estimate."""
     return [torch.stack(stage, 1) for stage in zip(*stages, strict=True)]
 
 
 def _decay(rate: Tensor) -> Tensor:
-    """Eq. 7."""
+    """Return the temporal decay factor of Eq. 7."""
     return torch.exp(-rate.relu())
 
 
 def aligned(estimate: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the forward and the backward estimate, both in time order."""
     forward, backward = estimate.unbind()
     return forward, backward.flip(0)
 
 
+def inconsistency(estimate: Tensor, weights: Weights, batch: WindowBatch) -> Tensor:
+    """Return the mean absolute difference between the series as the two directions complete it."""
+    forward, backward = aligned(estimate)
+    return ((forward - backward).abs() * tensor(np.isnan(batch.values), weights)).mean()
+
+
 def summed_step_errors(estimates: list[Tensor], weights: Weights, batch: WindowBatch) -> Tensor:
-    """The mean absolute error at each step, summed over steps, directions and stages."""
-    targets, asked = values_and_mask(batch.targets, weights)
-    targets, share = both_directions(targets), both_directions(asked / (asked.sum((1, 2), keepdim=True) + 1e-5))
+    """Return the mean absolute error of each time step, summed over the steps, directions and estimates."""
+    targets, has_target = values_and_mask(batch.targets, weights)
+    targets, share = (
+        both_directions(targets),
+        both_directions(has_target / (has_target.sum((1, 2), keepdim=True) + 1e-5)),
+    )
     return torch.stack([(estimate - targets).abs().flatten() @ share.flatten() for estimate in estimates]).sum()

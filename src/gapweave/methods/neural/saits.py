@@ -52,7 +52,7 @@ class SaitsNetwork(ImputationNetwork):
     def estimates(
         self, weights: Weights, values: Tensor, mask: Tensor, rng: np.random.Generator | None = None
     ) -> list[Tensor]:
-        """The estimates of both blocks, and their blend. Dropout applies if ``rng`` is given."""
+        """Return the estimates of both blocks, and their weighted mean. Dropout applies if ``rng`` is given."""
         position = tensor(position_code(self.window, self.hidden), weights)[:, None]
         embedded = _map(weights, "first.embed", torch.cat([values, mask], -1)) + position
         encoded, _ = self._encode(weights, "first", self.dropped(embedded, rng), rng)
@@ -76,16 +76,16 @@ class SaitsNetwork(ImputationNetwork):
         return masked_mean(errors.mean(0), shown) + masked_mean(errors[-1], hidden)
 
     def attend(self, weights: Weights, layer: str, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """The attention layer's output, and its (window, head, step, step) shares."""
+        """Return the attention layer's output, and its (window, head, step, step) attention weights."""
         # With steps first, each window's heads are a view, and need no copy.
         query, key, value = (
             (rows @ weights[f"{layer}.{part}"]).view(self.window, -1, self.hidden // self.heads).transpose(0, 1)
             for part in ("query", "key", "value")
         )
         not_itself = -1e9 * torch.eye(self.window, dtype=rows.dtype, device=rows.device)
-        shares = torch.baddbmm(not_itself, query, key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1)
-        mixed = torch.bmm(shares, value).transpose(0, 1).reshape(rows.shape)
-        return mixed @ weights[f"{layer}.merge"], shares.unflatten(0, (-1, self.heads))
+        attention = torch.baddbmm(not_itself, query, key.mT, alpha=query.shape[-1] ** -0.5).softmax(-1)
+        mixed = torch.bmm(attention, value).transpose(0, 1).reshape(rows.shape)
+        return mixed @ weights[f"{layer}.merge"], attention.unflatten(0, (-1, self.heads))
 
     def _encode(
         self, weights: Weights, block: str, rows: Tensor, rng: np.random.Generator | None

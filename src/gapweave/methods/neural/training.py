@@ -1,4 +1,4 @@
-"""The one training loop, and the one way of running a trained network over a panel."""
+"""Training a network, and running a trained network over a panel."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Indices
 from gapweave.core.progress import track
 from gapweave.methods.neural.network import Arrays, ImputationNetwork, Weights
-from gapweave.methods.neural.windows import PADDING, Exercise, WindowBatch, window_rows
+from gapweave.methods.neural.windows import PADDING, Examples, WindowBatch, window_rows
 
 if TYPE_CHECKING:
     from gapweave.methods.neural.base import NeuralMethod
@@ -25,7 +25,7 @@ _CELLS_PER_PASS = 200_000
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedNetwork:
     """A network with its weights. It fills on the CPU wherever it was trained, so a saved one fills alike anywhere.
 
     Attributes:
@@ -39,16 +39,16 @@ class Trained:
     updates: int
     stopped_early: bool
 
-    def estimate(self, exercise: Exercise) -> Floats:
-        """Each cell's average over overlapping windows, in which those that have it near their middle count most."""
+    def estimate(self, examples: Examples) -> Floats:
+        """Average each cell's estimates from overlapping windows, with most weight where it is near the middle."""
         weights = _on_device(self.weights, "cpu")
-        panel = exercise.shown
+        panel = examples.inputs
         rows = window_rows(panel.offsets, self.window, max(self.window // _FILL_OVERLAP, 1))
         step = np.arange(self.window)
         taper = np.minimum(step + 1.0, self.window - step)[:, None]
         totals, shares = np.zeros(panel.values.shape), np.zeros((panel.rows, 1))
         for part in track("Filling", _passes(rows, self.network)):
-            estimates = _estimate(self.network, weights, exercise.batch(part))
+            estimates = _estimate(self.network, weights, examples.batch(part))
             for rows_at_step, estimate, share in zip(part, estimates, taper, strict=True):
                 real = rows_at_step != PADDING
                 totals[rows_at_step[real]] += share * estimate[real]
@@ -67,25 +67,26 @@ def require_device(name: str) -> None:
 def train(
     network: ImputationNetwork,
     window: int,
-    exercises: Sequence[Exercise],
-    validation: Exercise,
+    training_sets: Sequence[Examples],
+    validation: Examples,
     settings: "NeuralMethod",
     rng: np.random.Generator,
-) -> Trained:
-    """Lower the network's loss with Adam, taking the exercises in turn, one an epoch.
+) -> TrainedNetwork:
+    """Minimise the network's loss with Adam. Each epoch takes the next of the training sets.
 
-    If ``validation`` asks for any cells, keep the weights that answer best, and stop when no better ones come.
+    If ``validation`` has any targets, keep the weights with the lowest error on them, and stop early once that error
+    no longer falls.
     """
     weights = _on_device(network.initial_weights(rng), settings.device)
     optimiser = torch.optim.Adam([weight.requires_grad_() for weight in weights.values()], fused=True)
-    windows = window_rows(exercises[0].shown.offsets, window, window).shape[1]
+    windows = window_rows(training_sets[0].inputs.offsets, window, window).shape[1]
     batches_per_epoch = -(-windows // settings.batch)
     planned = settings.epochs * batches_per_epoch
     planned = min(planned, settings.max_updates or planned)
-    batches = _shuffled_batches(exercises, window, settings.batch, batches_per_epoch, rng)
+    batches = _shuffled_batches(training_sets, window, settings.batch, batches_per_epoch, rng)
     checks = _validation_batches(validation, network, window, rng)
 
-    best, least_error, stale = weights, np.inf, 0
+    best, least_error, checks_without_gain = weights, np.inf, 0
     for update in track("Training", range(1, planned + 1)):
         share = _annealed(update, planned) if settings.anneal else 1
         optimiser.param_groups[0]["lr"] = share * settings.learning_rate
@@ -94,36 +95,37 @@ def train(
         optimiser.step()
         if checks and (update % _UPDATES_PER_CHECK == 0 or update == planned):
             error = sum(_total_error(network, weights, check) for check in checks)
-            stale += 1
+            checks_without_gain += 1
             if error < least_error:
-                best, least_error, stale = {name: weight.detach().clone() for name, weight in weights.items()}, error, 0
-            if stale == settings.patience:
+                best = {name: weight.detach().clone() for name, weight in weights.items()}
+                least_error, checks_without_gain = error, 0
+            if checks_without_gain == settings.patience:
                 break
     arrays = {name: weight.detach().cpu().numpy() for name, weight in best.items()}
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise OptionError(f"Training diverged with a learning_rate of {settings.learning_rate:g}. Try a lower one.")
-    return Trained(network, arrays, window, update, stopped_early=update < planned)
+    return TrainedNetwork(network, arrays, window, update, stopped_early=update < planned)
 
 
 def _annealed(update: int, planned: int) -> float:
-    """The share of the learning rate: a short climb, then a straight fall."""
+    """Return the fraction of the peak learning rate to use: a linear warm-up, and then a linear decay to zero."""
     return min(update / (_WARM_UP_SHARE * planned), 1 - (update - 1) / planned)
 
 
 def _shuffled_batches(
-    exercises: Sequence[Exercise], window: int, batch: int, batches_per_epoch: int, rng: np.random.Generator
+    training_sets: Sequence[Examples], window: int, batch: int, batches_per_epoch: int, rng: np.random.Generator
 ) -> Iterator[WindowBatch]:
-    for exercise in cycle(exercises):
-        rows = rng.permutation(window_rows(exercise.shown.offsets, window, window, rng), axis=1)
-        yield from map(exercise.batch, np.array_split(rows, batches_per_epoch, axis=1))
+    for examples in cycle(training_sets):
+        rows = rng.permutation(window_rows(examples.inputs.offsets, window, window, rng), axis=1)
+        yield from map(examples.batch, np.array_split(rows, batches_per_epoch, axis=1))
 
 
 def _validation_batches(
-    validation: Exercise, network: ImputationNetwork, window: int, rng: np.random.Generator
+    validation: Examples, network: ImputationNetwork, window: int, rng: np.random.Generator
 ) -> list[WindowBatch]:
-    rows = window_rows(validation.shown.offsets, window, window)
-    asked = np.flatnonzero(~np.isnan(validation.targets).all(axis=1))
-    rows = rows[:, np.flatnonzero(np.isin(rows, asked).any(axis=0))]
+    rows = window_rows(validation.inputs.offsets, window, window)
+    target_rows = np.flatnonzero(~np.isnan(validation.targets).all(axis=1))
+    rows = rows[:, np.flatnonzero(np.isin(rows, target_rows).any(axis=0))]
     return [validation.batch(part) for part in _passes(rng.permutation(rows, axis=1)[:, :_CHECKED_WINDOWS], network)]
 
 
@@ -132,7 +134,7 @@ def _total_error(network: ImputationNetwork, weights: Weights, batch: WindowBatc
 
 
 def _passes(rows: Indices, network: ImputationNetwork) -> list[Indices]:
-    """The windows, in parts small enough to stay near the processor's cache."""
+    """Split the windows into parts small enough to stay near the processor's cache."""
     size = max(_CELLS_PER_PASS // (len(rows) * (network.columns + network.hidden)), 1)
     return [rows[:, start : start + size] for start in range(0, rows.shape[1], size)]
 

@@ -13,10 +13,10 @@ PADDING = -1
 
 
 def window_rows(offsets: Indices, window: int, stride: int, rng: np.random.Generator | None = None) -> Indices:
-    """The (step, window) rows of windows that cover every group, each within its own.
+    """Return the (step, window) row numbers of windows that cover every group. No window crosses two groups.
 
-    Windows start ``stride`` rows apart, at a random phase if ``rng`` is given, and those that would stick out are
-    moved in. A group shorter than a window gets one, which ends in `PADDING`.
+    Windows start ``stride`` rows apart, at a random offset if ``rng`` is given. One that would overhang its group is
+    moved inside it. A group shorter than a window gets a single window, which ends in `PADDING`.
     """
     slack = np.maximum(np.diff(offsets) - window, 0)
     phase = np.zeros_like(slack) if rng is None else rng.integers(stride, size=len(slack)) * (slack > 0)
@@ -29,13 +29,13 @@ def window_rows(offsets: Indices, window: int, stride: int, rng: np.random.Gener
 
 @dataclass(frozen=True)
 class WindowBatch:
-    """Windows side by side. Padding reads as further rows in which everything is missing.
+    """A batch of windows. Padding appears as further rows in which everything is missing.
 
     Attributes:
-        values: (step, window, column) what the network sees, NaN where missing.
-        times: (step, window) counted from each window's first row.
-        targets: Like ``values``: what the network should answer, NaN where nothing is asked.
-        curve: Like ``values``: the continuous function, for the network that reads one.
+        values: (step, window, column) the network's inputs, with NaN where they are missing.
+        times: (step, window) the time since each window's first row.
+        targets: The values to predict, shaped like ``values``, with NaN in cells that do not enter the loss.
+        curve: The continuous function, shaped like ``values``, if the network reads one.
     """
 
     values: Floats
@@ -62,22 +62,22 @@ def _time_since_observed(observed: Mask, times: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Exercise:
-    """What a network is shown of a panel, and the values that it should answer with.
+class Examples:
+    """The inputs that a network is given, and the targets that it should predict from them.
 
     Attributes:
-        shown: The panel without the cells that are kept from the network.
-        targets: (row, column), NaN where nothing is asked.
-        curve: (row, column) the continuous function of ``shown``, for the network that reads one.
+        inputs: The panel without the cells that are hidden from the network.
+        targets: (row, column) the values to predict, with NaN in cells that do not enter the loss.
+        curve: (row, column) the continuous function of ``inputs``, if the network reads one.
     """
 
-    shown: Panel
+    inputs: Panel
     targets: Floats
     curve: Floats | None = None
 
     @classmethod
     def of(cls, panel: Panel, hidden: Mask | None = None) -> Self:
-        """Ask for the hidden cells; or, with none given, for the very cells that are shown."""
+        """Make the hidden cells the targets. If none are given, the targets are the inputs themselves."""
         if hidden is None:
             return cls(panel, panel.values)
         return cls(panel.hiding(hidden), panel.hiding(~hidden).values)
@@ -90,7 +90,7 @@ class Exercise:
             windows[padding] = beyond
             return windows
 
-        steps = np.diff(self.shown.times[rows], axis=0, prepend=self.shown.times[rows[:1]])
+        steps = np.diff(self.inputs.times[rows], axis=0, prepend=self.inputs.times[rows[:1]])
         times = np.cumsum(np.where(padding, 1.0, steps), axis=0)
         curve = None if self.curve is None else cut(self.curve, 0.0)
-        return WindowBatch(cut(self.shown.values, np.nan), times, cut(self.targets, np.nan), curve)
+        return WindowBatch(cut(self.inputs.values, np.nan), times, cut(self.targets, np.nan), curve)

@@ -1,1 +1,1 @@
-"""MIM-RBFNN and MIS-RBFNN: a sum of Gaussians in time, fitted in stages to what is still unexplained."""
+"""MIM-RBFNN and MIS-RBFNN: sums of Gaussian radial basis functions of time, fitted in stages to the residuals."""

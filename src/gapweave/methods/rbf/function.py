@@ -13,10 +13,10 @@ class GaussianSum:
     """For each group, ``level + sum_k weights_k * exp(-((t - centre_k) / width_k) ** 2)``.
 
     Attributes:
-        levels: (group, column) what the function tends to, far from every centre.
-        bases: (basis, 2 + column) a centre, a width and the weights; by group, and then in the order of fitting.
+        levels: (group, column) the value that the function tends to far from every centre.
+        bases: (basis, 2 + column) the centre, width and weights of each basis, sorted by group and then by stage.
         offsets: (group + 1,) the first basis of each group, then the number of bases.
-        stages: (basis,) the stage that added each, counting from 1.
+        stages: (basis,) the stage that added each basis, counting from 1.
         converged: (group,) whether the fit met its tolerance.
     """
 
@@ -27,7 +27,7 @@ class GaussianSum:
     converged: Mask
 
     def at(self, times: Floats, offsets: Indices) -> Floats:
-        """(time, column) values. The times are sorted within each group, and ``offsets`` divides them as a panel's."""
+        """Return the (time, column) values. ``offsets`` divides the times into groups, within which they are sorted."""
         from gapweave.methods.rbf.kernels import evaluate
 
         total = np.repeat(self.levels, np.diff(offsets), axis=0)
@@ -35,7 +35,7 @@ class GaussianSum:
         return total
 
     def after(self, stage: int) -> Self:
-        """The function as it stood when that stage ended."""
+        """Return the function as it stood at the end of that stage."""
         kept = self.stages <= stage
         offsets = np.append(0, np.cumsum(kept))[self.offsets]
         return replace(self, bases=self.bases[kept], offsets=offsets, stages=self.stages[kept])

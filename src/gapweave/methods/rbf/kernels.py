@@ -14,8 +14,9 @@ NARROWEST = 0.05
 REACH = 6.0
 """Beyond this many widths from its centre a basis is below 3e-16, and counts as zero."""
 TRAINING_REACH = 2.5
-"""Descent needs only a direction, and ignores what is below 0.2% of a basis's height."""
+"""Gradient descent needs only a direction, so it truncates each basis here, at 0.2% of its height."""
 _GROWING_REACH = 24.0
+"""A cluster is trained on the rows within this many starting widths, which leaves its bases room to widen."""
 _PLATEAU_STEPS = 10
 
 Scratch = tuple[Indices, Floats, Floats]
@@ -36,7 +37,7 @@ def _rows_before(times: Floats, time: float) -> int:
 
 @compiled_loosely
 def _supports(times: Floats, bases: Floats, reach: float, supports: Indices) -> tuple[int, int]:
-    """Write each basis's first row and the row after its last; return the same for all of them together."""
+    """Write the range of rows that each basis reaches into ``supports``, and return the range that spans them all."""
     first, last = len(times), 0
     for k in range(len(bases)):
         radius = reach * bases[k, WIDTH]
@@ -48,7 +49,7 @@ def _supports(times: Floats, bases: Floats, reach: float, supports: Indices) -> 
 
 @compiled_loosely
 def _heights(times: Floats, centre: float, width: float, heights: Floats) -> None:
-    """exp(-u * u) within 1e-13, as the 256th power of a short series: unlike the library's exp, this vectorises."""
+    """Write exp(-u * u) within 1e-13, as the 256th power of a Taylor series. Unlike ``exp``, this loop vectorises."""
     for row in range(len(times)):
         x = -(((times[row] - centre) / width) ** 2) / 256
         heights[row] = (1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720)))))) ** 256
@@ -81,10 +82,10 @@ def evaluate(times: Floats, row_offsets: Indices, bases: Floats, basis_offsets: 
 def misfit(
     times: Floats, residual: Floats, observed: Mask, bases: Floats, reach: float, damping: float, scratch: Scratch
 ) -> tuple[float, float]:
-    """How much the bases change the loss, and the sum of the observed residual's magnitudes.
+    """Return how much subtracting the bases changes the squared loss, and the sum of the absolute residuals.
 
     In the loss, a missing cell is a residual of 0 that counts ``damping`` times as much as an observed one. The
-    scratch is left holding the supports and, in the rows that they reach, the errors so weighted.
+    scratch is left holding the supports and, in the rows that they reach, the weighted errors.
     """
     supports, heights, error = scratch
     first, last = _supports(times, bases, reach, supports)
@@ -103,7 +104,7 @@ def misfit(
 
 @compiled_loosely
 def gradient(times: Floats, bases: Floats, scratch: Scratch, slopes: Floats) -> None:
-    """Write the derivatives of the loss that ``misfit`` left, laid out like the bases."""
+    """Write the gradient of the loss, laid out like the bases, from the errors that ``misfit`` left in the scratch."""
     supports, heights, error = scratch
     for k in range(len(bases)):
         centre, width = bases[k, CENTRE], bases[k, WIDTH]
@@ -114,22 +115,22 @@ def gradient(times: Floats, bases: Floats, scratch: Scratch, slopes: Floats) -> 
             weight_slopes[column] = 0.0
         centre_slope = width_slope = 0.0
         for row in range(len(cells)):
-            u, height, pull = (near[row] - centre) / width, 2 * heights[row], 0.0
+            u, height, weighted_error = (near[row] - centre) / width, 2 * heights[row], 0.0
             for column in range(len(weights)):
-                pull += cells[row, column] * weights[column]
+                weighted_error += cells[row, column] * weights[column]
                 weight_slopes[column] += height * cells[row, column]
-            centre_slope += pull * height * u
-            width_slope += pull * height * u * u
+            centre_slope += weighted_error * height * u
+            width_slope += weighted_error * height * u * u
         slopes[k, CENTRE] = 2 * centre_slope / width
         slopes[k, WIDTH] = 2 * width_slope / width
 
 
 @compiled_loosely
-def _step(bases: Floats, slopes: Floats, rate: float, centre_share: float, moved: Floats) -> None:
+def _step(bases: Floats, slopes: Floats, rate: float, centre_factor: float, moved: Floats) -> None:
     for k in range(len(bases)):
         for parameter in range(bases.shape[1]):
             moved[k, parameter] = bases[k, parameter] - rate * slopes[k, parameter]
-        moved[k, CENTRE] = bases[k, CENTRE] - rate * centre_share * slopes[k, CENTRE]
+        moved[k, CENTRE] = bases[k, CENTRE] - rate * centre_factor * slopes[k, CENTRE]
         moved[k, WIDTH] = max(abs(moved[k, WIDTH]), NARROWEST)
 
 
@@ -145,7 +146,7 @@ def _copy(source: Floats, target: Floats) -> None:
 def _surroundings(
     times: Floats, residual: Floats, observed: Mask, bases: Floats, cluster: Indices
 ) -> tuple[Floats, Floats, Mask, Floats, Scratch]:
-    """The rows of its group that a cluster could reach even after growing, its bases, and a scratch to match."""
+    """Return the times, residual and mask of the rows that a cluster can reach, its bases, and working space."""
     own = bases[cluster[0] : cluster[1]]
     supports = np.empty((len(own), 2), np.int64)
     first, last = _supports(times[cluster[2] : cluster[3]], own, _GROWING_REACH, supports)
@@ -169,17 +170,18 @@ def descend(
     """Train each cluster of bases in place by gradient descent, keeping its iterate of least absolute error.
 
     A row of ``clusters`` is the cluster's first basis and the one after its last, the same for its group's rows,
-    and the number of observed cells in the group. A step that would raise the loss is retried at half the rate.
+    and the divisor of its centres' learning rate. A step that would raise the loss is retried at half the rate.
     """
     for cluster in range(len(clusters)):
         near, target, seen, best, scratch = _surroundings(times, residual, observed, bases, clusters[cluster])
         current, trial, slopes = np.empty(best.shape), np.empty(best.shape), np.empty(best.shape)
         _copy(best, trial)
-        pace, loss, least, checked = rate, np.inf, np.inf, np.inf
+        current_rate, loss, least, earlier_loss = rate, np.inf, np.inf, np.inf
         for step in range(steps + 1):
             squares, magnitudes = misfit(near, target, seen, trial, TRAINING_REACH, damping, scratch)
             if squares < loss:
-                current, trial, loss, pace = trial, current, squares, min(1.1 * pace, rate)
+                current, trial, loss = trial, current, squares
+                current_rate = min(1.1 * current_rate, rate)
                 gradient(near, current, scratch, slopes)
                 if magnitudes < least:
                     least = magnitudes
@@ -187,17 +189,17 @@ def descend(
             elif step == 0:
                 break
             else:
-                pace /= 2
+                current_rate /= 2
             if step % _PLATEAU_STEPS == 0:
-                if 0 < checked - loss < -plateau * loss:
+                if 0 < earlier_loss - loss < -plateau * loss:
                     break
-                checked = loss
-            _step(current, slopes, pace, 1 / clusters[cluster, 4], trial)
+                earlier_loss = loss
+            _step(current, slopes, current_rate, 1 / clusters[cluster, 4], trial)
 
 
 @compiled_loosely
 def subtract(times: Floats, residual: Floats, observed: Mask, bases: Floats, clusters: Indices, kept: Mask) -> None:
-    """Take from the residual, in turn, each cluster that lowers its sum of magnitudes, and mark those in ``kept``."""
+    """Subtract in turn each cluster that lowers the sum of the absolute residuals, and mark it in ``kept``."""
     for cluster in range(len(clusters)):
         near, target, seen, own, scratch = _surroundings(times, residual, observed, bases, clusters[cluster])
         kept[cluster] = misfit(near, target, seen, own, REACH, 0.0, scratch)[1] < 0

@@ -23,23 +23,7 @@ REFERENCE: dict[str, Any] = {
 
 @dataclass(frozen=True, kw_only=True)
 class RbfSettings:
-    """What MIM-RBFNN and MIS-RBFNN can be told.
-
-    Attributes:
-        widths: The rule for a basis's starting width: the gap on both sides of its row, the time since the last
-            observation (the paper's Eq. 1), or the magnitude of a normal draw.
-        spread: The first basis on a row starts this many times wider than the rule says.
-        narrowing: Each further basis on that row starts at this share of the previous one's starting width.
-        share_weights: Whether bases that overlap divide their starting weights among them.
-        damping: How strongly a missing cell holds a stage to zero, where an observed cell pulls with 1. It keeps
-            the slope at the edge of a long gap from swinging the function far inside it.
-        bases: How many a stage adds to a group. By default a fiftieth of its rows, and at least 20.
-        steps: The most steps of gradient descent in a stage.
-        rate: The largest learning rate.
-        plateau: Descent stops once ten steps add less than this share to what it has gained.
-        tolerance: The fit stops once the residual's magnitude is this share of the data's.
-        standardise: Whether to fit columns of unit deviation about each group's mean, or the raw values about 0.
-    """
+    """The settings that MIM-RBFNN and MIS-RBFNN share. The docstring of ``MimRbfnn`` describes each."""
 
     widths: Literal["two-sided", "eq1", "random"] = "two-sided"
     spread: float = 12.0
@@ -49,6 +33,7 @@ class RbfSettings:
     bases: int | None = None
     steps: int = 20
     rate: float = 0.05
+    slow_centres: bool = False
     plateau: float = 1e-4
     tolerance: float = 0.05
     standardise: bool = True
@@ -62,14 +47,14 @@ class RbfSettings:
         require_between(self, "rate", 1e-12, 1)
         for share in "narrowing", "damping", "plateau", "tolerance":
             require_between(self, share, 0, 1)
-        for switch in "share_weights", "standardise":
+        for switch in "share_weights", "slow_centres", "standardise":
             require(self, switch, bool, "true or false")
 
     def bases_a_stage(self, rows: Indices) -> Indices:
-        """For groups of those sizes."""
+        """Return the number of bases that a stage adds to each group, given the groups' numbers of rows."""
         return np.minimum(self.bases or np.maximum(20, -(-rows // 50)), rows)
 
     @classmethod
     def reference(cls, **changes: Any) -> Self:
-        """The method as its authors ran it."""
+        """Return the method without our tuning: the paper's algorithm, with the sizes and rate of its authors' code."""
         return cls(**(REFERENCE | changes))

@@ -1,4 +1,4 @@
-"""The staged fit. All groups advance together, so many short groups cost what one long one does."""
+"""The staged fit. All groups advance together, so many short groups cost no more than one long group."""
 
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -14,18 +14,18 @@ from gapweave.methods.rbf.function import GaussianSum
 from gapweave.methods.rbf.settings import RbfSettings
 from gapweave.methods.rbf.widths import starting_widths
 
-_MOST_BASES_A_ROW = 5
+_MOST_BASES_PER_ROW = 5
 
 
 @dataclass
 class Fit:
-    """A fit in progress.
+    """The state of a fit between two stages.
 
     Attributes:
-        residual: (row, column) what the bases so far leave unexplained, and 0 in missing cells.
+        residual: (row, column) the data minus the bases fitted so far, and 0 in missing cells.
         widths: (row,) the starting width of the next basis centred there.
-        exhausted: (row,) whether a basis there failed, and the next would start no narrower.
-        cells: (group,) the number of observed cells.
+        exhausted: (row,) whether to stop trying the row, because a basis there failed and cannot start narrower.
+        centre_divisors: (group,) the number that the centres' learning rate is divided by.
     """
 
     panel: Panel
@@ -35,7 +35,7 @@ class Fit:
     residual: Floats
     widths: Floats
     exhausted: Mask
-    cells: Indices
+    centre_divisors: Indices
 
     @classmethod
     def begin(cls, panel: Panel, settings: RbfSettings, rng: np.random.Generator) -> Self:
@@ -44,11 +44,12 @@ class Fit:
         residual = np.ascontiguousarray(np.where(observed, panel.values, 0.0))
         widths = np.maximum(settings.spread * starting_widths(panel, settings.widths, rng), kernels.NARROWEST)
         cells = np.add.reduceat(observed.sum(axis=1), panel.offsets[:-1])
+        centre_divisors = cells if settings.slow_centres else np.ones_like(cells)
         exhausted = np.zeros(panel.rows, dtype=bool)
-        return cls(panel, settings, panel.times.astype(float), observed, residual, widths, exhausted, cells)
+        return cls(panel, settings, panel.times.astype(float), observed, residual, widths, exhausted, centre_divisors)
 
     def worst_rows(self, scores: Floats, wanted: Indices) -> Indices:
-        """The ``wanted[g]`` rows of each group that score highest, in row order. Ties go to the earlier row."""
+        """Return the ``wanted[g]`` highest-scoring rows of each group g, in row order. Ties go to the earlier row."""
         group = self.panel.group_of_row
         rows = np.flatnonzero((scores > 0) & ~self.exhausted & (wanted > 0)[group])
         group = group[rows]
@@ -66,32 +67,32 @@ class Fit:
         return bases
 
     def clusters(self, rows: Indices) -> Indices:
-        """Runs of bases that overlap, as ``kernels.descend`` takes them. Each is a small problem of its own."""
+        """Split the new bases into clusters that overlap in time. ``kernels.descend`` trains each one separately."""
         offsets, radius = self.panel.offsets, self.widths[rows] + 1
         group = np.searchsorted(offsets, rows, side="right") - 1
         apart = (np.diff(self.times[rows]) > radius[1:] + radius[:-1]) | (np.diff(group) > 0)
         edges = np.flatnonzero(np.r_[True, apart, True])
         owner = group[edges[:-1]]
-        return np.column_stack([edges[:-1], edges[1:], offsets[owner], offsets[owner + 1], self.cells[owner]])
+        return np.column_stack([edges[:-1], edges[1:], offsets[owner], offsets[owner + 1], self.centre_divisors[owner]])
 
     def train(self, bases: Floats, clusters: Indices, pool: Executor) -> None:
-        """Every cluster sees the same residual, so the result does not depend on the number of threads."""
+        """Train the bases in place. All clusters fit the same residual, so the number of threads changes nothing."""
         settings = self.settings
         rules = float(settings.rate), int(settings.steps), float(settings.plateau), float(settings.damping)
 
-        def descend(share: Indices) -> None:
-            kernels.descend(self.times, self.residual, self.observed, bases, share, *rules)
+        def descend(part: Indices) -> None:
+            kernels.descend(self.times, self.residual, self.observed, bases, part, *rules)
 
         list(pool.map(descend, np.array_split(clusters, min(len(clusters), MOST_THREADS))))
 
     def add_stage(self, rows: Indices, pool: Executor) -> tuple[Indices, Floats]:
-        """Start a basis on each row, train them, and subtract those that help. Returns their rows, and them."""
+        """Start and train a basis on each row. Subtract those that lower the residual, and return (rows, bases)."""
         bases, clusters = self.starting_bases(rows), self.clusters(rows)
         self.train(bases, clusters, pool)
         helped = np.empty(len(clusters), dtype=bool)
         kernels.subtract(self.times, self.residual, self.observed, bases, clusters, helped)
         kept = np.repeat(helped, clusters[:, 1] - clusters[:, 0])
-        # A row that is chosen again holds detail that its last basis was too wide for. Below a step there is none.
+        # If a row is chosen again, its last basis was too wide. The next starts narrower, down to one time step.
         widths = self.widths[rows]
         self.widths[rows] = np.maximum(widths * self.settings.narrowing, np.minimum(widths, 1))
         self.exhausted[rows] = ~kept & (self.widths[rows] == widths)
@@ -99,7 +100,7 @@ class Fit:
 
 
 def fit_stages(panel: Panel, settings: RbfSettings, rng: np.random.Generator) -> GaussianSum:
-    """Fit a function to each group, until it meets the tolerance or has been offered its most bases."""
+    """Fit a function to each group, until it meets the tolerance or five bases per row have been tried."""
     starts = panel.offsets[:-1]
     levels = np.zeros((len(starts), panel.columns))
     if settings.standardise:
@@ -107,7 +108,7 @@ def fit_stages(panel: Panel, settings: RbfSettings, rng: np.random.Generator) ->
         levels = np.add.reduceat(np.nan_to_num(panel.values), starts) / np.maximum(counts, 1)
     fit = Fit.begin(panel.with_values(panel.values - levels[panel.group_of_row]), settings, rng)
     per_stage = settings.bases_a_stage(panel.sizes)
-    most_stages = -(-_MOST_BASES_A_ROW * panel.sizes // per_stage)
+    most_stages = -(-_MOST_BASES_PER_ROW * panel.sizes // per_stage)
     scores = np.abs(fit.residual).sum(axis=1)
     goal = settings.tolerance * np.add.reduceat(scores, starts)
     added: list[tuple[Indices, Floats]] = [

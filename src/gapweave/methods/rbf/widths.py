@@ -9,7 +9,7 @@ _MOST_TIMES_SHORTEST_GAP = 8
 
 
 def _surrounding_times(panel: Panel) -> tuple[Floats, Floats]:
-    """For each cell, when its column was last observed before its row, and is next after it; NaN if never."""
+    """Return for each cell the times of its column's previous and next observations, or NaN where there is none."""
     near = Neighbours.of(panel)
     before, after = np.roll(near.before, 1, axis=0), np.roll(near.after, -1, axis=0)
     before[panel.offsets[:-1]] = after[panel.offsets[1:] - 1] = -1
@@ -18,13 +18,13 @@ def _surrounding_times(panel: Panel) -> tuple[Floats, Floats]:
 
 
 def time_since_observed(panel: Panel) -> Floats:
-    """Eq. 1: the time since the column's last earlier observation, or else since the start of the group."""
+    """Return Eq. 1: the time since the column's previous observation, or else since the start of the group."""
     first = np.repeat(panel.times[panel.offsets[:-1]], panel.sizes)[:, None]
     return panel.times[:, None] - np.fmax(_surrounding_times(panel)[0], first)
 
 
 def two_sided_gap(panel: Panel) -> Floats:
-    """Half the time between the observations on either side; a step beyond the end stands in for a missing one."""
+    """Return half the time between the previous and next observations. One that is lacking lies a step past the end."""
     before, after = _surrounding_times(panel)
     times = panel.times[:, None]
     first = np.repeat(times[panel.offsets[:-1]], panel.sizes, axis=0)
@@ -33,13 +33,13 @@ def two_sided_gap(panel: Panel) -> Floats:
 
 
 def starting_widths(panel: Panel, rule: str, rng: np.random.Generator) -> Floats:
-    """(row,) widths. The gap rules average over the columns that the row's group has."""
+    """Return a width for each row. The two rules based on gaps average over the columns observed in the row's group."""
     if rule == "random":
         return np.abs(rng.standard_normal(panel.rows))
     around = two_sided_gap(panel)
     gaps = around if rule == "two-sided" else time_since_observed(panel)
     present = np.logical_or.reduceat(panel.observed, panel.offsets[:-1])[panel.group_of_row]
     mean = (gaps * present).sum(axis=1) / np.maximum(present.sum(axis=1), 1)
-    # One column that is out for months would make every basis span the series: a blurred fit, at quadratic cost.
+    # Without a cap, one column missing for months would widen every basis, which blurs the fit at quadratic cost.
     mean = np.minimum(mean, _MOST_TIMES_SHORTEST_GAP * around.min(axis=1))
     return mean if rule == "two-sided" else np.maximum(mean, 1)

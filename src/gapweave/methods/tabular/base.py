@@ -1,4 +1,4 @@
-"""What the row-by-row baselines share: a bounded sample to learn from, and filling in blocks."""
+"""The base classes of the row-by-row baselines, which learn from a bounded sample of rows and fill in blocks."""
 
 from abc import abstractmethod
 from dataclasses import dataclass, replace
@@ -33,11 +33,7 @@ class RowModel(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class RowMethod(ScaledMethod):
-    """A method that learns how the columns of a row go together.
-
-    Attributes:
-        sample: Learn from this many random rows, and from more only where a column would be left with too few.
-    """
+    """A method that models the columns of a row jointly. It learns from a random ``sample`` of the rows."""
 
     sample: int = 10_000
 
@@ -58,4 +54,4 @@ class RowMethod(ScaledMethod):
 
     @abstractmethod
     def fit_rows(self, values: Floats, rng: np.random.Generator) -> RowModel:
-        """Learn from standardised rows."""
+        """Fit a model to standardised rows."""

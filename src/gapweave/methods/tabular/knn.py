@@ -20,17 +20,17 @@ class KnnModel(RowModel):
     def fill_rows(self, values: Floats) -> Floats:
         from gapweave.methods.tabular.neighbours import average_nearest
 
-        offers = np.ascontiguousarray(self.donors.T)
-        offered, known = (~np.isnan(offers)).astype(np.float32), np.nan_to_num(offers)
-        donor_terms = np.vstack([offered, -2 * known, known**2])
+        by_column = np.ascontiguousarray(self.donors.T)
+        present, known = (~np.isnan(by_column)).astype(np.float32), np.nan_to_num(by_column)
+        donor_terms = np.vstack([present, -2 * known, known**2])
         filled, step = values.copy(), max(_DISTANCES_AT_ONCE // len(self.donors), _FEWEST_ROWS_AT_ONCE)
         for rows in np.split(filled, range(step, len(filled), step)):
             # The sum of (a - b)^2 over the cells that both rows have, as one product of matrices.
             seen, own = ~np.isnan(rows), np.nan_to_num(rows)
             distances = np.hstack([own**2, own, seen]) @ donor_terms
-            with np.errstate(invalid="ignore"):  # Rows that share no column are NaN apart, and so no neighbours.
-                distances /= seen @ offered
-            average_nearest(rows, distances, offers, min(self.neighbours, len(self.donors)))
+            with np.errstate(invalid="ignore"):  # Rows with no column in common get a distance of NaN.
+                distances /= seen @ present
+            average_nearest(rows, distances, by_column, min(self.neighbours, len(self.donors)))
         return filled
 
 
@@ -38,8 +38,15 @@ class KnnModel(RowModel):
 class Knn(RowMethod):
     """The weighted mean of the most similar rows.
 
-    Attributes:
-        neighbours: How many rows to average. Each counts inversely to its mean squared difference.
+    This is k-nearest-neighbour imputation, which ignores time. The distance between two rows is their mean squared
+    difference over the standardised columns that both have.
+
+    Parameters
+    ----------
+    neighbours : int, default 10
+        The number of rows to average. Each is weighted by the inverse of its distance.
+    sample : int, default 10000
+        The number of random rows to learn from. More are taken where a column would have fewer than 200 values.
     """
 
     neighbours: int = 10

@@ -12,7 +12,7 @@ from gapweave.methods.tabular.base import RowMethod, RowModel
 
 
 def ridge_factors(values: Floats, other: Floats, ridge: float) -> Floats:
-    """For each row x, the u that minimises ``|x - other @ u|^2 + ridge * |u|^2`` over the observed cells."""
+    """Return for each row x the u that minimises ``|x - other @ u|^2 + ridge * |u|^2`` over the observed cells."""
     rank = other.shape[1]
     products = (other[:, :, None] * other[:, None, :]).reshape(len(other), -1)
     grams = (~np.isnan(values) @ products).reshape(-1, rank, rank) + ridge * np.eye(rank)
@@ -20,9 +20,9 @@ def ridge_factors(values: Floats, other: Floats, ridge: float) -> Floats:
 
 
 def alternate(values: Floats, rank: int, ridge: float) -> Iterator[tuple[Floats, float]]:
-    """After each sweep, the (column, rank) loadings and the objective. Starts from the SVD with gaps at zero."""
-    _, sizes, directions = np.linalg.svd(np.nan_to_num(values), full_matrices=False)
-    loadings = directions[:rank].T * np.sqrt(sizes[:rank])
+    """Yield the (column, rank) loadings and the objective after each sweep, from the SVD of the zero-filled values."""
+    _, singular_values, directions = np.linalg.svd(np.nan_to_num(values), full_matrices=False)
+    loadings = directions[:rank].T * np.sqrt(singular_values[:rank])
     while True:
         scores = ridge_factors(values, loadings, ridge)
         loadings = ridge_factors(values.T, scores, ridge)
@@ -43,11 +43,20 @@ class MfModel(RowModel):
 class Mf(RowMethod):
     """A low-rank product fitted to the observed cells.
 
-    Attributes:
-        rank: By default half the columns, from 1 to 10.
-        ridge: The penalty on the squares of both factors.
-        sweeps: The most updates of both factors.
-        tolerance: Stop once a sweep lowers the objective by less than this share.
+    This is matrix factorisation by alternating ridge regressions on the standardised table. It ignores time.
+
+    Parameters
+    ----------
+    rank : int, optional
+        The rank of the product. The default is half the number of columns, kept between 1 and 10.
+    ridge : float, default 1
+        The L2 penalty on both factors.
+    sweeps : int, default 200
+        The maximum number of times that both factors are updated.
+    tolerance : float, default 1e-6
+        The fit stops once a sweep lowers the objective by less than this fraction.
+    sample : int, default 10000
+        The number of random rows to learn from. More are taken where a column would have fewer than 200 values.
     """
 
     rank: int | None = None

@@ -14,7 +14,7 @@ from gapweave.methods.tabular.base import RowMethod, RowModel
 
 
 def chain(values: Floats, ridges: Floats, rng: np.random.Generator | None) -> Iterator[Floats]:
-    """After each sweep, the completed rows with a last column of ones. Without ``rng``, fills get no noise."""
+    """Yield the completed rows after each sweep, with a last column of ones. Without ``rng``, no noise is added."""
     missing = np.isnan(values)
     counts = missing.sum(axis=0)
     gaps = [(column, np.flatnonzero(missing[:, column])) for column in np.argsort(counts, kind="stable")]
@@ -50,24 +50,24 @@ def _redraw(gram: Floats, block: Floats, column: int, ridge: float, rng: np.rand
 
 @dataclass(frozen=True)
 class MiceModel(RowModel):
-    """The means and the inverse covariance of the completed rows, which imply every one of the regressions."""
+    """The means and the inverse covariance of the completed rows, which determine every regression."""
 
     means: Floats
     precision: Floats
 
     def fill_rows(self, values: Floats) -> Floats:
-        """The values at which a row's regressions all agree, by conjugate gradients on all rows at once."""
+        """Fill with the conditional means, solving for all rows at once by conjugate gradients."""
         missing, filled = np.isnan(values), np.nan_to_num(values - self.means)
         direction = residual = -(filled @ self.precision) * missing
         size = _row_products(residual, residual)
-        settled = 1e-20 * size
+        threshold = 1e-20 * size
         for _ in range(3 * missing.sum(axis=1).max()):
-            if not (moving := size > settled).any():
+            if not (moving := size > threshold).any():
                 break
-            pushed = (direction @ self.precision) * missing
-            step = np.divide(size, _row_products(direction, pushed), out=np.zeros_like(size), where=moving)
+            product = (direction @ self.precision) * missing
+            step = np.divide(size, _row_products(direction, product), out=np.zeros_like(size), where=moving)
             filled += step * direction
-            residual = residual - step * pushed
+            residual = residual - step * product
             size, previous = _row_products(residual, residual), size
             direction = residual + np.divide(size, previous, out=np.zeros_like(size), where=moving) * direction
         return filled + self.means
@@ -81,10 +81,19 @@ def _row_products(left: Floats, right: Floats) -> Floats:
 class Mice(RowMethod):
     """Each column regressed in turn on the others, averaged over many random completions.
 
-    Attributes:
-        burn_in: The sweeps to discard.
-        sweeps: The sweeps to average after those.
-        ridge: The penalty on the squared slopes. A column with few values gets more.
+    This is multiple imputation by chained equations, which ignores time. The fill is the conditional mean under the
+    average mean and covariance of the imputed tables.
+
+    Parameters
+    ----------
+    burn_in : int, default 10
+        The number of initial sweeps over the columns to discard.
+    sweeps : int, default 100
+        The number of sweeps to average after those.
+    ridge : float, default 0.001
+        The L2 penalty on the regression slopes. A column with few values gets a larger one.
+    sample : int, default 10000
+        The number of random rows to learn from. More are taken where a column would have fewer than 200 values.
     """
 
     burn_in: int = 10

@@ -1,1 +1,1 @@
-"""The eight fillers of the thesis chapter. Each reads one column at a time."""
+"""The eight fill methods of the thesis chapter. Each reads one column at a time."""

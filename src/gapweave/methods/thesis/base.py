@@ -1,4 +1,4 @@
-"""A method for one series, applied to each column in turn."""
+"""The base classes of methods that fill a single series, and are applied to each column in turn."""
 
 from abc import abstractmethod
 from collections.abc import Callable
@@ -23,11 +23,13 @@ class SeriesModel(Model):
 
     @abstractmethod
     def fill_series(self, series: Panel) -> Floats:
-        """The (row,) values of a panel of one column, with its gaps filled."""
+        """Return the (row,) values of a one-column panel, with its gaps filled."""
 
 
 @dataclass(frozen=True)
 class ColumnsModel(Model):
+    """A separate model for each column."""
+
     columns: tuple[SeriesModel, ...]
 
     def fill(self, panel: Panel) -> Floats:
@@ -39,14 +41,16 @@ class ColumnsModel(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class SeriesMethod(ScaledMethod):
+    """A method that fits each standardised column on its own."""
+
     @property
     @abstractmethod
     def context(self) -> int:
-        """How many rows before a cell matter to its fill, once the method is fitted."""
+        """The number of rows before a cell that affect its fill, once the method is fitted."""
 
     @abstractmethod
     def fit_series(self, series: Panel, rng: np.random.Generator) -> SeriesModel:
-        """Learn from a panel of one standardised column."""
+        """Fit a model to a panel of one standardised column."""
 
     def fit_scaled(self, panel: Panel, rng: np.random.Generator) -> ColumnsModel:
         rngs = rng.spawn(panel.columns)

@@ -1,4 +1,4 @@
-"""The compiled E-step. It works on the precision matrix, so a row costs only the cube of its missing cells."""
+"""The compiled E-step. It uses the precision matrix, so a row's cost is cubic only in its number of missing cells."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from gapweave.core.panel import Floats, Indices
 
 @compiled_loosely
 def _invert_factor(precision: Floats, absent: Indices, count: int, factor: Floats, inverse: Floats) -> None:
-    """Write the Cholesky factor L of the absent cells' block, off its diagonal, and the inverse of L."""
+    """Factor the missing cells' block of the precision as LL'. Write L without its diagonal, and the inverse of L."""
     for i in range(count):
         for j in range(i + 1):
             rest = precision[absent[i], absent[j]]
@@ -27,14 +27,16 @@ def _invert_factor(precision: Floats, absent: Indices, count: int, factor: Float
 
 @compiled_loosely
 def condition_rows(matrix: Floats, mean: Floats, precision: Floats, noise: Floats) -> tuple[Floats, Floats]:
-    """The completed matrix, and the sum over its rows of the missing cells' covariance C, the inverse of P_mm.
+    """Return the completed matrix, and the sum over its rows of the missing cells' conditional covariance C.
 
-    A row gets mean_m - C P_mo (a_o - mean_o), plus a root of C times its part of the noise, one number a NaN.
+    With P the precision matrix, and m and o a row's missing and observed cells, C is the inverse of P_mm. The row a is
+    completed with mean_m - C P_mo (a_o - mean_o), plus a square root of C times the noise. ``noise`` holds one number
+    for each NaN of the matrix: zeros give the conditional mean, and standard normal numbers give a draw.
     """
     rows, columns = matrix.shape
-    completed, unexplained = matrix.copy(), np.zeros((columns, columns))
+    completed, covariance_sum = matrix.copy(), np.zeros((columns, columns))
     factor, inverse = np.empty((columns, columns)), np.empty((columns, columns))
-    absent, centred, pull, whitened = (
+    absent, centred, cross_term, whitened = (
         np.empty(columns, np.int64),
         np.empty(columns),
         np.empty(columns),
@@ -52,9 +54,9 @@ def condition_rows(matrix: Floats, mean: Floats, precision: Floats, noise: Float
             total = 0.0
             for column in range(columns):
                 total += precision[absent[i], column] * centred[column]
-            pull[i], total = total, noise[used + i]
+            cross_term[i], total = total, noise[used + i]
             for j in range(i + 1):
-                total -= inverse[i, j] * pull[j]
+                total -= inverse[i, j] * cross_term[j]
             whitened[i] = total
         used += count
         for i in range(count):
@@ -66,8 +68,8 @@ def condition_rows(matrix: Floats, mean: Floats, precision: Floats, noise: Float
                 total = 0.0
                 for k in range(i, count):
                     total += inverse[k, i] * inverse[k, j]
-                unexplained[absent[i], absent[j]] += total
+                covariance_sum[absent[i], absent[j]] += total
     for i in range(columns):
         for j in range(i):
-            unexplained[j, i] = unexplained[i, j]
-    return completed, unexplained
+            covariance_sum[j, i] = covariance_sum[i, j]
+    return completed, covariance_sum

@@ -1,4 +1,8 @@
-"""The compiled search for donors. All shifts of a query are compared at once, in vectorised loops."""
+"""The compiled search of ``wdc``.
+
+The query is a gap with a margin of rows on each side. A donor is a shifted window of the same series that resembles
+the query. All shifts are compared at once, in vectorised loops.
+"""
 
 import numpy as np
 
@@ -28,9 +32,10 @@ def _variances(count: Floats, total: Floats, squares: Floats, fewest: float, var
 
 @compiled
 def borrow(values: Floats, gaps: Indices, margins: Indices, donors: int, reach: int) -> Floats:
-    """The values, with the mean of its margins' estimates in each cell of these gaps that has any.
+    """Return the values with these gaps filled from their donors, averaged over the margins.
 
-    A gap is its start and stop, then those of its group. Margins rise, so each adds to the sums of the one before.
+    Each row of ``gaps`` holds the start and stop of a gap, and then those of its group. The margins are in increasing
+    order, so each only adds its further rows to the sums of the one before.
     """
     filled, estimates = values.copy(), np.zeros(len(values))
     sums, variances, cluster = np.empty((3, 2 * reach + 1)), np.empty(2 * reach + 1), np.empty(donors, np.int64)

@@ -14,7 +14,11 @@ _OVERLAP = 32
 
 @dataclass(frozen=True)
 class KSegmentsModel(SeriesModel):
-    """Only the unit of height is learned. Curves are fitted to the panel to fill, in blocks, to stay linear in time."""
+    """The scale of the values. The curves are fitted when a panel is filled, in blocks so that the time stays linear.
+
+    Attributes:
+        slope: The median absolute slope. Values are divided by it, which makes them comparable with time steps.
+    """
 
     slope: float
     noise: float
@@ -47,8 +51,12 @@ class KSegmentsModel(SeriesModel):
 class KSegments(SeriesMethod):
     """A principal curve of straight segments through each column.
 
-    Attributes:
-        noise: The expected distance of a point from the curve, in steps of time. More gives fewer segments.
+    This is the k-segments algorithm of Verbeek, Vlassis and Kröse, applied to the points (time, value).
+
+    Parameters
+    ----------
+    noise : float, default 0.5
+        The expected distance of a point from the curve, in time steps. A larger value gives fewer segments.
     """
 
     noise: float = 0.5

@@ -1,4 +1,4 @@
-"""The lag matrix (Eq. 2.3), the two selections, and the methods that complete such a matrix."""
+"""The lag matrix (Eq. 2.3), average and random selection, and the methods that complete such a matrix."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
@@ -25,14 +25,14 @@ def require_window(settings: object, name: str) -> None:
 
 
 def window_for(panel: Panel, asked: int | None) -> int:
-    """The window asked for, up to half of the longest group; by default 12, up to a quarter of it. At least 2."""
+    """Return the window asked for, up to half of the longest group, or else 12, up to a quarter. It is at least 2."""
     rows = int(panel.sizes.max())
     return max(min(asked, rows // 2) if asked else min(_USUAL_WINDOW, rows // 4), 2)
 
 
 @dataclass(frozen=True)
 class Lags:
-    """Rows of a series' lag matrix. None crosses groups; a group shorter than the window is one row, padded with NaN.
+    """The rows of a series' lag matrix. No row crosses groups, and a group shorter than the window is padded with NaN.
 
     Attributes:
         start: For each row, the series' row that it begins with.
@@ -57,12 +57,12 @@ class Lags:
         return Lags(self.start[rows], self.stop[rows], self.window)
 
     def touching(self, marked: Mask) -> "Lags":
-        """The rows that hold any of these rows of the series."""
+        """Return the rows of the matrix that contain any marked row of the series."""
         count = np.append(0, np.cumsum(marked))
         return self[count[np.minimum(self.start + self.window, self.stop)] > count[self.start]]
 
     def places(self) -> Indices:
-        """For each cell, the series' row that it stands for; -1 in the padding."""
+        """Return the row of the series that each cell of the matrix holds, or -1 in the padding."""
         rows = self.start[:, None] + np.arange(self.window)
         return np.where(rows < self.stop[:, None], rows, -1)
 
@@ -72,33 +72,35 @@ class Lags:
 
 
 def average_selection(places: Indices, estimates: Floats, rows: int) -> Floats:
-    """For each of the series' rows, the mean of the estimates that stand for it; 0 without any."""
+    """Return the mean of the estimates of each row of the series, or 0 where it has none."""
     return np.bincount(places, estimates, rows) / np.maximum(np.bincount(places, minlength=rows), 1)
 
 
 def random_selection(places: Indices, estimates: Floats, rows: int, rng: np.random.Generator) -> Floats:
-    """For each of the series' rows, one of the estimates that stand for it, each as likely; 0 without any."""
-    lots, highest = rng.random(len(places)), np.zeros(rows)
-    np.maximum.at(highest, places, lots)
-    drawn = lots == highest[places]
+    """Return one of the estimates of each row of the series, chosen uniformly at random, or 0 where it has none."""
+    keys, highest = rng.random(len(places)), np.zeros(rows)
+    np.maximum.at(highest, places, keys)
+    drawn = keys == highest[places]
     return average_selection(places[drawn], estimates[drawn], rows)
 
 
 @dataclass(frozen=True)
-class RowLaw(ABC):
-    """What was learned of the rows of a matrix."""
+class MatrixModel(ABC):
+    """A fitted model of the rows of a lag matrix, which can complete any such matrix."""
 
     converged: bool
     notes: tuple[str, ...] = field(default=(), kw_only=True)
 
     @abstractmethod
     def complete(self, matrix: Floats, guess: Floats, rng: np.random.Generator) -> Floats:
-        """The matrix with an estimate in place of each NaN. ``guess`` is a rough completion to start from."""
+        """Return the matrix with an estimate in place of each NaN. ``guess`` is a rough completion to start from."""
 
 
 @dataclass(frozen=True)
 class LagModel(SeriesModel):
-    law: RowLaw
+    """Fills a series by completing its lag matrix and selecting among the estimates."""
+
+    matrix_model: MatrixModel
     window: int
     selects_at_random: bool
     seed: int
@@ -113,7 +115,7 @@ class LagModel(SeriesModel):
             matrix, place = rows.matrix(values), rows.places()
             wanted = np.isnan(matrix) & (place >= 0)
             places.append(place[wanted])
-            estimates.append(self.law.complete(matrix, rows.matrix(lines, 0), rng)[wanted])
+            estimates.append(self.matrix_model.complete(matrix, rows.matrix(lines, 0), rng)[wanted])
         found = np.concatenate(places), np.concatenate(estimates), series.rows
         selected = random_selection(*found, rng) if self.selects_at_random else average_selection(*found)
         return np.where(missing, selected, values)
@@ -121,13 +123,7 @@ class LagModel(SeriesModel):
 
 @dataclass(frozen=True, kw_only=True)
 class LagMethod(SeriesMethod):
-    """A method that completes the lag matrix, and then selects among the estimates of each missing value.
-
-    Attributes:
-        window: The columns of the lag matrix. It should exceed the usual gap.
-        sample: Learn from at most this many random rows of the matrix.
-        iterations: The most rounds of the fit.
-    """
+    """A method that completes the lag matrix, and then averages or picks among each missing value's estimates."""
 
     takes_irregular_time: ClassVar[bool] = False
     selects_at_random: ClassVar[bool] = False
@@ -145,23 +141,25 @@ class LagMethod(SeriesMethod):
         return 2 * (self.window or _USUAL_WINDOW)
 
     @abstractmethod
-    def learn(self, matrix: Floats, guess: Floats, rng: np.random.Generator) -> RowLaw:
-        """Learn from a matrix with NaN. ``guess`` is a rough completion to start from."""
+    def learn(self, matrix: Floats, guess: Floats, rng: np.random.Generator) -> MatrixModel:
+        """Fit a model to a matrix with NaN. ``guess`` is a rough completion to start from."""
 
     def fit_series(self, series: Panel, rng: np.random.Generator) -> LagModel:
         window = window_for(series, self.window)
-        # A row without any value says nothing, and only slows the iterations.
+        # A row without any value carries no information, and only slows the iterations.
         lags = Lags.of(series, window).touching(series.observed[:, 0])
         if len(lags) > self.sample:
             lags = lags[np.sort(rng.choice(len(lags), self.sample, replace=False))]
-        law = self.learn(lags.matrix(series.values), lags.matrix(interpolation.linear(series), 0), rng)
+        matrix_model = self.learn(lags.matrix(series.values), lags.matrix(interpolation.linear(series), 0), rng)
         longest = Runs.of(~series.observed, series.offsets).length.max(initial=0)
-        notes = {
-            f"The series is too short for a window of {self.window}, so {window} was used.": window
-            < (self.window or 0),
-            f"The fit had not settled after {self.iterations:,} iterations.": not law.converged,
-            f"With a window of {window} rows, the middle of a gap of {2 * window - 1} or more sees no data. "
-            "A wider window reaches further.": longest >= 2 * window - 1,
-        }
-        applying = (*law.notes, *(note for note, applies in notes.items() if applies))
-        return LagModel(law, window, self.selects_at_random, int(rng.integers(2**32)), notes=applying)
+        notes = matrix_model.notes
+        if window < (self.window or 0):
+            notes += (f"The series is too short for a window of {self.window}, so {window} was used.",)
+        if not matrix_model.converged:
+            notes += (f"The fit had not settled after {self.iterations:,} iterations.",)
+        if longest >= 2 * window - 1:
+            notes += (
+                f"With a window of {window} rows, the middle of a gap of {2 * window - 1} or more sees no data. "
+                "A wider window reaches further.",
+            )
+        return LagModel(matrix_model, window, self.selects_at_random, int(rng.integers(2**32)), notes=notes)

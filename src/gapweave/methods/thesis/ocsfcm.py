@@ -6,11 +6,11 @@ import numpy as np
 
 from gapweave.core.panel import Floats
 from gapweave.core.settings import require_between, require_whole
-from gapweave.methods.thesis.lags import LagMethod, RowLaw
+from gapweave.methods.thesis.lags import LagMethod, MatrixModel
 
 
-def pulls(rows: Floats, centres: Floats, fuzziness: float) -> Floats:
-    """(centre, row): each membership to the power of the fuzziness."""
+def membership_weights(rows: Floats, centres: Floats, fuzziness: float) -> Floats:
+    """Return the (centre, row) memberships, raised to the power of the fuzziness."""
     from scipy.spatial.distance import cdist
 
     # With the floor, a row that coincides with some centres is shared equally among them.
@@ -24,17 +24,19 @@ def _weighted_means(weights: Floats, points: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Clusters(RowLaw):
+class Clusters(MatrixModel):
+    """The fitted cluster centres."""
+
     centres: Floats
     method: "Ocsfcm"
 
     def complete(self, matrix: Floats, guess: Floats, rng: np.random.Generator) -> Floats:
-        """With the centres held, each row settles by itself."""
+        """Update memberships and missing cells in turn, with the centres fixed, until each row has converged."""
         completed, missing, moving = guess.copy(), np.isnan(matrix), np.arange(len(matrix))
         for _ in range(self.method.iterations):
             rows = completed[moving]
-            pulled = _weighted_means(pulls(rows, self.centres, self.method.fuzziness).T, self.centres)
-            step = (pulled - rows) * missing[moving]
+            estimates = _weighted_means(membership_weights(rows, self.centres, self.method.fuzziness).T, self.centres)
+            step = (estimates - rows) * missing[moving]
             completed[moving] = rows + step
             moving = moving[np.vecdot(step, step) > self.method.tolerance**2]
             if not len(moving):
@@ -46,10 +48,24 @@ class Clusters(RowLaw):
 class Ocsfcm(LagMethod):
     """Fuzzy c-means on each column's lag matrix, with the missing values among the unknowns.
 
-    Attributes:
-        clusters: How many centres, or the number of distinct rows if that is less.
-        fuzziness: The exponent q of the memberships. Near 1, a row belongs to its nearest centre alone.
-        tolerance: The fit stops once no coordinate of a centre moves by more than this.
+    The lag matrix has a row for every ``window`` consecutive values, so each missing value is estimated several times.
+    Its fill is the mean of those estimates. This is the optimal completion strategy of Hathaway and Bezdek.
+
+    Parameters
+    ----------
+    window : int, optional
+        The number of columns of the lag matrix, from 2 to 200. It should exceed the length of the usual gap. The
+        default is 12, or a quarter of a shorter series.
+    sample : int, default 10000
+        The maximum number of rows of the lag matrix, drawn at random, to fit the model to.
+    iterations : int, default 300
+        The maximum number of iterations.
+    clusters : int, default 8
+        The number of clusters. It is lowered to the number of distinct rows if there are fewer.
+    fuzziness : float, default 2
+        The exponent of the memberships. Near 1, a row belongs to its nearest centre alone.
+    tolerance : float, default 1e-5
+        The fit stops once no coordinate of a centre changes by more than this.
     """
 
     iterations: int = 300
@@ -67,7 +83,7 @@ class Ocsfcm(LagMethod):
         completed, missing = guess, np.isnan(matrix)
         centres = rng.permutation(np.unique(guess, axis=0))[: self.clusters]
         for _ in range(self.iterations):
-            weights = pulls(completed, centres, self.fuzziness)
+            weights = membership_weights(completed, centres, self.fuzziness)
             last, centres = centres, _weighted_means(weights, completed)
             completed = np.where(missing, _weighted_means(weights.T, centres), matrix)
             if converged := bool(np.abs(centres - last).max() <= self.tolerance):

@@ -8,12 +8,14 @@ from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.core.settings import require_between
 from gapweave.methods.thesis.base import SeriesMethod, SeriesModel
 
-# The system holds 1 / spacing^2, so knots that nearly coincide would leave no digits for the others.
+# The system holds 1 / spacing^2, so knots that nearly coincide would make it ill-conditioned.
 _LEAST_SPACING = 1e-4
 
 
 @dataclass(frozen=True)
 class SplineModel(SeriesModel):
+    """Nothing is learned in advance: the spline is fitted to the panel that is to be filled."""
+
     smooth: float
 
     def fill_series(self, series: Panel) -> Floats:
@@ -26,9 +28,9 @@ class SplineModel(SeriesModel):
         times, offsets = series.times[knots], np.searchsorted(knots, series.offsets)
         spacing = np.maximum(np.diff(times, append=0), _LEAST_SPACING)
         if self.smooth > 0:
-            heights, bends = _smoothed(filled[knots], spacing, np.unique(offsets), (1 - self.smooth) / self.smooth)
+            heights, curvatures = _smoothed(filled[knots], spacing, np.unique(offsets), (1 - self.smooth) / self.smooth)
         else:
-            heights, bends = _lines(filled[knots], times, np.unique(offsets)), np.zeros(len(knots))
+            heights, curvatures = _lines(filled[knots], times, np.unique(offsets)), np.zeros(len(knots))
 
         group = np.searchsorted(series.offsets, wanted, side="right") - 1
         first, last = offsets[group], offsets[group + 1] - 1
@@ -41,7 +43,7 @@ class SplineModel(SeriesModel):
         towards_right = near**3 - near + (3 * near**2 - 1) * (share - near)
         towards_left = (1 - near) ** 3 - (1 - near) - (3 * (1 - near) ** 2 - 1) * (share - near)
         line = heights[left] + share * (heights[right] - heights[left])
-        curve = line + (towards_left * bends[left] + towards_right * bends[right]) * step**2 / 6
+        curve = line + (towards_left * curvatures[left] + towards_right * curvatures[right]) * step**2 / 6
         filled[wanted] = np.where(last < first, 0, curve)
         return filled
 
@@ -50,8 +52,13 @@ class SplineModel(SeriesModel):
 class Spline(SeriesMethod):
     """A cubic smoothing spline through each column, continued straight beyond its ends.
 
-    Attributes:
-        smooth: The weight P of closeness to the data: 1 interpolates, and 0 gives the least-squares line.
+    It minimises P times the sum of the squared residuals plus 1 - P times the integral of the squared second
+    derivative, with time measured in steps.
+
+    Parameters
+    ----------
+    smooth : float, default 0.99
+        The weight P, from 0 to 1. With 1 the spline interpolates, and with 0 it is the least-squares line.
     """
 
     smooth: float = 0.99
@@ -61,7 +68,7 @@ class Spline(SeriesMethod):
 
     @property
     def context(self) -> int:
-        # A knot's pull fades over a distance that goes with the fourth root of the penalty.
+        # A knot's influence fades over a distance proportional to the fourth root of the penalty.
         return int(100 / max(self.smooth, 1e-5) ** 0.25)
 
     def fit_series(self, series: Panel, rng: np.random.Generator) -> SplineModel:
@@ -69,9 +76,10 @@ class Spline(SeriesMethod):
 
 
 def _smoothed(values: Floats, spacing: Floats, offsets: Indices, penalty: float) -> tuple[Floats, Floats]:
-    """The spline's values and second derivatives at its knots: (S + penalty Q'Q) bends = Q'values.
+    """Return the spline's values and second derivatives c at its knots, by solving (S + penalty Q'Q) c = Q'values.
 
-    All groups share one system, in which the knots at a group's ends have empty columns of Q, and so no bend.
+    Q takes second differences, and S is tridiagonal in the spacings. All groups share one system, in which the knots
+    at a group's ends have empty columns of Q, and so a second derivative of zero.
     """
     from scipy.linalg import solveh_banded
 
@@ -87,12 +95,14 @@ def _smoothed(values: Floats, spacing: Floats, offsets: Indices, penalty: float)
     )
     bands[2, :-2] = penalty * below[:-2] * above[2:]
     right = above * np.roll(values, 1) + middle * values + below * np.roll(values, -1)
-    bends = solveh_banded(bands, right, overwrite_ab=True, overwrite_b=True, lower=True, check_finite=False)
-    return values - penalty * (np.roll(above * bends, -1) + middle * bends + np.roll(below * bends, 1)), bends
+    curvatures = solveh_banded(bands, right, overwrite_ab=True, overwrite_b=True, lower=True, check_finite=False)
+    return values - penalty * (
+        np.roll(above * curvatures, -1) + middle * curvatures + np.roll(below * curvatures, 1)
+    ), curvatures
 
 
 def _lines(values: Floats, times: Floats, offsets: Indices) -> Floats:
-    """Each group's least-squares line, at its knots."""
+    """Return the values of each group's least-squares line at its knots."""
     sizes = np.diff(offsets)
 
     def mean(part: Floats) -> Floats:

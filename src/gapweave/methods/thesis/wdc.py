@@ -11,7 +11,7 @@ from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.settings import require, require_whole
 from gapweave.methods.thesis.base import SeriesMethod, SeriesModel
 
-_GLANCE = 32
+_SHORT_REACH = 32
 _NO_DONOR = "Some gaps had no similar stretch to borrow from, and were filled by linear interpolation."
 
 
@@ -30,10 +30,17 @@ class WdcModel(SeriesModel):
 class Wdc(SeriesMethod):
     """Each gap from the stretches that best match its surroundings. Our reconstruction of WDC, for cyclic series.
 
-    Attributes:
-        margins: The rows on each side of a gap that are matched. Each margin gives an estimate, and they are averaged.
-        donors: How many of the best matches are averaged.
-        reach: How many rows each way to search.
+    The thesis chapter names WDC clustering without describing it, so this is not the published algorithm. The best
+    matching stretches, called donors, are shifted to the level around the gap and averaged.
+
+    Parameters
+    ----------
+    margins : tuple of int, default (2, 4, 8, 16)
+        The numbers of rows to match on each side of a gap. Each gives an estimate, and the fill is their mean.
+    donors : int, default 3
+        The number of best matches to average.
+    reach : int, default 1000
+        The number of rows to search in each direction.
     """
 
     takes_irregular_time: ClassVar[bool] = False
@@ -54,13 +61,13 @@ class Wdc(SeriesMethod):
         return self.reach + max(self.margins)
 
     def fit_series(self, series: Panel, rng: np.random.Generator) -> WdcModel:
-        # Nearly every gap has some donor close by, so the full search is needed only to be sure of the others.
-        unsure = np.isnan(replace(self, reach=min(self.reach, _GLANCE)).borrow(series, ~series.observed))
+        # Nearly every gap has some donor close by, so only the remaining gaps need the full search.
+        unsure = np.isnan(replace(self, reach=min(self.reach, _SHORT_REACH)).borrow(series, ~series.observed))
         lacking = np.isnan(self.borrow(series, unsure[:, None])[unsure]).any()
         return WdcModel(self, notes=(_NO_DONOR,) if lacking else ())
 
     def borrow(self, series: Panel, wanted: Mask) -> Floats:
-        """The (row,) values, with an estimate wherever a gap that holds a wanted cell has a donor."""
+        """Return the (row,) values with the gaps that hold a wanted cell filled. A cell without a donor stays NaN."""
         from gapweave.methods.thesis.donors import borrow
 
         gaps, count = Runs.of(~series.observed, series.offsets), np.append(0, np.cumsum(wanted))
