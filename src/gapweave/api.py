@@ -44,6 +44,8 @@ def reconstruct(
     circular: Any = None,
     cumulative: Any = None,
     categorical: Any = None,
+    using: Any = None,
+    holidays: Any = None,
     estimate: str = "median",
     max_gap: Any = None,
     edges: bool = True,
@@ -83,6 +85,10 @@ def reconstruct(
         cumulative: Registers that only rise, apart from resets. ``"none"``: there are none.
         categorical: Columns of states, such as modes or codes, to fill with values that occur in them. Text is filled
             only if it is named here, and evident numeric states are found. ``"none"``: there are none.
+        using: A table, or a list of tables, of weather, reference stations, prices or plans, at any step or in any
+            time zone. They are aligned by time, and by those of the ``by`` columns that they have. They inform the
+            fill and are never returned. For a forecast, their rows beyond the end are the known future.
+        holidays: A country such as ``"US"``, a region such as ``"AU-VIC"``, a list of dates, or a list of both.
         estimate: ``"median"`` for the least absolute error, or ``"mean"`` for unbiased totals.
         max_gap: A number of rows, or a duration such as ``"6h"``. A longer gap is left wholly empty.
         edges: Whether to fill before the first and after the last reading too.

@@ -1,5 +1,6 @@
 """The scikit-learn transformer. Only this module imports scikit-learn's estimator classes."""
 
+from itertools import compress
 from os import PathLike
 from typing import Any, Self
 
@@ -77,6 +78,8 @@ class Imputer(TransformerMixin, BaseEstimator):
         circular: Any = None,
         cumulative: Any = None,
         categorical: Any = None,
+        using: Any = None,
+        holidays: Any = None,
         estimate: str = "median",
         max_gap: Any = None,
         edges: bool = True,
@@ -92,25 +95,27 @@ class Imputer(TransformerMixin, BaseEstimator):
         self.categorical = categorical
         self.until, self.duplicates = until, duplicates
         self.valid, self.screen = valid, screen
+        self.using, self.holidays = using, holidays
         self.estimate, self.max_gap, self.edges, self.bounds, self.seed = estimate, max_gap, edges, bounds, seed
 
-    def fit(self, X: Any, y: Any = None, *, mask: Any = None, time: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, *, mask: Any = None, time: Any = None, using: Any = None) -> Self:
         """Learn from a table, which need have no gaps, and forget any stream.
 
         ``mask``, and ``time`` as an array, belong to one table's rows. So here and in the other methods they may be
-        given beside it, in place of the constructor's.
+        given beside it, in place of the constructor's. So may ``using``, whose rows a saved model does not keep.
         """
         given = self.get_params(deep=False)
         method, horizon, causal, add_indicator = (given.pop(name) for name in _OWN_PARAMETERS)
         for name, switch in {"causal": causal, "add_indicator": add_indicator}.items():
             if switch not in (True, False):
                 raise OptionError(f"{name}= must be True or False, not {switch!r}.")
-        options = Options(**given | self._beside(X, mask, time))
-        parsed = screened_for(method, read(_checked(X), options), options, horizon)
+        options = Options(**given | self._beside(X, mask, time, using))
+        parsed = screened_for(method, read(_checked(X), options, bool(causal)), options, horizon)
         if add_indicator and parsed.table.time_columns:
             raise OptionError("add_indicator is not for times across the header. Use reconstruct(X).was_filled.")
         fitted = fit(parsed, options, method, causal=bool(causal), horizon=horizon)
-        gappy = [each.position for each in parsed.value_columns if each.lacking.any()] if add_indicator else []
+        own = compress(parsed.value_columns, ~parsed.is_driver)
+        gappy = [each.position for each in own if each.lacking.any()] if add_indicator else []
         named = all(isinstance(name, str) for name in map(parsed.table.name, range(parsed.table.width)))
         notes = [
             *parsed.notes,
@@ -121,15 +126,22 @@ class Imputer(TransformerMixin, BaseEstimator):
         notes += [note for models in (fitted.fills, fitted.forecasts) if models for note in models.notes]
         return self._adopt(fitted, StreamState(), gappy, named, list(dict.fromkeys(notes)))
 
-    def fit_transform(self, X: Any, y: Any = None, *, mask: Any = None, time: Any = None) -> Any:
-        """Learn from a table and fill it. Both steps get the ``mask`` and the ``time``."""
-        return self.fit(X, mask=mask, time=time).transform(X, mask=mask, time=time)
+    def fit_transform(self, X: Any, y: Any = None, *, mask: Any = None, time: Any = None, using: Any = None) -> Any:
+        """Learn from a table and fill it. Both steps get ``mask``, ``time`` and ``using``."""
+        return self.fit(X, mask=mask, time=time, using=using).transform(X, mask=mask, time=time, using=using)
 
     def transform(
-        self, X: Any, *, mask: Any = None, time: Any = None, resume: bool = False, allow_jump: bool = False
+        self,
+        X: Any,
+        *,
+        mask: Any = None,
+        time: Any = None,
+        using: Any = None,
+        resume: bool = False,
+        allow_jump: bool = False,
     ) -> Any:
         """The table with its gaps filled. It stands alone, unless it is to ``resume`` the stream as in ``update``."""
-        fitted, state = self._ready_for(X, mask, time), self._state if resume else None
+        fitted, state = self._ready_for(X, mask, time, using), self._state if resume else None
         if resume and not fitted.causal:
             raise OptionError("update needs Imputer(causal=True). Use transform, or fit again in causal mode.")
         if resume and self.until is not None:
@@ -145,16 +157,20 @@ class Imputer(TransformerMixin, BaseEstimator):
         output = Output(fitted, parsed, prediction)
         return self._with_indicators(output.written[0], self._were_missing(parsed, output.rows.source))
 
-    def update(self, rows: Any, *, mask: Any = None, time: Any = None, allow_jump: bool = False) -> Any:
+    def update(
+        self, rows: Any, *, mask: Any = None, time: Any = None, using: Any = None, allow_jump: bool = False
+    ) -> Any:
         """Fill the next rows of a stream. The batches get the values that one ``transform`` of them all would give.
 
         A row far ahead of the stream, as one with a mistyped year is, is refused unless you ``allow_jump``.
         """
-        return self.transform(rows, mask=mask, time=time, resume=True, allow_jump=allow_jump)
+        return self.transform(rows, mask=mask, time=time, using=using, resume=True, allow_jump=allow_jump)
 
-    def forecast(self, X: Any, horizon: int | None = None, *, mask: Any = None, time: Any = None) -> Any:
+    def forecast(
+        self, X: Any, horizon: int | None = None, *, mask: Any = None, time: Any = None, using: Any = None
+    ) -> Any:
         """The rows that follow each group of the table: as many as at the fit, or a shorter ``horizon``."""
-        fitted = self._ready_for(X, mask, time)
+        fitted = self._ready_for(X, mask, time, using)
         return forecast_with(fitted, self._read(fitted, X, None), horizon).data
 
     def reset(self) -> Self:
@@ -163,9 +179,9 @@ class Imputer(TransformerMixin, BaseEstimator):
         self._state = StreamState()
         return self
 
-    def reconstruct(self, X: Any, *, mask: Any = None, time: Any = None) -> Reconstruction:
+    def reconstruct(self, X: Any, *, mask: Any = None, time: Any = None, using: Any = None) -> Reconstruction:
         """The fill of ``transform``, with its notes, intervals and expected errors."""
-        return reconstruct_with(self._ready_for(X, mask, time), _checked(X))
+        return reconstruct_with(self._ready_for(X, mask, time, using), _checked(X))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model, and where its stream stands, to one file."""
@@ -222,19 +238,20 @@ class Imputer(TransformerMixin, BaseEstimator):
         if not hasattr(self, "fitted_"):
             raise NotFittedError("This Imputer is not fitted yet. Call fit first, or use Imputer.load.")
 
-    def _beside(self, X: Any, mask: Any, time: Any) -> dict[str, Any]:
+    def _beside(self, X: Any, mask: Any, time: Any, using: Any) -> dict[str, Any]:
         """The options that belong to this table's rows."""
         if mask is None:
             # One labelled mask serves every part of its table, such as the folds of a search.
             labelled = all(isinstance(each, pd.DataFrame | pd.Series) for each in (self.mask, X))
             mask = self.mask.reindex(X.index, fill_value=False) if labelled and self.mask.index.is_unique else self.mask
         time = self.time if time is None and is_array(self.time) else time
-        beside = {"mask": mask, "time": time, "until": self.until}
+        using = self.using if using is None else using
+        beside = {"mask": mask, "time": time, "using": using, "until": self.until}
         return {name: value for name, value in beside.items() if value is not None}
 
-    def _ready_for(self, X: Any, mask: Any, time: Any) -> Fitted:
+    def _ready_for(self, X: Any, mask: Any, time: Any, using: Any) -> Fitted:
         self._require_fit()
-        return self.fitted_.changed(**beside) if (beside := self._beside(X, mask, time)) else self.fitted_
+        return self.fitted_.changed(**beside) if (beside := self._beside(X, mask, time, using)) else self.fitted_
 
     def _read(self, fitted: Fitted, X: Any, state: StreamState | None) -> ParsedTable:
         X, width = _checked(X), self.n_features_in_

@@ -1,7 +1,11 @@
+import zlib
+
 import numpy as np
 import pandas as pd
 import pytest
+from command_line import run
 
+import gapweave as gw
 from gapweave.tables.future import with_future
 from gapweave.tables.options import Options
 from gapweave.tables.parsing import read
@@ -47,3 +51,45 @@ def test_only_dates_are_dated():
     assert parsed_at(HOURS[:50]).panel.calendar.dated
     assert not parsed_at(HOURS[:50] - HOURS[0]).panel.calendar.dated
     assert not parsed_at(pd.RangeIndex(50)).panel.calendar.dated
+
+
+def holidays_on(dates, holidays, times=TIMES["local days"]):
+    calendar = with_future(parsed_at(times, holidays=holidays), 800).panel.calendar
+    return calendar.holiday(days_of(pd.to_datetime(dates)).astype(int)).tolist()
+
+
+def test_a_holiday_has_one_code_in_all_years_and_on_the_day_observed():
+    dates = ["2021-07-04", "2021-07-05", "2024-07-04", "2021-11-25", "2022-11-24", "2021-07-06"]
+    independence, *same, thanksgiving, again, ordinary = holidays_on(dates, "us")
+    assert same == [independence] * 2 == [2 + zlib.crc32(b"Independence Day") % 2**23] * 2
+    assert independence != thanksgiving == again != ordinary == 0
+
+
+def test_regions_and_plain_dates():
+    cup_day = ["2021-11-02"]
+    assert holidays_on(cup_day, "AU") == [0] != holidays_on(cup_day, "AU-VIC")
+    dates = ["2021-02-03", "2021-05-06", "2021-05-07"]
+    for given in (dates[:2], pd.to_datetime(dates[:2]), np.array(dates[:2], "M8[ns]"), ["DE", *dates[:2]]):
+        assert holidays_on(dates, given) == [1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("holidays", "words"), [("XX", "no known country"), ("AU-XYZ", "Its regions are"), (["3/4/2021"], "such as 2024")]
+)
+def test_unknown_holidays_are_refused(holidays, words):
+    with pytest.raises(gw.OptionError, match=words):
+        parsed_at(HOURS[:50], holidays=holidays)
+
+
+def test_holidays_need_dates():
+    with pytest.raises(gw.OptionError, match="needs dates"):
+        gw.fill(np.arange(9.0), holidays="US")
+
+
+@pytest.mark.parametrize("text", ["2021-03-02\n2021-12-24\n", "name;date\nfair;02.03.2021\neve;24.12.2021\n"])
+def test_a_saved_model_keeps_the_holidays_of_the_command_line(tmp_path, text):
+    (tmp_path / "closed.txt").write_text(text)
+    pd.Series(np.arange(50.0), HOURS[:50], name="load").to_csv(tmp_path / "in.csv")
+    words = "--method", "linear", "--holidays", f"FR,{tmp_path / 'closed.txt'}", "--save-model", tmp_path / "model"
+    assert run("fill", tmp_path / "in.csv", *words).exit_code == 0
+    assert gw.Imputer.load(tmp_path / "model").holidays == ["2021-03-02", "2021-12-24", "FR"]

@@ -18,6 +18,7 @@ from gapweave.cli.options import (
     Circular,
     ClusterOptions,
     Cumulative,
+    DriverOptions,
     FileOptions,
     GapOptions,
     Groups,
@@ -76,6 +77,7 @@ def fill(
     model_path: Annotated[Path | None, _path_option("--model", help="Fill with a saved model; fit nothing.")] = None,
     how: MethodOptions,
     which: GapOptions,
+    drivers: DriverOptions,
     model: ModelOptions,
     table: TableOptions,
     file: FileOptions,
@@ -87,7 +89,7 @@ def fill(
     """
     from gapweave.io.job import Destinations
 
-    job = _job(how.configured(FILLERS) if given(how) else None, model_path, added, which, model, table, file)
+    job = _job(how.configured(FILLERS) if given(how) else None, model_path, added, which, drivers, model, table, file)
     to = Destinations(output=output, report=report, summary=summary_path, save_model=save_model)
     for line in summary.lines(replace(job, cluster=given(cluster)).run(path, to)):
         say(line)
@@ -110,6 +112,7 @@ def forecast(
     ] = None,
     how: MethodOptions,
     which: GapOptions,
+    drivers: DriverOptions,
     model: ModelOptions,
     table: TableOptions,
     file: FileOptions,
@@ -122,7 +125,9 @@ def forecast(
         raise OptionError("Say how many rows to forecast with --horizon, or give a saved --model.")
     from gapweave.io.job import Destinations
 
-    job = _job(how.configured(FORECASTERS) if given(how) else None, model_path, added, which, model, table, file)
+    job = _job(
+        how.configured(FORECASTERS) if given(how) else None, model_path, added, which, drivers, model, table, file
+    )
     if horizon is None:
         horizon = (job.fitted and job.fitted.horizon) or 1
     to = Destinations(output=output, report=report, save_model=save_model)
@@ -147,15 +152,17 @@ def compare(
     ] = None,
     hiding: HidingOptions,
     max_gap: MaxGap = None,
+    drivers: DriverOptions,
     model: ModelOptions,
     table: TableOptions,
     file: FileOptions,
 ) -> None:
     """Rank methods by their error on readings that are hidden from them, the best first."""
-    refuse_clashes({"the input": path}, {"-o": output})
+    refuse_clashes({"the input": path, **drivers.files().paths}, {"-o": output})
     with Outputs(formats.checked(output)) as outputs:
         source = formats.read(path, file.for_reading(table.by, table.across))
         keywords = table.keywords(source.frame, source.decimal) | model.keywords(source.frame) | given(hiding)
+        keywords |= drivers.files().keywords(file.for_reading(table.by).text_columns)
         names = methods and [name for option in methods for name in split(option)]
         scores = gw.compare(source.frame, names, max_gap=max_gap, **keywords)
         failures = [f"{name} failed: {why}" for name, why in scores["failure"].items() if why]
@@ -213,6 +220,7 @@ def _job(
     model_path: Path | None,
     added: AddedOptions,
     which: GapOptions,
+    drivers: DriverOptions,
     model: ModelOptions,
     table: TableOptions,
     file: FileOptions,
@@ -226,7 +234,12 @@ def _job(
 
     reading = file.for_reading(table.by, table.across)
     return FileJob(
-        keywords=keywords, method=method, model=model_path, reading=reading, added=AddedColumns(**vars(added))
+        keywords=keywords,
+        method=method,
+        model=model_path,
+        reading=reading,
+        beside=drivers.files(),
+        added=AddedColumns(**vars(added)),
     )
 
 

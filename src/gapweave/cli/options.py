@@ -12,6 +12,8 @@ from gapweave.io.options import ReadOptions
 if TYPE_CHECKING:
     import pandas as pd
 
+    from gapweave.io.side_files import SideFiles
+
 Text = str | None
 Texts = list[str] | None
 Count = int | None
@@ -199,6 +201,23 @@ class ModelOptions:
             except ValueError:
                 raise OptionError(f"--circular {option} is not like direction or phase=6.283.") from None
         return periods
+
+
+@dataclass(frozen=True, kw_only=True)
+class DriverOptions:
+    """What else is known of the times."""
+
+    using: Annotated[
+        Texts, Option(metavar="FILE", help="A table of weather, prices or plans at any step, which informs the result.")
+    ] = None
+    holidays: Annotated[
+        Texts, Option(metavar="WHICH", help="A country or region such as US or AU-VIC, dates, or a file of dates.")
+    ] = None
+
+    def files(self) -> "SideFiles":
+        from gapweave.io.side_files import SideFiles
+
+        return SideFiles(self.using, self.holidays and [entry for option in self.holidays for entry in split(option)])
 
 
 @dataclass(frozen=True, kw_only=True)

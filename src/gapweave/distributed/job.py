@@ -80,6 +80,11 @@ class DistributedJob:
     def prepared(cls, graph: TaskGraph, partitions: Sequence[TaskRef], options: Options, how: Method | Fitted) -> Self:
         """Collect statistics in one pass and a sample in another, and fit the method unless it is fitted already."""
         check_worker_versions()
+        if options.using is not None or (isinstance(how, Fitted) and how.schema.drivers):
+            raise OptionError(
+                f"{spelled('using')} needs the whole table in memory, and so does a model that was fitted with it. "
+                "Join the other columns to the partitions first, or fill one file or group at a time."
+            )
         if options.until is not None:
             raise OptionError(
                 f"{spelled('until')} needs the whole table in memory. Append an empty row at that time to each group, "

@@ -11,6 +11,7 @@ from gapweave.core.errors import OptionError
 from gapweave.io import formats
 from gapweave.io.job import Destinations, FileJob
 from gapweave.io.options import AddedColumns, ReadOptions
+from gapweave.io.side_files import SideFiles
 from gapweave.pipeline.keywords import checking_keywords
 from gapweave.tables.conditions import is_stated_by_conditions
 from gapweave.tables.options import as_list
@@ -120,6 +121,7 @@ def fill_file(
         For a folder: how many Dask workers to start and the memory of each, or the address of a running cluster.
     **keywords
         Those of ``reconstruct``. ``insert_rows`` is true by default, and ``mask`` may be a function of the table.
+        ``using`` and ``holidays`` may name files.
 
     Returns
     -------
@@ -148,6 +150,7 @@ def fill_file(
         model=None if model is None else _model(model),
         horizon=horizon,
         with_past=with_past,
+        beside=SideFiles(keywords.get("using"), keywords.get("holidays")),
         reading=_reading(given),
         added=AddedColumns(**_fields_of(AddedColumns, given)),
         cluster={name: given[name] for name in ("workers", "worker_memory", "scheduler") if given[name] is not None},

@@ -16,6 +16,7 @@ from gapweave.io.completion import Completion, InputFile
 from gapweave.io.inputs import STANDARD_STREAM
 from gapweave.io.options import AddedColumns, ReadOptions
 from gapweave.io.outputs import Outputs, refuse_clashes
+from gapweave.io.side_files import SideFiles
 from gapweave.io.summary import Summary, as_json
 from gapweave.methods.registry import FILLERS
 from gapweave.pipeline.fitted import Fitted
@@ -59,6 +60,7 @@ class FileJob:
     reading: ReadOptions = field(default_factory=ReadOptions)
     added: AddedColumns = field(default_factory=AddedColumns)
     cluster: dict[str, Any] = field(default_factory=dict)
+    beside: SideFiles = field(default_factory=SideFiles)
 
     def __post_init__(self) -> None:
         if self.model and self.method:
@@ -104,7 +106,7 @@ class FileJob:
 
     def refuse_clashes(self, path: Path, to: Destinations) -> None:
         model = self.model if isinstance(self.model, Path) else None
-        refuse_clashes({"the input": path, "the model": model}, to.by_option())
+        refuse_clashes({"the input": path, "the model": model, **self.beside.paths}, to.by_option())
 
     def _reading(self) -> ReadOptions:
         return replace(self.reading, text_columns=saved_by) if (saved_by := self._saved_by()) else self.reading
@@ -116,6 +118,7 @@ class FileJob:
         self, source: InputFile, path: Path, report: Path | None, outputs: Outputs
     ) -> tuple[FilledRows, Completion]:
         frame, keywords = source.frame, self.keywords(source.frame, source.decimal)
+        keywords |= self.beside.keywords(self._reading().text_columns)
         if self.with_past or report:
             whole = self._reconstruct(frame, keywords)
         if report:
@@ -146,12 +149,12 @@ class FileJob:
                 raise OptionError(f"{spelled(name)} is for a single file, not a folder of Parquet.")
         from gapweave.io.folder import fill_folder
 
-        keywords = self.keywords
+        keywords, beside = self.keywords, self.beside.keywords(())
         return fill_folder(
             path,
             to.output,
             FILLERS.resolve(self.method or "weave"),
-            lambda frame: keywords(frame, "."),
+            lambda frame: keywords(frame, ".") | beside,
             flags=self.added.flags,
             fitted=self.fitted,
             **self.cluster,

@@ -37,6 +37,7 @@ class Fitted:
     """
 
     CHANGEABLE: ClassVar = (
+        "using",
         "max_gap",
         "edges",
         "insert_rows",

@@ -55,6 +55,12 @@ class ForecastPanel:
         self.common = panel.with_values((panel.values - self.centre[group]) / divisor[group])
 
     @cached_property
+    def future(self) -> Mask:
+        """The rows that follow those to learn from. They hold whatever is known ahead of the drivers."""
+        latest = self.first.max(axis=1)[self.panel.group_of_row]
+        return (latest >= 0) & (np.arange(self.panel.rows) >= latest)
+
+    @cached_property
     def past(self) -> Panel:
         """The rows to learn from."""
         starts, ends, latest = self.panel.offsets[:-1], self.panel.offsets[1:], self.first.max(axis=1)
@@ -99,7 +105,8 @@ class ForecastPanel:
         assert model.calibration
         panel, calibration, (row, column) = self.panel, model.calibration, np.nonzero(self.wanted)
         median = assessment.values if assessment.median is None else assessment.median
-        lead = silences(panel)[row]
+        # Drivers are known ahead, and so do not end the silence.
+        lead = silences(panel.hiding(self.future[:, None] & ~self.wanted.any(axis=0)))[row]
         kind = class_of_lead(lead) if model.inner.practice else gap_class(panel)[self.wanted]
         spread, scale = assessment.spread[:, self.wanted], self.scale[panel.group_of_row[row], column]
         if (unknown := np.isnan(spread)).any():

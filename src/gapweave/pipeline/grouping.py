@@ -30,9 +30,9 @@ def observations(panel: Panel) -> Indices:
     return np.add.reduceat(panel.observed, panel.offsets[:-1], dtype=np.int32)
 
 
-def choose_grouping(panel: Panel, dated: bool) -> str:
+def choose_grouping(panel: Panel, dated: bool, shared_columns: int = 0) -> str:
     groups = len(panel.sizes)
-    columns = groups * panel.columns
+    columns = groups * (panel.columns - shared_columns) + shared_columns
     if dated and columns <= _MOST_LINKED_COLUMNS:
         shared = len(np.unique(panel.times))
         if shared >= max(_ROWS_PER_LINKED_COLUMN * columns, 50) and panel.rows >= shared * max(0.5 * groups, 1.5):
@@ -49,11 +49,13 @@ class Series:
 
     Attributes:
         stretches: The panel's offsets, with further splits inside its groups.
+        shared: The columns that are the same in all groups, and that linked groups therefore see only once.
     """
 
     panel: Panel
     stretches: Indices
     labels: Sequence[Label]
+    shared: Sequence[int] = ()
 
     def only(self, kept: Mask) -> Self:
         """These rows, and the groups that have any of them."""
@@ -74,6 +76,7 @@ class Part:
         rows: Which they are.
         times, offsets: Those of the panel that the model sees.
         cell: For linked groups, the row of that panel and the place among ``width`` groups of each of the rows.
+        shared: The columns that only the first of the linked groups holds, on behalf of all.
     """
 
     key: int
@@ -82,6 +85,7 @@ class Part:
     offsets: Indices
     cell: tuple[Indices, Indices] | None = None
     width: int = 1
+    shared: Sequence[int] = ()
 
     def arranged(self, cells: Any) -> Any:
         """Arrange values, a mask or row numbers of the whole panel as the model sees them."""
@@ -93,7 +97,11 @@ class Part:
         return wide.reshape(len(wide), -1)
 
     def panel_of(self, whole: Panel) -> Panel:
-        return Panel(self.arranged(whole.values), self.times, self.offsets, whole.calendar)
+        values = self.arranged(whole.values)
+        for column in self.shared:
+            copies = values[:, column :: whole.columns]
+            copies[:, 0], copies[:, 1:] = np.fmax.reduce(copies, axis=1), np.nan
+        return Panel(values, self.times, self.offsets, whole.calendar)
 
     def restored(self, values: Any) -> Any:
         return values if self.cell is None else values.reshape(len(values), self.width, -1)[self.cell]
@@ -117,7 +125,7 @@ class Arrangement:
         panel = series.panel
         if len(panel.sizes) == 1:
             return cls("pooled", (), np.zeros(panel.columns, dtype=bool))
-        chosen = stated or choose_grouping(panel, dated)
+        chosen = stated or choose_grouping(panel, dated, len(series.shared))
         return cls(chosen, () if chosen == "pooled" else tuple(series.labels), static_columns(panel))
 
     def notes(self, groups: int, stated: str | None) -> list[str]:
@@ -160,7 +168,15 @@ class Arrangement:
         np.add.at(covered, row[known.stretches[:-1]] + 1, 1)
         np.subtract.at(covered, row[known.stretches[1:] - 1] + 1, 1)
         rows = slice(None) if known is series else place >= 0
-        return Part(LINKED, rows, times, np.flatnonzero(np.cumsum(covered) == 0), (row, place[rows]), len(self.labels))
+        return Part(
+            LINKED,
+            rows,
+            times,
+            np.flatnonzero(np.cumsum(covered) == 0),
+            (row, place[rows]),
+            len(self.labels),
+            series.shared,
+        )
 
 
 def pooled_part(series: Series) -> Part:

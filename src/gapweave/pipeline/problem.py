@@ -11,6 +11,7 @@ from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.pipeline.constraints import constrained
 from gapweave.pipeline.grouping import Series
 from gapweave.pipeline.transforms import Transforms
+from gapweave.tables.joined import carried_to_grid
 from gapweave.tables.kinds import Kind
 from gapweave.tables.parsing import ParsedTable
 
@@ -43,10 +44,13 @@ class Problem:
         transforms, on_grid = Transforms.of(kinds), parsed.timeline.on_grid
         encoded = transforms.forward(parsed.panel)
         needed = transforms.needed(wanted)
+        series = rows_on_grid(parsed, _with_joined_columns_on_grid(parsed, encoded, transforms.origins), transforms)
         if not on_grid.all():
             # A gap off the grid is interpolated from its neighbours on it, and shares their error.
-            needed = (needed | (np.isnan(encoded.values) & needed[~on_grid].any(axis=0)))[on_grid]
-        return cls(parsed, transforms, wanted, skipped, encoded, on_grid, rows_on_grid(parsed, encoded), needed)
+            needed = (needed | (np.isnan(encoded.values) & needed[~on_grid].any(axis=0)))[
+                on_grid
+            ] & ~series.panel.observed
+        return cls(parsed, transforms, wanted, skipped, encoded, on_grid, series, needed)
 
     @property
     def baseline_name(self) -> str:
@@ -67,7 +71,8 @@ class Problem:
         if self.rows.all():
             return estimates
         every_row = self.encoded.values.copy()
-        every_row[self.rows] = estimates
+        # A value that was only carried to the grid may be a mean over the step, and is no estimate for its cell.
+        every_row[self.rows] = np.where(self.series.panel.observed, every_row[self.rows], estimates)
         return interpolation.linear(self.encoded.with_values(every_row), np.nan)
 
     def decoded(self, estimates: Floats, keep_totals: bool = True) -> Floats:
@@ -83,5 +88,13 @@ class Problem:
         return kinds if keep_totals else [replace(kind, keeps_total=False) for kind in kinds]
 
 
-def rows_on_grid(parsed: ParsedTable, encoded: Panel) -> Series:
-    return Series(encoded, parsed.timeline.stretches, parsed.labels).only(parsed.timeline.on_grid)
+def _with_joined_columns_on_grid(parsed: ParsedTable, encoded: Panel, origins: Indices) -> Panel:
+    if not (own := parsed.timeline.column_steps):
+        return encoded
+    steps = np.pad(own, (0, parsed.panel.columns - len(own)))
+    return carried_to_grid(encoded, parsed.timeline.on_grid, steps[origins])
+
+
+def rows_on_grid(parsed: ParsedTable, encoded: Panel, transforms: Transforms) -> Series:
+    shared = np.flatnonzero(parsed.is_shared[transforms.origins]).tolist()
+    return Series(encoded, parsed.timeline.stretches, parsed.labels, shared=shared).only(parsed.timeline.on_grid)

@@ -44,9 +44,9 @@ class CausalFill(Task):
     allow_jump: bool = False
 
     def fit(self, fitted: Fitted, parsed: ParsedTable, complete: bool) -> Fitted:
-        method, panel = _causal_method(fitted), parsed.panel
+        method, panel, transforms = _causal_method(fitted), parsed.panel, _transforms(fitted)
         filling.refuse_if_irregular(fitted.method, parsed)
-        series = rows_on_grid(parsed, _transforms(fitted).forward(panel, Past.fresh(panel)))
+        series = rows_on_grid(parsed, transforms.forward(panel, Past.fresh(panel)), transforms)
         fitted = filling.with_arrangement(fitted, parsed, series)
         assert fitted.fills
         # Any row may be needed by a later one, so a stream always has all its models.
@@ -139,7 +139,7 @@ def _problem(fitted: Fitted, parsed: ParsedTable, state: StreamState, slots: Ind
         skipped={reason: _spread(cells, shown) for reason, cells in skipped.items()},
         encoded=encoded,
         rows=shown,
-        series=replace(series, panel=encoded),
+        series=replace(series, panel=encoded, shared=np.flatnonzero(parsed.is_shared[transforms.origins]).tolist()),
         needed=transforms.needed(wanted),
         readings=panel,
         carried=past.latest("carried", encoded.values),

@@ -141,7 +141,9 @@ class Uncertainty:
             if cells := distribution.calibration.practice:
                 column = transforms.origins[part.origin[cells.column]]
                 fields = column, cells.row, cells.gap_class // 2, cells.truth, cells.fill, cells.linear
-                pieces.append(np.stack(fields, axis=1)[transforms.unchanged[column]])
+                pieces.append(
+                    np.stack(fields, axis=1)[(transforms.unchanged & ~self.prediction.parsed.is_driver)[column]]
+                )
         names = ["column", "row", "length_bin", "truth", "fill", "linear"]
         table = pd.DataFrame(np.concatenate([np.empty((0, len(names))), *pieces]), columns=names)
         table = table.astype(dict.fromkeys(names[:3], int))

@@ -43,20 +43,24 @@ def grid_to_continue(parsed: ParsedTable, horizon: object) -> Grid:
 
 
 def with_future(parsed: ParsedTable, horizon: int) -> ParsedTable:
-    """Add ``horizon`` expected rows after each group, as absent rows of the timeline."""
+    """Add ``horizon`` expected rows after each group, as absent rows of the timeline that hold only drivers."""
     grid_to_continue(parsed, horizon)
     rows = np.full(len(parsed.panel.sizes), horizon)
     timeline, at = continued(parsed.timeline, parsed.clock, rows, lambda _, before, *__: before < horizon)
     _refuse_if_past_the_calendar(parsed, np.nanmax(timeline.absent_times.wall))
     values = np.insert(parsed.panel.values, at, np.nan, axis=0)
-    panel = Panel(values, timeline.times, timeline.offsets, calendar_of(parsed.clock, timeline))
+    panel = Panel(values, timeline.times, timeline.offsets, calendar_of(parsed.clock, timeline, parsed.holidays))
     panel = panel.shifted(parsed.panel.times[0] - timeline.times[0])
-    return replace(parsed, timeline=timeline, place=moved(parsed.place, at), panel=panel)
+    lengthened = replace(parsed, timeline=timeline, place=moved(parsed.place, at), panel=panel)
+    if parsed.drivers:
+        known = np.hstack([each.values_on(lengthened) for each in parsed.drivers])
+        panel.values[np.ix_(timeline.future, parsed.is_driver)] = known[timeline.future]
+    return lengthened
 
 
 def hiding(parsed: ParsedTable, unseen: Mask) -> ParsedTable:
-    """Return the reading as if these rows, or these cells, of its panel held no values."""
-    cells = np.broadcast_to(unseen.reshape(len(unseen), -1), parsed.panel.values.shape)
+    """Return the reading as if these rows, or these cells, of its panel held no values. Rows keep their drivers."""
+    cells = unseen if unseen.ndim == 2 else unseen[:, None] & ~parsed.is_driver
     value_columns = [
         replace(value_column, values=np.where(np.append(rows, True)[parsed.place], np.nan, value_column.values))
         for value_column, rows in zip(parsed.value_columns, cells.T, strict=True)

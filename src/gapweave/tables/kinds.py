@@ -170,6 +170,7 @@ def kinds_by_name(parsed: ParsedTable, kinds: Sequence[Kind]) -> dict[Hashable, 
     return {
         parsed.table.name(value_column.position): kind
         for value_column, kind in zip(parsed.value_columns, kinds, strict=True)
+        if value_column.position < parsed.table.width
     }
 
 

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core.errors import OptionError
+from gapweave.tables.time.holidays import holiday_entries
 from gapweave.tables.time.ticks import MONTH, SECOND
 from gapweave.tables.wording import spelled
 
@@ -37,6 +38,8 @@ class Options:
     circular: Any = None
     cumulative: Any = None
     categorical: Any = None
+    using: Any = None
+    holidays: Any = None
     estimate: str = "median"
     max_gap: Any = None
     edges: bool = True
@@ -63,12 +66,15 @@ class Options:
         if self.duplicates not in (None, "first", "last", "mean"):
             raise OptionError(f"{spelled('duplicates')} must be first, last or mean, not {self.duplicates!r}.")
         gap_limit(self.max_gap)
+        object.__setattr__(self, "holidays", holiday_entries(self.holidays))
+        if isinstance(self.using, list | tuple) and not self.using:
+            object.__setattr__(self, "using", None)
         if self.until is not None:
             object.__setattr__(self, "insert_rows", True)
 
     def portable(self) -> Self:
         """Return the options as plain values that can be saved, without the mask, times or end of one table."""
-        kept = replace(self, mask=None, until=None, time=None if is_array(self.time) else self.time)
+        kept = replace(self, using=None, mask=None, until=None, time=None if is_array(self.time) else self.time)
         return replace(kept, **{name: _plain(value) for name, value in vars(kept).items()})
 
 

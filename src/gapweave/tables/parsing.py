@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from gapweave.tables.containers import table_of
 from gapweave.tables.continuation import carried, stopped_notes
 from gapweave.tables.duplicates import settle
 from gapweave.tables.group_keys import Label, find_groups, label_notes, label_text, labels_at
+from gapweave.tables.joined import find_joined
 from gapweave.tables.options import Options, is_array
 from gapweave.tables.roles import Role
 from gapweave.tables.selection import Selection, select_columns
@@ -26,6 +27,9 @@ from gapweave.tables.time.ticks import Clock
 from gapweave.tables.timeline import Spacing, Timeline, timeline_of
 from gapweave.tables.values import ValueColumn
 from gapweave.tables.wording import spelled
+
+if TYPE_CHECKING:
+    from gapweave.tables.drivers.table import DriverTable
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,8 @@ class ParsedTable:
         place: For each of the table's rows, its row in the timeline; -1 if it has no time.
         panel: The readings, with a row for each row of the timeline.
         notes: What was guessed in reading the table, as sentences.
+        holidays: The places and dates of ``holidays=``.
+        drivers: The tables of ``using=``. Their columns are the panel's last, and lie beyond the table's own width.
     """
 
     table: Table
@@ -56,6 +62,20 @@ class ParsedTable:
     place: Indices
     panel: Panel
     notes: list[str]
+    holidays: Sequence[str] = ()
+    drivers: Sequence["DriverTable"] = ()
+
+    @property
+    def is_driver(self) -> Mask:
+        """For each column of the panel, whether it comes from a table of ``using=``."""
+        return np.array([each.position >= self.table.width for each in self.value_columns])
+
+    @property
+    def is_shared(self) -> Mask:
+        """For each column of the panel, whether it is a driver that is the same in all groups."""
+        shared = self.is_driver
+        shared[shared] = [not each.join.by for each in self.drivers for _ in each.join.alignments]
+        return shared
 
     @property
     def time_axis(self) -> str:
@@ -89,8 +109,12 @@ class ParsedTable:
         return "/".join(str(self.table.columns[at].iloc[row]) for at in self.by)
 
 
-def read(data: Any, options: Options) -> ParsedTable:
-    """Read any supported container, guessing whatever the options leave open."""
+def read(data: Any, options: Options, causal: bool = False) -> ParsedTable:
+    """Read any supported container, guessing whatever the options leave open. ``causal`` is for a causal fit."""
+    if options.using is not None:
+        from gapweave.tables.drivers.reading import read_with_drivers
+
+        return read_with_drivers(data, options, causal)
     table, options = open_table(data, options)
     ignored = table.find(options.ignore, "ignore")
     by, group = find_groups(table, options)
@@ -104,7 +128,7 @@ def read(data: Any, options: Options) -> ParsedTable:
 
     others = [at for at in free if at < table.width and at not in clock.writers]
     selection = select_columns(table, others, group, clock, options)
-    return with_timeline(table, by, group, clock, selection, options)
+    return with_timeline(table, by, group, clock, selection, options, causal=causal)
 
 
 def open_table(data: Any, options: Options) -> tuple[Table, Options]:
@@ -124,6 +148,7 @@ def with_timeline(
     selection: Selection,
     options: Options,
     spacing: Spacing | None = None,
+    causal: bool = False,
 ) -> ParsedTable:
     """Put the rows of a table on a timeline, once its columns are known. ``spacing`` is the time grid of a fit."""
     found, blank = selection.value_columns, np.ones(table.rows, dtype=bool)
@@ -131,9 +156,17 @@ def with_timeline(
         blank &= value_column.missing
     rows, twin = repeats.distinct_rows(table, clock, by, group, found, blank, options.duplicates)
     labels = [table.columns[at] for at in by]
-    timeline = timeline_of(
-        clock, rows, group[rows], blank[rows], len(found), options.insert_rows, spacing, table.excerpt, labels
+    # Aligning a joined table's columns takes their later readings, and whole series to tell their steps.
+    joined = (
+        None if causal or (table.excerpt and not spacing) else find_joined(clock, rows, group[rows], selection, spacing)
     )
+    placed = joined.placed if joined else None
+    timeline = timeline_of(
+        clock, rows, group[rows], blank[rows], len(found), options.insert_rows, spacing, table.excerpt, labels, placed
+    )
+    if joined:
+        note = joined.note([table.label(each.position) for each in found])
+        timeline = replace(timeline, column_steps=joined.column_steps, notes=(note, *timeline.notes))
     if options.until is not None:
         timeline = carried(timeline, clock, options.until)
     if table.time_columns:
@@ -144,14 +177,26 @@ def with_timeline(
 
     notes = [*table.notes, *clock.notes, *timeline.notes, *selection.notes]
     notes += [*label_notes(table, by), *repeats.unused_row_notes(clock, rows, twin)]
-    panel = _panel(found, timeline, calendar_of(clock, timeline, spacing))
+    holidays = options.holidays or ()
+    panel = _panel(found, timeline, calendar_of(clock, timeline, holidays, spacing))
     if options.until is None and not table.excerpt:
         notes += stopped_notes(timeline, clock, lambda row: label_text(labels_at(table, by, np.array([row]))[0]))
     if options.duplicates:
         found, panel, on_duplicates = settle(table, found, panel, place[twin], options)
         notes += on_duplicates
     return ParsedTable(
-        table, by, group, clock, selection.roles, found, selection.asked, timeline, place[twin], panel, notes
+        table,
+        by,
+        group,
+        clock,
+        selection.roles,
+        found,
+        selection.asked,
+        timeline,
+        place[twin],
+        panel,
+        notes,
+        holidays=holidays,
     )
 
 

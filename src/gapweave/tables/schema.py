@@ -12,6 +12,7 @@ from gapweave.core.panel import Floats, Indices
 from gapweave.tables.across import AcrossTable
 from gapweave.tables.codes import FittedRange
 from gapweave.tables.containers import ArrayTable
+from gapweave.tables.drivers.table import Join
 from gapweave.tables.group_keys import Label, group_labels, group_numbers
 from gapweave.tables.kinds import Kind
 from gapweave.tables.labels import labelled_column
@@ -51,6 +52,7 @@ class Schema:
         templates: How each column of readings is read.
         causal: Whether the reading of a row must not depend on later rows.
         wide_names: If its times ran across the header, that header. The other fields then describe its long form.
+        drivers: How each table of ``using=`` was read and joined. The last of the ``templates`` are its drivers.
     """
 
     names: tuple[str | None, ...]
@@ -65,6 +67,7 @@ class Schema:
     templates: tuple[Template, ...]
     causal: bool
     wide_names: tuple[str | None, ...] = ()
+    drivers: tuple[tuple["Schema", Join], ...] = ()
 
     @classmethod
     def of(cls, parsed: ParsedTable, kinds: Sequence[Kind], causal: bool = False) -> Self:
@@ -74,6 +77,10 @@ class Schema:
         by_rows = is_array and any(time_field.position in table.levels for time_field in clock.time_fields)
         shows_step = clock.kind == "row" or by_rows or parsed.panel.sizes.max() > 1
         phases, counts = np.unique(timeline.last_phase, return_counts=True)
+        phase = float(phases[counts.argmax()])
+        drivers = tuple(
+            (cls.of(each.parsed, [Kind()] * each.parsed.panel.columns, causal), each.join) for each in parsed.drivers
+        )
         least, greatest = np.fmin.reduce(parsed.panel.values), np.fmax.reduce(parsed.panel.values)
         # A register passes every round number sooner or later.
         greatest = np.where([kind.cumulative for kind in kinds], np.inf, greatest)
@@ -86,15 +93,25 @@ class Schema:
             () if by_rows else clock.time_fields,
             "row" if by_rows else clock.kind,
             zone_name(clock),
-            Spacing(timeline.grid, timeline.step, float(phases[counts.argmax()]), causal) if shows_step else None,
+            Spacing(timeline.grid, timeline.step, phase, causal, timeline.column_steps) if shows_step else None,
             {at: role.name for at, role in parsed.roles.items()},
             tuple(_template(*column) for column in columns),
             causal,
             _names(table.wide)[: table.wide.width] if isinstance(table, AcrossTable) else (),
+            drivers=drivers,
         )
+
+    @property
+    def own_templates(self) -> tuple[Template, ...]:
+        """The templates of the table's own columns, without those of its drivers."""
+        return tuple(each for each in self.templates if each.position < self.width)
 
     def read(self, data: Any, options: Options, resumption: Resumption | None = None) -> ParsedTable:
         """Read other data, whose columns are found by their names. Any others pass through."""
+        if self.drivers or options.using is not None:
+            from gapweave.tables.drivers.reading import reread_with_drivers
+
+            return reread_with_drivers(self, data, options, resumption)
         table, options = open_table(data, replace(options, across=bool(self.wide_names)))
         moved = self.positions_in(table)
         by, group = self.groups_of(table)
@@ -125,13 +142,13 @@ class Schema:
                     "The columns of an array are matched by position."
                 )
             moved |= {at: at for at in range(self.width)}
-        needed = [*self.by, *(template.position for template in self.templates)]
+        needed = [*self.by, *(template.position for template in self.own_templates)]
         if lacking := [quoted(self.names[at] or "the index") for at in needed if at not in moved]:
             raise DataError(
                 f"The data lacks {listed(lacking)}, which the model was fitted to. Its columns are: "
                 f"{table.labels(range(table.width))}. A column with no readings may be added empty."
             )
-        if in_index := [moved[each.position] for each in self.templates if moved[each.position] >= table.width]:
+        if in_index := [moved[each.position] for each in self.own_templates if moved[each.position] >= table.width]:
             raise DataError(f"{table.labels(in_index)} is in the index, and the model fills it as a column.")
         return moved
 

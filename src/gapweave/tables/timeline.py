@@ -37,6 +37,7 @@ class Timeline:
         step: The distance of the slots in the clock's own units, or the median distance of irregular rows.
         last_phase, last_stride: For each group, the phase of its last row, and how many steps apart its rows then are.
         closed: The absent rows that the table's schedule leaves out, by the reason in words.
+        column_steps: In a joined table, the step of each column that has rows of its own, as in ``Joined``.
         carried_to: If ``until`` was given, the time in steps of each group's last row that is no forecast.
     """
 
@@ -53,6 +54,7 @@ class Timeline:
     last_stride: Indices
     notes: tuple[str, ...] = ()
     closed: Mapping[str, Indices] = field(default_factory=dict)
+    column_steps: tuple[float, ...] = ()
     carried_to: Floats | None = None
 
     @property
@@ -83,12 +85,14 @@ class Spacing:
 
     Attributes:
         causal: Whether a row's time in steps must not depend on later rows.
+        column_steps: As in ``Timeline``.
     """
 
     grid: Grid | None
     step: float
     phase: float
     causal: bool
+    column_steps: tuple[float, ...] = ()
 
 
 def timeline_of(
@@ -101,6 +105,7 @@ def timeline_of(
     known: Spacing | None = None,
     excerpt: Excerpt | None = None,
     labels: Sequence[pd.Series] = (),
+    placed: GridPositions | None = None,
 ) -> Timeline:
     """Lay out the table's ``rows``, which are sorted by group and time.
 
@@ -110,13 +115,15 @@ def timeline_of(
         insert: Whether the absent rows are to be written.
         known: The spacing of the fitted table, if a model is being applied.
         labels: The table's columns that tell its groups apart.
+        placed: The rows' places on a grid, if those are settled already.
     """
     wall = clock.wall[rows]
     ticks = wall if clock.offset is None else clock.ticks[rows]
     starts = np.diff(group, prepend=-1) != 0
     group = np.cumsum(starts) - 1
     causal = known is not None and known.causal
-    placed = None if causal or (known and not known.grid) else find_grid(ticks, wall, group, blank, clock.kind)
+    if not (placed or causal or (known and not known.grid)):
+        placed = find_grid(ticks, wall, group, blank, clock.kind)
     if known and known.grid and not (placed and placed.grid == known.grid):
         placed = placed_on(known.grid, known.phase, ticks, wall, group, blank, causal)
     if placed is not None:

@@ -119,6 +119,9 @@ def written(
     block = None if inserts or any(each.labels is not None for each in parsed.value_columns) else table.float_block()
     was_filled = []
     for column, value_column in enumerate(parsed.value_columns):
+        if value_column.position >= table.width:
+            was_filled.append(np.zeros(len(rows.source), dtype=bool))
+            continue
         at = value_column.position
         lacking = np.append(value_column.missing, True)[rows.source] & parsed.asked[column]
         filled = lacking & (rows.place >= 0)
@@ -150,9 +153,9 @@ def written(
 
 def as_mask(parsed: ParsedTable, data: Any, rows: Rows, was_filled: list[Mask]) -> Any:
     """Return the mask of filled cells, in the same kind of container as the filled ``data``."""
-    cells = np.zeros((parsed.table.width, len(rows.source)), dtype=bool)
+    cells = np.zeros((len(parsed.table.columns), len(rows.source)), dtype=bool)
     cells[[value_column.position for value_column in parsed.value_columns]] = was_filled
-    return parsed.table.marks_like(data, cells.T)
+    return parsed.table.marks_like(data, cells[: parsed.table.width].T)
 
 
 def _with_values(column: pd.Series, where: Mask, values: Any) -> pd.Series:

@@ -25,6 +25,8 @@ CLASSES = {
     "template": "tables.values:Template",
     "options": "tables.options:Options",
     "schema": "tables.schema:Schema",
+    "driver-join": "tables.drivers.table:Join",
+    "driver-alignment": "tables.drivers.alignment:Alignment",
     "grid": "tables.time.grid:Grid",
     "hand": "tables.time.ticks:TimeField",
     "spacing": "tables.timeline:Spacing",

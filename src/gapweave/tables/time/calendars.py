@@ -1,15 +1,20 @@
 """Work out the calendar of a timeline: the local date and time of day at each of its steps, and a little beyond."""
 
-from datetime import tzinfo
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import MAXYEAR, MINYEAR, tzinfo
 
 import numpy as np
 
 from gapweave.core.calendar import Calendar
+from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Indices
 from gapweave.tables.time.grid import Grid
-from gapweave.tables.time.ticks import DAY, MINUTE, WEEK, YEAR, Clock
+from gapweave.tables.time.holidays import holiday_table
+from gapweave.tables.time.ticks import DAY, MINUTE, WEEK, YEAR, Clock, month_of
 from gapweave.tables.time.zones import offsets_at
 from gapweave.tables.timeline import Spacing, Timeline
+from gapweave.tables.wording import spelled
 
 _SLOTS_BEYOND = 400
 # No zone changes its clocks twice in a week, or at other times than a quarter of an hour.
@@ -17,8 +22,23 @@ _QUARTERS_OF_A_WEEK = np.arange(0, WEEK + 1, 15 * MINUTE)
 _ZONES_KNOWN = (-100 * YEAR, 290 * YEAR)
 
 
-def calendar_of(clock: Clock, timeline: Timeline, spacing: Spacing | None = None) -> Calendar:
-    """Return the calendar of a timeline. Where groups keep different clocks, it is that of the longest group."""
+def calendar_of(clock: Clock, timeline: Timeline, holidays: Sequence[str], spacing: Spacing | None = None) -> Calendar:
+    """Return the calendar of a timeline, with these holidays in its years and in the year on either side."""
+    calendar = _without_holidays(clock, timeline, spacing)
+    if not holidays:
+        return calendar
+    if not calendar.dated:
+        raise OptionError(
+            f"{spelled('holidays')} needs dates, but the data goes by {clock.source}. Name a column of dates with "
+            f"{spelled('time')}, or leave it out."
+        )
+    years = np.unique(1970 + month_of(np.unique(calendar.days(timeline.times) // 1) * DAY) // 12)
+    nearby = np.unique(years[:, None] + [-1, 0, 1]).clip(MINYEAR + 1, MAXYEAR - 1)
+    return replace(calendar, holidays=holiday_table(holidays, nearby.tolist()))
+
+
+def _without_holidays(clock: Clock, timeline: Timeline, spacing: Spacing | None) -> Calendar:
+    """Where groups keep different clocks, the calendar is that of the longest group."""
     grid = timeline.grid or Grid(timeline.step)
     if clock.kind != "date":
         return Calendar(grid.calendar if clock.kind == "duration" else ())

@@ -60,7 +60,8 @@ def with_evident_changes(table: Table, others: Sequence[int], group: Indices, cl
                 f"The times {'repeat' if repeating else 'skip'} an hour when the clocks of {region} do, so they were "
                 f"read as local times with daylight saving. If they are not, use {spelled('timezone', 'UTC')}."
             )
-            return replace(clock, offset=local_offsets(clock.wall, group, zone), zone=zone, notes=(*clock.notes, note))
+            offset = local_offsets(clock.wall, group, zone)
+            return replace(clock, offset=offset, zone=zone, zone_is_guess=True, notes=(*clock.notes, note))
     return clock
 
 

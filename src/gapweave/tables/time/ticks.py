@@ -121,6 +121,7 @@ class Clock:
         hands: The columns that were read and their formats, so that other tables can be read alike.
         zone_labels: Each row's zone as the table writes it, if it does.
         years_ahead: In a typical year, how many years later than ``wall`` each row is written.
+        zone_is_guess: Whether the zone was only inferred from the hours that the times skip or repeat.
     """
 
     wall: Floats
@@ -134,6 +135,7 @@ class Clock:
     time_fields: tuple[TimeField, ...] = ()
     zone_labels: pd.Categorical | None = None
     years_ahead: Indices | None = None
+    zone_is_guess: bool = False
 
     @property
     def ticks(self) -> Floats:
