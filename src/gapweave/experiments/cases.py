@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gapweave.core.calendar import Calendar
 from gapweave.core.geometry import Runs
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.experiments import datasets
 
-_HOURLY_CALENDAR = (24.0, 168.0, 8766.0)
+_HOURS_SINCE_1970 = Calendar(periods=(24.0, 168.0, 8766.0), knots=np.array([[0.0, 24.0], [0.0, 1.0]]))
 _MASK_SEED = 0
 
 
@@ -99,7 +100,7 @@ def hiding(complete: Panel, hidden: Mask, window: int = 24, caveat: str = "") ->
 
 def _hourly(table: pd.DataFrame) -> Panel:
     hours = (table.index - pd.Timestamp(0)) / pd.Timedelta(hours=1)
-    return Panel.of_series(table.to_numpy(), hours.to_numpy(), _HOURLY_CALENDAR)
+    return Panel.of_series(table.to_numpy(), hours.to_numpy(), _HOURS_SINCE_1970)
 
 
 def _air_quality(folder: Path | None) -> Case:
