@@ -43,6 +43,7 @@ def reconstruct(
     screen: str | None = None,
     circular: Any = None,
     cumulative: Any = None,
+    totals: Any = None,
     categorical: Any = None,
     using: Any = None,
     holidays: Any = None,
@@ -83,6 +84,8 @@ def reconstruct(
             for weave, gaussian and structural, and ``"off"`` for the baselines and the papers' methods.
         circular: Columns that wrap round at 360, or a mapping to their periods. ``"none"``: there are none.
         cumulative: Registers that only rise, apart from resets. ``"none"``: there are none.
+        totals: What fills must add up to: a mapping from columns to their registers, or a table of ``start``, ``end``
+            (excluded), the ``by`` columns and the totals. An evident pair is found unasked, unless it is ``"none"``.
         categorical: Columns of states, such as modes or codes, to fill with values that occur in them. Text is filled
             only if it is named here, and evident numeric states are found. ``"none"``: there are none.
         using: A table, or a list of tables, of weather, reference stations, prices or plans, at any step or in any

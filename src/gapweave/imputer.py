@@ -26,7 +26,7 @@ from gapweave.pipeline.screening.listing import suspect_counts, suspect_notes
 from gapweave.pipeline.stream_state import StreamState
 from gapweave.pipeline.streaming import CausalFill
 from gapweave.result import Reconstruction
-from gapweave.tables.options import Options, is_array
+from gapweave.tables.options import Options, is_array, is_table_of_totals
 from gapweave.tables.parsing import ParsedTable, read
 from gapweave.tables.wording import listed
 
@@ -77,6 +77,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         screen: str | None = None,
         circular: Any = None,
         cumulative: Any = None,
+        totals: Any = None,
         categorical: Any = None,
         using: Any = None,
         holidays: Any = None,
@@ -93,6 +94,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         self.by, self.groups, self.columns, self.ignore = by, groups, columns, ignore
         self.na, self.mask, self.circular, self.cumulative = na, mask, circular, cumulative
         self.categorical = categorical
+        self.totals = totals
         self.until, self.duplicates = until, duplicates
         self.valid, self.screen = valid, screen
         self.using, self.holidays = using, holidays
@@ -247,6 +249,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         time = self.time if time is None and is_array(self.time) else time
         using = self.using if using is None else using
         beside = {"mask": mask, "time": time, "using": using, "until": self.until}
+        beside["totals"] = self.totals if is_table_of_totals(self.totals) else None
         return {name: value for name, value in beside.items() if value is not None}
 
     def _ready_for(self, X: Any, mask: Any, time: Any, using: Any) -> Fitted:

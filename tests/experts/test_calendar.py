@@ -36,7 +36,8 @@ def test_an_outage_of_a_week_follows_the_kind_of_day_and_the_weather():
     hidden = (table.index >= "2024-01-24") & (table.index < "2024-02-01")
     gappy = table.assign(load=table["load"].mask(hidden))
     error, without = (
-        (gw.fill(gappy, gw.methods.Weave(without=names)) - table)["load"][hidden].abs().mean() for names in ([], "calendar")
+        (gw.fill(gappy, gw.methods.Weave(without=names)) - table)["load"][hidden].abs().mean()
+        for names in ([], "calendar")
     )
     assert error < 0.6 * without
 

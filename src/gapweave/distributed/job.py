@@ -13,11 +13,12 @@ from gapweave.core.blocks import LEAST_CONTEXT
 from gapweave.core.errors import DataError, OptionError
 from gapweave.distributed.chunk import numbering_rows_within
 from gapweave.distributed.graph import TaskGraph
-from gapweave.distributed.pieces import fill_piece
+from gapweave.distributed.pieces import fill_piece, has_totals, report_on_totals
 from gapweave.distributed.plan import PiecePlan
 from gapweave.distributed.reassembly import Reassembly
 from gapweave.distributed.regrouping import PendingChunk, regroup
 from gapweave.distributed.sample import Sample
+from gapweave.distributed.shared_totals import shares_of
 from gapweave.distributed.statistics import KeyColumns, PartitionStatistics
 from gapweave.distributed.stretches import Stretch, margin, stretches_of
 from gapweave.distributed.versions import check_worker_versions
@@ -141,12 +142,20 @@ class DistributedJob:
         cores = regroup(graph, outward, piece_rows)
         stretches = stretches_of(graph, plan, cores, fitted)
 
+        def chunks_of(piece: int, stretch: Stretch) -> tuple[TaskRef | None, TaskRef, TaskRef | None]:
+            before = graph.add(margin, cores[piece - 1], context, 1) if stretch.start > -np.inf else None
+            after = graph.add(margin, cores[piece + 1], context, -1) if stretch.stop < np.inf else None
+            return before, cores[piece], after
+
+        if stretches and has_totals(self.fitted):
+            tasks = (graph.add(report_on_totals, fitted, each, *chunks_of(at, each)) for at, each in stretches.items())
+            shares = shares_of(dict(zip(stretches, graph.compute(tasks), strict=True)))
+            stretches = {piece: replace(each, shares=shares.get(piece)) for piece, each in stretches.items()}
+
         back, counts = [], []
         for piece, partitions in links.groupby("piece")["partition"]:
             stretch, targets = stretches.get(piece, Stretch()), partitions.to_numpy()
-            before = graph.add(margin, cores[piece - 1], context, 1) if stretch.start > -np.inf else None
-            after = graph.add(margin, cores[piece + 1], context, -1) if stretch.stop < np.inf else None
-            both = graph.add(fill_piece, fitted, shared_reassembly, stretch, before, cores[piece], after)
+            both = graph.add(fill_piece, fitted, shared_reassembly, stretch, *chunks_of(piece, stretch))
             if self.fitted.options.insert_rows:
                 targets = reassembly.receiving(targets, stretch.anchors)
             back.append(PendingChunk(graph.add(getitem, both, 0), targets, stats.rows / len(cores)))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from gapweave.core import interpolation
 from gapweave.core.geometry import Neighbours
@@ -10,13 +11,16 @@ from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.distributed.chunk import Chunk, numbering_rows_within
 from gapweave.distributed.counts import PieceCounts
 from gapweave.distributed.reassembly import Reassembly
+from gapweave.distributed.shared_totals import reported, shared_cells, with_shares
 from gapweave.distributed.stretches import Stretch
 from gapweave.methods.simple import Linear, Locf
 from gapweave.pipeline.filling import Fill
 from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.known_totals import KnownTotals
 from gapweave.pipeline.output import Output
 from gapweave.pipeline.prediction import Prediction
 from gapweave.tables import writing
+from gapweave.tables.options import is_table_of_totals
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.wanted import wanted_cells
 
@@ -40,20 +44,13 @@ def fill_piece(
             core, fitted
         )
 
-    first, last = before.tick.min() if before else -np.inf, after.tick.max() if after else np.inf
-    anchors = [each[(each.tick < first) | (each.tick > last)] for each in stretch.anchors]
-    chunk = Chunk.joined(core, *(each for each in (before, after, *anchors) if each)).in_order()
-    with numbering_rows_within("a piece"):
-        parsed = fitted.read(chunk.excerpt(first, last))
-    if any(anchors) and isinstance(fitted.method, Linear | Locf):
-        # These methods use the ends of a gap at any distance. Other methods see a distant anchor as a separate series.
-        parsed = replace(parsed, timeline=replace(parsed.timeline, stretches=parsed.timeline.offsets))
-
+    chunk, parsed = _with_context(fitted, stretch, before, core, after)
     follows, elapsed = _following(parsed)
-    ticks = chunk.tick[follows] + elapsed
-    own = (stretch.start <= ticks) & (ticks < stretch.stop)
+    side = _sides(stretch, chunk.tick[follows] + elapsed)
+    own = side == 0
     cells, skipped = wanted_cells(parsed, fitted.options)
-    fill = _with_straight_shared_gaps(fitted.predict(parsed, Fill((cells & own[:, None], skipped))), own)
+    fill = with_shares(fitted.predict(parsed, Fill((cells & own[:, None], skipped))), stretch.shares, side)
+    fill = _with_straight_shared_gaps(fill, own)
     output = Output(fitted, parsed, fill)
     # A row in a skipped hour is not in the timeline, but may be in the context that a neighbouring piece lent.
     lent = np.append((chunk.tick < stretch.start) | (chunk.tick >= stretch.stop), False)[output.rows.source]
@@ -78,6 +75,51 @@ def fill_piece(
     return reassembly.routed(filled), PieceCounts.of(fill, own, rows, was_filled)
 
 
+def report_on_totals(
+    fitted: Fitted, stretch: Stretch, before: Chunk | None, core: Chunk, after: Chunk | None
+) -> pd.DataFrame:
+    """Describe the piece's part of the known totals that it shares with other pieces."""
+    if np.isnan(core.tick).all():
+        return pd.DataFrame()
+    chunk, parsed = _with_context(fitted, stretch, before, core, after)
+    follows, elapsed = _following(parsed)
+    side = _sides(stretch, chunk.tick[follows] + elapsed)
+    known = KnownTotals.of(parsed, fitted.kinds_in(parsed), fitted.options.totals)
+    # Without insert_rows the absent rows are not wanted, but they have their part of a total.
+    every_row = replace(fitted, options=replace(fitted.options, insert_rows=True))
+    fill = every_row.predict(parsed, Fill((shared_cells(known, side, parsed.panel.columns), {})))
+    estimates = fill.problem.on_timeline(fill.estimates)
+    return pd.concat([reported(parsed, totals, estimates, side) for totals in fill.problem.totals.each])
+
+
+def has_totals(fitted: Fitted) -> bool:
+    return _sums_rows(fitted) or any(kind.by_increments for kind in fitted.kinds)
+
+
+def _sums_rows(fitted: Fitted) -> bool:
+    """Whether readings are added up, so that it matters where the rows before a distant anchor are left out."""
+    return is_table_of_totals(fitted.options.totals) or any(kind.intervals for kind in fitted.kinds)
+
+
+def _with_context(
+    fitted: Fitted, stretch: Stretch, before: Chunk | None, core: Chunk, after: Chunk | None
+) -> tuple[Chunk, ParsedTable]:
+    first, last = before.tick.min() if before else -np.inf, after.tick.max() if after else np.inf
+    anchors = [each[(each.tick < first) | (each.tick > last)] for each in stretch.anchors]
+    chunk = Chunk.joined(core, *(each for each in (before, after, *anchors) if each)).in_order()
+    with numbering_rows_within("a piece"):
+        parsed = fitted.read(chunk.excerpt(first, last))
+    if any(anchors) and isinstance(fitted.method, Linear | Locf) and not _sums_rows(fitted):
+        # These methods use the ends of a gap at any distance. Other methods see a distant anchor as a separate series.
+        parsed = replace(parsed, timeline=replace(parsed.timeline, stretches=parsed.timeline.offsets))
+    return chunk, parsed
+
+
+def _sides(stretch: Stretch, ticks: Floats) -> Floats:
+    """Return -1, 0 or 1 for the times before, in and after the stretch, and NaN for no time."""
+    return np.where(np.isnan(ticks), np.nan, 1.0 * (ticks >= stretch.stop) - (ticks < stretch.start))
+
+
 def _following(parsed: ParsedTable) -> tuple[Indices, Floats]:
     """Return, for each row of the timeline, the table's last row at or before it and the ticks since that row."""
     timeline = parsed.timeline
@@ -96,11 +138,11 @@ def _next_present(parsed: ParsedTable, places: Indices) -> Indices:
 
 
 def _with_straight_shared_gaps(fill: Prediction, own: Mask) -> Prediction:
-    """Fill by straight lines the gaps of cumulative columns that reach into another piece.
+    """Fill by straight lines the gaps that reach into another piece, of registers whose level is modelled.
 
     Two pieces would otherwise fill their halves separately, and the total could fall where they meet.
     """
-    registers = np.array([kind.cumulative for kind in fill.kinds])
+    registers = np.array([kind.cumulative and not kind.by_increments for kind in fill.kinds])
     if own.all() or not registers.any():
         return fill
     panel = fill.parsed.panel

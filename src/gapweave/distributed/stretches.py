@@ -21,11 +21,13 @@ class Stretch:
     Attributes:
         anchors: The rows that hold the nearest reading before and after the stretch, for each group and column. They
             give a gap its true length and end values, without the rows in between.
+        shares: Its part of the known totals that reach into other stretches.
     """
 
     start: float = -np.inf
     stop: float = np.inf
     anchors: tuple[Chunk, ...] = ()
+    shares: pd.DataFrame | None = None
 
 
 def stretches_of(

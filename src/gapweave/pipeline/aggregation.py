@@ -12,9 +12,11 @@ from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.pipeline.fitting import tasks_of
 from gapweave.pipeline.output import Output
+from gapweave.pipeline.screening.listing import SuspectCells
 from gapweave.pipeline.uncertainty import check_level
 from gapweave.tables.kinds import Kind
 from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.register_spans import consumption
 from gapweave.tables.wanted import missing_cells, times_at, with_group_columns
 
 _FREQUENCIES = {"hour": "h", "day": "D", "week": "W-MON", "month": "MS", "quarter": "QS", "year": "YS"}
@@ -30,10 +32,14 @@ def aggregate(output: Output, period: Any, how: str, level: float) -> pd.DataFra
     parsed, columns = output.parsed, np.flatnonzero(output.parsed.asked & [not kind.labelled for kind in output.kinds])
     periods = _Periods.of(parsed, parsed.timeline.expected & (parsed.timeline.future | bool(output.fill)), period)
     output = _with_absent_rows(output)
-    gaps = missing_cells(parsed)
+    gaps, readings = missing_cells(parsed), SuspectCells.of(parsed).restored(parsed.panel.values)
 
     def figures_of(values: Floats) -> Floats:
-        return periods.figures(np.where(output.filled, values, parsed.panel.values), gaps, output.kinds, how)
+        values = np.where(output.filled, values, readings)
+        for column, kind in enumerate(output.kinds):
+            if kind.cumulative and how == "sum":
+                values[:, column] = consumption(parsed.panel.with_values(values), column, kind.resets)
+        return periods.figures(values, gaps, output.kinds, how)
 
     value = figures_of(output.means())
     n = int(np.clip(_DRAWS_IN_THE_TAILS / (1 - level), _FEWEST_DRAWS, _MOST_DRAWS))
@@ -74,13 +80,11 @@ class _Periods:
     Attributes:
         starts: Where each period begins among the ``rows``.
         labels: The time by which each period is known.
-        continues: For each of the rows, whether the timeline has an earlier row of its group.
     """
 
     rows: Indices
     starts: Indices
     labels: pd.Index
-    continues: Mask
 
     @classmethod
     def of(cls, parsed: ParsedTable, counted: Mask, period: Any) -> Self:
@@ -91,7 +95,7 @@ class _Periods:
         else:
             labels = _period_labels(parsed, times, period)
             starts = np.flatnonzero(opens_group | np.append(True, labels[1:] != labels[:-1]))
-        return cls(rows, starts, labels[starts], ~np.isin(rows, parsed.timeline.offsets))
+        return cls(rows, starts, labels[starts])
 
     @property
     def sizes(self) -> Indices:

@@ -48,7 +48,7 @@ class Fill(Task):
         problem = self._problem(fitted, parsed)
         estimates, parts, notes = fitted.fills.predict(problem, _assess)
         refuse_if_not_finite(fitted.method, parts)
-        return Prediction(self, problem, estimates, problem.decoded(problem.on_timeline(estimates)), parts, notes)
+        return Prediction.of(self, problem, estimates, parts, notes)
 
     def distributions(self, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[PredictiveDistribution]:
         return fill_distributions(fitted.method, parts, fitted.options.seed)
@@ -57,7 +57,7 @@ class Fill(Task):
         refuse_if_irregular(fitted.method, parsed)
         wanted, skipped = self.cells or wanted_cells(parsed, fitted.options)
         shown = shown_rows(parsed, fitted.options.insert_rows)
-        return Problem.of(parsed, fitted.kinds_in(parsed), wanted & shown[:, None], skipped)
+        return Problem.of(parsed, fitted.kinds_in(parsed), wanted & shown[:, None], skipped, fitted.options.totals)
 
 
 def _assess(key: int, part: PartModel, panel: Panel, wanted: Mask) -> Assessment:

@@ -15,7 +15,7 @@ from gapweave.pipeline.prediction import Prediction, Task
 from gapweave.pipeline.screening.step import screened, screens
 from gapweave.tables.group_keys import label_text
 from gapweave.tables.kinds import Kind, revised
-from gapweave.tables.options import Options, as_list, is_array
+from gapweave.tables.options import Options, as_list, is_array, is_table_of_totals
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.schema import Schema
 from gapweave.tables.wording import listed, spelled
@@ -87,6 +87,9 @@ class Fitted:
         options = replace(self.options, **changes)
         now, then = vars(options.portable()), vars(self.options)
         differing = {name for name in changes if as_list(now[name]) != as_list(then[name])}
+        if "totals" in changes and is_table_of_totals(options.totals) and not self.causal:
+            # Other periods' bills change nothing that was learned.
+            differing.discard("totals")
         if fixed := sorted(differing - {*self.CHANGEABLE, *["groups"] * (options.groups == self.grouping)}):
             raise OptionError(
                 f"{spelled(fixed[0])} was settled when the model was fitted. Leave it out, or fit a new model."

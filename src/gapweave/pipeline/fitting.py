@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from gapweave.core.errors import OptionError
 from gapweave.methods.base import Method
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.registry import FILLERS, FORECASTERS
@@ -15,7 +16,7 @@ from gapweave.pipeline.screening.step import screened, screens
 from gapweave.pipeline.streaming import CausalFill
 from gapweave.pipeline.transforms.states import with_chains
 from gapweave.tables.kinds import Kind, learn_kinds
-from gapweave.tables.options import Options
+from gapweave.tables.options import Options, says_none
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.schema import Schema
 
@@ -49,10 +50,14 @@ def fit(
         settled: The schema and the kinds, if they were learned from a larger table of which this is a sample.
     """
     filler, forecaster = _methods(method, horizon is not None or any(isinstance(task, Forecast) for task in only_for))
-    kinds, notes = (settled[1], []) if settled else learn_kinds(parsed, options)
+    learning = _without_totals(options) if causal else options
+    kinds, notes = (settled[1], []) if settled else learn_kinds(parsed, learning)
     schema = settled[0] if settled else Schema.of(parsed, kinds, causal)
     if causal and filler.repeats_readings:
-        kinds, notes = learn_kinds(parsed, replace(options, cumulative="none"))
+        kinds, notes = learn_kinds(parsed, replace(learning, cumulative="none"))
+    if isinstance(filler, SimpleRule):
+        # A straight line, or the last value, is meant to go through a register's readings and not its increments.
+        kinds = [kind if kind.intervals else replace(kind, by_increments=False, seldom_read=False) for kind in kinds]
     if isinstance(filler, SimpleRule) or isinstance(forecaster, SimpleRule):
         kinds = [replace(kind, states_by_rule=kind.states is not None) for kind in kinds]
     kinds = with_chains(kinds, parsed.panel, forecaster is not None, causal, options.seed)
@@ -78,6 +83,14 @@ def tasks_of(causal: bool, horizon: int | None) -> list[Task]:
     """Return the forecast, if there is a horizon, and the fill. In that order a bad horizon is refused at once."""
     fill = CausalFill() if causal else Fill()
     return [fill] if horizon is None else [Forecast(horizon), fill]
+
+
+def _without_totals(options: Options) -> Options:
+    if options.totals is not None and not says_none(options.totals):
+        raise OptionError(
+            "totals= does not go with causal=True, since a total is known only after its period. Leave one of them out."
+        )
+    return replace(options, totals="none")
 
 
 def _methods(method: str | Method | Forecaster, forecasts: bool) -> tuple[Method, Forecaster | None]:

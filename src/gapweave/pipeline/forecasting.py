@@ -61,7 +61,7 @@ class Forecast(Task):
             )
         estimates, parts, notes = fitted.forecasts.predict(problem, partial(_assess, fitted))
         notes = fitted.forecasts.arrangement.notes(len(problem.series.labels), fitted.options.groups) + notes
-        return Prediction(self, problem, estimates, problem.decoded(problem.on_timeline(estimates)), parts, notes)
+        return Prediction.of(self, problem, estimates, parts, notes)
 
     def distributions(self, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[PredictiveDistribution]:
         distributions = []
@@ -73,13 +73,13 @@ class Forecast(Task):
 
     def _problem(self, fitted: Fitted, past: ParsedTable) -> Problem:
         if self.cells is not None:
-            return Problem.of(past, fitted.kinds_in(past), self.cells, {})
+            return Problem.of(past, fitted.kinds_in(past), self.cells, {}, fitted.options.totals, ahead=True)
         parsed = with_future(past, self.horizon)
         wanted = (parsed.timeline.future & parsed.timeline.expected)[:, None] & parsed.asked
         if parsed.table.time_columns:
             # Where each row of the user's table is a series, one with no reading stays empty.
             wanted &= observations(parsed.panel)[parsed.panel.group_of_row] > 0
-        return Problem.of(parsed, fitted.kinds_in(past), wanted, {})
+        return Problem.of(parsed, fitted.kinds_in(past), wanted, {}, fitted.options.totals, ahead=True)
 
 
 def _arrangement(problem: Problem, stated: str | None) -> Arrangement:

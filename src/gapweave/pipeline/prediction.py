@@ -2,9 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -60,6 +60,21 @@ class Prediction:
     values: Floats
     parts: list[PartPrediction]
     notes: list[str]
+
+    @classmethod
+    def of(
+        cls, task: "Task", problem: Problem, estimates: Floats, parts: list[PartPrediction], notes: list[str]
+    ) -> Self:
+        """Decode the estimates of a problem's series. The models' spreads settle how known totals are shared out."""
+        on_timeline = problem.on_timeline(estimates)
+        if problem.totals.each:
+            spread, timeline_row = np.full((2, *on_timeline.shape), np.nan), np.flatnonzero(problem.rows)
+            for part in parts:
+                if part.assessment.spread is not None:
+                    row, column = part.locate(part.wanted)
+                    spread[:, timeline_row[row], column] = part.assessment.spread[:, part.wanted]
+            problem = replace(problem, totals=problem.totals.weighted(on_timeline, spread))
+        return cls(task, problem, estimates, problem.decoded(on_timeline), parts, [*notes, *problem.totals.notes])
 
     @property
     def parsed(self) -> ParsedTable:

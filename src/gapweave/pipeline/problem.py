@@ -1,8 +1,8 @@
 """A table as the models see it, and the way back from their estimates to the table's own values."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from gapweave.core import interpolation
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.pipeline.constraints import constrained
 from gapweave.pipeline.grouping import Series
+from gapweave.pipeline.known_totals import KnownTotals
 from gapweave.pipeline.transforms import Transforms
 from gapweave.tables.joined import carried_to_grid
 from gapweave.tables.kinds import Kind
@@ -27,6 +28,7 @@ class Problem:
         rows: Which rows of the parsed table's panel the models see.
         series: Those rows, transformed.
         needed: The cells of the series that the models must estimate.
+        totals: What runs of encoded cells must add up to.
     """
 
     parsed: ParsedTable
@@ -37,20 +39,37 @@ class Problem:
     rows: Mask
     series: Series
     needed: Mask
+    totals: KnownTotals = field(default_factory=KnownTotals, kw_only=True)
 
     @classmethod
-    def of(cls, parsed: ParsedTable, kinds: Sequence[Kind], wanted: Mask, skipped: dict[str, Mask]) -> Self:
-        """Pose the problem to models that see the rows on the grid, on both sides of each gap."""
+    def of(
+        cls,
+        parsed: ParsedTable,
+        kinds: Sequence[Kind],
+        wanted: Mask,
+        skipped: dict[str, Mask],
+        totals: Any,
+        ahead: bool = False,
+    ) -> Self:
+        """Pose the problem to models that see the rows on the grid, on both sides of each gap.
+
+        Args:
+            totals: The option of that name.
+            ahead: Whether it is a forecast, whose models can estimate no rows but the wanted ones.
+        """
         transforms, on_grid = Transforms.of(kinds), parsed.timeline.on_grid
-        encoded = transforms.forward(parsed.panel)
-        needed = transforms.needed(wanted)
+        known = KnownTotals.of(parsed, kinds, totals)
+        encoded = known.worked_out(transforms.forward(parsed.panel))
+        needed = known.needed(transforms.needed(wanted), encoded)
+        if ahead:
+            needed = needed & wanted.any(axis=1, keepdims=True)
         series = rows_on_grid(parsed, _with_joined_columns_on_grid(parsed, encoded, transforms.origins), transforms)
         if not on_grid.all():
             # A gap off the grid is interpolated from its neighbours on it, and shares their error.
             needed = (needed | (np.isnan(encoded.values) & needed[~on_grid].any(axis=0)))[
                 on_grid
             ] & ~series.panel.observed
-        return cls(parsed, transforms, wanted, skipped, encoded, on_grid, series, needed)
+        return cls(parsed, transforms, wanted, skipped, encoded, on_grid, series, needed, totals=known)
 
     @property
     def baseline_name(self) -> str:
@@ -80,7 +99,7 @@ class Problem:
 
         Draws and the ends of intervals are rounded one by one, so they do not ``keep_totals``.
         """
-        panel = self.parsed.panel
+        panel, estimates = self.parsed.panel, self.totals.met(estimates)
         return constrained(self.transforms.inverse(estimates, panel), panel, self.constraints(keep_totals))
 
     def constraints(self, keep_totals: bool) -> Sequence[Kind]:

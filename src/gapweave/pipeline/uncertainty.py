@@ -18,6 +18,7 @@ from gapweave.core.practice import longest_checked
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.prediction import PartPrediction, Prediction
 from gapweave.pipeline.state_uncertainty import StateUncertainty
+from gapweave.pipeline.summed_uncertainty import SummedCells
 
 ERRORS = ["expected_mae", "expected_bias", "linear_mae", "linear_bias"]
 _KEYS = ["column", "length_bin", "checked"]
@@ -43,9 +44,22 @@ class Uncertainty:
         """That of each column of states, which takes the place of the method's own."""
         return StateUncertainty.of(self.fitted, self.prediction)
 
+    @cached_property
+    def summed(self) -> SummedCells | None:
+        """The fills of registers and of columns with known totals, whose uncertainty is read from draws."""
+        return SummedCells.of(self.prediction)
+
+    @cached_property
+    def summed_errors(self) -> Floats:
+        """(4, cell) the ``ERRORS`` of those."""
+        assert self.summed
+        return self.summed.errors(self.draws())
+
     @property
     def is_measured(self) -> bool:
         """Whether the errors can be given without any further fit."""
+        if self.summed:
+            return "summed_errors" in vars(self)
         return "distributions" in vars(self) or all(part.model.calibration for part in self.prediction.parts)
 
     def band(self, level: float) -> tuple[Floats, Floats]:
@@ -61,6 +75,8 @@ class Uncertainty:
             ends[..., column] = transform.interval(ends[..., column], values[:, column], widths, level)
         for each in self.states:
             ends[:, each.rows, each.column] = each.quantile(0.5 - level / 2), each.quantile(0.5 + level / 2)
+        if self.summed:
+            ends[:, *self.summed.cells] = self.summed.band(self.draws(), level)
         return np.minimum(ends[0], values), np.maximum(ends[1], values)
 
     def means(self) -> Floats:
@@ -119,6 +135,12 @@ class Uncertainty:
         for each in self.states:
             own = each.errors().groupby(_KEYS, as_index=False).agg({"cells": "sum"} | dict.fromkeys(ERRORS, "mean"))
             table = pd.concat([table[table["column"] != each.column], own])
+        if self.summed:
+            own = self.summed.described().assign(**dict(zip(ERRORS, self.summed_errors, strict=True)))
+            own = own.groupby(_KEYS, as_index=False).agg({"cells": "sum"} | dict.fromkeys(ERRORS, "mean"))
+            table = pd.concat(
+                [table[~table["column"].isin([each.column for each in self.prediction.problem.totals.each])], own]
+            )
         return table.sort_values(_KEYS, ascending=[True, True, False], ignore_index=True)
 
     @cached_property

@@ -10,6 +10,8 @@ from gapweave.core.geometry import Runs
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.states.chain import StateChain
 from gapweave.tables import angles, registers
+from gapweave.tables.interval_columns import IntervalColumn, stated_pairs
+from gapweave.tables.meters import stated_amounts, with_meters
 from gapweave.tables.options import Options, limits, says_none
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.states import FewValues, commonest_first
@@ -30,7 +32,10 @@ class Kind:
         whole: Whether its fills are whole numbers.
         period: The length of the circle of a circular column, which starts at ``lower``; 0 for any other column.
         cumulative: Whether it only rises, apart from resets.
-        resets: If the resets keep a schedule, the number of steps between them and the time of one.
+        resets: The schedule that the resets keep, if they do.
+        by_increments: Whether the models see a register's increments, and not its level.
+        intervals: The column whose values are those increments, if the table has one.
+        seldom_read: Whether the increments are known only as means over many rows.
         keeps_total: Whether what is lost in rounding one fill is carried to the next.
         decimals: The decimals with which a column of text writes its numbers, unless they are whole.
         fitted_decimals: The decimals that the readings of a fit needed, which a later file may not show. None stands
@@ -48,12 +53,15 @@ class Kind:
     whole: bool = False
     period: float = 0.0
     cumulative: bool = False
-    resets: tuple[float, float] | None = None
+    resets: registers.ResetSchedule | None = None
     keeps_total: bool = False
     decimals: int | None = None
     fitted_decimals: int | None = 0
     stated_bounds: bool = False
     stated_register: bool = False
+    by_increments: bool = False
+    intervals: IntervalColumn | None = None
+    seldom_read: bool = False
     valid: tuple[float, float] = (-np.inf, np.inf)
     states: tuple[float, ...] | None = None
     labelled: bool = False
@@ -72,6 +80,8 @@ def learn_kinds(parsed: ParsedTable, options: Options) -> tuple[list[Kind], list
     bounds = {at: limits(pair) for at, pair in table.by_column(options.bounds, "bounds").items()}
     valid = {at: limits(pair, "valid") for at, pair in table.by_column(options.valid, "valid").items()}
     circular, cumulative = (_stated(parsed, getattr(options, name), name) for name in ("circular", "cumulative"))
+    cumulative |= {parsed.value_columns[column].position: True for column in stated_pairs(parsed, options.totals)}
+    summed = stated_amounts(parsed, options.totals)
     categorical = _stated_states(parsed, options, {*circular, *cumulative})
     kinds = []
     guessed: dict[tuple[str, str], list[str]] = {}
@@ -83,7 +93,7 @@ def learn_kinds(parsed: ParsedTable, options: Options) -> tuple[list[Kind], list
             continue
         period = angles.stated_period(circular[at], seen) if at in circular else 0.0
         rises, guess, few = at in cumulative, None, None
-        if len(seen) and not period and not rises:
+        if len(seen) and not period and not rises and column not in summed:
             if not says_none(options.circular) and (period := angles.evident_period(panel, column, name)):
                 guess = "circular", f"a direction that wraps round every {period:.4g}"
             elif not says_none(options.cumulative) and (rises := registers.is_register(panel, column, name)):
@@ -105,15 +115,15 @@ def learn_kinds(parsed: ParsedTable, options: Options) -> tuple[list[Kind], list
         if at in valid:
             lower, upper = np.clip([kind.lower, kind.upper], *valid[at]).tolist()
             kind = replace(kind, lower=lower, upper=upper, valid=valid[at])
-        resets = registers.reset_schedule(panel, column) if rises else None
         keeps_total = options.estimate == "mean" and not rises
-        kind = replace(kind, cumulative=rises, resets=resets, keeps_total=keeps_total, decimals=value_column.decimals)
+        kind = replace(kind, cumulative=rises, keeps_total=keeps_total, decimals=value_column.decimals)
         kinds.append(replace(kind, stated_bounds=at in bounds, stated_register=at in cumulative))
     notes = [
         f"Filled as {description}: {listed(labels)}. If that is wrong, use {spelled(option, 'none')}."
         for (option, description), labels in guessed.items()
     ]
-    return kinds, notes
+    kinds, on_meters = with_meters(parsed, kinds, options.totals)
+    return kinds, notes + on_meters
 
 
 def _described(few: FewValues, value_column: ValueColumn) -> tuple[str, str] | None:
@@ -147,6 +157,7 @@ def bound_notes(parsed: ParsedTable, kinds: Sequence[Kind], fills: Floats, wante
         if (
             kind.period
             or kind.cumulative
+            or kind.by_increments
             or kind.states is not None
             or not len(values := fills[wanted[:, column], column])
         ):
@@ -239,6 +250,6 @@ def revised(kinds: Sequence[Kind], panel: Panel) -> list[Kind]:
         if kind.period and (panel.values[:, column] < 0).any():
             kind = replace(kind, lower=-kind.period / 2, upper=kind.period / 2)
         if kind.cumulative and not kind.stated_register and registers.is_refuted(panel, column):
-            kind = replace(kind, cumulative=False, resets=None)
+            kind = replace(kind, cumulative=False, resets=None, intervals=None)
         kept.append(kind)
     return kept

@@ -1,7 +1,7 @@
 """The keywords that all public functions share, and those checks on them that need no data."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from numbers import Integral, Real
@@ -37,6 +37,7 @@ class Options:
     screen: str | None = None
     circular: Any = None
     cumulative: Any = None
+    totals: Any = None
     categorical: Any = None
     using: Any = None
     holidays: Any = None
@@ -81,6 +82,8 @@ class Options:
 def _plain(value: Any) -> Any:
     if isinstance(value, timedelta | np.timedelta64 | pd.offsets.Tick):
         return str(pd.Timedelta(value))
+    if hasattr(value, "columns"):
+        return {_plain(name): _plain(value[name]) for name in value.columns}
     if isinstance(value, Mapping):
         return {_plain(key): _plain(part) for key, part in value.items()}
     if isinstance(value, Iterable) and not isinstance(value, str | bytes):
@@ -97,6 +100,15 @@ def is_array(time: object) -> bool:
 def says_none(value: object) -> bool:
     """Whether an option is False or ``"none"``, which turns off what would otherwise be guessed."""
     return value is False or (isinstance(value, str) and value.lower() == "none")
+
+
+def names_registers(totals: object) -> bool:
+    """Whether ``totals=`` maps columns to their registers. A saved table of totals is a mapping to lists."""
+    return isinstance(totals, Mapping) and all(isinstance(name, Hashable) for name in totals.values())
+
+
+def is_table_of_totals(totals: object) -> bool:
+    return not (totals is None or says_none(totals) or names_registers(totals))
 
 
 def as_list(value: Any) -> list[Any]:

@@ -11,7 +11,7 @@ from gapweave.core.panel import Indices, Mask
 from gapweave.tables.conditions import mask_sources
 from gapweave.tables.labels import labelled_column
 from gapweave.tables.missing import with_missing_marked
-from gapweave.tables.options import Options, says_none
+from gapweave.tables.options import Options, names_registers, says_none
 from gapweave.tables.roles import Role, presence_marks, roles_of
 from gapweave.tables.table import Table, is_number, is_text, spread_sample
 from gapweave.tables.time.ticks import Clock
@@ -47,6 +47,8 @@ def select_columns(table: Table, positions: Sequence[int], group: Indices, clock
             f"{spelled('categorical')} names {table.labels(clash)}, which is the time, a group or ignored."
         )
     named = {*chosen, *states, *_named_by(table, options, "circular"), *_named_by(table, options, "cumulative")}
+    if names_registers(options.totals):
+        named.update(table.find([*options.totals, *options.totals.values()], "totals"))
     roles = roles_of(table, [at for at in positions if at not in named], group, clock)
     # A model that has seen only the cells that passed a filter would extrapolate along the column that filtered them.
     sources = [at for at in mask_sources(table, options.mask) if at in positions and at not in {*roles, *named}]

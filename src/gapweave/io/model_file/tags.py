@@ -18,6 +18,8 @@ CLASSES = {
     "scatter": "core.scatter:SpreadModel",
     "precedent": "tables.codes:FittedRange",
     "arrangement": "pipeline.grouping:Arrangement",
+    "interval-column": "tables.interval_columns:IntervalColumn",
+    "reset-schedule": "tables.registers:ResetSchedule",
     "kind": "tables.kinds:Kind",
     "state-chain": "core.states.chain:StateChain",
     "state-evidence": "core.states.evidence:Evidence",

@@ -25,8 +25,16 @@ def _fitted_by_parts(old: Node) -> Node:
     return kept.changed(fills=fills, complete=True)
 
 
+def _kind_with_schedule(old: Node) -> Node:
+    """Format 1 gave a register's resets as a pair of numbers, which counted steps."""
+    if resets := old.fields.get("resets"):
+        return old.changed(resets=Node("reset-schedule", {"every": resets[0], "phase": resets[1]}))
+    return old
+
+
 FROM_FORMAT_1: dict[str, Callable[[Node], Any]] = {
     "fitted": _fitted_by_parts,
+    "kind": _kind_with_schedule,
     "schema": lambda old: old.renamed(hands="time_fields"),
     "template": lambda old: old.renamed(precedent="fitted_range"),
     **method_upgrades.FROM_FORMAT_1,

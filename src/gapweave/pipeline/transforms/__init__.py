@@ -11,7 +11,8 @@ from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.pipeline.past import Past
 from gapweave.pipeline.transforms.angles import Angle
 from gapweave.pipeline.transforms.base import Transform
-from gapweave.pipeline.transforms.registers import Register, RegisterRate
+from gapweave.pipeline.transforms.register_levels import RegisterLevel
+from gapweave.pipeline.transforms.registers import CausalIncrements, Increments
 from gapweave.pipeline.transforms.states import States
 from gapweave.tables.kinds import Kind
 
@@ -39,9 +40,11 @@ class Transforms:
             elif kind.period:
                 each.append(Angle(column, kind))
             elif kind.cumulative and causal_floors is not None:
-                each.append(RegisterRate(column, kind, causal_floors[column]))
+                each.append(CausalIncrements(column, kind, causal_floors[column]))
+            elif kind.by_increments and causal_floors is None:
+                each.append(Increments(column, kind))
             elif kind.cumulative:
-                each.append(Register(column, kind))
+                each.append(RegisterLevel(column, kind))
         return cls(kinds, each)
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The transforms of a register."""
+"""The transform of a register, which is modelled by its increments."""
 
 from dataclasses import dataclass
 
@@ -8,24 +8,38 @@ from gapweave.core.panel import Floats, Panel
 from gapweave.pipeline.past import Past
 from gapweave.pipeline.transforms.base import Transform
 from gapweave.tables import registers
+from gapweave.tables.register_spans import Spans
 
 _SHORTEST_FOR_A_RATE = 0.1
 
 
-class Register(Transform):
-    """A register is modelled without its resets, and its fills rise from one reading to the next."""
+class Increments(Transform):
+    """The models see the rise per step, and their estimates of it are added up from the readings.
+
+    ``pipeline.totals`` has made them add up to the next reading by then.
+    """
+
+    def spans(self, panel: Panel) -> Spans:
+        return Spans.of(panel, self.column, self.kind.resets, self.kind.cumulative)
 
     def forward(self, panel: Panel, past: Past | None) -> Floats:
-        lost = registers.lost_in_resets(registers.in_cycles(panel, self.kind.resets), self.column)
-        return (panel.values[:, self.column] + lost)[:, None]
+        rates = np.full((panel.rows, 1), np.nan)
+        # Beside its intervals a register tells the models nothing more, and would give their practice gaps away.
+        if not self.kind.intervals:
+            spans = self.spans(panel)
+            shown = ((spans.sizes == 1) | self.kind.seldom_read) & (spans.durations >= _SHORTEST_FOR_A_RATE)
+            rates[spans.ends[shown], 0] = (spans.rise / spans.durations)[shown]
+        return rates
 
     def inverse(self, encoded: Floats, panel: Panel, past: Past | None) -> Floats:
-        return registers.rising(encoded[:, 0], registers.in_cycles(panel, self.kind.resets), self.column)
+        spans = self.spans(panel)
+        is_read = np.logical_or.reduceat(~np.isnan(panel.values[:, self.column]), panel.offsets[:-1])
+        return np.where(is_read[panel.group_of_row], spans.levels(encoded[:, 0] * spans.steps), np.nan)
 
 
 @dataclass(frozen=True)
-class RegisterRate(Transform):
-    """A causal fill cannot see a register's next reading, so it models the rate and counts on from the last reading.
+class CausalIncrements(Transform):
+    """The same without later rows: no next reading is met, and a fault is known only once the register is back.
 
     Attributes:
         floor: The fill before the first reading.
@@ -41,9 +55,13 @@ class RegisterRate(Transform):
         last = past.latest(f"rate {self.column}", _with_readings(level, time), strictly_before=True)
         elapsed = time - last[:, 1:]
         restarted = registers.is_reset(last[:, :1], level)
+        fell_from = past.latest(f"fell from {self.column}", np.where(restarted, last[:, :1], np.nan))
+        was_offline = (last[:, :1] == 0) & (level >= fell_from)
         if schedule := self.kind.resets:
-            restarted |= _cycle(time, schedule) != _cycle(last[:, 1:], schedule)
-        elapsed[restarted | (elapsed < _SHORTEST_FOR_A_RATE)] = np.nan
+            restarted |= np.not_equal(
+                *(np.floor(schedule.cycles(each, panel.calendar)) for each in (time, last[:, 1:]))
+            )
+        elapsed[restarted | was_offline | (elapsed < _SHORTEST_FOR_A_RATE)] = np.nan
         return (level - last[:, :1]) / elapsed
 
     def inverse(self, encoded: Floats, panel: Panel, past: Past | None) -> Floats:
@@ -56,9 +74,9 @@ class RegisterRate(Transform):
         only_rises = self.kind.stated_register | (counts[:, :1] <= registers.MOST_SLIPS * counts[:, 1:])
         rates = np.where(only_rises, np.maximum(rates, 0), rates)
         if schedule := self.kind.resets:
-            since_reset = (time - schedule[1]) % schedule[0] + 1
-            restarts = np.isnan(level) & (_cycle(time, schedule) != _cycle(previous, schedule))
-            level = np.where(restarts, rates * since_reset, level)
+            now, then, step_on = (schedule.cycles(each, panel.calendar) for each in (time, previous, time + 1))
+            since_reset = np.divide(now % 1, step_on - now, out=np.zeros_like(now), where=step_on > now) + 1
+            level = np.where(np.isnan(level) & (np.floor(now) != np.floor(then)), rates * since_reset, level)
         risen = past.total(name + "risen", rates * elapsed)
         start, risen_by_then = np.hsplit(past.latest(name + "start", _with_readings(level, risen)), 2)
         counted = (start + (risen - risen_by_then))[:, 0]
@@ -68,7 +86,3 @@ class RegisterRate(Transform):
 def _with_readings(level: Floats, beside: Floats) -> Floats:
     """Return both as two columns, which are empty where there is no reading."""
     return np.hstack([level, np.where(np.isnan(level), np.nan, beside)])
-
-
-def _cycle(times: Floats, schedule: tuple[float, float]) -> Floats:
-    return (times - schedule[1]) // schedule[0]
