@@ -136,11 +136,14 @@ def _without_stated(
     table: Table, value_column: ValueColumn, mask: Mask | None, stated: Sequence[Any], valid: tuple[float, float] | None
 ) -> ValueColumn:
     """Return the measure with gaps where the ``mask``, the ``stated`` codes or the ``valid`` limits say so."""
-    missing = np.zeros(table.rows, dtype=bool) if mask is None else mask.copy()
+    missing = np.zeros(table.rows, dtype=bool)
     if value_column.labels is not None:
         value_column, stated = without_missing_labels(value_column, stated), ()
     for code in _numbers_among(stated):
         missing |= codes.matches(value_column.values, code)
+    if mask is not None:
+        value_column = replace(value_column, masked=np.flatnonzero(mask & ~missing & ~np.isnan(value_column.values)))
+        missing |= mask
     if valid and not value_column.labels:
         lower, upper = (as_stored(limit, table.columns[value_column.position]) for limit in valid)
         if len(rows := np.flatnonzero(((value_column.values < lower) | (value_column.values > upper)) & ~missing)):

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from gapweave.core.panel import Floats, Mask
+from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.core.rounding import LARGEST_EXACT
 from gapweave.tables.codes import FittedRange
 from gapweave.tables.suspects import Suspects
@@ -41,6 +41,7 @@ class ValueColumn:
         notation: How a column of text writes its numbers, as a format such as ".2f"; empty for any other column.
         codes: The numbers that were recognised in it as codes for a missing value.
         boolean: Whether the column holds True and False.
+        masked: The rows of the table whose readings ``mask=`` took out of the ``values``.
         suspects: The readings that were taken out of the ``values`` as invalid or suspect.
         labels: For text or categories that are read as states, the label that each of the ``values`` stands for.
     """
@@ -56,6 +57,7 @@ class ValueColumn:
     boolean: bool = False
     suspects: Suspects | None = None
     labels: Mapping[float, str] | None = None
+    masked: Indices | None = None
 
     @property
     def missing(self) -> Mask:

@@ -51,6 +51,13 @@ class SuspectCells:
         values[self.row[self.kept], self.column[self.kept]] = self.reading[self.kept]
         return values
 
+    def run_starts(self, group: Indices, trusted: Mask) -> Indices:
+        """Return where each run begins among these cells, given their groups and the (row, column) trusted readings."""
+        if not len(self.row):
+            return self.row
+        trusted_before = np.cumsum(trusted, axis=0)[self.row, self.column]
+        return np.flatnonzero(np.diff([self.column, group, self.reason, trusted_before], prepend=-1).any(axis=0))
+
 
 def suspect_runs(parsed: ParsedTable, columns: Mask | None = None) -> pd.DataFrame:
     """List the runs of readings that are suspect for one reason. A gap does not end a run, but a good reading does."""
@@ -58,8 +65,8 @@ def suspect_runs(parsed: ParsedTable, columns: Mask | None = None) -> pd.DataFra
     expected = cells.expected
     if np.isnan(expected).any():
         expected = np.where(np.isnan(expected), interpolation.linear(panel, np.nan)[cells.row, cells.column], expected)
-    group, trusted = panel.group_of_row[cells.row], np.cumsum(panel.observed, axis=0)[cells.row, cells.column]
-    first = np.flatnonzero(np.diff([cells.column, group, cells.reason, trusted], prepend=-1).any(axis=0))
+    group = panel.group_of_row[cells.row]
+    first = cells.run_starts(group, panel.observed)
     length = np.diff(first, append=len(group))
     miss = np.nan_to_num(np.abs(cells.reading - expected))
     worst = np.lexsort((-miss, np.repeat(first, length)))[first]
