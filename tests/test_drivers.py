@@ -95,6 +95,16 @@ def test_a_direction_is_interpolated_the_short_way_round():
     assert np.abs((found - np.arange(479) * 7 + 180) % 360 - 180).max() < 0.5
 
 
+def test_a_state_is_carried_forward():
+    sky = pd.Series(list("abcdefgh") * 20, HOURS[::3], name="sky")
+    np.testing.assert_array_equal(aligned(meter(), sky, categorical="sky"), np.arange(480) // 3 % 8)
+
+
+def test_a_rare_promotion_is_not_screened():
+    promotion = weather(HOURS).where(HOURS[9] != HOURS, 1234.5)
+    assert gw.reconstruct(meter(), "linear", using=promotion, screen="keep").suspect_runs.empty
+
+
 def test_drivers_inform_the_fill_and_are_never_returned_or_counted():
     truth, driver = meter(), weather(HOURS.shift(-7, "min")[::2])
     table = with_gap(truth).drop(HOURS[300:303]).reset_index()
@@ -132,6 +142,7 @@ def test_options_that_name_columns_reach_the_other_table():
         (weather(HOURS).shift(400, "D"), "do not overlap"),
         (weather(HOURS).rename("load"), "a name of its own"),
         (weather(HOURS).tz_localize("UTC"), "timezone="),
+        (weather(HOURS[:1]), "shows no step"),
         (weather(HOURS).to_numpy(), "aligned by time"),
         ([weather(HOURS), "weather.csv"], "Table 2 in using="),
         (pd.concat({"x": weather(HOURS), "y": weather(HOURS)}, names=["station"]), "told apart by 'station'"),
@@ -218,7 +229,11 @@ def test_a_joined_table_is_filled_from_its_other_source_and_does_not_understate_
     error = np.abs(result.data.load[truth.index] - truth)[GAP].mean()
     assert error < 0.2
     assert np.abs(result.data.temperature - weather(table.index))[3:-3].max() < 0.02
-    assert result.by_column.expected_mae["load"] > error / 2
+    assert min(result.by_column.expected_mae["load"], result.expected_mae) > error / 2
+
+
+def test_compare_hides_gaps_like_the_real_ones_of_a_joined_table():
+    assert gw.compare(joined_table()[1], "linear", columns="load", rounds=1)["mae"].item() > 0.5
 
 
 def test_a_model_of_a_joined_table_serves_later_ones(tmp_path):

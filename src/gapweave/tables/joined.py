@@ -139,6 +139,14 @@ def _keep(distances: Floats, step: float) -> bool:
     return bool((np.abs(in_steps - np.maximum(in_steps.round(), 1)) < _STEADY).mean() >= _LEAST_STEADY_SHARE)
 
 
+def real_gaps(panel: Panel, column_steps: Sequence[float]) -> Mask:
+    """Mark the missing cells, but for those of a joined table that merely lie between a column's regular readings."""
+    if not column_steps:
+        return ~panel.observed
+    steps = np.pad(column_steps, (0, panel.columns - len(column_steps)))
+    return ~carried_to_grid(panel, np.ones(panel.rows, dtype=bool), np.where(steps > 0, steps, 1)).observed
+
+
 def carried_to_grid(panel: Panel, on_grid: Mask, steps: Floats) -> Panel:
     """Give the rows on the grid a value of each column that has ``steps`` of its own, where that has no real gap."""
     values = panel.values.copy()

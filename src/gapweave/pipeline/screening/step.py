@@ -34,6 +34,8 @@ def screened(
 
 def without_suspects(parsed: ParsedTable, options: Options, reasons: Indices, expected: Floats) -> ParsedTable:
     """Hide the cells of the panel that have a reason. They become gaps only if the options ask to replace them."""
+    # A plan that is held looks stuck, and a promotion looks like a spike.
+    reasons = reasons * ~parsed.is_driver
     value_columns = list(parsed.value_columns)
     for column in np.flatnonzero(reasons.any(axis=0)):
         own = value_columns[column]

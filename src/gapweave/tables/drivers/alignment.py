@@ -7,6 +7,7 @@ import numpy as np
 
 from gapweave.core.panel import Floats, Panel
 from gapweave.tables.drivers.periods import Periods
+from gapweave.tables.kinds import Kind
 from gapweave.tables.time import resampling
 from gapweave.tables.time.resampling import LONGEST_IRREGULAR, LONGEST_REGULAR
 
@@ -23,19 +24,20 @@ class Alignment:
 
     Attributes:
         how: A finer driver is averaged over each row's step. A plan for whole days, or a setting with a few values, is
-            held until its next reading. Any other driver is interpolated.
+            held until its next reading. A state is carried forward, since it has no mean. Any other driver is
+            interpolated.
         step: The usual distance of its readings, in ticks.
         regular: Whether they keep to that step.
         period: The length of the circle if it is an angle, and otherwise 0.
     """
 
-    how: Literal["averaged", "held", "interpolated"]
+    how: Literal["averaged", "held", "carried", "interpolated"]
     step: float
     regular: bool
     period: float = 0.0
 
     @classmethod
-    def of(cls, panel: Panel, column: int, source: Periods, target: Periods, period: float) -> Self:
+    def of(cls, panel: Panel, column: int, source: Periods, target: Periods, kind: Kind) -> Self:
         """Choose for a column of the panel whose rows are the ``source``."""
         seen = np.flatnonzero(panel.observed[:, column])
         apart = np.diff(panel.times[seen])[np.diff(panel.group_of_row[seen]) == 0]
@@ -44,10 +46,12 @@ class Alignment:
         step = float(steps * source.step)
         settings = len(np.unique(panel.values[seen, column]))
         is_setting = settings <= min(_MOST_SETTINGS, len(seen) / _READINGS_PER_SETTING)
+        if kind.labelled or (kind.states is not None and settings > 2):
+            return cls("carried", step, source.regular)
         if target.regular and step * LONGEST_REGULAR <= target.step:
-            return cls("averaged", step, source.regular, period)
+            return cls("averaged", step, source.regular, kind.period)
         is_held = steps == 1 and (source.whole_days or is_setting)
-        return cls("held" if is_held else "interpolated", step, source.regular, period)
+        return cls("held" if is_held else "interpolated", step, source.regular, kind.period)
 
     def applied(self, source: Periods, values: Floats, target: Periods, early: float, causal: bool) -> Floats:
         """Return the driver of one group at the target's rows.
@@ -63,7 +67,9 @@ class Alignment:
             return np.full(len(target.stamps), np.nan)
 
         def resampled(series: Floats) -> Floats:
-            return self._from_the_past(source, series, target) if causal else self._any(source, series, target, early)
+            if causal or self.how == "carried":
+                return self._from_the_past(source, series, target)
+            return self._from_both_sides(source, series, target, early)
 
         if not self.period:
             return resampled(values)
@@ -76,7 +82,7 @@ class Alignment:
         """The greatest distance between readings that is no gap."""
         return self.step * (LONGEST_REGULAR if self.regular else LONGEST_IRREGULAR)
 
-    def _any(self, source: Periods, values: Floats, target: Periods, early: float) -> Floats:
+    def _from_both_sides(self, source: Periods, values: Floats, target: Periods, early: float) -> Floats:
         seen = ~np.isnan(values)
         if self.how == "interpolated":
             near = min(self.step, target.step) / 2

@@ -19,7 +19,7 @@ from gapweave.tables.time.ticks import duration_text
 from gapweave.tables.values import ValueColumn
 from gapweave.tables.wording import counted, listed, quoted, spelled
 
-_NAMING_OPTIONS = ("ignore", "na", "circular", "cumulative", "categorical")
+_NAMING_OPTIONS = ("ignore", "na", "valid", "circular", "cumulative", "categorical")
 _WINDOWS = {0.0: "from", 0.5: "around", 1.0: "up to"}
 
 
@@ -33,12 +33,11 @@ def read_with_drivers(data: Any, options: Options, causal: bool) -> ParsedTable:
         with _naming(name):
             own_options = _for_drivers(options, names[name], [str(parsed.table.name(at)) for at in parsed.by])
             own = _read_drivers(table, own_options, parsed)
-            periods = [kind.period for kind in learn_kinds(own, own_options)[0]]
-        drivers.append(DriverTable.of(name, own, parsed, periods, causal))
+            kinds = learn_kinds(own, own_options)[0]
+        drivers.append(DriverTable.of(name, own, parsed, kinds, causal))
         drivers[-1].refuse_if_unrelated(parsed)
     _refuse_clashes(parsed, drivers)
-    joined = _appended(parsed, drivers)
-    return replace(joined, notes=[*joined.notes, *_notes(joined)])
+    return _appended(parsed, drivers)
 
 
 def reread_with_drivers(schema: Schema, data: Any, options: Options, resumption: Resumption | None) -> ParsedTable:
@@ -63,8 +62,7 @@ def reread_with_drivers(schema: Schema, data: Any, options: Options, resumption:
         # A stream goes on while the feed of its drivers is down.
         if not schema.causal:
             drivers[-1].refuse_if_unrelated(parsed)
-    joined = _appended(parsed, drivers)
-    return replace(joined, notes=[*joined.notes, *_notes(joined)])
+    return _appended(parsed, drivers)
 
 
 def _named_tables(using: Any) -> dict[str, Any]:
@@ -114,6 +112,9 @@ def _choosing(options: Options, names: set[str], among: bool) -> dict[str, Any]:
         setting = getattr(options, option)
         if isinstance(setting, Mapping):
             setting = {name: value for name, value in setting.items() if (str(name) in names) == among}
+        elif option == "valid":
+            # One range for all columns is meant for the data's own.
+            setting = None if among else setting
         elif option != "na" and setting is not True and not says_none(setting):
             setting = [name for name in as_list(setting) if (str(name) in names) == among] or None
         chosen[option] = setting
@@ -128,6 +129,8 @@ def _read_drivers(table: Any, options: Options, data: ParsedTable) -> ParsedTabl
         if options.time_format is None:
             raise
         own = read(table, replace(options, time_format=None))
+    if own.panel.sizes.max() == 1:
+        raise DataError("One time shows no step, so there is no telling how long its values hold. Give more rows.")
     shared = {str(data.table.name(at)) for at in data.by}
     if foreign := [at for at in own.by if str(own.table.name(at)) not in shared]:
         raise DataError(
@@ -166,13 +169,14 @@ def _appended(parsed: ParsedTable, drivers: Sequence[DriverTable]) -> ParsedTabl
     for name, column in zip((name for each in drivers for name in _driver_names(each)), values.T, strict=True):
         value_columns.append(ValueColumn(len(table.columns), np.append(column, np.nan)[parsed.place]))
         table.columns.append(pd.Series(value_columns[-1].values, name=name))
-    return replace(
+    joined = replace(
         parsed,
         value_columns=value_columns,
         asked=np.append(parsed.asked, np.zeros(values.shape[1], dtype=bool)),
         panel=panel.with_values(np.hstack([panel.values, values])),
         drivers=tuple(drivers),
     )
+    return replace(joined, notes=[*parsed.notes, *_notes(joined)])
 
 
 def _notes(parsed: ParsedTable) -> Iterator[str]:
@@ -185,13 +189,15 @@ def _notes(parsed: ParsedTable) -> Iterator[str]:
             manner = {
                 "averaged": f"averaged over the step {_WINDOWS[1.0 if join.causal else join.early]} each row's time",
                 "held": "each holding until the next is due",
+                "carried": "carried forward",
                 "interpolated": "carried forward" if join.causal else "interpolated to the rows' times",
             }[alignment.how]
             by_manner.setdefault(f"readings {step} apart, {manner}", []).append(parsed.label(next(columns)))
         parts = "; ".join(f"{listed(labels)} ({manner})" for manner, labels in by_manner.items())
         matched = f", matched by {listed(map(quoted, join.by))}" if join.by else ", for all groups" * bool(parsed.by)
         yield f"{drivers.name} gave {parts}{matched}."
-        yield from (f"{drivers.name}: {note}" for note in drivers.parsed.notes if "irregular" not in note)
+        own = drivers.parsed
+        yield from (f"{drivers.name}: {note}" for note in own.notes if note not in own.timeline.notes)
         if len(lacking := np.flatnonzero(drivers.matching_groups(parsed) < 0)):
             yield f"{drivers.name} has no rows for {listed(map(parsed.group_label, lacking), len(lacking))}."
     absent = np.isnan(parsed.panel.values[parsed.timeline.expected]).mean(axis=0) * parsed.is_driver

@@ -10,6 +10,7 @@ from gapweave.core.panel import Floats, Indices
 from gapweave.tables.drivers.alignment import Alignment
 from gapweave.tables.drivers.periods import Periods, has_whole_days
 from gapweave.tables.group_keys import labels_at
+from gapweave.tables.kinds import Kind
 from gapweave.tables.time.ticks import DAY
 from gapweave.tables.wording import listed, spelled
 
@@ -53,11 +54,11 @@ class DriverTable:
     join: Join
 
     @classmethod
-    def of(cls, name: str, own: "ParsedTable", data: "ParsedTable", periods: list[float], causal: bool) -> Self:
-        """Settle how the table is joined to the data. ``periods`` are those of its angles, and else 0."""
+    def of(cls, name: str, own: "ParsedTable", data: "ParsedTable", kinds: list[Kind], causal: bool) -> Self:
+        """Settle how the table is joined to the data. ``kinds`` are those of its own columns."""
         in_utc = _compared_in_utc(name, own, data)
         source, target = Periods.of(own, in_utc), Periods.of(data, in_utc)
-        alignments = tuple(Alignment.of(own.panel, at, source, target, period) for at, period in enumerate(periods))
+        alignments = tuple(Alignment.of(own.panel, at, source, target, kind) for at, kind in enumerate(kinds))
         by = tuple(str(own.table.name(at)) for at in own.by)
         table = cls(name, own, Join(alignments, by, in_utc, causal=causal))
         grid = data.timeline.grid

@@ -14,6 +14,7 @@ from gapweave.core.panel import Indices
 from gapweave.tables.wording import listed, spelled
 
 _PLACE = re.compile(r"[A-Z]{2,5}(-.+)?")
+_FULL_DATE = re.compile(r"\d{4}-\d\d?-\d|\d{8}")
 _EPOCH = date(1970, 1, 1)
 # Codes stay small enough to be exact in single precision.
 _CODE_OF_PLAIN_DATES, _MOST_CODES = 1, 2**23
@@ -35,7 +36,7 @@ def _entry(given: Any) -> str:
     if isinstance(given, str) and _PLACE.fullmatch(given.strip().upper()):
         country, dash, region = given.strip().partition("-")
         return country.upper() + dash + (region.upper() if len(region) <= 3 else region)
-    if isinstance(given, str | date | np.datetime64):
+    if isinstance(given, date | np.datetime64) or (isinstance(given, str) and _FULL_DATE.match(given)):
         day = pd.to_datetime(given, format="ISO8601", errors="coerce")
         if not pd.isna(day):
             return day.date().isoformat()
