@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gapweave.core.panel import Panel
+from gapweave.core.panel import Indices, Panel
 
 LEAST_CONTEXT = 400
 """The fewest rows that a fill reads on each side of a block."""
@@ -18,6 +18,15 @@ def sample(panel: Panel, rows: int, stretches: int = 4) -> Panel:
     """About ``rows`` rows, as evenly spread stretches that together hold a fair part of every column."""
     if panel.rows <= rows:
         return panel
+    chosen = sampled_rows(panel, rows, stretches)
+    runs = np.split(chosen, np.flatnonzero(np.diff(chosen) > 1) + 1)
+    return Panel.joined([panel.stretch(slice(run[0], run[-1] + 1)) for run in runs])
+
+
+def sampled_rows(panel: Panel, rows: int, stretches: int = 4) -> Indices:
+    """Return the rows of the panel that make up its ``sample``."""
+    if panel.rows <= rows:
+        return np.arange(panel.rows)
     stretches = max(stretches, min(len(panel.sizes), rows // min(int(panel.sizes.max()), _AMPLE_ROWS), 64))
     length = rows // stretches
     chosen = np.zeros(panel.rows, dtype=bool)
@@ -27,8 +36,7 @@ def sample(panel: Panel, rows: int, stretches: int = 4) -> Panel:
         if (column & chosen).sum() <= min(column.sum(), length) // 4:
             middle = np.flatnonzero(column)[column.sum() // 2]
             chosen[max(middle - length // 2, 0) : middle + length // 2 + 1] = True
-    edges = np.flatnonzero(np.diff(chosen, prepend=False, append=False)).tolist()
-    return Panel.joined([panel.stretch(slice(*ends)) for ends in zip(edges[::2], edges[1::2], strict=True)])
+    return np.flatnonzero(chosen)
 
 
 class Block(NamedTuple):

@@ -114,6 +114,10 @@ class Calibration:
         tilt = np.clip(np.divide(missed, size, out=np.zeros(columns), where=size > 0), -0.5, 0.5)
         return replace(self, lean=self.lean * [1 - tilt, 1 + tilt])
 
+    def of_sample(self, rows: Indices) -> Self:
+        """Number the practice cells by the rows of the whole panel, given the rows of the sample that they were in."""
+        return replace(self, practice=replace(self.practice, row=rows[self.practice.row])) if self.practice else self
+
     def widened(self, factor: float) -> Self:
         """For a method whose real errors are so many times those in practice."""
         factors = np.array([factor, factor, 1, 1])[:, None, None]
@@ -185,7 +189,7 @@ class PredictiveDistribution:
         """(4, cell) the expected absolute error and bias of the median or mean, then of linear interpolation."""
         below, above = self.expected[1]
         error, bias = below + above, below - above
-        usual, usual_of_mean, usual_of_linear, linear_excess = self.calibration.typical[:, *self._place]
+        usual, usual_of_mean, usual_of_linear, linear_excess = self.calibration.typical[:, *self._place] * self.unit
 
         def error_of(other: Floats) -> Floats:
             """A worse fill errs by its excess even where this one is sure. A better one errs by its share."""

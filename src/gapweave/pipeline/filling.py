@@ -15,7 +15,7 @@ from gapweave.pipeline.calibrating import calibration_of, distribution_of, estim
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.grouping import Arrangement, Series
 from gapweave.pipeline.levels import moved
-from gapweave.pipeline.models import GroupModels, PartModel
+from gapweave.pipeline.models import GroupModels, PartModel, unit_learner
 from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
 from gapweave.pipeline.problem import Problem
 from gapweave.tables.parsing import ParsedTable
@@ -38,7 +38,8 @@ class Fill(Task):
         fitted = with_arrangement(fitted, parsed, problem.series)
         assert fitted.fills
         learn = partial(fit_part, estimating(fitted.method, fitted.options.estimate), fitted.options.seed)
-        models = fitted.fills.fitted_to(problem.series, fitted.fills.wanted_of_models(problem)[0], learn, complete)
+        wanted, units = fitted.fills.wanted_of_models(problem)[0], unit_learner(problem.transforms, fitted.method)
+        models = fitted.fills.fitted_to(problem.series, wanted, learn, units, complete)
         if complete:
             models = models.adaptable(problem.series, fitted.schema.time_kind == "row", fitted.method.follows_level)
         return replace(fitted, fills=models)

@@ -15,21 +15,15 @@ from gapweave.core.scatter import SpreadModel
 from gapweave.methods.base import Assessment
 from gapweave.methods.forecasters.base import Forecaster, ForecastModel
 from gapweave.methods.forecasters.drift import with_drift
-from gapweave.methods.forecasters.units import GroupUnits
 from gapweave.methods.forecasters.validation import held_still, validate_forecaster
 from gapweave.methods.registry import FORECASTERS
 
 
 @dataclass(frozen=True)
-class ScaledForecastModel:
-    """A forecast model, and the common units of the groups in which it works.
-
-    Attributes:
-        calibration: What its validation errors say, once that has been measured.
-    """
+class CalibratedForecastModel:
+    """A forecast model, and what its validation errors say once that has been measured."""
 
     inner: ForecastModel
-    units: GroupUnits
     calibration: Calibration | None = None
 
     @property
@@ -41,18 +35,14 @@ class ForecastPanel:
     """A clean panel and its cells to forecast.
 
     Attributes:
-        common: The panel in the units that its groups share, in which the forecaster works.
         first, last: (group, column) the first and last rows to forecast, or -1.
     """
 
-    def __init__(self, forecaster: Forecaster, panel: Panel, wanted: Mask, units: GroupUnits) -> None:
-        self.forecaster, self.panel, self.wanted, self.units = forecaster, panel, wanted, units
+    def __init__(self, forecaster: Forecaster, panel: Panel, wanted: Mask) -> None:
+        self.forecaster, self.panel, self.wanted = forecaster, panel, wanted
         marks = Neighbours.of(panel.with_values(np.where(wanted, 0.0, np.nan)))
         self.first, self.last = marks.after[panel.offsets[:-1]], marks.before[panel.offsets[1:] - 1]
         self.horizon = int((self.last - self.first).max()) + 1
-        self.centre, self.scale = units.of_groups(panel)
-        group, divisor = panel.group_of_row, np.where(self.scale > 0, self.scale, 1)
-        self.common = panel.with_values((panel.values - self.centre[group]) / divisor[group])
 
     @cached_property
     def future(self) -> Mask:
@@ -65,7 +55,7 @@ class ForecastPanel:
         """The rows to learn from."""
         starts, ends, latest = self.panel.offsets[:-1], self.panel.offsets[1:], self.first.max(axis=1)
         informative = np.logical_or.reduceat(self.panel.observed.any(axis=1), starts)
-        return between(self.common, starts, np.where(informative, np.where(latest < 0, ends, latest), starts))
+        return between(self.panel, starts, np.where(informative, np.where(latest < 0, ends, latest), starts))
 
     def assess(self, model: ForecastModel) -> Assessment:
         starts, first = self.panel.offsets[:-1], self.first
@@ -74,9 +64,7 @@ class ForecastPanel:
         while (waiting := first >= 0).any():
             origin = np.where(waiting, first, self.panel.rows).min(axis=1)
             active = waiting.any(axis=1)
-            paths = model.assess(between(self.common, starts, np.where(active, origin, starts)), self.horizon)
-            paths *= self.scale[active, None]
-            paths[0] += self.centre[active, None]
+            paths = model.assess(between(self.panel, starts, np.where(active, origin, starts)), self.horizon)
             if not np.isfinite(paths[0]).all():
                 name = FORECASTERS.name_of(self.forecaster)
                 raise DataError(f"The method {name} found no finite forecast for this data. Try another method.")
@@ -88,7 +76,7 @@ class ForecastPanel:
             first = np.where(due, -1, first)
         return Assessment(values, spread)
 
-    def calibrated(self, model: ScaledForecastModel, seed: int) -> ScaledForecastModel:
+    def calibrated(self, model: CalibratedForecastModel, seed: int) -> CalibratedForecastModel:
         """Add a calibration, from the model's own validation or else from origins in this panel's past."""
         if model.calibration:
             return model
@@ -99,7 +87,7 @@ class ForecastPanel:
             model, calibration=validate_forecaster(self.forecaster, model.inner, self.past, self.horizon, rng)
         )
 
-    def distribution(self, model: ScaledForecastModel, assessment: Assessment) -> PredictiveDistribution:
+    def distribution(self, model: CalibratedForecastModel, assessment: Assessment) -> PredictiveDistribution:
         """Return the predictive distribution of the wanted cells, by a calibrated model."""
         assert assessment.spread is not None
         assert model.calibration
@@ -108,15 +96,13 @@ class ForecastPanel:
         # Drivers are known ahead, and so do not end the silence.
         lead = silences(panel.hiding(self.future[:, None] & ~self.wanted.any(axis=0)))[row]
         kind = class_of_lead(lead) if model.inner.practice else gap_class(panel)[self.wanted]
-        spread, scale = assessment.spread[:, self.wanted], self.scale[panel.group_of_row[row], column]
+        spread = assessment.spread[:, self.wanted]
         if (unknown := np.isnan(spread)).any():
-            scatter = calibration.scatter or SpreadModel.unpractised(self.common)
-            guessed = scatter.spread(self.common, held_still(self.common), self.wanted)
-            spread = np.where(unknown, guessed * scale, spread)
-        # Practice was in the common units, whose zero may not be the column's.
+            scatter = calibration.scatter or SpreadModel.unpractised(self.panel)
+            guessed = scatter.spread(self.panel, held_still(self.panel), self.wanted)
+            spread = np.where(unknown, guessed, spread)
         floor = np.where(np.fmin.reduce(panel.values) < 0, -np.inf, 0)
-        unit = np.where(scale > 0, scale, 1)
         distribution = PredictiveDistribution(
-            replace(calibration, floor=floor), column, kind, median[self.wanted], spread, unit=unit
+            replace(calibration, floor=floor), column, kind, median[self.wanted], spread
         )
         return with_drift(distribution, self.past, lead)

@@ -11,12 +11,11 @@ from gapweave.core.errors import OptionError
 from gapweave.core.panel import Mask, Panel
 from gapweave.methods.base import Assessment
 from gapweave.methods.forecasters.base import Forecaster
-from gapweave.methods.forecasters.units import GroupUnits
 from gapweave.pipeline.fitted import Fitted
-from gapweave.pipeline.forecast_panel import ForecastPanel, ScaledForecastModel
+from gapweave.pipeline.forecast_panel import CalibratedForecastModel, ForecastPanel
 from gapweave.pipeline.grouping import Arrangement, observations
 from gapweave.pipeline.levels import moved
-from gapweave.pipeline.models import GroupModels, PartModel
+from gapweave.pipeline.models import GroupModels, PartModel, unit_learner
 from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
 from gapweave.pipeline.problem import Problem
 from gapweave.tables.future import with_future
@@ -41,7 +40,8 @@ class Forecast(Task):
         learn = partial(_fit_part, fitted, np.random.default_rng(fitted.options.seed))
         # For other tables even a static column needs a model, since a new group may lack its readings.
         wanted = problem.needed if complete else models.wanted_of_models(problem)[0]
-        models = models.fitted_to(problem.series, wanted, learn, complete)
+        units = unit_learner(problem.transforms, _forecaster(fitted), forecasts=True)
+        models = models.fitted_to(problem.series, wanted, learn, units, complete)
         if complete:
             in_row_order = fitted.schema.time_kind == "row"
             models = models.adaptable(problem.series, in_row_order, _forecaster(fitted).follows_level)
@@ -66,7 +66,7 @@ class Forecast(Task):
     def distributions(self, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[PredictiveDistribution]:
         distributions = []
         for part in parts:
-            future = ForecastPanel(_forecaster(fitted), part.panel, part.wanted, part.model.units)
+            future = ForecastPanel(_forecaster(fitted), part.panel, part.wanted)
             model = future.calibrated(part.model, fitted.options.seed)
             distributions.append(future.distribution(model, part.assessment))
         return distributions
@@ -95,23 +95,25 @@ def _forecaster(fitted: Fitted) -> Forecaster:
     return fitted.forecaster
 
 
-def _fit_part(fitted: Fitted, rng: np.random.Generator, key: int, panel: Panel, wanted: Mask) -> ScaledForecastModel:
-    future = ForecastPanel(_forecaster(fitted), panel, wanted, GroupUnits.fit(panel))
-    model = ScaledForecastModel(future.forecaster.fit(future.past, future.horizon, rng), future.units)
+def _fit_part(
+    fitted: Fitted, rng: np.random.Generator, key: int, panel: Panel, wanted: Mask
+) -> CalibratedForecastModel:
+    future = ForecastPanel(_forecaster(fitted), panel, wanted)
+    model = CalibratedForecastModel(future.forecaster.fit(future.past, future.horizon, rng))
     return future.calibrated(model, fitted.options.seed) if fitted.options.estimate == "mean" else model
 
 
 def _assess(fitted: Fitted, key: int, part: PartModel, panel: Panel, wanted: Mask) -> Assessment:
-    def in_units(panel: Panel) -> ForecastPanel:
-        return ForecastPanel(_forecaster(fitted), panel, wanted, part.model.units)
+    def future(panel: Panel) -> ForecastPanel:
+        return ForecastPanel(_forecaster(fitted), panel, wanted)
 
     def assess(panel: Panel) -> Assessment:
-        return in_units(panel).assess(part.model.inner)
+        return future(panel).assess(part.model.inner)
 
     aligned = part.aligned(panel)
     assessment = moved(assess, aligned, part.levels.moves(aligned, wanted)) if part.levels else assess(aligned)
     if fitted.options.estimate == "median":
         return assessment
     means = assessment.values.copy()
-    means[wanted] = in_units(panel).distribution(part.model, assessment).mean()
+    means[wanted] = future(panel).distribution(part.model, assessment).mean()
     return replace(assessment, values=means, median=assessment.values)

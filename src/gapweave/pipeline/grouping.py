@@ -103,6 +103,10 @@ class Part:
             copies[:, 0], copies[:, 1:] = np.fmax.reduce(copies, axis=1), np.nan
         return Panel(values, self.times, self.offsets, whole.calendar)
 
+    def index_map(self, whole: Panel, seen: Mask) -> tuple[Indices, Indices, Indices]:
+        """Return a ``PartPrediction``'s ``source``, ``slot`` and ``origin``, for a model of the ``seen`` columns."""
+        return self.arranged(np.arange(whole.rows)[:, None]), *np.divmod(np.flatnonzero(seen), whole.columns)
+
     def restored(self, values: Any) -> Any:
         return values if self.cell is None else values.reshape(len(values), self.width, -1)[self.cell]
 

@@ -12,12 +12,19 @@ import numpy as np
 
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.progress import track
-from gapweave.methods.base import Assessment
+from gapweave.core.scaling import Scaler
+from gapweave.methods.base import Assessment, Method
+from gapweave.methods.forecasters.base import Forecaster
+from gapweave.methods.simple import SimpleRule
+from gapweave.pipeline.group_practice import GroupPractice
 from gapweave.pipeline.grouping import LINKED, POOLED, Arrangement, Part, Series, pooled_part
 from gapweave.pipeline.levels import Levels
+from gapweave.pipeline.past import Past
 from gapweave.pipeline.phases import PhaseAlignment
 from gapweave.pipeline.prediction import PartPrediction
 from gapweave.pipeline.problem import Problem
+from gapweave.pipeline.transforms import Transforms
+from gapweave.pipeline.units import GroupUnits, in_units
 from gapweave.tables.wording import listed
 
 _POOLED_NOTE = "Where a group was new to the model or lacked a column, a model pooled over all groups filled it."
@@ -33,6 +40,8 @@ class PartModel:
         model: None if nothing varies, or if no task has needed one.
         phases: For data in row order, what places other rows in the fitted season.
         levels: For a model that would pull the fills of far-off readings back to the fitted level.
+        units: For the pooled part, those in which the model sees each group.
+        practice: The cells on which the model practised. They hold readings, so a saved model leaves them out.
     """
 
     varying: Mask
@@ -40,6 +49,8 @@ class PartModel:
     model: Any = None
     phases: PhaseAlignment | None = None
     levels: Levels | None = None
+    units: GroupUnits | None = None
+    practice: GroupPractice | None = field(default=None, metadata={"saved": False})
 
     @classmethod
     def of(cls, panel: Panel) -> Self:
@@ -49,12 +60,18 @@ class PartModel:
     def seen(self, panel: Panel) -> Panel:
         return panel if self.varying.all() else panel.with_values(np.ascontiguousarray(panel.values[:, self.varying]))
 
+    def units_of(self, series: Series, past: Past | None = None) -> Scaler | None:
+        """Return the units of each cell of the varying columns, or None if they are the columns' own."""
+        return self.units.of_rows(replace(series, panel=self.seen(series.panel)), past) if self.units else None
+
     def aligned(self, panel: Panel) -> Panel:
         return self.phases.aligned(panel) if self.phases else panel
 
 
 Learner = Callable[[int, Panel, Mask], Any]
 """Fits a model, given a part's key, its varying columns and their wanted cells."""
+UnitLearner = Callable[[Series, Mask], GroupUnits | None]
+"""Learns the units of pooled groups, given their varying columns and which columns those are."""
 Assessor = Callable[[int, PartModel, Panel, Mask], Assessment]
 """Estimates the wanted cells, given a part's key, what was learned about it, its varying columns and those cells."""
 
@@ -74,7 +91,7 @@ class GroupModels:
     def notes(self) -> list[str]:
         return [note for model in self.models for note in model.notes]
 
-    def fitted_to(self, series: Series, wanted: Mask, learn: Learner, complete: bool) -> Self:
+    def fitted_to(self, series: Series, wanted: Mask, learn: Learner, learn_units: UnitLearner, complete: bool) -> Self:
         """Add the models that the wanted cells need or, if ``complete``, every model that is still lacking."""
         fitted, own = replace(self, parts=dict(self.parts)), self.arrangement.own_parts(series)
         for part in _tracked("Fitting groups", [*own, pooled_part(series)]):
@@ -86,7 +103,13 @@ class GroupModels:
             known = fitted.parts.get(part.key) or PartModel.of(panel)
             cells = part.arranged(wanted)[:, known.varying]
             if not known.model and (known.varying if complete else cells).any():
-                known = replace(known, model=learn(part.key, known.seen(panel), cells))
+                if part.key == POOLED:
+                    known = replace(known, units=learn_units(replace(series, panel=known.seen(panel)), known.varying))
+                units = known.units_of(series)
+                known = replace(known, model=learn(part.key, in_units(known.seen(panel), units), cells))
+                if known.model.calibration and (practice := known.model.calibration.practice):
+                    source, slot, _ = part.index_map(series.panel, known.varying)
+                    known = replace(known, practice=GroupPractice.of(practice, series, source, slot, units))
             fitted.parts[part.key] = known
         return fitted
 
@@ -95,7 +118,7 @@ class GroupModels:
         parts = dict(self.parts)
         for part in [*self.arrangement.own_parts(series), pooled_part(series)] if in_phase or in_level else ():
             if (known := parts[part.key]).model:
-                panel = known.seen(part.panel_of(series.panel))
+                panel = in_units(known.seen(part.panel_of(series.panel)), known.units_of(series))
                 phases, levels = PhaseAlignment.of(panel) if in_phase else None, Levels.of(panel) if in_level else None
                 parts[part.key] = replace(known, phases=phases, levels=levels)
         return replace(self, parts=parts)
@@ -113,18 +136,18 @@ class GroupModels:
         return wanted, repeated
 
     def predict(
-        self, problem: Problem, assess: Assessor, streaming: bool = False
+        self, problem: Problem, assess: Assessor, past: Past | None = None
     ) -> tuple[Floats, list[PartPrediction], list[str]]:
         """Return the series with its estimates, what each model contributed, and notes.
 
-        When ``streaming``, every model sees all its rows, also if they have nothing to fill.
+        A causal task passes its ``past``. Every model then sees all its rows, also if they have nothing to fill.
         """
         series, (wanted, repeated) = problem.series, self.wanted_of_models(problem)
         own, notes = self.arrangement.own_parts(series), []
-        values, unmodelled, parts = self._gather(own or [pooled_part(series)], series, wanted, assess, streaming)
+        values, unmodelled, parts = self._gather(own or [pooled_part(series)], series, wanted, assess, past)
         rest = self._left_to_pool(series) if own else np.False_
-        if own and (rest if streaming else rest & wanted).any():
-            pooled, beyond, pool = self._gather([pooled_part(series)], series, wanted & rest, assess, streaming)
+        if own and (rest if past else rest & wanted).any():
+            pooled, beyond, pool = self._gather([pooled_part(series)], series, wanted & rest, assess, past)
             values[rest], unmodelled[rest], parts = pooled[rest], beyond[rest], parts + pool
             notes += [_POOLED_NOTE] if (rest & wanted & ~np.isnan(values)).any() else []
         notes += _fill_unmodelled(problem, values, unmodelled, wanted)
@@ -133,23 +156,26 @@ class GroupModels:
         return values, parts, list(dict.fromkeys([*(note for part in parts for note in part.model.notes), *notes]))
 
     def _gather(
-        self, parts: Sequence[Part], series: Series, wanted: Mask, assess: Assessor, streaming: bool
+        self, parts: Sequence[Part], series: Series, wanted: Mask, assess: Assessor, past: Past | None
     ) -> tuple[Floats, Mask, list[PartPrediction]]:
         """Return the values from these parts, the cells that none of their models sees, and the predictions."""
         whole, predictions = series.panel, []
         values, unmodelled = whole.values.copy(), np.ones(wanted.shape, dtype=bool)
-        numbers = np.arange(whole.rows)[:, None]
         for part in _tracked("Filling groups", parts):
             known, panel = self.parts[part.key], part.panel_of(whole)
-            if streaming and part.key == LINKED:
+            if past and part.key == LINKED:
                 panel = replace(panel, offsets=np.array([0, panel.rows]))
             panel, cells = known.seen(panel), part.arranged(wanted)[:, known.varying]
             fills = panel.values
-            if (known.varying if streaming else cells).any():
-                assessment = assess(part.key, known, panel, cells)
-                fills = np.where(np.isnan(fills), assessment.values, fills)
-                index_map = part.arranged(numbers), *np.divmod(np.flatnonzero(known.varying), whole.columns)
-                predictions.append(PartPrediction(known.model, panel, assessment, cells, *index_map))
+            if (known.varying if past else cells).any():
+                units = known.units_of(series, past)
+                seen = in_units(panel, units)
+                assessment = assess(part.key, known, seen, cells)
+                fills = np.where(np.isnan(fills), units.undo(assessment.values) if units else assessment.values, fills)
+                index_map = part.index_map(whole, known.varying)
+                predictions.append(
+                    PartPrediction(known.model, seen, assessment, cells, *index_map, units, known.practice)
+                )
             if not known.varying.all():
                 fills, modelled = np.tile(known.constants, (panel.rows, 1)), fills
                 fills[:, known.varying] = modelled
@@ -165,6 +191,11 @@ class GroupModels:
             lacking = (np.isnan(linked.constants) & ~linked.varying).reshape(-1, width)
             rest |= (lacking & ~lacking.all(axis=0))[number]
         return rest[series.panel.group_of_row]
+
+
+def unit_learner(transforms: Transforms, method: Method | Forecaster, forecasts: bool = False) -> UnitLearner:
+    exact = isinstance(method, SimpleRule)
+    return lambda series, columns: GroupUnits.fit(series, transforms.scalable[columns], forecasts, exact)
 
 
 def _fill_unmodelled(problem: Problem, values: Floats, unmodelled: Mask, wanted: Mask) -> list[str]:

@@ -10,7 +10,9 @@ import numpy as np
 
 from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.core.scaling import Scaler
 from gapweave.methods.base import Assessment
+from gapweave.pipeline.group_practice import GroupPractice
 from gapweave.pipeline.problem import Problem
 from gapweave.tables.kinds import Kind
 from gapweave.tables.parsing import ParsedTable
@@ -28,6 +30,8 @@ class PartPrediction:
         source: (row, slot) the series' row behind each row of ``panel``, or -1. Each linked group has a slot, and
             any other panel has just one.
         slot, origin: For each column of ``panel``, its slot and its column in the series.
+        units: Those of each cell of ``panel`` and ``assessment``, if they are not the columns' own.
+        practice: The cells on which the model practised at its fit.
     """
 
     model: Any
@@ -37,6 +41,25 @@ class PartPrediction:
     source: Indices
     slot: Indices
     origin: Indices
+    units: Scaler | None
+    practice: GroupPractice | None
+
+    def in_own_units(self, distribution: PredictiveDistribution) -> PredictiveDistribution:
+        """Convert the distribution of the wanted cells from the model's units to those of the series."""
+        if not self.units:
+            return distribution
+        own = Scaler(self.units.centre[self.wanted], self.units.scale[self.wanted])
+        # Zero is a floor of the practice cells only where it is the column's own zero.
+        is_never_negative = np.fmin.reduce(self.units.undo(self.panel.values)) >= 0
+        floor = np.where(is_never_negative, 0, -np.inf)
+        floor = np.where(self.units.centre.any(axis=0), floor, distribution.calibration.floor)
+        return replace(
+            distribution,
+            calibration=replace(distribution.calibration, floor=floor),
+            median=own.undo(distribution.median),
+            spread=distribution.spread * own.scale,
+            unit=own.scale,
+        )
 
     def locate(self, cells: Mask) -> tuple[Indices, Indices]:
         """Return the rows and the columns of the series to which these cells of the panel belong."""

@@ -16,7 +16,7 @@ from gapweave.pipeline.constraints import constrained_causally
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.grouping import POOLED, Series
 from gapweave.pipeline.levels import moved
-from gapweave.pipeline.models import PartModel
+from gapweave.pipeline.models import PartModel, unit_learner
 from gapweave.pipeline.past import Past
 from gapweave.pipeline.phases import FittedSpan
 from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
@@ -51,7 +51,9 @@ class CausalFill(Task):
         assert fitted.fills
         # Any row may be needed by a later one, so a stream always has all its models.
         learn = partial(filling.fit_part, method, fitted.options.seed)
-        models = fitted.fills.fitted_to(series, ~series.panel.observed, learn, complete=True)
+        models = fitted.fills.fitted_to(
+            series, ~series.panel.observed, learn, unit_learner(_transforms(fitted), fitted.method), complete=True
+        )
         has_span = fitted.schema.time_kind == "row" and not parsed.by
         span = FittedSpan(panel.values[0].copy(), panel.rows) if has_span else None
         return replace(fitted, fills=models.adaptable(series, False, fitted.method.follows_level), span=span)
@@ -71,7 +73,7 @@ class CausalFill(Task):
 
         slots = state.admit(parsed)
         problem, past = _problem(fitted, parsed, state, slots)
-        estimates, parts, notes = fitted.fills.predict(problem, partial(self._assess, state, slots), streaming=True)
+        estimates, parts, notes = fitted.fills.predict(problem, partial(self._assess, state, slots), past)
         filling.refuse_if_not_finite(fitted.method, parts)
         values = problem.decoded(problem.on_timeline(estimates), past=past)
         return Prediction(self, problem, estimates, values, parts, notes)

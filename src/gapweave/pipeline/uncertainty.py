@@ -16,6 +16,7 @@ from gapweave.core.geometry import gap_lengths
 from gapweave.core.panel import Floats, Mask
 from gapweave.core.practice import longest_checked
 from gapweave.pipeline.fitted import Fitted
+from gapweave.pipeline.group_practice import GroupPractice
 from gapweave.pipeline.prediction import PartPrediction, Prediction
 from gapweave.pipeline.state_uncertainty import StateUncertainty
 from gapweave.pipeline.summed_uncertainty import SummedCells
@@ -37,7 +38,8 @@ class Uncertainty:
     @cached_property
     def distributions(self) -> list[PredictiveDistribution]:
         """The predictive distribution of the wanted cells of each part."""
-        return self.prediction.task.distributions(self.fitted, self.prediction.parts)
+        parts = self.prediction.parts
+        return list(map(PartPrediction.in_own_units, parts, self.prediction.task.distributions(self.fitted, parts)))
 
     @cached_property
     def states(self) -> list[StateUncertainty]:
@@ -157,18 +159,22 @@ class Uncertainty:
 
     @cached_property
     def practice(self) -> pd.DataFrame:
-        """The practice cells of the columns that the models see untransformed."""
-        transforms, pieces = self.prediction.problem.transforms, []
+        """The practice cells of the columns that the models see untransformed.
+
+        Their ``group`` is -1 if it was in the fitted table and is not in this one.
+        """
+        problem, transforms, pieces = self.prediction.problem, self.prediction.problem.transforms, []
+        place = {label: at for at, label in enumerate(problem.parsed.labels)}
         for part, distribution in self._parts:
-            if cells := distribution.calibration.practice:
-                column = transforms.origins[part.origin[cells.column]]
-                fields = column, cells.row, cells.gap_class // 2, cells.truth, cells.fill, cells.linear
-                pieces.append(
-                    np.stack(fields, axis=1)[(transforms.unchanged & ~self.prediction.parsed.is_driver)[column]]
-                )
-        names = ["column", "row", "length_bin", "truth", "fill", "linear"]
+            if measured := distribution.calibration.practice:
+                found = part.practice or GroupPractice.of(measured, problem.series, part.source, part.slot, part.units)
+                cells, column = found.cells, transforms.origins[part.origin[measured.column]]
+                keys = found.numbers_in(place), column, cells.row, cells.gap_class // 2
+                fields = *keys, cells.truth, cells.fill, cells.linear
+                pieces.append(np.stack(fields, axis=1)[(transforms.unchanged & ~problem.parsed.is_driver)[column]])
+        names = ["group", "column", "row", "length_bin", "truth", "fill", "linear"]
         table = pd.DataFrame(np.concatenate([np.empty((0, len(names))), *pieces]), columns=names)
-        table = table.astype(dict.fromkeys(names[:3], int))
+        table = table.astype(dict.fromkeys(names[:4], int))
         lower, upper = np.array([(kind.lower, kind.upper) for kind in transforms.kinds])[table["column"]].T
         return table.assign(fill=table["fill"].clip(lower, upper))
 

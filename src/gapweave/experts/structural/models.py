@@ -72,11 +72,12 @@ class StructuralModels:
         Nothing is refitted, since ``predict`` weighs the sets by the readings that remain. All rounds are predicted
         in one call, in which they share their matrices.
         """
-        sample = blocks.sample(panel, max(_PRACTICE_CELLS // panel.columns, 1))
+        size = max(_PRACTICE_CELLS // panel.columns, 1)
+        sample, rows = blocks.sample(panel, size), blocks.sampled_rows(panel, size)
         rounds = next(count for readings, count in _ROUNDS_BY_READINGS if sample.observed.sum() <= readings)
         hidden = _hidden_blocks(sample, rounds, rng).reshape(-1, sample.columns)
         copies = Panel.joined([sample] * rounds)
-        return self.practice_on(copies, hidden, np.arange(copies.rows) % sample.rows, gap_class(copies.hiding(hidden)))
+        return self.practice_on(copies, hidden, np.tile(rows, rounds), gap_class(copies.hiding(hidden)))
 
     def practice_on(self, panel: Panel, hidden: Mask, source_row: Indices, classes: Indices) -> Practice | None:
         """Hide these readings and predict them. Return None if they are too few to say anything.

@@ -66,6 +66,13 @@ class Transforms:
             self.origins, [each.column for each in self.each if not each.needs_estimates]
         )
 
+    @property
+    def scalable(self) -> Mask:
+        """For each encoded column, whether groups may differ in its units. Angles, states and shares do not."""
+        kinds = self.kinds
+        is_share = np.array([kind.upper == 1 or (kind.upper < np.inf and not kind.stated_bounds) for kind in kinds])
+        return ((self.unchanged | [kind.cumulative for kind in kinds]) & ~is_share)[self.origins]
+
     def forward(self, panel: Panel, past: Past | None = None) -> Panel:
         if not self.each:
             return panel
