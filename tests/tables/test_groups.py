@@ -65,7 +65,7 @@ def test_rows_are_inserted_in_order_and_within_each_groups_own_span_and_step(ord
 
 
 def test_a_column_that_a_group_lacks():
-    frame = pd.DataFrame({"id": list("AABB"), "v": [_, _, 1, 2]})
+    frame = pd.DataFrame({"id": list("AABB"), "v": [_, _, 1, 2], "w": [1, 2, 3, 4]})
     for groups in ("linked", "pooled"):
         assert gw.fill(frame, "linear", by="id", groups=groups)["v"].tolist() == [1.5, 1.5, 1, 2]
     result = gw.reconstruct(frame, "linear", by="id", groups="separate")

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from gapweave.core import blocks
 from gapweave.core.calibration import Calibration
 from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.core.practice import Practice
@@ -79,7 +80,8 @@ class EnsembleFit:
             some: Indices = np.arange(0, cells, -(-cells // _CELLS_TO_BALANCE))
             assessed = self.ensemble.stacker.assess(validation.features[some])
             calibration = calibration.balanced(validation.practice(some, assessed, transform))
-        return calibration.widened(self.optimism)
+        rows = blocks.sampled_rows(self.clusters[0].training.table, self.ensemble.layout.piece_rows)
+        return calibration.widened(self.optimism).of_sample(rows)
 
 
 def fit_ensemble(

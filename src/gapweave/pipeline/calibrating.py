@@ -29,7 +29,9 @@ def calibration_of(method: Method, model: Model, panel: Panel, rng: np.random.Ge
             gappy = sample.hiding(hidden)
             trials.append(Trial(sample, hidden, method.fit(gappy, rng).fill(gappy)))
     enough = sum(trial.hidden.sum() for trial in trials) >= _FEWEST_CELLS
-    return Calibration.of_trials(sample, trials if enough else [])
+    return Calibration.of_trials(sample, trials if enough else []).of_sample(
+        blocks.sampled_rows(panel, _SAMPLE_CELLS // panel.columns)
+    )
 
 
 def _varies(panel: Panel) -> Mask:

@@ -146,7 +146,7 @@ def _unchecked_notes(fill: Prediction) -> list[str]:
 def forecast_notes(forecast: Prediction) -> list[str]:
     """Return a forecast's notes, which name the columns without one and those whose readings stopped long before."""
     parsed, panel = forecast.parsed, forecast.parsed.panel
-    lacking = (forecast.problem.wanted & ~forecast.filled).any(axis=0)
+    lacking = np.any([forecast.problem.wanted & ~forecast.filled, *forecast.problem.skipped.values()], axis=(0, 1))
     empty = listed(map(parsed.label, np.flatnonzero(lacking).tolist()))
     rows = np.add.reduceat(parsed.timeline.future, panel.offsets[:-1], dtype=np.int64)[:, None]
     last = Neighbours.of(panel).before[panel.offsets[1:] - 1]

@@ -19,7 +19,7 @@ from gapweave.pipeline.models import GroupModels, PartModel, unit_learner
 from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
 from gapweave.pipeline.problem import Problem
 from gapweave.tables.parsing import ParsedTable
-from gapweave.tables.wanted import wanted_cells
+from gapweave.tables.wanted import EMPTY_SERIES, wanted_cells
 from gapweave.tables.wording import spelled
 
 
@@ -57,6 +57,8 @@ class Fill(Task):
     def _problem(self, fitted: Fitted, parsed: ParsedTable) -> Problem:
         refuse_if_irregular(fitted.method, parsed)
         wanted, skipped = self.cells or wanted_cells(parsed, fitted.options)
+        if (unread := wanted & fitted.unread_rows(parsed)[:, None]).any():
+            wanted, skipped = wanted & ~unread, skipped | {EMPTY_SERIES: unread}
         shown = shown_rows(parsed, fitted.options.insert_rows)
         return Problem.of(parsed, fitted.kinds_in(parsed), wanted & shown[:, None], skipped, fitted.options.totals)
 

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from gapweave.core.errors import OptionError
+from gapweave.core.panel import Mask
 from gapweave.methods.base import Method
 from gapweave.methods.forecasters.base import Forecaster
+from gapweave.pipeline.grouping import has_readings
 from gapweave.pipeline.models import GroupModels
 from gapweave.pipeline.phases import FittedSpan
 from gapweave.pipeline.prediction import Prediction, Task
 from gapweave.pipeline.screening.step import screened, screens
-from gapweave.tables.group_keys import label_text
+from gapweave.tables.group_keys import Label, label_text
 from gapweave.tables.kinds import Kind, revised
 from gapweave.tables.options import Options, as_list, is_array, is_table_of_totals
 from gapweave.tables.parsing import ParsedTable
@@ -33,6 +35,7 @@ class Fitted:
         fills, forecasts: The models of each task.
         horizon: The most rows that can be forecast. It is None, like the ``forecaster``, if none were asked for.
         span: For causal fills of a single series in row order, where later rows stand.
+        known_groups: Those that had readings. None, for an older model, stands for any group.
         complete: Whether it serves any table. If not, it holds only what some tasks need on the fitted table.
     """
 
@@ -63,6 +66,7 @@ class Fitted:
     horizon: int | None = None
     span: FittedSpan | None = None
     complete: bool = False
+    known_groups: tuple[Label, ...] | None = None
 
     def read(self, data: Any, state: "StreamState | None" = None) -> ParsedTable:
         """Parse and screen other data like the fitted table. Its times may run on from the ``state`` of a stream."""
@@ -98,6 +102,18 @@ class Fitted:
         return replace(
             self, options=options, schema=replace(self.schema, time_fields=None) if finds_time else self.schema
         )
+
+    def unread_rows(self, parsed: ParsedTable) -> Mask:
+        """Mark the rows of the groups of which nothing is known: they have no reading here, and had none at the fit."""
+        unread, excerpt = ~has_readings(parsed), parsed.table.excerpt
+        if self.known_groups is None or not parsed.by or (excerpt and not excerpt.whole_groups):
+            unread[:] = False
+        elif unread.any():
+            known = set(self.known_groups)
+            is_known = np.array([label in known for label in parsed.labels])
+            # The groups of an array of another length have no names by which to tell that they are new.
+            unread &= ~is_known & (is_known.any() or not self.schema.is_array)
+        return unread[parsed.panel.group_of_row]
 
     def kinds_in(self, parsed: ParsedTable) -> Sequence[Kind]:
         """Return the kinds of the columns without the guesses that another table's readings refute."""

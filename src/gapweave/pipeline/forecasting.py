@@ -20,6 +20,7 @@ from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
 from gapweave.pipeline.problem import Problem
 from gapweave.tables.future import with_future
 from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.wanted import EMPTY_SERIES
 from gapweave.tables.wording import counted, spelled
 
 
@@ -79,7 +80,10 @@ class Forecast(Task):
         if parsed.table.time_columns:
             # Where each row of the user's table is a series, one with no reading stays empty.
             wanted &= observations(parsed.panel)[parsed.panel.group_of_row] > 0
-        return Problem.of(parsed, fitted.kinds_in(past), wanted, {}, fitted.options.totals, ahead=True)
+        unread = wanted & fitted.unread_rows(parsed)[:, None]
+        return Problem.of(
+            parsed, fitted.kinds_in(past), wanted & ~unread, {EMPTY_SERIES: unread}, fitted.options.totals, ahead=True
+        )
 
 
 def _arrangement(problem: Problem, stated: str | None) -> Arrangement:

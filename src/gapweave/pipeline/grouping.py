@@ -10,6 +10,7 @@ import numpy as np
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.tables.group_keys import Label
+from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.wording import spelled
 
 POOLED, LINKED = -1, -2
@@ -28,6 +29,11 @@ _EXPLANATIONS = {
 def observations(panel: Panel) -> Indices:
     """(group, column): how many cells are observed."""
     return np.add.reduceat(panel.observed, panel.offsets[:-1], dtype=np.int32)
+
+
+def has_readings(parsed: ParsedTable) -> Mask:
+    """For each group, whether it has a reading in any of the table's own columns."""
+    return observations(parsed.panel)[:, ~parsed.is_driver].any(axis=1)
 
 
 def choose_grouping(panel: Panel, dated: bool, shared_columns: int = 0) -> str:

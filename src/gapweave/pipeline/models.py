@@ -13,7 +13,7 @@ import numpy as np
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.progress import track
 from gapweave.core.scaling import Scaler
-from gapweave.methods.base import Assessment, Method
+from gapweave.methods.base import Assessment, Method, Model
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.simple import SimpleRule
 from gapweave.pipeline.group_practice import GroupPractice
@@ -41,7 +41,7 @@ class PartModel:
         phases: For data in row order, what places other rows in the fitted season.
         levels: For a model that would pull the fills of far-off readings back to the fitted level.
         units: For the pooled part, those in which the model sees each group.
-        practice: The cells on which the model practised. They hold readings, so a saved model leaves them out.
+        practice: The cells on which a fill model practised. They hold readings, so a saved model leaves them out.
     """
 
     varying: Mask
@@ -107,7 +107,8 @@ class GroupModels:
                     known = replace(known, units=learn_units(replace(series, panel=known.seen(panel)), known.varying))
                 units = known.units_of(series)
                 known = replace(known, model=learn(part.key, in_units(known.seen(panel), units), cells))
-                if known.model.calibration and (practice := known.model.calibration.practice):
+                calibration = known.model.calibration if isinstance(known.model, Model) else None
+                if calibration and (practice := calibration.practice):
                     source, slot, _ = part.index_map(series.panel, known.varying)
                     known = replace(known, practice=GroupPractice.of(practice, series, source, slot, units))
             fitted.parts[part.key] = known

@@ -16,6 +16,7 @@ from gapweave.tables.wording import spelled
 
 TOO_LONG = "in a gap longer than max_gap"
 AT_EDGE = "before the first or after the last reading"
+EMPTY_SERIES = "in a group with no readings at all"
 EMPTY_ROW = "in a row with no readings"
 
 
