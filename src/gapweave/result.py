@@ -21,6 +21,7 @@ from gapweave.pipeline.aggregation import aggregate
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.fitting import completed
 from gapweave.pipeline.output import Output
+from gapweave.pipeline.quality import grades
 from gapweave.pipeline.screening import listing
 from gapweave.pipeline.uncertainty import ERRORS, Uncertainty, check_count, check_level, length_label
 from gapweave.report.findings import Findings
@@ -108,6 +109,25 @@ class FilledRows:
         """``n`` plausible completions, each shaped like ``data``, for multiple imputation."""
         check_count(n)
         return [self._output.table_of(values) for values in islice(self._output.draws(), n)]
+
+    @cached_property
+    def quality(self) -> Any:
+        """A grade for each cell, shaped like ``data``: 0 if it got no new value, and else 1 to 3, from good to poor.
+
+        Grade 1 expects an error of at most a fifth of the series' mean absolute deviation, and grade 2 of at most
+        three fifths. Grade 3 expects more, or does not know.
+
+        Examples
+        --------
+        >>> import gapweave as gw
+        >>> wave = np.sin(np.arange(500) / 8)
+        >>> wave[100] = wave[200:260] = np.nan
+        >>> gw.reconstruct(wave, "linear").quality[[99, 100, 230]].tolist()
+        [0, 1, 3]
+        """
+        output = self._output
+        graded = output.end_to_end([grades(each) for each in output.uncertainties])[output.rows.place]
+        return writing.as_mask(output.parsed, self.data, output.rows, list(graded.T * output.written[1]))
 
     def aggregate(self, period: Any = None, how: str = "sum", level: float = 0.9) -> pd.DataFrame:
         """Sum or average each column by period, without bias and with an interval.

@@ -63,6 +63,10 @@ Output = Annotated[
     ),
 ]
 Report = Annotated[Path | None, _path_option(help="Write a page of HTML with pictures and the errors to expect.")]
+Aggregate = Annotated[
+    tuple[str, Path] | None,
+    _path_option(metavar="PERIOD FILE", help="Write sums by day, week, month, year or all; or means, as in day:mean."),
+]
 SaveModel = Annotated[Path | None, _path_option(help="Save what was learned, for --model.")]
 
 
@@ -73,6 +77,7 @@ def fill(
     added: AddedOptions,
     report: Report = None,
     summary_path: Annotated[Path | None, _path_option("--summary", help="Write the summary as JSON.")] = None,
+    aggregate: Aggregate = None,
     save_model: SaveModel = None,
     model_path: Annotated[Path | None, _path_option("--model", help="Fill with a saved model; fit nothing.")] = None,
     how: MethodOptions,
@@ -90,8 +95,11 @@ def fill(
     from gapweave.io.job import Destinations
 
     job = _job(how.configured(FILLERS) if given(how) else None, model_path, added, which, drivers, model, table, file)
-    to = Destinations(output=output, report=report, summary=summary_path, save_model=save_model)
-    for line in summary.lines(replace(job, cluster=given(cluster)).run(path, to)):
+    period, aggregate_path = aggregate or (None, None)
+    to = Destinations(
+        output=output, report=report, summary=summary_path, save_model=save_model, aggregate=aggregate_path
+    )
+    for line in summary.lines(replace(job, period=period, cluster=given(cluster)).run(path, to)):
         say(line)
 
 
@@ -106,6 +114,7 @@ def forecast(
     with_past: Annotated[bool, Option("--with-past", help="Write the past too, with its gaps filled.")] = False,
     added: AddedOptions,
     report: Report = None,
+    aggregate: Aggregate = None,
     save_model: SaveModel = None,
     model_path: Annotated[
         Path | None, _path_option("--model", help="Forecast with a saved model; fit nothing.")
@@ -130,8 +139,9 @@ def forecast(
     )
     if horizon is None:
         horizon = (job.fitted and job.fitted.horizon) or 1
-    to = Destinations(output=output, report=report, save_model=save_model)
-    told = replace(job, horizon=horizon, with_past=with_past).run(path, to)
+    period, aggregate_path = aggregate or (None, None)
+    to = Destinations(output=output, report=report, save_model=save_model, aggregate=aggregate_path)
+    told = replace(job, period=period, horizon=horizon, with_past=with_past).run(path, to)
     say(f"{summary.parsed(told.shape, told.description)}; {told.result.time_axis}.")
     name = FORECASTERS.name_of((job.fitted and job.fitted.forecaster) or FORECASTERS.resolve(job.method or "weave"))
     say(summary.forecasting(horizon, name, told.rows), *summary.noted(told.notes))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -115,6 +116,9 @@ class AddedOptions:
     draws: Annotated[
         Count, Option(min=1, metavar="N", help="Add NAME_draw_1 to N: plausible values, for multiple imputation.")
     ] = None
+    quality: Annotated[
+        bool, Option("--quality", help="Add NAME_quality: 0 for a reading, and 1 to 3 for a good to a poor value.")
+    ] = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -213,11 +217,29 @@ class DriverOptions:
     holidays: Annotated[
         Texts, Option(metavar="WHICH", help="A country or region such as US or AU-VIC, dates, or a file of dates.")
     ] = None
+    totals: Annotated[
+        Texts,
+        Option(
+            metavar="COLUMN=REGISTER|FILE",
+            help="A register, or bills, that fills add up to; or 'none'.",
+        ),
+    ] = None
 
     def files(self) -> "SideFiles":
         from gapweave.io.side_files import SideFiles
 
-        return SideFiles(self.using, self.holidays and [entry for option in self.holidays for entry in split(option)])
+        return SideFiles(
+            self.using, self.holidays and [entry for option in self.holidays for entry in split(option)], self._totals()
+        )
+
+    def _totals(self) -> Any:
+        if not self.totals:
+            return None
+        if len(self.totals) == 1 and ("=" not in self.totals[0] or Path(self.totals[0]).is_file()):
+            return self.totals[0]
+        if not all("=" in option for option in self.totals):
+            raise OptionError("--totals takes one file, or else pairs such as kwh=register.")
+        return dict(option.split("=", 1) for option in self.totals)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -32,6 +32,7 @@ def completion_across(
     flags: bool = False,
     interval: tuple[pd.DataFrame, pd.DataFrame] | None = None,
     draws: Sequence[pd.DataFrame] = (),
+    quality: pd.DataFrame | None = None,
 ) -> Completion:
     """Round the new values as the one column of a long table would be, and then deal them back to their times.
 
@@ -54,6 +55,7 @@ def completion_across(
         flags=flags,
         interval=interval and (stacked(interval[0]), stacked(interval[1])),
         draws=[stacked(draw) for draw in draws],
+        quality=None if quality is None else stacked(quality),
         decimals={_CELLS: decimals_needed(readings.to_numpy())},
     )
     changes, added = {}, {}

@@ -49,7 +49,7 @@ class Change:
 
 
 Added = Change | Mask
-"""An added column: a copy of a column with other fills, such as an interval's end, or flags for its filled cells."""
+"""An added column: a copy of a column with other fills, such as an interval's end, or flags or grades of its fills."""
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,7 @@ class Completion:
         flags: bool = False,
         interval: tuple[pd.DataFrame, pd.DataFrame] | None = None,
         draws: Sequence[pd.DataFrame] = (),
+        quality: pd.DataFrame | None = None,
         decimals: Mapping[str, int | None] = {},
     ) -> "Completion":
         """Collect the new cells of a result, and round each column's fills to the decimals of its readings.
@@ -92,7 +93,7 @@ class Completion:
             read: The table as it was read from the file.
             kinds: Each column's bounds, and whether rounding must preserve its total.
             by: The columns of group labels. A total is preserved within each group.
-            flags, interval, draws: What to add after each column that has fills.
+            flags, interval, draws, quality: What to add after each column that has fills.
             decimals: For one part of a larger table, the decimals of each column that has fills in any part.
         """
         data, inserted = result.data, result.source_rows < 0
@@ -102,6 +103,8 @@ class Completion:
         for (name, column), filled in zip(data.items(), result.was_filled.to_numpy(bool).T, strict=True):
             rows = filled.nonzero()[0]
             added = suffixed[name] = {"filled": filled} if flags and (len(rows) or name in decimals) else {}
+            if quality is not None and len(rows):
+                added["quality"] = quality[name].to_numpy(np.int8)
             kind = kinds.get(name, _UNCONSTRAINED)
             if len(rows) and (np.isnan(numbers := as_floats(column))[rows].all() or kind.labelled):
                 # The fills are labels, or the words True and False, and so copies of other cells.
@@ -116,7 +119,8 @@ class Completion:
                 if interval:
                     added |= _interval_ends(fills, kind, *(end[name] for end in interval))
                 for suffix, draw in drawn.items():
-                    added[suffix] = _rounded_fills(as_floats(draw[name]), rows, fills.decimals, _rounded_singly(kind))
+                    like = _UNCONSTRAINED if kind.period else kind
+                    added[suffix] = _rounded_fills(as_floats(draw[name]), rows, fills.decimals, like, group)
             elif inserted.any() and len(rows := np.flatnonzero(inserted & column.notna().to_numpy())):
                 changes[name] = _copied_cells(read[name], column, rows)
         return cls(data, result.source_rows, changes, *name_added_columns(suffixed, set(read.columns)))
@@ -169,7 +173,7 @@ def _rounded_fills(
 
 
 def _rounded_singly(kind: Kind) -> Kind:
-    """Return the constraints on draws and interval ends. These keep no total, and an angle's may pass its period."""
+    """Return the constraints on the ends of intervals. These keep no total, and an angle's may pass its period."""
     return _UNCONSTRAINED if kind.period else replace(kind, keeps_total=False)
 
 

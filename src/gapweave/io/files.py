@@ -80,6 +80,8 @@ def fill_file(
     flags: bool = False,
     interval: float | None = None,
     draws: int | None = None,
+    quality: bool = False,
+    aggregate: tuple[str | None, FileName] | None = None,
     report: FileName | None = None,
     summary: FileName | None = None,
     save_model: FileName | None = None,
@@ -111,6 +113,10 @@ def fill_file(
         If false, only the forecast rows are written, as by ``gapweave forecast``.
     flags, interval, draws : optional
         Add ``NAME_filled``; ``NAME_lower`` and ``NAME_upper`` at this level; and so many ``NAME_draw_N``.
+    quality : bool, default False
+        Add ``NAME_quality``, which is 0 for a reading, and 1 to 3 for a good to a poor value.
+    aggregate : (period, path), optional
+        Where to write the sums by this period, as in ``("month", "totals.csv")``; ``"month:mean"`` gives means.
     report, summary, save_model : str or path, optional
         Where to write the HTML report, the summary as JSON, and the fitted model.
     model : str, path or Imputer, optional
@@ -121,7 +127,7 @@ def fill_file(
         For a folder: how many Dask workers to start and the memory of each, or the address of a running cluster.
     **keywords
         Those of ``reconstruct``. ``insert_rows`` is true by default, and ``mask`` may be a function of the table.
-        ``using`` and ``holidays`` may name files.
+        ``using``, ``holidays`` and ``totals`` may name files.
 
     Returns
     -------
@@ -133,6 +139,9 @@ def fill_file(
     >>> result = gw.fill_file("logger.csv", "filled.csv", max_gap="6h", interval=0.9)  # doctest: +SKIP
     """
     given = locals() | keywords
+    if aggregate is not None and not (isinstance(aggregate, tuple | list) and len(aggregate) == 2):
+        raise OptionError(f"aggregate= takes a period and a file, such as ('month', 'totals.csv'), not {aggregate!r}.")
+    period, given["aggregate"] = aggregate or (None, None)
     if not with_past and (horizon is None or summary):
         raise OptionError("with_past=False writes a forecast alone, so it needs a horizon= and has no summary=.")
 
@@ -150,7 +159,8 @@ def fill_file(
         model=None if model is None else _model(model),
         horizon=horizon,
         with_past=with_past,
-        beside=SideFiles(keywords.get("using"), keywords.get("holidays")),
+        period=period,
+        beside=SideFiles(keywords.get("using"), keywords.get("holidays"), keywords.get("totals")),
         reading=_reading(given),
         added=AddedColumns(**_fields_of(AddedColumns, given)),
         cluster={name: given[name] for name in ("workers", "worker_memory", "scheduler") if given[name] is not None},

@@ -38,6 +38,7 @@ class Destinations:
     report: Path | None = None
     summary: Path | None = None
     save_model: Path | None = None
+    aggregate: Path | None = None
 
     def by_option(self) -> dict[str, Path | None]:
         return {"-o" if name == "output" else f"--{name.replace('_', '-')}": path for name, path in vars(self).items()}
@@ -49,6 +50,7 @@ class FileJob:
 
     Attributes:
         keywords: A function from the file's table and its decimal mark to the keywords of ``reconstruct``.
+        period: That of the aggregate, such as ``"month"``, or ``"month:mean"`` for means.
         cluster: Those of ``workers``, ``worker_memory`` and ``scheduler`` that were given.
     """
 
@@ -59,6 +61,7 @@ class FileJob:
     with_past: bool = True
     reading: ReadOptions = field(default_factory=ReadOptions)
     added: AddedColumns = field(default_factory=AddedColumns)
+    period: str | None = None
     cluster: dict[str, Any] = field(default_factory=dict)
     beside: SideFiles = field(default_factory=SideFiles)
 
@@ -82,13 +85,21 @@ class FileJob:
         self.refuse_clashes(path, to)
         in_parts = (path != STANDARD_STREAM and path.is_dir()) or bool(self.cluster)
         output = None if in_parts else formats.checked(to.output)
-        with Outputs(to.report, to.summary, to.save_model, output) as outputs:
+        with Outputs(
+            to.report, to.summary, to.save_model, to.aggregate and formats.checked(to.aggregate), output
+        ) as outputs:
             if in_parts:
                 told = Summary.of_folder(self._fill_folder(path, to))
             else:
                 source = formats.read(path, self._reading())
                 result, completion = self._complete(source, path, to.report, outputs)
                 told = Summary.of_file(source, result, completion)
+                if to.aggregate:
+                    period, _, how = (self.period or "all").partition(":")
+                    with outputs.to(to.aggregate) as stream:
+                        formats.write_table(
+                            result.aggregate(period, how or "sum", self.added.interval or 0.9), to.aggregate, stream
+                        )
             # What may yet fail comes before the table, since what has gone to standard output cannot be taken back.
             if to.save_model:
                 from gapweave.io import model_file
@@ -143,7 +154,11 @@ class FileJob:
         return api.forecast_with(fitted, fitted.read(frame), self.horizon)
 
     def _fill_folder(self, path: Path, to: Destinations) -> "FolderFill":
-        for_a_file = vars(self.added) | vars(self.reading) | {"report": to.report, "horizon": self.horizon}
+        for_a_file = (
+            vars(self.added)
+            | vars(self.reading)
+            | {"report": to.report, "aggregate": to.aggregate, "horizon": self.horizon}
+        )
         for name, value in for_a_file.items():
             if value is not None and value is not False and name not in ("flags", "across", "text_columns"):
                 raise OptionError(f"{spelled(name)} is for a single file, not a folder of Parquet.")
@@ -165,9 +180,11 @@ def _completion(read: pd.DataFrame, result: FilledRows, added: AddedColumns) -> 
     """Express a result, and the columns that are added to it, as changes to the table that was read."""
     interval = result.interval(added.interval) if added.interval else None
     draws = result.draws(added.draws) if added.draws else ()
+    beside: dict[str, Any] = {"flags": added.flags, "interval": interval, "draws": draws}
+    beside["quality"] = result.quality if added.quality else None
     if times := result.time_columns:
         (kind,) = result.kinds.values()
-        return completion_across(read, result, times, kind, flags=added.flags, interval=interval, draws=draws)
+        return completion_across(read, result, times, kind, **beside)
     parsed = result._output.source
     by = [str(parsed.table.name(at)) for at in parsed.by]
-    return Completion.of(read, result, result.kinds, by, flags=added.flags, interval=interval, draws=draws)
+    return Completion.of(read, result, result.kinds, by, **beside)

@@ -49,6 +49,7 @@ class AddedColumns:
     flags: bool = False
     interval: float | None = None
     draws: int | None = None
+    quality: bool = False
 
     def __post_init__(self) -> None:
         if self.interval is not None and not (isinstance(self.interval, float) and 0 < self.interval < 1):

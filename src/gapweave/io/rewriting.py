@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 _CELLS_AT_ONCE = 500_000
 _FEWEST_ROWS_AT_ONCE = 1000
 _ROWS_SAMPLED = 1000
-_LITERALS = pa.array(["0", "1", "", "NA"])
-_EMPTY, _NA = 2, 3
+_LITERALS = pa.array(["0", "1", "2", "3", "", "NA"])
+_EMPTY, _NA = 4, 5
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The files that a job reads beside its table: those of ``--using`` and of ``--holidays``."""
+"""The files that a job reads beside its table: those of ``--using``, ``--holidays`` and ``--totals``."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,27 +12,29 @@ from gapweave.core.errors import DataError
 from gapweave.io import formats
 from gapweave.io.options import ReadOptions
 from gapweave.tables.containers import table_of
-from gapweave.tables.options import as_list
+from gapweave.tables.options import as_list, says_none
 from gapweave.tables.time.columns import date_clock
 from gapweave.tables.time.ticks import datetimes
 
 
 @dataclass(frozen=True)
 class SideFiles:
-    """The values of ``using=`` and ``holidays=``, in which the name of a file may stand for a table or for dates."""
+    """The values of three keywords in which the name of a file may stand for a table or for dates."""
 
     using: Any = None
     holidays: Any = None
+    totals: Any = None
 
     @property
     def paths(self) -> dict[str, Path]:
         """The files, by the words with which a message refers to each."""
         named = [each for each in self._tables if isinstance(each, str | PathLike)]
         named += filter(_names_file, as_list(self.holidays))
+        named += [self.totals] * self._has_file_of_totals
         return {f"the input {name}": Path(name).expanduser() for name in named}
 
     def keywords(self, by: Sequence[str]) -> dict[str, Any]:
-        """Return those of the two keywords that were given, with the files read. Each file's style is guessed anew."""
+        """Return those of the keywords that were given, with the files read. Each file's style is guessed anew."""
         keywords: dict[str, Any] = {}
         if self._tables:
             keywords["using"] = [
@@ -42,7 +44,13 @@ class SideFiles:
             keywords["holidays"] = [day for each in entries for day in (_dates(each) if _names_file(each) else [each])]
         elif self.holidays is not None:
             keywords["holidays"] = self.holidays
+        if self.totals is not None:
+            keywords["totals"] = _table(self.totals, by) if self._has_file_of_totals else self.totals
         return keywords
+
+    @property
+    def _has_file_of_totals(self) -> bool:
+        return isinstance(self.totals, str | PathLike) and not says_none(self.totals)
 
     @property
     def _tables(self) -> list[Any]:

@@ -1,6 +1,6 @@
 """Sums and means by calendar period, with intervals from draws of the gaps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, Self
@@ -13,7 +13,9 @@ from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.pipeline.fitting import tasks_of
 from gapweave.pipeline.output import Output
 from gapweave.pipeline.screening.listing import SuspectCells
+from gapweave.pipeline.summed_uncertainty import central_range, draws_for
 from gapweave.pipeline.uncertainty import check_level
+from gapweave.tables.interval_columns import last_digit
 from gapweave.tables.kinds import Kind
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.register_spans import consumption
@@ -21,7 +23,6 @@ from gapweave.tables.wanted import missing_cells, times_at, with_group_columns
 
 _FREQUENCIES = {"hour": "h", "day": "D", "week": "W-MON", "month": "MS", "quarter": "QS", "year": "YS"}
 _FREQUENCIES |= {"H": "h", "d": "D", "M": "MS", "Q": "QS", "Y": "YS"}
-_FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_IN_THE_TAILS = 160, 1000, 8
 
 
 def aggregate(output: Output, period: Any, how: str, level: float) -> pd.DataFrame:
@@ -42,14 +43,14 @@ def aggregate(output: Output, period: Any, how: str, level: float) -> pd.DataFra
         return periods.figures(values, gaps, output.kinds, how)
 
     value = figures_of(output.means())
-    n = int(np.clip(_DRAWS_IN_THE_TAILS / (1 - level), _FEWEST_DRAWS, _MOST_DRAWS))
-    draws: Iterator[Floats] = islice(output.draws(), n if output.filled.any() else 1)
-    errors = np.stack([figures_of(draw) - value for draw in draws])
+    # An instrument shows less than half of its last digit as nothing, so a dry day's total is exactly 0.
+    least = np.array([last_digit(parsed, column) / 2 for column in range(parsed.panel.columns)])
+    draws = islice(output.draws(), draws_for(level) if output.filled.any() else 1)
+    errors = np.stack([figures_of(np.where(np.abs(draw) < least, 0, draw)) - value for draw in draws])
     for column, kind in enumerate(output.kinds):
         if kind.period:
             errors[..., column] = (errors[..., column] + kind.period / 2) % kind.period - kind.period / 2
-    # With these plotting positions, a further draw falls between the two quantiles with just the stated probability.
-    below, above = np.quantile(errors, [0.5 - level / 2, 0.5 + level / 2], axis=0, method="weibull")
+    below, above = central_range(errors, level)
     figures = {
         "value": value,
         "lower": value + np.minimum(below, 0),
@@ -69,7 +70,9 @@ def _with_absent_rows(output: Output) -> Output:
     if not output.fill or fitted.options.insert_rows or not (timeline.expected & (timeline.source < 0)).any():
         return output
     fitted, (task,) = replace(fitted, options=replace(fitted.options, insert_rows=True)), tasks_of(fitted.causal, None)
-    fitted = fitted if fitted.complete else task.fit(fitted, output.source, complete=False)
+    if not fitted.complete:
+        # The models at hand may have spent no work on the columns that had no other gaps.
+        fitted = task.fit(replace(fitted, fills=None), output.source, complete=False)
     return replace(output, fitted=fitted, fill=fitted.predict(output.source, task))
 
 

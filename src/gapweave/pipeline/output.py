@@ -68,7 +68,7 @@ class Output:
 
     @cached_property
     def filled(self) -> Mask:
-        return self._end_to_end([each.prediction.filled for each in self.uncertainties])
+        return self.end_to_end([each.prediction.filled for each in self.uncertainties])
 
     @cached_property
     def values(self) -> Floats:
@@ -113,7 +113,7 @@ class Output:
     def _inserted_times(self) -> dict[int, Any]:
         return writing.inserted_times(self.parsed, self.rows)
 
-    def _end_to_end(self, arrays: list[Any]) -> Any:
+    def end_to_end(self, arrays: list[Any]) -> Any:
         """Lay the fill's array into the earlier rows of the forecast's."""
         if len(arrays) == 1:
             return arrays[0]
@@ -122,7 +122,7 @@ class Output:
         return whole
 
     def _joined(self, arrays: list[Floats]) -> Floats:
-        values = self._end_to_end(arrays)
+        values = self.end_to_end(arrays)
         if not (self.fill and self.forecast):
             return values
         panel, is_future = self.parsed.panel, self.parsed.timeline.future

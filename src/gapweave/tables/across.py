@@ -75,7 +75,7 @@ class AcrossTable(Table):
 
     def marks_like(self, data: Any, marks: Mask) -> Any:
         output = table_of(data)
-        cells = np.zeros((output.rows, output.width), dtype=bool)
+        cells = np.zeros((output.rows, output.width), dtype=marks.dtype)
         cells[:, self._time_positions(output)] = marks[:, -1].reshape(output.rows, -1)
         return output.marks_like(data, cells)
 

@@ -1,6 +1,8 @@
 """Read a table of totals by period, such as bills, and find the rows of the data that each period covers."""
 
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -16,7 +18,7 @@ from gapweave.tables.options import Options
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.table import Table, floats, is_number
 from gapweave.tables.time.finding import find_clock
-from gapweave.tables.time.ticks import DAY
+from gapweave.tables.time.ticks import DAY, Clock
 from gapweave.tables.values import value_column_of
 from gapweave.tables.wording import listed, quoted, spelled
 
@@ -127,8 +129,7 @@ def _times(parsed: ParsedTable, table: Table) -> tuple[Floats, Floats]:
         )
     if is_number(both):
         return floats(both).reshape(2, -1), times
-    column, halves = table_of(both.rename("start and end").to_frame()), np.repeat([0, 1], table.rows)
-    own = find_clock(column, [0], halves, Options(time="start and end"))
+    own = _dates(both, [each.form for each in clock.time_fields if each.shows == "date" and "%" in each.form])
     if np.isnan(own.wall).any():
         raise DataError(f"{_OPTION} has {str(both[np.isnan(own.wall).argmax()])!r} where a time is expected.")
     if own.offset is None or clock.offset is None:
@@ -136,6 +137,18 @@ def _times(parsed: ParsedTable, table: Table) -> tuple[Floats, Floats]:
     times[absent] -= timeline.absent_times.offset
     times[~absent] -= clock.offset[timeline.source[~absent]]
     return own.ticks.reshape(2, -1), times
+
+
+def _dates(both: pd.Series, formats: list[str]) -> Clock:
+    """Read the starts and the ends. The ``formats`` of the data's own times settle whether the day comes first."""
+    column, halves = table_of(both.to_frame("time")), np.repeat([0, 1], len(both) // 2)
+    for time_format in None, *formats, *(re.split(r"[ T]*%[HI]", each)[0] for each in formats):
+        with suppress(GapweaveError):
+            return find_clock(column, [0], halves, Options(time="time", time_format=time_format))
+    raise DataError(
+        f"The times of {_OPTION}, such as {str(both[0])!r}, are no dates, or could have the day or the month first. "
+        "Write them as 2024-01-31, or as the data's own times are written."
+    )
 
 
 def _refuse_bad_periods(periods: pd.DataFrame, written: np.ndarray, dated: bool) -> None:

@@ -152,8 +152,8 @@ def written(
 
 
 def as_mask(parsed: ParsedTable, data: Any, rows: Rows, was_filled: list[Mask]) -> Any:
-    """Return the mask of filled cells, in the same kind of container as the filled ``data``."""
-    cells = np.zeros((len(parsed.table.columns), len(rows.source)), dtype=bool)
+    """Return the mask of filled cells, or their grades, in the same kind of container as the filled ``data``."""
+    cells = np.zeros((len(parsed.table.columns), len(rows.source)), dtype=was_filled[0].dtype)
     cells[[value_column.position for value_column in parsed.value_columns]] = was_filled
     return parsed.table.marks_like(data, cells[: parsed.table.width].T)
 
