@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core.errors import OptionError
-from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.pipeline.fitting import tasks_of
 from gapweave.pipeline.output import Output
 from gapweave.pipeline.screening.listing import SuspectCells
@@ -30,38 +30,62 @@ def aggregate(output: Output, period: Any, how: str, level: float) -> pd.DataFra
     check_level(level)
     if how not in ("sum", "mean"):
         raise OptionError(f"A period's figure must be its sum or its mean, not {how!r}.")
+    parsed, (table,) = output.parsed, period_tables(output, [(period, how)], level)
+    names = pd.Series([parsed.table.name(value_column.position) for value_column in parsed.value_columns])
+    own = {name: table[name].array for name in table.columns[1:]} | {"column": names.array.take(table["column"])}
+    return with_group_columns(parsed, table["group"].to_numpy(), own)
+
+
+def period_tables(output: Output, requests: Sequence[tuple[Any, str]], level: float | None) -> list[pd.DataFrame]:
+    """Return a table, with groups and columns by number, for each request of a period and of "sum" or "mean".
+
+    All the requests share one set of draws. Without a ``level`` nothing is drawn, and the intervals have no width.
+    """
     parsed, columns = output.parsed, np.flatnonzero(output.parsed.asked & [not kind.labelled for kind in output.kinds])
-    periods = _Periods.of(parsed, parsed.timeline.expected & (parsed.timeline.future | bool(output.fill)), period)
+    counted = parsed.timeline.expected & (parsed.timeline.future | bool(output.fill))
+    divisions = [(_Periods.of(parsed, counted, period), how) for period, how in requests]
     output = _with_absent_rows(output)
     gaps, readings = missing_cells(parsed), SuspectCells.of(parsed).restored(parsed.panel.values)
 
-    def figures_of(values: Floats) -> Floats:
-        values = np.where(output.filled, values, readings)
-        for column, kind in enumerate(output.kinds):
-            if kind.cumulative and how == "sum":
-                values[:, column] = consumption(parsed.panel.with_values(values), column, kind.resets)
-        return periods.figures(values, gaps, output.kinds, how)
+    def figures_of(completion: Floats) -> list[Floats]:
+        values = dict.fromkeys((how for _, how in requests), np.where(output.filled, completion, readings))
+        if "sum" in values:
+            values["sum"] = _as_amounts(parsed.panel.with_values(values["sum"]), output.kinds)
+        return [periods.figures(values[how], gaps, output.kinds, how) for periods, how in divisions]
 
-    value = figures_of(output.means())
+    means = figures_of(output.means())
     # An instrument shows less than half of its last digit as nothing, so a dry day's total is exactly 0.
     least = np.array([last_digit(parsed, column) / 2 for column in range(parsed.panel.columns)])
-    draws = islice(output.draws(), draws_for(level) if output.filled.any() else 1)
-    errors = np.stack([figures_of(np.where(np.abs(draw) < least, 0, draw)) - value for draw in draws])
-    for column, kind in enumerate(output.kinds):
+    completions = islice(output.draws(), draws_for(level) if level and output.filled.any() else 0)
+    draws = [figures_of(np.where(np.abs(draw) < least, 0, draw)) for draw in completions]
+    tables = []
+    for (periods, _), value, *drawn in zip(divisions, means, *draws, strict=True):
+        lower, upper = _interval(value, np.stack(drawn), output.kinds, level) if level and drawn else (value, value)
+        filled_share = periods.sums(output.filled) / periods.sizes[:, None]
+        figures = {"value": value, "lower": lower, "upper": upper, "filled_share": filled_share}
+        number, column = np.tile(np.arange(len(value)), len(columns)), np.repeat(columns, len(value))
+        group = parsed.timeline.group[periods.rows[periods.starts]][number]
+        keys = {"group": group, "period": periods.labels.take(number), "column": column}
+        tables.append(pd.DataFrame(keys | {name: figure[number, column] for name, figure in figures.items()}))
+    return tables
+
+
+def _as_amounts(panel: Panel, kinds: Sequence[Kind]) -> Floats:
+    """Return the values, with each register's rise in a row in place of its level."""
+    registers = [column for column, kind in enumerate(kinds) if kind.cumulative]
+    values = panel.values.copy() if registers else panel.values
+    for column in registers:
+        values[:, column] = consumption(panel, column, kinds[column].resets)
+    return values
+
+
+def _interval(value: Floats, drawn: Floats, kinds: Sequence[Kind], level: float) -> tuple[Floats, Floats]:
+    errors = drawn - value
+    for column, kind in enumerate(kinds):
         if kind.period:
             errors[..., column] = (errors[..., column] + kind.period / 2) % kind.period - kind.period / 2
     below, above = central_range(errors, level)
-    figures = {
-        "value": value,
-        "lower": value + np.minimum(below, 0),
-        "upper": value + np.maximum(above, 0),
-        "filled_share": periods.sums(output.filled) / periods.sizes[:, None],
-    }
-    number, column = np.tile(np.arange(len(value)), len(columns)), np.repeat(columns, len(value))
-    names = pd.Series([parsed.table.name(value_column.position) for value_column in parsed.value_columns])
-    own = {"period": periods.labels.take(number), "column": names.array.take(column)}
-    own |= {name: figure[number, column] for name, figure in figures.items()}
-    return with_group_columns(parsed, parsed.timeline.group[periods.rows[periods.starts]][number], own)
+    return value + np.minimum(below, 0), value + np.maximum(above, 0)
 
 
 def _with_absent_rows(output: Output) -> Output:
