@@ -232,8 +232,11 @@ def test_a_joined_table_is_filled_from_its_other_source_and_does_not_understate_
     assert min(result.by_column.expected_mae["load"], result.expected_mae) > error / 2
 
 
-def test_compare_hides_gaps_like_the_real_ones_of_a_joined_table():
-    assert gw.compare(joined_table()[1], "linear", columns="load", rounds=1)["mae"].item() > 0.5
+def test_a_joined_register_states_the_error_of_its_real_gap():
+    truth, table = joined_table()
+    result = gw.reconstruct(table.assign(load=with_gap(truth.cumsum())), "gaussian", columns="load")
+    assert result.data.load.is_monotonic_increasing
+    assert 60 <= result.accuracy["cells"].sum() <= 95
 
 
 def test_a_model_of_a_joined_table_serves_later_ones(tmp_path):

@@ -27,6 +27,7 @@ from gapweave.pipeline.uncertainty import ERRORS, Uncertainty, check_count, chec
 from gapweave.report.findings import Findings
 from gapweave.report.record import Band, Record
 from gapweave.tables import writing
+from gapweave.tables.joined import real_gaps
 from gapweave.tables.kinds import Kind, kinds_by_name
 
 if TYPE_CHECKING:
@@ -311,8 +312,12 @@ class Reconstruction(FilledRows):
         return Findings(self.method, self.settings, self.notes, self.cautions, self.left, by_column, accuracy, practice)
 
     def _overall(self, error: str) -> float:
-        known = self.by_column.dropna(subset=error)
-        return float(np.average(known[error], weights=known["filled"])) if len(known) else np.nan
+        known = self.by_column[error].notna().to_numpy()
+        cells = self.by_column["filled"].to_numpy()
+        if (parsed := self._output.source).timeline.column_steps:
+            # The errors of a joined table are those of its real gaps.
+            cells = real_gaps(parsed.panel, parsed.timeline.column_steps).sum(axis=0)[parsed.asked]
+        return float(np.average(self.by_column[error][known], weights=cells[known])) if cells[known].any() else np.nan
 
     def _named(self, table: pd.DataFrame) -> pd.DataFrame:
         parsed = self._output.source

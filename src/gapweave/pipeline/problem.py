@@ -66,9 +66,7 @@ class Problem:
         series = rows_on_grid(parsed, _with_joined_columns_on_grid(parsed, encoded, transforms.origins), transforms)
         if not on_grid.all():
             # A gap off the grid is interpolated from its neighbours on it, and shares their error.
-            needed = (needed | (np.isnan(encoded.values) & needed[~on_grid].any(axis=0)))[
-                on_grid
-            ] & ~series.panel.observed
+            needed = (needed[on_grid] | needed[~on_grid].any(axis=0)) & ~series.panel.observed
         return cls(parsed, transforms, wanted, skipped, encoded, on_grid, series, needed, totals=known)
 
     @property

@@ -20,6 +20,7 @@ from gapweave.pipeline.group_practice import GroupPractice
 from gapweave.pipeline.prediction import PartPrediction, Prediction
 from gapweave.pipeline.state_uncertainty import StateUncertainty
 from gapweave.pipeline.summed_uncertainty import SummedCells
+from gapweave.tables.joined import real_gaps
 
 ERRORS = ["expected_mae", "expected_bias", "linear_mae", "linear_bias"]
 _KEYS = ["column", "length_bin", "checked"]
@@ -135,10 +136,12 @@ class Uncertainty:
         table = table.assign(column=column, **dict(zip(ERRORS, errors.T, strict=True)))
         table = table.groupby(_KEYS, as_index=False).mean().astype({"cells": int})
         for each in self.states:
-            own = each.errors().groupby(_KEYS, as_index=False).agg({"cells": "sum"} | dict.fromkeys(ERRORS, "mean"))
+            own = each.errors()[self._in_real_gap[each.rows[each.filled], each.column]]
+            own = own.groupby(_KEYS, as_index=False).agg({"cells": "sum"} | dict.fromkeys(ERRORS, "mean"))
             table = pd.concat([table[table["column"] != each.column], own])
         if self.summed:
             own = self.summed.described().assign(**dict(zip(ERRORS, self.summed_errors, strict=True)))
+            own = own[self._in_real_gap[self.summed.cells]]
             own = own.groupby(_KEYS, as_index=False).agg({"cells": "sum"} | dict.fromkeys(ERRORS, "mean"))
             table = pd.concat(
                 [table[~table["column"].isin([each.column for each in self.prediction.problem.totals.each])], own]
@@ -177,6 +180,11 @@ class Uncertainty:
         table = table.astype(dict.fromkeys(names[:4], int))
         lower, upper = np.array([(kind.lower, kind.upper) for kind in transforms.kinds])[table["column"]].T
         return table.assign(fill=table["fill"].clip(lower, upper))
+
+    @cached_property
+    def _in_real_gap(self) -> Mask:
+        parsed = self.prediction.parsed
+        return real_gaps(parsed.panel, parsed.timeline.column_steps)
 
     @property
     def _parts(self) -> list[tuple[PartPrediction, PredictiveDistribution]]:

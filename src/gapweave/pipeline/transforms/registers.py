@@ -27,7 +27,9 @@ class Increments(Transform):
         # Beside its intervals a register tells the models nothing more, and would give their practice gaps away.
         if not self.kind.intervals:
             spans = self.spans(panel)
-            shown = ((spans.sizes == 1) | self.kind.seldom_read) & (spans.durations >= _SHORTEST_FOR_A_RATE)
+            # In a joined table, rows of another source may lie within one step.
+            is_one_step = (spans.sizes == 1) | (spans.durations == 1)
+            shown = (is_one_step | self.kind.seldom_read) & (spans.durations >= _SHORTEST_FOR_A_RATE)
             rates[spans.ends[shown], 0] = (spans.rise / spans.durations)[shown]
         return rates
 

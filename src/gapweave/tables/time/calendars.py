@@ -56,10 +56,11 @@ def _without_holidays(clock: Clock, timeline: Timeline, spacing: Spacing | None)
     if not causal and len(rows) > 1 and np.abs(np.interp(times, *knots) - own_ticks).max() > grid.duration / 2:
         # A logger whose clock drifts has left the grid, so its own rows are the knots.
         knots = np.array([times, own_ticks])
+    in_days = knots / np.array([[1], [DAY]])
     if grid.on_wall or clock.offset is None:
-        return Calendar(grid.calendar, knots / [[1], [DAY]])
+        return Calendar(grid.calendar, in_days)
     changes = _zone_changes(clock.zone, knots[1]) if clock.zone else _changes(own_ticks, clock.offset[rows])
-    return Calendar(grid.calendar, knots / [[1], [DAY]], changes / DAY)
+    return Calendar(grid.calendar, in_days, changes / DAY)
 
 
 def _slots(grid: Grid, times: Floats) -> Indices:
