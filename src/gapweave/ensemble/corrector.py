@@ -152,12 +152,16 @@ class Corrector:
 
     def assess(self, features: Features) -> Floats:
         """(3, cell) the estimates, and their spreads below and above."""
-        parts = []
-        for part in _parts(features):
+
+        def assess_part(part: Features) -> Floats:
             inputs, estimate, size = self.encoder.encode(part)
             corrections = [network.predict(inputs) for network in self.networks] or [_NO_CORRECTION]
-            parts.append(_corrected(part, estimate, size, np.mean(corrections, axis=0), self.shrinkage))
-        return np.hstack(parts)
+            return _corrected(part, estimate, size, np.mean(corrections, axis=0), self.shrinkage)
+
+        # A stream's few cells do not wait for threads to start.
+        if len(features) <= _CELLS_AT_ONCE:
+            return assess_part(features)
+        return np.hstack(in_threads("Correcting", assess_part, _parts(features)))
 
 
 def _significance(gain: Floats) -> float:

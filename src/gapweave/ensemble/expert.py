@@ -56,7 +56,7 @@ class Training:
 
     def em_rounds(self) -> int:
         """The most rounds of EM that the sample's size allows."""
-        return int(min(max(self.settings.em_cells / self.panel.values.size, 1), self.settings.em_rounds))
+        return min(max(self.settings.em_cells // self.panel.values.size, 1), self.settings.em_rounds)
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,8 @@ _KERNEL_WIDTHS = (100, 24, 3)
 _COEFFICIENTS_TO_REFIT = 0.06
 # Beyond so many, one step of refitting does not make it forget them.
 _COEFFICIENTS_TO_DOUBT = 0.25
-_REFIT_COST = 4
+# A round with a refit takes so many times longer, and once more for every so many columns.
+_REFIT_COST, _COLUMNS_TO_ADD_ONE = 2, 5
 # How often each reading is hidden: at least; and at most, in short and in long gaps. The copies of a long gap overlap.
 _FEWEST_PASSES, _PASSES_IN_SHORT_GAPS, _PASSES_IN_LONG_GAPS, _LONG_GAP = 1.2, 3.6, 2.1, 100
 _MOST_SHARE_HIDDEN = 0.3
@@ -176,7 +177,8 @@ class FillTask(EnsembleTask):
         lengths = gap_lengths(first.sample)[~first.sample.observed & first.training.wanted]
         most_passes = _PASSES_IN_LONG_GAPS if len(lengths) and np.median(lengths) > _LONG_GAP else _PASSES_IN_SHORT_GAPS
         useful = np.clip(settings.validation_cells / readings, _FEWEST_PASSES, most_passes) / share
-        affordable = settings.validation_work / cells / (_REFIT_COST if _needs_refitting(first) else 1)
+        cost = _REFIT_COST + first.sample.columns / _COLUMNS_TO_ADD_ONE if _needs_refitting(first) else 1
+        affordable = settings.validation_work / cells / cost
         slowdown = max((expert.slowdown for expert in first.experts.values()), default=1)
         return float(share), max(round(min(useful, affordable) / slowdown), 1)
 

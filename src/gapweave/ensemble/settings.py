@@ -32,7 +32,7 @@ class EnsembleSettings:
     em_rounds: int = 8
     """The most rounds of EM for the vector autoregression, which stops earlier once it has settled."""
 
-    em_cells: float = float("inf")
+    em_cells: int = 1_300_000
     """The most cells that those rounds may visit in all."""
 
     share_hidden: float = 0.15

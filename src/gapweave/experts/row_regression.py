@@ -10,7 +10,7 @@ from gapweave.core.baseline import Baseline
 from gapweave.core.correlation import comovement
 from gapweave.core.geometry import Neighbours
 from gapweave.core.interpolation import Bridge
-from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.ensemble.expert import Expert, Training
 from gapweave.ensemble.filling import FillQuery
 from gapweave.ensemble.query import Query
@@ -61,7 +61,7 @@ class RowRegression(Expert):
         for _ in range(_SWEEPS if panel.columns > 1 else 0):
             inputs = np.concatenate([bridge.complete(explained) - usual, known], axis=1)
             grams = _grams_where_observed(inputs, panel.observed)
-            sweeps.append(np.stack([_ridge(column, gram, counts[column]) for column, gram in enumerate(grams)], axis=1))
+            sweeps.append(_ridge(np.stack(grams), counts))
             explained = usual + inputs @ sweeps[-1]
         return cls(baseline, tuple(sweeps)), bridge.complete(explained), explained
 
@@ -120,13 +120,21 @@ def _grams_where_observed(inputs: Floats, observed: Mask) -> list[Floats]:
     return grams
 
 
-def _ridge(column: int, gram: Floats, rows: int) -> Floats:
-    """The coefficients of one input on all the others. The better they explain it, the less they are shrunk."""
-    others = np.arange(len(gram)) != column
-    system, right = gram[np.ix_(others, others)], gram[others, column]
+def _ridge(grams: Floats, rows: Indices) -> Floats:
+    """(input, column) the coefficients of each column on all other inputs, from its own cross products and rows.
 
-    def solved(shrinkage: float) -> Floats:
-        return np.linalg.solve(system + np.diag(shrinkage * np.diag(system) + 1e-12), right)
+    The better the others explain a column, the less they are shrunk.
+    """
+    column, inputs = np.arange(len(grams)), np.arange(grams.shape[1])
+    right, squares = grams[column, :, column], grams[column, column, column]
+    right[column, column] = grams[column, column] = grams[column, :, column] = 0
+    diagonal = grams[:, inputs, inputs]
 
-    unexplained = 1 - solved(1e-11) @ right / (gram[column, column] + 1e-30) if rows > 2 * len(gram) else 1
-    return np.insert(solved(_SHRINKAGE * np.clip(10 * unexplained, 1e-9, 1) ** 2 + 1e-11), column, 0)
+    def solved(shrinkage: Floats | float) -> Floats:
+        grams[:, inputs, inputs] = diagonal * (1 + shrinkage) + 1e-12
+        return np.linalg.solve(grams, right[..., None])[..., 0]
+
+    unexplained = np.ones(len(grams))
+    if (has_rows := rows > 2 * len(inputs)).any():
+        unexplained[has_rows] -= ((solved(1e-11) * right).sum(axis=1) / (squares + 1e-30))[has_rows]
+    return solved(_SHRINKAGE * np.clip(10 * unexplained[:, None], 1e-9, 1) ** 2 + 1e-11).T

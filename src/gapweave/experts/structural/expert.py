@@ -13,6 +13,8 @@ from gapweave.ensemble.filling import FillQuery
 from gapweave.experts.structural.models import StructuralModels
 from gapweave.experts.structural.windows import WINDOW_ROWS
 
+_MOST_COLUMNS = 8
+
 
 @dataclass(frozen=True)
 class StructuralExpert(StandaloneExpert):
@@ -27,7 +29,7 @@ class StructuralExpert(StandaloneExpert):
     @classmethod
     def fit(cls, training: Training) -> Self | None:
         # Groups at irregular times share no matrices, which several columns cannot afford.
-        is_cheap = training.table.regular or training.panel.columns == 1
+        is_cheap = training.table.columns <= (_MOST_COLUMNS if training.table.regular else 1)
         if training.table.sizes.max() > WINDOW_ROWS or not (is_cheap and StructuralModels.suits(training.panel)):
             return None
         transform = training.layout.transform.of_columns(training.columns)

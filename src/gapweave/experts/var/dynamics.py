@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 from gapweave.core.panel import Floats
 from gapweave.experts.var.summaries import PastSummaries
 
 # The evidence counts drawn cells as if they were observed, and so asks for too little shrinkage.
 _CAUTION = 2.0
+_COLD_SWEEPS, _WARM_SWEEPS = 4, 1
 _OWN_PENALTY, _LEAST_PENALTY = 1e-5, 1e-4
 
 
@@ -36,29 +38,28 @@ class Dynamics:
 
 
 def estimate(
-    summaries: PastSummaries, moments: Floats, rows: float, columns: int, penalties: Floats | None = None
+    summaries: PastSummaries, moments: Floats, rows: float, columns: int, previous: Dynamics | None = None
 ) -> Dynamics:
     """Fit from the weighted cross products of [summaries, known inputs, values].
 
     A column's dependence on its own past is free. Everything else has a conjugate normal prior, whose strength is
     set by the evidence, so that short and wide series fall back on separate models with correlated noise.
+    The iteration goes on from the ``previous`` fit, if there is one.
     """
     size, own = summaries.size, summaries.size * columns
     inputs = len(moments) - columns
-    basis = np.eye(len(moments))
-    basis[:own, :own] = np.kron(summaries.contrasts(), np.eye(columns))
-    moments = basis @ moments @ basis.T
+    contrasts = summaries.contrasts()
+    moments = _combined(contrasts, _combined(contrasts, moments, own).T, own)
     scale = np.sqrt(np.maximum(np.diag(moments)[:inputs] / rows, 1e-12))
     gram = moments[:inputs, :inputs] / np.outer(scale, scale)
     cross, squares = moments[:inputs, inputs:] / scale[:, None], moments[inputs:, inputs:]
 
     group = np.minimum(np.arange(inputs) // columns, size)
-    sweeps = 4 if penalties is None else 3
-    penalties = np.full(size + 1, 10.0 * columns) if penalties is None else penalties
-    precision: Floats = np.eye(columns)
-    for _ in range(sweeps):
+    penalties = previous.penalties if previous else np.full(size + 1, 10.0 * columns)
+    precision: Floats = np.linalg.inv(previous.covariance) if previous else np.eye(columns)
+    for _ in range(_WARM_SWEEPS if previous else _COLD_SWEEPS):
         ridge = penalties[group] * _CAUTION
-        inverse = np.linalg.inv(gram + np.diag(ridge))
+        inverse = _inverse(gram + np.diag(ridge))
         explained = inverse @ cross
         # The same products with the shrunken terms integrated out.
         free, covariance = _own_terms(
@@ -77,8 +78,19 @@ def estimate(
         if columns == 1:
             penalties[:-1] = 100 * rows
     shrunken[:own] += free
-    weights = basis[:inputs, :inputs].T @ (shrunken / scale[:, None])
+    weights = _combined(contrasts.T, shrunken / scale[:, None], own)
     return Dynamics(summaries, weights[:own].reshape(size, columns, columns), weights[own:], covariance, penalties)
+
+
+def _combined(contrasts: Floats, matrix: Floats, own: int) -> Floats:
+    """Combine the first ``own`` rows, which hold one block for each summary, by the contrasts."""
+    return np.vstack([(contrasts @ matrix[:own].reshape(len(contrasts), -1)).reshape(own, -1), matrix[own:]])
+
+
+def _inverse(matrix: Floats) -> Floats:
+    """Invert a positive definite matrix through its Cholesky factor, which takes a third of the usual work."""
+    root = lapack.dtrtri(np.linalg.cholesky(matrix).T, overwrite_c=True)[0]
+    return root @ root.T
 
 
 def _own_terms(gram: Floats, cross: Floats, squares: Floats, precision: Floats, rows: float) -> tuple[Floats, Floats]:

@@ -188,6 +188,6 @@ def _estimate(
     inputs *= np.sqrt(weights * informative)[:, None]
     moments, rows = inputs.T @ inputs, max(int(informative.sum()), 1)
     kept = np.r_[: summaries.lags * columns, summaries.size * columns : len(moments)]
-    penalties = (previous.lagged.penalties, previous.full.penalties) if previous else (None, None)
-    lagged = estimate(PastSummaries(summaries.lags), moments[np.ix_(kept, kept)], rows, columns, penalties[0])
-    return lagged, estimate(summaries, moments, rows, columns, penalties[1])
+    starts = (previous.lagged, previous.full) if previous else (None, None)
+    lagged = estimate(PastSummaries(summaries.lags), moments[np.ix_(kept, kept)], rows, columns, starts[0])
+    return lagged, estimate(summaries, moments, rows, columns, starts[1])
