@@ -34,6 +34,7 @@ def reconstruct(
     timezone: Any = None,
     across: bool | None = None,
     by: Any = None,
+    variable: Any = None,
     groups: str | None = None,
     columns: Any = None,
     ignore: Any = None,
@@ -70,7 +71,10 @@ def reconstruct(
         timezone: The zone whose wall clock the times follow, such as ``"Europe/Berlin"``.
         across: Whether the times run across the header, so that each row is a series. By default they do if the
             columns are named by years, quarters, months or dates, and no column holds the time.
-        by: The columns that tell groups apart: stations, patients, the variable in a long table.
+        by: The columns that tell groups apart, such as stations or patients.
+        variable: The column that names the variables of a long table. Each then has its own kind, scale and error,
+            and other keywords may name it like a column. By default one with a name such as ``parameter``, also
+            among ``by``. ``"none"``: there is none.
         groups: ``"linked"``, ``"pooled"`` or ``"separate"``. By default chosen from the data, and noted.
         columns: Which to fill. The other numeric columns still inform the fill.
         ignore: Which columns not to use at all.
@@ -168,6 +172,7 @@ def gaps(
     timezone: Any = None,
     across: bool | None = None,
     by: Any = None,
+    variable: Any = None,
     columns: Any = None,
     ignore: Any = None,
     na: Any = None,
@@ -194,6 +199,7 @@ def screen(
     timezone: Any = None,
     across: bool | None = None,
     by: Any = None,
+    variable: Any = None,
     groups: str | None = None,
     columns: Any = None,
     ignore: Any = None,
@@ -212,7 +218,7 @@ def screen(
 
     Parameters
     ----------
-    data, time, time_format, timezone, across, by, groups, ignore, na, mask, valid, until, duplicates
+    data, time, time_format, timezone, across, by, variable, groups, ignore, na, mask, valid, until, duplicates
         As for ``reconstruct``.
     circular, cumulative, categorical
         Likewise. Directions and registers get only some of the tests, and states none.

@@ -26,6 +26,7 @@ from gapweave.pipeline.screening.listing import suspect_counts, suspect_notes
 from gapweave.pipeline.stream_state import StreamState
 from gapweave.pipeline.streaming import CausalFill
 from gapweave.result import Reconstruction
+from gapweave.tables.long_table import as_given
 from gapweave.tables.options import Options, is_array, is_table_of_totals
 from gapweave.tables.parsing import ParsedTable, read
 from gapweave.tables.wording import listed
@@ -68,6 +69,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         timezone: Any = None,
         across: bool | None = None,
         by: Any = None,
+        variable: Any = None,
         groups: str | None = None,
         columns: Any = None,
         ignore: Any = None,
@@ -91,7 +93,7 @@ class Imputer(TransformerMixin, BaseEstimator):
     ) -> None:
         self.method, self.horizon, self.causal, self.add_indicator = method, horizon, causal, add_indicator
         self.time, self.time_format, self.timezone, self.across = time, time_format, timezone, across
-        self.by, self.groups, self.columns, self.ignore = by, groups, columns, ignore
+        self.by, self.variable, self.groups, self.columns, self.ignore = by, variable, groups, columns, ignore
         self.na, self.mask, self.circular, self.cumulative = na, mask, circular, cumulative
         self.categorical = categorical
         self.totals = totals
@@ -116,9 +118,10 @@ class Imputer(TransformerMixin, BaseEstimator):
         if add_indicator and parsed.table.time_columns:
             raise OptionError("add_indicator is not for times across the header. Use reconstruct(X).was_filled.")
         fitted = fit(parsed, options, method, causal=bool(causal), horizon=horizon)
-        own = compress(parsed.value_columns, ~parsed.is_driver)
-        gappy = [each.position for each in own if each.lacking.any()] if add_indicator else []
-        named = all(isinstance(name, str) for name in map(parsed.table.name, range(parsed.table.width)))
+        own = as_given(parsed)
+        columns = compress(own.value_columns, ~own.is_driver)
+        gappy = [each.position for each in columns if each.lacking.any()] if add_indicator else []
+        named = all(isinstance(name, str) for name in map(own.table.name, range(own.table.width)))
         notes = [
             *parsed.notes,
             *suspect_notes(parsed, suspect_counts(parsed), options.screen),
@@ -264,15 +267,16 @@ class Imputer(TransformerMixin, BaseEstimator):
         if isinstance(X, pd.Series) and width > 1:
             raise DataError("A Series is one column. Pass one row as a DataFrame, such as table.iloc[[-1]].")
         parsed = fitted.read(X, state)
-        moved = fitted.schema.positions_in(parsed.table)
+        table = as_given(parsed).table
+        moved = fitted.schema.positions_in(table)
         # The next steps of a pipeline, and set_output, take the columns by position.
-        if parsed.table.width == width == fitted.schema.width and any(moved.get(at, at) != at for at in range(width)):
+        if table.width == width == fitted.schema.width and any(moved.get(at, at) != at for at in range(width)):
             names = listed(map(repr, fitted.schema.names[:width]))
             raise DataError(f"The columns must be in the same order as at the fit: {names}.")
         return parsed
 
     def _were_missing(self, parsed: ParsedTable, rows: np.ndarray) -> np.ndarray:
-        value_columns = zip(self.fitted_.schema.templates, parsed.value_columns, strict=True)
+        value_columns = zip(self.fitted_.schema.templates, as_given(parsed).value_columns, strict=False)
         gappy = (now.lacking for then, now in value_columns if then.position in self.indicated_)
         return np.array([np.append(cells, True)[rows] for cells in gappy])
 

@@ -192,7 +192,7 @@ class Reconstruction(FilledRows):
             output,
             notes,
             left=left,
-            is_future=output.source.table.future_marks(output.written[0], output.is_future),
+            is_future=output.parsed.table.future_marks(output.written[0], output.is_future),
             forecast_models=[part.model.inner for part in output.forecast.parts] if output.forecast else [],
             method=FILLERS.name_of(output.fitted.method),
             settings=diagnostics.settings(output),

@@ -45,6 +45,9 @@ class TableOptions:
         bool | None, Option("--across/--no-across", help="The times run across the header, with a series in each row.")
     ] = None
     by: Annotated[Texts, Option(metavar="COLUMNS", help="Columns that tell stations or other groups apart.")] = None
+    variable: Annotated[
+        Text, Option(metavar="COLUMN", help="The column that names a long table's variables; 'none' if there is none.")
+    ] = None
     columns: Annotated[Texts, Option(metavar="COLUMNS", help="Only these; the others still inform a fill.")] = None
     ignore: Annotated[Texts, Option(metavar="COLUMNS", help="Columns not to use at all.")] = None
     na: Annotated[
@@ -71,6 +74,7 @@ class TableOptions:
             timezone=self.timezone,
             across=self.across,
             by=_names(self.by, frame),
+            variable=self.variable,
             columns=_names(self.columns, frame),
             ignore=_names(self.ignore, frame),
             na=self._codes(frame, decimal),

@@ -26,7 +26,7 @@ from gapweave.methods.base import Method
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.fitting import fit, screened_for
 from gapweave.tables.kinds import learn_kinds
-from gapweave.tables.options import Options, gap_limit
+from gapweave.tables.options import Options, gap_limit, says_none
 from gapweave.tables.parsing import ParsedTable, read
 from gapweave.tables.schema import Schema
 from gapweave.tables.wording import spelled
@@ -80,6 +80,12 @@ class DistributedJob:
     @classmethod
     def prepared(cls, graph: TaskGraph, partitions: Sequence[TaskRef], options: Options, how: Method | Fitted) -> Self:
         """Collect statistics in one pass and a sample in another, and fit the method unless it is fitted already."""
+        if how.schema.variables if isinstance(how, Fitted) else options.variable and not says_none(options.variable):
+            raise OptionError(
+                f"A long table cannot be filled by {spelled('variable')} in parts. Load it as one DataFrame or file, "
+                f"pivot it, or name the column of its variables in {spelled('by')}."
+            )
+        options = replace(options, variable="none")
         check_worker_versions()
         if options.using is not None or (isinstance(how, Fitted) and how.schema.drivers):
             raise OptionError(

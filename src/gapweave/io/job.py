@@ -14,6 +14,7 @@ from gapweave.io import formats
 from gapweave.io.across import completion_across
 from gapweave.io.completion import Completion, InputFile
 from gapweave.io.inputs import STANDARD_STREAM
+from gapweave.io.long import completion_by_variable
 from gapweave.io.options import AddedColumns, ReadOptions
 from gapweave.io.outputs import Outputs, refuse_clashes
 from gapweave.io.side_files import SideFiles
@@ -21,6 +22,7 @@ from gapweave.io.summary import Summary, as_json
 from gapweave.methods.registry import FILLERS
 from gapweave.pipeline.fitted import Fitted
 from gapweave.result import FilledRows, Reconstruction
+from gapweave.tables.long_table import LongTable
 from gapweave.tables.options import Options
 from gapweave.tables.wording import spelled
 
@@ -185,6 +187,8 @@ def _completion(read: pd.DataFrame, result: FilledRows, added: AddedColumns) -> 
     if times := result.time_columns:
         (kind,) = result.kinds.values()
         return completion_across(read, result, times, kind, **beside)
-    parsed = result._output.source
+    parsed = result._output.parsed
+    if isinstance(parsed.table, LongTable):
+        return completion_by_variable(read, result, parsed.table, **beside)
     by = [str(parsed.table.name(at)) for at in parsed.by]
     return Completion.of(read, result, result.kinds, by, **beside)

@@ -17,9 +17,10 @@ from gapweave.pipeline.summed_uncertainty import central_range, draws_for
 from gapweave.pipeline.uncertainty import check_level
 from gapweave.tables.interval_columns import last_digit
 from gapweave.tables.kinds import Kind
+from gapweave.tables.long_table import LongTable, as_given
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.register_spans import consumption
-from gapweave.tables.wanted import missing_cells, times_at, with_group_columns
+from gapweave.tables.wanted import cells_of_output, missing_cells, times_at, with_group_columns
 
 _FREQUENCIES = {"hour": "h", "day": "D", "week": "W-MON", "month": "MS", "quarter": "QS", "year": "YS"}
 _FREQUENCIES |= {"H": "h", "d": "D", "M": "MS", "Q": "QS", "Y": "YS"}
@@ -41,10 +42,10 @@ def period_tables(output: Output, requests: Sequence[tuple[Any, str]], level: fl
 
     All the requests share one set of draws. Without a ``level`` nothing is drawn, and the intervals have no width.
     """
+    output = _with_absent_rows(output)
     parsed, columns = output.parsed, np.flatnonzero(output.parsed.asked & [not kind.labelled for kind in output.kinds])
     counted = parsed.timeline.expected & (parsed.timeline.future | bool(output.fill))
     divisions = [(_Periods.of(parsed, counted, period), how) for period, how in requests]
-    output = _with_absent_rows(output)
     gaps, readings = missing_cells(parsed), SuspectCells.of(parsed).restored(parsed.panel.values)
 
     def figures_of(completion: Floats) -> list[Floats]:
@@ -61,7 +62,7 @@ def period_tables(output: Output, requests: Sequence[tuple[Any, str]], level: fl
     tables = []
     for (periods, _), value, *drawn in zip(divisions, means, *draws, strict=True):
         lower, upper = _interval(value, np.stack(drawn), output.kinds, level) if level and drawn else (value, value)
-        filled_share = periods.sums(output.filled) / periods.sizes[:, None]
+        filled_share = periods.sums(output.filled) / np.maximum(periods.sums(cells_of_output(parsed)), 1)
         figures = {"value": value, "lower": lower, "upper": upper, "filled_share": filled_share}
         number, column = np.tile(np.arange(len(value)), len(columns)), np.repeat(columns, len(value))
         group = parsed.timeline.group[periods.rows[periods.starts]][number]
@@ -90,10 +91,15 @@ def _interval(value: Floats, drawn: Floats, kinds: Sequence[Kind], level: float)
 
 def _with_absent_rows(output: Output) -> Output:
     """Fill the absent rows too if they were not inserted, since a total without them would be too low."""
-    fitted, timeline = output.fitted, output.source.timeline
+    fitted, timeline = output.fitted, as_given(output.source).timeline
     if not output.fill or fitted.options.insert_rows or not (timeline.expected & (timeline.source < 0)).any():
         return output
     fitted, (task,) = replace(fitted, options=replace(fitted.options, insert_rows=True)), tasks_of(fitted.causal, None)
+    if isinstance(output.source.table, LongTable):
+        # The wide form has cells only for the rows that are written.
+        source = fitted.read(output.source.table.original)
+        forecast = output.forecast and fitted.predict(source, output.forecast.task)
+        output = replace(output, source=source, forecast=forecast)
     if not fitted.complete:
         # The models at hand may have spent no work on the columns that had no other gaps.
         fitted = task.fit(replace(fitted, fills=None), output.source, complete=False)
@@ -123,10 +129,6 @@ class _Periods:
             labels = _period_labels(parsed, times, period)
             starts = np.flatnonzero(opens_group | np.append(True, labels[1:] != labels[:-1]))
         return cls(rows, starts, labels[starts])
-
-    @property
-    def sizes(self) -> Indices:
-        return np.diff(self.starts, append=len(self.rows))
 
     def sums(self, cells: Floats | Mask) -> Floats:
         return np.add.reduceat(cells[self.rows], self.starts, dtype=float)

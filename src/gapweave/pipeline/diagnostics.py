@@ -16,6 +16,7 @@ from gapweave.pipeline.output import Output
 from gapweave.pipeline.prediction import Prediction
 from gapweave.pipeline.streaming import CausalFill
 from gapweave.tables.kinds import bound_notes, revised
+from gapweave.tables.long_table import as_given
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.wording import counted, listed, spelled
 from gapweave.tables.writing import Rows
@@ -35,7 +36,8 @@ def fill_summary(output: Output) -> tuple[pd.DataFrame, dict[str, int], list[str
     rows = Rows.of(parsed, insert) if output.forecast else output.rows
     was_filled = [each[~output.is_future] for each in output.written[1]]
     counts, left, left_notes = tally(parsed, rows, was_filled, fill.problem.skipped)
-    absent = int(((parsed.timeline.source < 0) & parsed.timeline.expected).sum())
+    timeline = as_given(parsed).timeline
+    absent = int(((timeline.source < 0) & timeline.expected).sum())
     notes = [
         *absent_row_notes(absent, insert),
         *output.fitted.notes,
@@ -113,7 +115,7 @@ def _invention_notes(parsed: ParsedTable, filled: Mask) -> list[str]:
     made, seen = np.add.reduceat(filled, panel.offsets[:-1], dtype=np.int64), grouping.observations(panel)
     overall = made.sum(axis=0) / np.maximum((made + seen).sum(axis=0), 1)
     share = np.where(overall > _MOSTLY, 0, made / np.maximum(made + seen, 1))
-    if len(panel.sizes) > 1 and panel.columns == 1:
+    if len(panel.sizes) > 1 and as_given(parsed).panel.columns == 1:
         # In a long table the groups are the series, and the column as a whole says little.
         overall, share = np.zeros(1), made / np.maximum(made + seen, 1)
     in_columns = mostly_filled_notes(overall, lambda at: parsed.label(at[0]))

@@ -72,7 +72,7 @@ class Fitted:
         """Parse and screen other data like the fitted table. Its times may run on from the ``state`` of a stream."""
         parsed = self.schema.read(data, self.options, state.last_ticks if state else None)
         if self.screens and not self.causal:
-            ranges = [(each.fitted_range.least, each.fitted_range.greatest) for each in self.schema.templates]
+            ranges = [(each.least, each.greatest) for each in self.schema.fitted_ranges]
             parsed = screened(parsed, self.options, self.kinds, np.transpose(ranges))
         models = self.fills or self.forecasts
         if not (models and models.arrangement.labels and self.schema.by) or parsed.table.excerpt:

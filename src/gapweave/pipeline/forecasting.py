@@ -20,7 +20,7 @@ from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
 from gapweave.pipeline.problem import Problem
 from gapweave.tables.future import with_future
 from gapweave.tables.parsing import ParsedTable
-from gapweave.tables.wanted import EMPTY_SERIES
+from gapweave.tables.wanted import EMPTY_SERIES, missing_cells
 from gapweave.tables.wording import counted, spelled
 
 
@@ -76,7 +76,7 @@ class Forecast(Task):
         if self.cells is not None:
             return Problem.of(past, fitted.kinds_in(past), self.cells, {}, fitted.options.totals, ahead=True)
         parsed = with_future(past, self.horizon)
-        wanted = (parsed.timeline.future & parsed.timeline.expected)[:, None] & parsed.asked
+        wanted = parsed.timeline.future[:, None] & missing_cells(parsed)
         if parsed.table.time_columns:
             # Where each row of the user's table is a series, one with no reading stays empty.
             wanted &= observations(parsed.panel)[parsed.panel.group_of_row] > 0

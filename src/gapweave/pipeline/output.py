@@ -53,13 +53,7 @@ class Output:
 
     @cached_property
     def rows(self) -> Rows:
-        rows = Rows.of(self.parsed, self.fitted.options.insert_rows and self.fill is not None)
-        if self.fill:
-            return rows
-        place = rows.place[rows.source < 0]
-        first_group = place[self.parsed.timeline.group[place] == 0]
-        # The next rows alone come in order of time, even from a table that has its newest first.
-        return Rows(np.full(len(place), -1), place[::-1] if first_group[0] > first_group[-1] else place)
+        return Rows.of(self.parsed, self.fitted.options.insert_rows) if self.fill else Rows.of_future(self.parsed)
 
     @property
     def is_future(self) -> Mask:

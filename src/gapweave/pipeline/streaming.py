@@ -154,7 +154,7 @@ def _causal_method(fitted: Fitted) -> Method:
 
 
 def _transforms(fitted: Fitted) -> Transforms:
-    return Transforms.of(fitted.kinds, [template.fitted_range.least for template in fitted.schema.templates])
+    return Transforms.of(fitted.kinds, [each.least for each in fitted.schema.fitted_ranges])
 
 
 def _spread(cells: np.ndarray, rows: Mask) -> np.ndarray:

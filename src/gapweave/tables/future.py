@@ -6,9 +6,11 @@ from numbers import Integral
 import numpy as np
 
 from gapweave.core.errors import DataError, OptionError
-from gapweave.core.panel import Mask, Panel
+from gapweave.core.panel import Indices, Mask, Panel
 from gapweave.tables.continuation import continued, moved
+from gapweave.tables.long_table import LongTable
 from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.pivoting import steps_behind, wide_form
 from gapweave.tables.time.calendars import calendar_of
 from gapweave.tables.time.grid import Grid
 from gapweave.tables.time.ticks import YEAR
@@ -45,17 +47,34 @@ def grid_to_continue(parsed: ParsedTable, horizon: object) -> Grid:
 def with_future(parsed: ParsedTable, horizon: int) -> ParsedTable:
     """Add ``horizon`` expected rows after each group, as absent rows of the timeline that hold only drivers."""
     grid_to_continue(parsed, horizon)
-    rows = np.full(len(parsed.panel.sizes), horizon)
-    timeline, at = continued(parsed.timeline, parsed.clock, rows, lambda _, before, *__: before < horizon)
+    if isinstance(table := parsed.table, LongTable):
+        lengthened = _lengthened_by_variable(parsed, table, horizon)
+    else:
+        lengthened = _lengthened(parsed, np.full(len(parsed.panel.sizes), horizon))
+    if parsed.drivers:
+        known, future = np.hstack([each.values_on(lengthened) for each in parsed.drivers]), lengthened.timeline.future
+        lengthened.panel.values[np.ix_(future, parsed.is_driver)] = known[future]
+    return lengthened
+
+
+def _lengthened_by_variable(parsed: ParsedTable, table: LongTable, horizon: int) -> ParsedTable:
+    """Each variable keeps its own step, and all those of a group go on from that group's last row."""
+    given = _lengthened(table.given, horizon + steps_behind(table))
+    longer = wide_form(given, table.options, table.pivot.position, table.pivot.labels)
+    longer.table.columns += table.columns[table.width :]
+    values = np.full((longer.panel.rows, parsed.panel.columns), np.nan)
+    values[~longer.timeline.future] = parsed.panel.values
+    panel = longer.panel.with_values(values)
+    return replace(parsed, table=longer.table, timeline=longer.timeline, place=longer.place, panel=panel)
+
+
+def _lengthened(parsed: ParsedTable, rows: Indices) -> ParsedTable:
+    timeline, at = continued(parsed.timeline, parsed.clock, rows, lambda group, before, *_: before < rows[group])
     _refuse_if_past_the_calendar(parsed, np.nanmax(timeline.absent_times.wall))
     values = np.insert(parsed.panel.values, at, np.nan, axis=0)
     panel = Panel(values, timeline.times, timeline.offsets, calendar_of(parsed.clock, timeline, parsed.holidays))
     panel = panel.shifted(parsed.panel.times[0] - timeline.times[0])
-    lengthened = replace(parsed, timeline=timeline, place=moved(parsed.place, at), panel=panel)
-    if parsed.drivers:
-        known = np.hstack([each.values_on(lengthened) for each in parsed.drivers])
-        panel.values[np.ix_(timeline.future, parsed.is_driver)] = known[timeline.future]
-    return lengthened
+    return replace(parsed, timeline=timeline, place=moved(parsed.place, at), panel=panel)
 
 
 def hiding(parsed: ParsedTable, unseen: Mask) -> ParsedTable:

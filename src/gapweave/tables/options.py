@@ -28,6 +28,7 @@ class Options:
     timezone: Any = None
     across: bool | None = None
     by: Any = None
+    variable: Any = None
     groups: str | None = None
     columns: Any = None
     ignore: Any = None

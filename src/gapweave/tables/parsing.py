@@ -15,7 +15,7 @@ from gapweave.tables.across import unpivoted
 from gapweave.tables.containers import table_of
 from gapweave.tables.continuation import carried, stopped_notes
 from gapweave.tables.duplicates import settle
-from gapweave.tables.group_keys import Label, find_groups, label_notes, label_text, labels_at
+from gapweave.tables.group_keys import Label, find_groups, group_numbers, label_notes, label_text, labels_at
 from gapweave.tables.joined import find_joined
 from gapweave.tables.options import Options, is_array
 from gapweave.tables.roles import Role
@@ -26,6 +26,7 @@ from gapweave.tables.time.finding import find_clock
 from gapweave.tables.time.ticks import Clock
 from gapweave.tables.timeline import Spacing, Timeline, timeline_of
 from gapweave.tables.values import ValueColumn
+from gapweave.tables.variables import variable_column
 from gapweave.tables.wording import spelled
 
 if TYPE_CHECKING:
@@ -116,8 +117,19 @@ def read(data: Any, options: Options, causal: bool = False) -> ParsedTable:
 
         return read_with_drivers(data, options, causal)
     table, options = open_table(data, options)
+    # The variables of one time must come in one batch, which a stream promises only by naming their column.
+    if (causal and options.variable is None) or (variable := variable_column(table, options)) is None:
+        return parse(table, options, causal)
+    # Imported only now, because the pivot is itself built from a parsed table.
+    from gapweave.tables.pivoting import parse_long
+
+    return parse_long(table, options, variable, causal)
+
+
+def parse(table: Table, options: Options, causal: bool, by: list[int] | None = None) -> ParsedTable:
+    """Parse a table with its own rows and columns. ``by`` takes the place of the option of that name."""
     ignored = table.find(options.ignore, "ignore")
-    by, group = find_groups(table, options)
+    by, group = (by, group_numbers(table, by)) if by else find_groups(table, options)
     free = [at for at in range(len(table.columns)) if at not in {*by, *ignored}]
     chosen = table.find(options.columns, "columns")
     clock = find_clock(

@@ -16,9 +16,11 @@ from gapweave.tables.drivers.table import Join
 from gapweave.tables.group_keys import Label, group_labels, group_numbers
 from gapweave.tables.kinds import Kind
 from gapweave.tables.labels import labelled_column
+from gapweave.tables.long_table import LongTable
 from gapweave.tables.missing import with_missing_marked
 from gapweave.tables.options import Options
 from gapweave.tables.parsing import ParsedTable, open_table, with_timeline
+from gapweave.tables.pivoting import pivoted
 from gapweave.tables.roles import Role
 from gapweave.tables.selection import Selection
 from gapweave.tables.table import Table, is_number
@@ -27,12 +29,27 @@ from gapweave.tables.time.known import known_clock, zone_name
 from gapweave.tables.time.ticks import Clock, TimeField
 from gapweave.tables.timeline import Spacing
 from gapweave.tables.values import Template, ValueColumn, value_column_of
+from gapweave.tables.variables import split_options
 from gapweave.tables.wording import counted, listed, quoted, spelled
 
 Resumption = Callable[[Sequence[Label]], Floats]
 """A function from the labels of groups to the time of each group's last row in a stream, in ticks, or NaN."""
 
 _TIME_WORDS = {"date": "dates", "duration": "durations", "number": "plain numbers"}
+
+
+@dataclass(frozen=True)
+class Variables:
+    """The variables of a fitted long table.
+
+    Attributes:
+        position: That of the column that names them.
+        fitted_ranges: What the fit saw of each column of the wide form.
+    """
+
+    position: int
+    labels: tuple[str, ...]
+    fitted_ranges: tuple[FittedRange, ...]
 
 
 @dataclass(frozen=True)
@@ -52,6 +69,7 @@ class Schema:
         templates: How each column of readings is read.
         causal: Whether the reading of a row must not depend on later rows.
         wide_names: If its times ran across the header, that header. The other fields then describe its long form.
+        variables: If it was a long table, its variables. The other fields then take each of them for a group.
         drivers: How each table of ``using=`` was read and joined. The last of the ``templates`` are its drivers.
     """
 
@@ -67,11 +85,25 @@ class Schema:
     templates: tuple[Template, ...]
     causal: bool
     wide_names: tuple[str | None, ...] = ()
+    variables: Variables | None = None
     drivers: tuple[tuple["Schema", Join], ...] = ()
 
     @classmethod
     def of(cls, parsed: ParsedTable, kinds: Sequence[Kind], causal: bool = False) -> Self:
         table, clock, timeline = parsed.table, parsed.clock, parsed.timeline
+        if isinstance(table, LongTable):
+            wide = _templates(parsed, kinds)
+            variables = Variables(table.pivot.position, table.pivot.labels, tuple(each.fitted_range for each in wide))
+            long = cls.of(
+                replace(table.given, drivers=parsed.drivers),
+                [Kind(cumulative=any(kind.cumulative for kind in kinds))] * table.given.panel.columns,
+                causal,
+            )
+            # The drivers follow the long table's columns, as they follow those of any other table.
+            drivers = [each for each in wide if each.position >= table.width]
+            names = *long.names, *_names(table)[table.width :]
+            drivers = [replace(each, position=at) for at, each in enumerate(drivers, len(long.names))]
+            return replace(long, names=names, templates=(*long.templates, *drivers), variables=variables)
         is_array = isinstance(table, ArrayTable)
         # The steps of a 3-D array are only its row order, and its groups come with its shape.
         by_rows = is_array and any(time_field.position in table.levels for time_field in clock.time_fields)
@@ -81,10 +113,6 @@ class Schema:
         drivers = tuple(
             (cls.of(each.parsed, [Kind()] * each.parsed.panel.columns, causal), each.join) for each in parsed.drivers
         )
-        least, greatest = np.fmin.reduce(parsed.panel.values), np.fmax.reduce(parsed.panel.values)
-        # A register passes every round number sooner or later.
-        greatest = np.where([kind.cumulative for kind in kinds], np.inf, greatest)
-        columns = zip(parsed.value_columns, parsed.asked.tolist(), least.tolist(), greatest.tolist(), strict=True)
         return cls(
             _names(table),
             table.width,
@@ -95,7 +123,7 @@ class Schema:
             zone_name(clock),
             Spacing(timeline.grid, timeline.step, phase, causal, timeline.column_steps) if shows_step else None,
             {at: role.name for at, role in parsed.roles.items()},
-            tuple(_template(*column) for column in columns),
+            _templates(parsed, kinds),
             causal,
             _names(table.wide)[: table.wide.width] if isinstance(table, AcrossTable) else (),
             drivers=drivers,
@@ -106,12 +134,27 @@ class Schema:
         """The templates of the table's own columns, without those of its drivers."""
         return tuple(each for each in self.templates if each.position < self.width)
 
+    @property
+    def fitted_ranges(self) -> Sequence[FittedRange]:
+        """What the fit saw of each column of the panel."""
+        return self.variables.fitted_ranges if self.variables else [each.fitted_range for each in self.templates]
+
     def read(self, data: Any, options: Options, resumption: Resumption | None = None) -> ParsedTable:
         """Read other data, whose columns are found by their names. Any others pass through."""
         if self.drivers or options.using is not None:
             from gapweave.tables.drivers.reading import reread_with_drivers
 
             return reread_with_drivers(self, data, options, resumption)
+        if not (variables := self.variables):
+            return self._read(data, options, resumption)
+        # A stream remembers groups, and the variable is the last part of a series' label.
+        of_series = resumption and (lambda labels: resumption([label[:-1] for label in labels]))
+        given = self._read(data, split_options(options, variables.labels)[0], of_series)
+        ranges = variables.fitted_ranges[: len(self.templates) * len(variables.labels)]
+        position = self.positions_in(given.table)[variables.position]
+        return pivoted(given, options, position, variables.labels, ranges, self.causal)
+
+    def _read(self, data: Any, options: Options, resumption: Resumption | None) -> ParsedTable:
         table, options = open_table(data, replace(options, across=bool(self.wide_names)))
         moved = self.positions_in(table)
         by, group = self.groups_of(table)
@@ -204,6 +247,14 @@ def _keys(names: Sequence[str | None], width: int) -> list[tuple[object, int]]:
         keys.append((key, seen[key]))
         seen[key] += 1
     return keys
+
+
+def _templates(parsed: ParsedTable, kinds: Sequence[Kind]) -> tuple[Template, ...]:
+    least, greatest = np.fmin.reduce(parsed.panel.values), np.fmax.reduce(parsed.panel.values)
+    # A register passes every round number sooner or later.
+    greatest = np.where([kind.cumulative for kind in kinds], np.inf, greatest)
+    columns = zip(parsed.value_columns, parsed.asked.tolist(), least.tolist(), greatest.tolist(), strict=True)
+    return tuple(_template(*column) for column in columns)
 
 
 def _template(value_column: ValueColumn, asked: bool, least: float, greatest: float) -> Template:

@@ -1,5 +1,6 @@
 """The gaps of a table, and which of them are to be filled."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 from gapweave.core.errors import OptionError
 from gapweave.core.geometry import Runs
 from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.tables.long_table import LongTable, as_given
 from gapweave.tables.options import GapLimit, Options, gap_limit
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.time.ticks import DAY, datetimes, in_other_years
@@ -26,7 +28,15 @@ def missing_cells(parsed: ParsedTable) -> Mask:
     for column, value_column in enumerate(parsed.value_columns):
         if value_column.kept is not None:
             missing[:, column] &= ~np.append(value_column.kept, False)[parsed.timeline.source]
-    return missing
+    return missing & cells_of_output(parsed) if isinstance(parsed.table, LongTable) else missing
+
+
+def cells_of_output(parsed: ParsedTable) -> Mask:
+    """Mark all cells of the panel but those of a long table's variables at times that are not their own."""
+    cells = np.ones(parsed.panel.values.shape, dtype=bool)
+    if isinstance(parsed.table, LongTable):
+        cells[:, ~parsed.is_driver] = parsed.table.has_row
+    return cells
 
 
 def _gaps(missing: Mask, timeline: Timeline) -> Runs:
@@ -41,6 +51,16 @@ def wanted_cells(parsed: ParsedTable, options: Options) -> tuple[Mask, dict[str,
     wanted, limit = missing_cells(parsed), gap_limit(options.max_gap)
     if options.edges and limit is None and not parsed.table.time_columns:
         return wanted, {}
+    if isinstance(table := parsed.table, LongTable):
+        # A gap is measured in the rows of its own variable.
+        own = ~parsed.is_driver
+        long = replace(
+            table.given, panel=table.given.panel.with_values(table.pivot.melted(parsed.panel.values[:, own]))
+        )
+        by_reason = wanted_cells(long, options)[1].items()
+        drivers = (0, 0), (0, np.count_nonzero(~own))
+        left = {reason: np.pad(table.pivot.widened(cells, False), drivers) & wanted for reason, cells in by_reason}
+        return without_skipped(wanted, left), left
     gaps, offsets = _gaps(wanted, parsed.timeline), parsed.timeline.offsets
     leading, trailing = np.isin(gaps.start, offsets), np.isin(gaps.stop, offsets)
     skipped = {EMPTY_ROW: leading & trailing} if parsed.table.time_columns else {}
@@ -93,6 +113,7 @@ def _gap_sizes(parsed: ParsedTable, gaps: Runs, leading: Mask, trailing: Mask, l
 
 def gap_table(parsed: ParsedTable) -> pd.DataFrame:
     """List the gaps, one in each row, ordered by group, column and time."""
+    parsed = as_given(parsed)
     table, timeline = parsed.table, parsed.timeline
     gaps, expected = _gaps(missing_cells(parsed), timeline), timeline.expected
     group = timeline.group[gaps.start]

@@ -11,7 +11,7 @@ from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.tables.labels import cells_of
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.roles import Role
-from gapweave.tables.table import is_number, is_text
+from gapweave.tables.table import Table, is_number, is_text
 from gapweave.tables.time.ticks import NewTimes
 from gapweave.tables.values import ValueColumn
 
@@ -54,6 +54,14 @@ class Rows:
         within = np.append(np.full(len(own), -np.inf), direction * timeline.times[new])
         order = np.lexsort((within, np.append(own, follows)))
         return cls(np.append(own, np.full(len(new), -1))[order], np.append(parsed.place, new)[order])
+
+    @classmethod
+    def of_future(cls, parsed: ParsedTable) -> Self:
+        """Return the forecast rows alone. They come in order of time, even from a table that has its newest first."""
+        rows = cls.of(parsed, False)
+        place = rows.place[rows.source < 0]
+        first_group = place[parsed.timeline.group[place] == 0]
+        return cls(np.full(len(place), -1), place[::-1] if first_group[0] > first_group[-1] else place)
 
 
 def _past_other_groups(parsed: ParsedTable, new: Indices, direction: Indices, follows: Indices) -> Indices:
@@ -115,7 +123,7 @@ def written(
     ``times`` are the ``inserted_times`` of the rows.
     """
     table, inserts = parsed.table, (rows.source < 0).any()
-    changed = _with_inserted_rows(parsed, rows, times) if inserts else {}
+    changed = with_inserted_rows(parsed, rows, times) if inserts else {}
     block = None if inserts or any(each.labels is not None for each in parsed.value_columns) else table.float_block()
     was_filled = []
     for column, value_column in enumerate(parsed.value_columns):
@@ -136,7 +144,7 @@ def written(
             continue
         cells = changed.get(at, table.columns[at])
         if left.any() and is_number(cells) and (codes := left & cells.notna().to_numpy()).any():
-            changed[at] = cells = _nullable(cells).mask(codes)
+            changed[at] = cells = nullable(cells).mask(codes)
         if filled.any() and value_column.labels is not None:
             # A batch with no reading of the column may have given it a type that holds no text.
             cells = cells if is_text(cells) or cells.dtype == "category" else cells.astype(object)
@@ -145,10 +153,15 @@ def written(
             changed[at] = _with_values(cells, filled, _in_column_type(fills, table.columns[at], value_column))
     if block is not None:
         return table.from_block(block), was_filled
+    return table.rebuilt(in_own_types(table, changed)), was_filled
+
+
+def in_own_types(table: Table, changed: dict[int, pd.Series]) -> dict[int, pd.Series]:
+    """Give columns of integers and truth values their plain type again, where they have no gap left."""
     for at, cells in changed.items():
         own = table.columns[at].dtype
         changed[at] = cells.astype(own) if own.kind in "iub" and cells.dtype != own and not cells.hasnans else cells
-    return table.rebuilt(changed), was_filled
+    return changed
 
 
 def as_mask(parsed: ParsedTable, data: Any, rows: Rows, was_filled: list[Mask]) -> Any:
@@ -171,7 +184,7 @@ def _with_values(column: pd.Series, where: Mask, values: Any) -> pd.Series:
     return pd.Series(cells, name=column.name, dtype=cells.dtype, copy=False)
 
 
-def _nullable(column: pd.Series) -> pd.Series:
+def nullable(column: pd.Series) -> pd.Series:
     return column.convert_dtypes() if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iub" else column
 
 
@@ -192,7 +205,7 @@ def _in_column_type(fills: Floats, column: pd.Series, value_column: ValueColumn)
     return [type(example)(cell.replace(".", value_column.decimal_mark)) for cell in cells]
 
 
-def _with_inserted_rows(parsed: ParsedTable, rows: Rows, times: dict[int, Any]) -> dict[int, pd.Series]:
+def with_inserted_rows(parsed: ParsedTable, rows: Rows, times: dict[int, Any]) -> dict[int, pd.Series]:
     """Return every column with the inserted rows, in which times are derived, constants copied and all else empty."""
     table, timeline = parsed.table, parsed.timeline
     inserted = rows.source < 0
@@ -213,7 +226,7 @@ def _with_inserted_rows(parsed: ParsedTable, rows: Rows, times: dict[int, Any]) 
         numbers_rows = at in table.levels and at not in parsed.by and column.dtype.kind in "iu"
         if at not in to_fill and not numbers_rows and parsed.roles.get(at) not in (Role.FLAG, Role.RECORD, Role.CLOCK):
             source[inserted] = _constant_rows(column, parsed.group)[group]
-        column = _nullable(column)
+        column = nullable(column)
         longer[at] = pd.Series(column.array.take(source, allow_fill=True), name=column.name, dtype=column.dtype)
     return longer
 

@@ -29,6 +29,7 @@ CLASSES = {
     "schema": "tables.schema:Schema",
     "driver-join": "tables.drivers.table:Join",
     "driver-alignment": "tables.drivers.alignment:Alignment",
+    "variables": "tables.schema:Variables",
     "grid": "tables.time.grid:Grid",
     "hand": "tables.time.ticks:TimeField",
     "spacing": "tables.timeline:Spacing",
