@@ -23,15 +23,26 @@ from gapweave.pipeline.fitting import completed
 from gapweave.pipeline.output import Output
 from gapweave.pipeline.quality import grades
 from gapweave.pipeline.screening import listing
-from gapweave.pipeline.uncertainty import ERRORS, Uncertainty, check_count, check_level, length_label
+from gapweave.pipeline.uncertainty import (
+    ERRORS,
+    Uncertainty,
+    averaged,
+    check_count,
+    check_level,
+    length_label,
+    over_all_groups,
+)
 from gapweave.report.findings import Findings
 from gapweave.report.record import Band, Record
 from gapweave.tables import writing
 from gapweave.tables.joined import real_gaps
 from gapweave.tables.kinds import Kind, kinds_by_name
+from gapweave.tables.wanted import with_group_columns
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_ACCURACY = ["column", "gap_length", "cells", "checked", *ERRORS]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -201,16 +212,30 @@ class Reconstruction(FilledRows):
 
     @cached_property
     def accuracy(self) -> pd.DataFrame:
-        """The error and bias (fill less truth) to expect, by column and gap length, beside linear interpolation's.
+        """The error and bias (fill less truth) to expect, by group, column and gap length.
 
+        The table starts with the ``by`` columns, and has linear interpolation's figures too.
         Where ``checked`` is false, no practice gap was as long, and the figures are extrapolated or NaN.
         """
-        return self._named(self._uncertainty.accuracy)[["column", "gap_length", "cells", "checked", *ERRORS]]
+        return self._grouped(self._uncertainty.accuracy, _ACCURACY)
+
+    @cached_property
+    def pooled_accuracy(self) -> pd.DataFrame:
+        """The ``accuracy`` by column and gap length alone, averaged over the groups."""
+        return self._named(over_all_groups(self._uncertainty.accuracy))[_ACCURACY]
+
+    @cached_property
+    def by_group(self) -> pd.DataFrame:
+        """For each group and column with fills: the ``by`` columns, the ``column``, the cells ``filled``, and their
+        ``expected_mae``, ``expected_bias``, ``linear_mae`` and ``linear_bias``.
+        """
+        table = averaged(self._uncertainty.accuracy, ["group", "column"]).rename(columns={"cells": "filled"})
+        return self._grouped(table, ["column", "filled", *ERRORS])
 
     @cached_property
     def practice(self) -> pd.DataFrame:
         """The readings that were hidden for practice: their ``truth``, the method's ``fill`` and the ``linear`` one."""
-        return self._named(self._uncertainty.practice)[["column", "row", "gap_length", "truth", "fill", "linear"]]
+        return self._grouped(self._uncertainty.practice, ["column", "row", "gap_length", "truth", "fill", "linear"])
 
     @cached_property
     def by_column(self) -> pd.DataFrame:
@@ -306,7 +331,7 @@ class Reconstruction(FilledRows):
         return Record.of_fill(output.parsed, output.values, output.filled, periods, band)
 
     def _findings(self) -> Findings:
-        measured, practice = self._uncertainty.accuracy, self._uncertainty.practice
+        measured, practice = over_all_groups(self._uncertainty.accuracy), self._uncertainty.practice
         accuracy = measured.assign(gap_length=measured["length_bin"].map(length_label))
         by_column = self.by_column.set_axis(np.flatnonzero(self._output.source.asked))
         return Findings(self.method, self.settings, self.notes, self.cautions, self.left, by_column, accuracy, practice)
@@ -322,7 +347,16 @@ class Reconstruction(FilledRows):
     def _named(self, table: pd.DataFrame) -> pd.DataFrame:
         parsed = self._output.source
         names = pd.Series([parsed.table.name(value_column.position) for value_column in parsed.value_columns])
-        return table.assign(column=names.to_numpy()[table["column"]], gap_length=table["length_bin"].map(length_label))
+        table = table.assign(column=names.to_numpy()[table["column"]])
+        return table.assign(gap_length=table["length_bin"].map(length_label)) if "length_bin" in table else table
+
+    def _grouped(self, table: pd.DataFrame, shown: list[str]) -> pd.DataFrame:
+        """Put the ``by`` columns before those ``shown``. They are empty for a group that only the fit has seen."""
+        table = self._named(table.sort_values("group", kind="stable", ignore_index=True))
+        named = with_group_columns(self._output.source, table["group"].to_numpy(), dict(table[shown].items()))
+        keys = named.columns[: -len(shown)]
+        named[keys] = named[keys].mask(table["group"] < 0, axis=0)
+        return named
 
     def _headline(self) -> str:
         filled, left = self._counts.sum()

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 from gapweave.cli.terminal import tabulate
 from gapweave.core.text import figure
-from gapweave.tables.wording import counted
+from gapweave.tables.wording import counted, quoted
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from gapweave.io.summary import Summary
 
-_MOST_COLUMNS_LISTED = 15
+_MOST_ROWS_LISTED = 15
 
 
 def lines(told: "Summary") -> Iterator[str]:
@@ -41,20 +41,42 @@ def _left_phrase(told: "Summary") -> str:
 
 
 def _error_lines(told: "Summary") -> Iterator[str]:
+    from gapweave.pipeline.diagnostics import beside_linear
+    from gapweave.report.wording import relative
+
     result = told.result
     if math.isnan(result.expected_mae):
         yield "There is too little data to estimate the error."
         return
-    beside = "" if result.method == "linear" else f", against {figure(result.linear_mae)} for linear interpolation"
-    yield f"Expected mean absolute error: {figure(result.expected_mae)}{beside}."
-    columns = result.by_column[result.by_column["filled"] > 0]
-    if 1 < len(columns) <= _MOST_COLUMNS_LISTED:
-        rows = [
-            (f"  {row.Index}", f"{row.filled:,}", figure(row.expected_mae), figure(row.linear_mae))
-            for row in columns.itertuples()
-        ]
-        yield tabulate([("  column", "filled", "error", "linear"), *rows])
+    columns, groups = result.by_column[result.by_column["filled"] > 0], told.by_group()
+    if len(columns) == 1 and len(groups) <= 1:
+        beside = "" if result.method == "linear" else f", against {figure(result.linear_mae)} for linear interpolation"
+        yield f"Expected mean absolute error: {figure(result.expected_mae)}{beside}."
+    elif result.method == "linear" or math.isnan(share := beside_linear(result.pooled_accuracy)):
+        yield "Expected mean absolute errors, each in its own units:"
+    else:
+        yield f"Expected mean absolute error: {relative(share)} than that of linear interpolation."
+    if 1 < len(groups) <= _MOST_ROWS_LISTED:
+        yield _error_table(groups)
+    elif len(columns) > 1 or len(groups) > 1:
+        yield _error_table(columns[:_MOST_ROWS_LISTED].rename_axis("column").reset_index())
+    if len(columns) > _MOST_ROWS_LISTED:
+        yield f"  and {counted(len(columns) - _MOST_ROWS_LISTED, 'more column')}"
+    elif len(groups) > _MOST_ROWS_LISTED:
+        for name, errors in groups.groupby("column", sort=False)["expected_mae"]:
+            yield f"By group, the error of {quoted(name)} is from {figure(errors.min())} to {figure(errors.max())}."
     yield from (f"Caution: {caution}" for caution in result.cautions)
+
+
+def _error_table(errors: "pd.DataFrame") -> str:
+    """Tabulate the errors under the columns that precede their counts."""
+    keys = errors.columns[: errors.columns.get_loc("filled")]
+    names = (" ".join(map(str, row)) for row in errors[keys].itertuples(index=False))
+    rows = [
+        (f"  {name}", f"{row.filled:,}", figure(row.expected_mae), figure(row.linear_mae))
+        for name, row in zip(names, errors.itertuples(), strict=True)
+    ]
+    return tabulate([(f"  {' '.join(map(str, keys))}", "filled", "error", "linear"), *rows])
 
 
 def parsed(shape: tuple[int, int], description: str) -> str:

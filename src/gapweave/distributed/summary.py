@@ -39,6 +39,11 @@ class FillSummary:
     settings: dict[str, Any]
     fitted: Fitted
 
+    @property
+    def pooled_accuracy(self) -> pd.DataFrame:
+        """A sample does not hold every group, so all errors are averaged over the groups."""
+        return self.accuracy
+
     @classmethod
     def of(cls, job: DistributedJob, counts: Sequence[PieceCounts]) -> Self:
         sampled = reconstruct_with(job.fitted, job.sample.for_fitting)
@@ -92,7 +97,7 @@ def _table_notes(job: DistributedJob, counts: Sequence[PieceCounts]) -> list[str
 def _accuracy(sampled: Reconstruction, by_gap_length: Counter[tuple[int, int]]) -> pd.DataFrame:
     """Tabulate the filled cells by column and gap length, with errors interpolated from those of the sample."""
     number = {length_label(length_bin): length_bin for length_bin in range(64)}
-    measured = sampled.accuracy.assign(length_bin=lambda table: table["gap_length"].map(number)).dropna()
+    measured = sampled.pooled_accuracy.assign(length_bin=lambda table: table["gap_length"].map(number)).dropna()
     rows = []
     for (column, length_bin), cells in sorted(by_gap_length.items()):
         name = sampled.by_column.index[column]
@@ -100,7 +105,7 @@ def _accuracy(sampled: Reconstruction, by_gap_length: Counter[tuple[int, int]]) 
         errors = [np.interp(length_bin, own["length_bin"], own[error]) if len(own) else np.nan for error in ERRORS]
         checked = bool((own["checked"] & (own["length_bin"] >= length_bin)).any())
         rows.append((name, length_label(length_bin), cells, checked, *errors))
-    return pd.DataFrame(rows, columns=sampled.accuracy.columns).astype({"cells": int, "checked": bool})
+    return pd.DataFrame(rows, columns=sampled.pooled_accuracy.columns).astype({"cells": int, "checked": bool})
 
 
 def _mean(accuracy: pd.DataFrame, error: str) -> float:

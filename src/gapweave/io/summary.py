@@ -9,7 +9,7 @@ import pandas as pd
 
 import gapweave
 from gapweave.io.completion import Completion, InputFile
-from gapweave.pipeline.diagnostics import unchecked_cells
+from gapweave.pipeline.diagnostics import beside_linear, unchecked_cells
 from gapweave.result import FilledRows
 
 if TYPE_CHECKING:
@@ -60,6 +60,11 @@ class Summary:
         to_fill = [*self.result.by_column.index, *getattr(self.result, "time_columns", ())]
         return int(self.empty.drop(to_fill, errors="ignore").sum())
 
+    def by_group(self) -> pd.DataFrame:
+        """Return the errors by group and column. There are none without groups, or for a table filled in parts."""
+        errors = getattr(self.result, "by_group", pd.DataFrame(columns=["column"]))
+        return errors if errors.columns[0] != "column" else errors[:0]
+
     def counts(self, source: Path, output: Path) -> dict[str, Any]:
         """The part of the JSON summary that is known without measuring."""
         result, (rows, columns) = self.result, self.shape
@@ -87,7 +92,9 @@ class Summary:
             "empty_elsewhere": self.empty_elsewhere(),
             "cautions": result.cautions,
             "columns": result.by_column.rename_axis("column").reset_index().to_dict("records"),
-            "accuracy": result.accuracy.to_dict("records"),
+            "accuracy": result.pooled_accuracy.to_dict("records"),
+            "share_of_linear_mae": beside_linear(result.pooled_accuracy),
+            "groups": json.loads(self.by_group().to_json(orient="records", date_format="iso", double_precision=15)),
         }
 
 

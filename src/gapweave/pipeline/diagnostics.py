@@ -15,6 +15,7 @@ from gapweave.pipeline import grouping
 from gapweave.pipeline.output import Output
 from gapweave.pipeline.prediction import Prediction
 from gapweave.pipeline.streaming import CausalFill
+from gapweave.pipeline.uncertainty import averaged
 from gapweave.tables.kinds import bound_notes, revised
 from gapweave.tables.long_table import as_given
 from gapweave.tables.parsing import ParsedTable
@@ -174,6 +175,18 @@ def cautions(accuracy: pd.DataFrame, total_bias: Floats, labels: Sequence[str]) 
         advice = f"For unbiased totals use {spelled('estimate', 'mean')}."
         found.append(f"These fills are expected to leave the total of {biased}. {advice}")
     return found
+
+
+def beside_linear(accuracy: pd.DataFrame) -> float:
+    """Return the expected error in the checked gaps as a share of linear interpolation's, or NaN.
+
+    It is taken column by column, since their units differ, and each counts by its cells.
+    """
+    checked = accuracy[accuracy["checked"] & (accuracy["linear_mae"] > 0)]
+    if checked.empty:
+        return np.nan
+    columns = averaged(checked, ["column"])
+    return float(np.average(columns["expected_mae"] / columns["linear_mae"], weights=columns["cells"]))
 
 
 def unchecked_cells(accuracy: pd.DataFrame) -> int:

@@ -23,7 +23,7 @@ from gapweave.pipeline.summed_uncertainty import SummedCells
 from gapweave.tables.joined import real_gaps
 
 ERRORS = ["expected_mae", "expected_bias", "linear_mae", "linear_bias"]
-_KEYS = ["column", "length_bin", "checked"]
+_KEYS = ["group", "column", "length_bin", "checked"]
 
 
 @dataclass(frozen=True)
@@ -123,11 +123,11 @@ class Uncertainty:
 
     @cached_property
     def accuracy(self) -> pd.DataFrame:
-        """The mean errors by column, by bin of gap length, and by whether practice gaps were as long."""
+        """The mean errors by group, by column, by bin of gap length, and by whether practice gaps were as long."""
         parts = [self._summed_errors(*each) for each in self._parts]
         sums = pd.concat(parts) if parts else pd.DataFrame(columns=[*_KEYS, "cells", *ERRORS], dtype=float)
         table = sums.groupby(_KEYS, as_index=False).sum(min_count=1)
-        table = table.astype({"column": int, "length_bin": int, "checked": bool})
+        table = table.astype({"group": int, "column": int, "length_bin": int, "checked": bool})
         transforms = self.prediction.problem.transforms
         column = transforms.origins[table["column"]]
         errors = table[ERRORS].div(table["cells"], axis=0).to_numpy(copy=True)
@@ -135,18 +135,20 @@ class Uncertainty:
             errors[column == transform.column] = transform.errors(errors[column == transform.column])
         table = table.assign(column=column, **dict(zip(ERRORS, errors.T, strict=True)))
         table = table.groupby(_KEYS, as_index=False).mean().astype({"cells": int})
+        group = self.prediction.parsed.panel.group_of_row
         for each in self.states:
-            own = each.errors()[self._in_real_gap[each.rows[each.filled], each.column]]
+            rows = each.rows[each.filled]
+            own = each.errors().assign(group=group[rows])[self._in_real_gap[rows, each.column]]
             own = own.groupby(_KEYS, as_index=False).agg({"cells": "sum"} | dict.fromkeys(ERRORS, "mean"))
             table = pd.concat([table[table["column"] != each.column], own])
         if self.summed:
             own = self.summed.described().assign(**dict(zip(ERRORS, self.summed_errors, strict=True)))
-            own = own[self._in_real_gap[self.summed.cells]]
+            own = own.assign(group=group[self.summed.cells[0]])[self._in_real_gap[self.summed.cells]]
             own = own.groupby(_KEYS, as_index=False).agg({"cells": "sum"} | dict.fromkeys(ERRORS, "mean"))
             table = pd.concat(
                 [table[~table["column"].isin([each.column for each in self.prediction.problem.totals.each])], own]
             )
-        return table.sort_values(_KEYS, ascending=[True, True, False], ignore_index=True)
+        return table.sort_values(_KEYS, ascending=[True, True, True, False], ignore_index=True)
 
     @cached_property
     def by_column(self) -> pd.DataFrame:
@@ -198,8 +200,26 @@ class Uncertainty:
         longest = longest_checked(distribution.calibration.longest, part.panel.rows)
         checked = (gap_lengths(part.panel)[part.wanted] <= longest) & ~np.isnan(errors[0])
         cells = pd.DataFrame({"column": column, "length_bin": length_bin, "checked": checked, "cells": 1})
+        problem = self.prediction.problem
+        cells["group"] = problem.parsed.panel.group_of_row[problem.rows][part.locate(part.wanted)[0]]
         cells[ERRORS] = errors.T
         return cells.groupby(_KEYS, as_index=False).sum(min_count=1)
+
+
+def averaged(accuracy: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+    """Average the known errors over the cells that share these keys, in the order in which those first occur."""
+    errors, by = accuracy[ERRORS], [accuracy[key] for key in keys]
+
+    def summed(figures: pd.DataFrame) -> pd.DataFrame:
+        return figures.mul(accuracy["cells"], axis=0).groupby(by, sort=False).sum()
+
+    cells = accuracy["cells"].groupby(by, sort=False).sum()
+    return pd.concat([cells, summed(errors) / summed(errors.notna())], axis=1).reset_index()
+
+
+def over_all_groups(accuracy: pd.DataFrame) -> pd.DataFrame:
+    """Average an ``Uncertainty``'s accuracy table over its groups."""
+    return averaged(accuracy.sort_values(_KEYS[1:], ascending=[True, True, False]), _KEYS[1:])
 
 
 def length_label(length_bin: int) -> str:
