@@ -159,6 +159,7 @@ class Imputer(TransformerMixin, BaseEstimator):
             return self._with_indicators(X, np.zeros((len(self.indicated_), 0), dtype=bool))
         parsed = self._read(fitted, X, state)
         prediction = fitted.predict(parsed, CausalFill(state, allow_jump) if fitted.causal else Fill())
+        parsed = prediction.parsed
         output = Output(fitted, parsed, prediction)
         return self._with_indicators(output.written[0], self._were_missing(parsed, output.rows.source))
 

@@ -5,8 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from gapweave.core.geometry import Runs
-from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.core.scaling import Scaler
 
 _POWERS = np.array([1, 0.5, 0.15])
@@ -19,24 +18,20 @@ _KNEE = 1.5
 _BIAS_TO_RAW, _BIAS_TO_ROOT = 0.15, 0.3
 _FEWEST_FOR_LOGARITHM = 10
 _ROWS_TO_CORRELATE = 4000
-LONGEST_FAILURE = 3
-_FAILURE_DISTANCE = 4.0
 
 
 @dataclass(frozen=True)
 class PowerTransform:
-    """Removes failed readings, takes a root of columns that vary more when they are large, and standardises.
+    """Takes a root of columns that vary more when they are large, and standardises.
 
     A column x becomes (x / unit + offset) ** power, before it is given a mean of 0 and a variance of 1.
 
     Attributes:
-        usual: (2, column) the range of all but the rarest values.
         unit: Each column's standard deviation.
         power: 1 where no root is taken.
         knee: In standard deviations, where the root goes on as a straight line, so that its inverse cannot run away.
     """
 
-    usual: Floats
     unit: Floats
     offset: Floats
     power: Floats
@@ -45,33 +40,26 @@ class PowerTransform:
 
     @classmethod
     def fit(cls, panel: Panel) -> Self:
-        usual = np.stack([_usual_range(column[~np.isnan(column)]) for column in panel.values.T], axis=1)
-        values = panel.hiding(_failures(panel, usual)).values
-        unit = Scaler.standard(values).scale
-        values = values / unit
+        unit = Scaler.standard(panel.values).scale
+        values = panel.values / unit
         offset, power = _steadiest_roots(values)
         knee = _KNEE * np.nanmax(np.abs(values), axis=0) + offset
-        return cls(usual, unit, offset, power, knee, Scaler.standard(_root(values, offset, power)))
+        return cls(unit, offset, power, knee, Scaler.standard(_root(values, offset, power)))
 
     def of_columns(self, columns: Indices) -> "PowerTransform":
         arrays = {name: part[..., columns] for name, part in vars(self).items() if name != "scaler"}
         return PowerTransform(**arrays, scaler=Scaler(self.scaler.centre[columns], self.scaler.scale[columns]))
 
     def apply(self, panel: Panel) -> Panel:
-        return panel.with_values(self.forward(panel.hiding(_failures(panel, self.usual)).values))
+        return panel.with_values(self.forward(panel.values))
 
     def forward(self, values: Floats) -> Floats:
-        """Apply the root and the scaling alone, which look at no other row."""
         values = values / self.unit
         if (self.power < 1).any():
             excess = np.maximum(values + self.offset - self.knee, 0)
             slope_at_knee = self.power * self.knee ** (self.power - 1)
             values = _root(values - excess, self.offset, self.power) + excess * slope_at_knee
         return self.scaler.apply(values)
-
-    def outliers(self, values: Floats) -> tuple[Mask, Mask]:
-        """The cells far enough outside the usual range to be failed readings, and those well outside it."""
-        return _outliers(values, self.usual)
 
     def inverse(self, transformed: Floats, column: Indices) -> Floats:
         """Return raw values, from a (row, column) array or from cells with their columns."""
@@ -157,29 +145,3 @@ def _squared_correlations(values: Floats) -> Floats:
     spread = (centred**2).T @ seen - total**2 / np.maximum(count, 1)
     joint = centred.T @ centred - total * total.T / np.maximum(count, 1)
     return np.where(count > 5, np.minimum(joint**2 / np.maximum(spread * spread.T, 1e-30), 1), 0)
-
-
-def _usual_range(values: Floats) -> Floats:
-    rare = min(1 + len(values) // 200, len(values) // 8)
-    return np.partition(values, [rare, len(values) - 1 - rare])[[rare, -1 - rare]]
-
-
-def _outliers(values: Floats, usual: Floats) -> tuple[Mask, Mask]:
-    width = np.where(usual[1] > usual[0], usual[1] - usual[0], np.inf)
-    far, unusual = (
-        (values < usual[0] - by * width) | (values > usual[1] + by * width) for by in (_FAILURE_DISTANCE, 0.5)
-    )
-    return far, unusual
-
-
-def _failures(panel: Panel, usual: Floats) -> Mask:
-    """Brief readings far outside the usual range, with no rise towards them and no echo in another column."""
-    far, unusual = _outliers(panel.values, usual)
-    if not far.any():
-        return far
-    runs = Runs.of(far, panel.offsets)
-    approached = unusual[np.maximum(runs.start - 1, 0), runs.column] & (runs.start > 0)
-    approached |= unusual[np.minimum(runs.stop, panel.rows - 1), runs.column] & (runs.stop < panel.rows)
-    sudden = runs.paint((runs.length <= LONGEST_FAILURE) & ~approached, far.shape) > 0
-    has_usual_readings = (panel.observed & ~unusual).any(axis=0)
-    return sudden & has_usual_readings & (unusual.sum(axis=1, keepdims=True) == 1)

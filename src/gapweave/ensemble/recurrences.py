@@ -80,23 +80,6 @@ def delayed(state: Floats, counts: Floats, values: Floats, lags: Indices, offset
 
 
 @compiled
-def doubted(
-    state: Floats, observed: Mask, unusual: Mask, suspect: Mask, longest: int, offsets: Indices, slots: Indices
-) -> Mask:
-    """The first ``longest`` suspect readings after a usual one. The state counts those doubted in each column."""
-    failed = np.zeros_like(suspect)
-    for group, slot in enumerate(slots):
-        for row in range(offsets[group], offsets[group + 1]):
-            for column in range(observed.shape[1]):
-                if suspect[row, column] and state[slot, column] < longest:
-                    failed[row, column] = True
-                    state[slot, column] += 1
-                elif observed[row, column]:
-                    state[slot, column] = longest if unusual[row, column] else 0
-    return failed
-
-
-@compiled
 def locally_explained(
     scatters: Floats,
     slopes: Floats,

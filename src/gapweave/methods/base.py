@@ -79,6 +79,9 @@ class Method(ABC):
     repeats_readings: ClassVar[bool] = False
     """True if its fills are copies of readings. Its causal form then sees a register's readings and not its rate."""
 
+    screens_by_default: ClassVar[bool] = False
+    """True if suspect readings are hidden from it unasked. A baseline or a paper's method takes the data as it is."""
+
     @abstractmethod
     def fit(self, panel: Panel, rng: np.random.Generator) -> Model:
         """Learn from the observed cells. Every random draw comes from ``rng``."""

@@ -52,6 +52,7 @@ class Gaussian(Method):
 
     takes_irregular_time: ClassVar[bool] = False
     follows_level: ClassVar[bool] = True
+    screens_by_default: ClassVar[bool] = True
 
     rounds: int | None = None
 

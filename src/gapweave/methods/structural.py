@@ -1,6 +1,7 @@
 """Averaged structural models as a fill method of their own."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -30,6 +31,8 @@ class StructuralFillModel(Model):
 @dataclass(frozen=True, kw_only=True)
 class Structural(Method):
     """Trend, season and noise of each column, averaged over many models by their likelihood. For short series."""
+
+    screens_by_default: ClassVar[bool] = True
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> StructuralFillModel:
         return StructuralFillModel(StructuralModels.fit(panel, rng))

@@ -16,10 +16,11 @@ from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.registry import FILLERS, FORECASTERS, Registry
 from gapweave.pipeline import backtest, grouping
 from gapweave.pipeline.filling import Fill
-from gapweave.pipeline.fitting import fit
+from gapweave.pipeline.fitting import fit, screened_for
 from gapweave.pipeline.forecasting import Forecast
 from gapweave.pipeline.keywords import checking_keywords
 from gapweave.pipeline.scoring import PATTERNS, like_own_gaps, score, separate_runs
+from gapweave.pipeline.screening.step import screened, screens
 from gapweave.tables.future import grid_to_continue, hiding
 from gapweave.tables.kinds import learn_kinds
 from gapweave.tables.options import Options, as_list
@@ -82,6 +83,10 @@ def compare(
         trials, task = _forecast_trials(parsed, horizon, origins or _USUAL_ORIGINS)
 
     kinds = learn_kinds(parsed, options)[0]
+    if any(screens(options, method) for method in rivals.values()):
+        # A suspect reading is no truth to be scored against.
+        suspect = parsed.panel.observed & ~screened(parsed, options, kinds).panel.observed
+        trials = [(unseen, wanted & ~suspect) for unseen, wanted in trials]
     scores = {
         name: score(name, partial(predict_blind, parsed, options, method, horizon), trials, parsed.panel, kinds)
         for name, method in rivals.items()
@@ -100,6 +105,7 @@ def predict_blind(
 ) -> tuple[Floats, list[str]]:
     """Fill or forecast without the ``unseen`` cells, which do not even inform the columns' kinds and bounds."""
     blind, task = hiding(parsed, unseen), Fill((wanted, {})) if horizon is None else Forecast(horizon, wanted)
+    blind = screened_for(method, blind, options, horizon)
     prediction = fit(blind, options, method, horizon=horizon, only_for=[task]).predict(blind, task)
     return prediction.values, prediction.model_notes
 

@@ -8,13 +8,15 @@ import numpy as np
 
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Mask
+from gapweave.core.stream import Stream
 from gapweave.methods.base import Method
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.pipeline.grouping import has_readings
 from gapweave.pipeline.models import GroupModels
 from gapweave.pipeline.phases import FittedSpan
 from gapweave.pipeline.prediction import Prediction, Task
-from gapweave.pipeline.screening.step import screened, screens
+from gapweave.pipeline.screening.causal import StreamLimits
+from gapweave.pipeline.screening.step import screened, screened_causally, screens
 from gapweave.tables.group_keys import Label, label_text
 from gapweave.tables.kinds import Kind, revised
 from gapweave.tables.options import Options, as_list, is_array, is_table_of_totals
@@ -37,6 +39,7 @@ class Fitted:
         span: For causal fills of a single series in row order, where later rows stand.
         known_groups: Those that had readings. None, for an older model, stands for any group.
         complete: Whether it serves any table. If not, it holds only what some tasks need on the fitted table.
+        stream_limits: For causal fills, what screening compares new readings with.
     """
 
     CHANGEABLE: ClassVar = (
@@ -67,11 +70,17 @@ class Fitted:
     span: FittedSpan | None = None
     complete: bool = False
     known_groups: tuple[Label, ...] | None = None
+    stream_limits: StreamLimits | None = None
 
     def read(self, data: Any, state: "StreamState | None" = None) -> ParsedTable:
         """Parse and screen other data like the fitted table. Its times may run on from the ``state`` of a stream."""
         parsed = self.schema.read(data, self.options, state.last_ticks if state else None)
-        if self.screens and not self.causal:
+        # A stream's next rows are screened by ``CausalFill``, once it is sure that they will not be refused.
+        if self.screens and self.stream_limits and not state:
+            parsed = screened_causally(
+                parsed, self.options, self.stream_limits, Stream(), np.arange(len(parsed.labels))
+            )
+        elif self.screens and not self.causal:
             ranges = [(each.least, each.greatest) for each in self.schema.fitted_ranges]
             parsed = screened(parsed, self.options, self.kinds, np.transpose(ranges))
         models = self.fills or self.forecasts

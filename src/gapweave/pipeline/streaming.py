@@ -21,6 +21,8 @@ from gapweave.pipeline.past import Past
 from gapweave.pipeline.phases import FittedSpan
 from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
 from gapweave.pipeline.problem import Problem, rows_on_grid
+from gapweave.pipeline.screening.causal import StreamLimits
+from gapweave.pipeline.screening.step import screened_causally
 from gapweave.pipeline.stream_state import StreamState
 from gapweave.pipeline.transforms import Transforms
 from gapweave.tables.options import Options, gap_limit
@@ -56,7 +58,12 @@ class CausalFill(Task):
         )
         has_span = fitted.schema.time_kind == "row" and not parsed.by
         span = FittedSpan(panel.values[0].copy(), panel.rows) if has_span else None
-        return replace(fitted, fills=models.adaptable(series, False, fitted.method.follows_level), span=span)
+        return replace(
+            fitted,
+            fills=models.adaptable(series, False, fitted.method.follows_level),
+            span=span,
+            stream_limits=StreamLimits.fit(parsed, fitted.kinds),
+        )
 
     def predict(self, fitted: Fitted, parsed: ParsedTable) -> Prediction:
         assert fitted.fills
@@ -72,6 +79,8 @@ class CausalFill(Task):
             state.refuse_if_far_ahead(parsed)
 
         slots = state.admit(parsed)
+        if self.state and fitted.screens and fitted.stream_limits:
+            parsed = screened_causally(parsed, fitted.options, fitted.stream_limits, state.table, slots)
         problem, past = _problem(fitted, parsed, state, slots)
         estimates, parts, notes = fitted.fills.predict(problem, partial(self._assess, state, slots), past)
         filling.refuse_if_not_finite(fitted.method, parts)

@@ -123,6 +123,6 @@ FROM_FORMAT_1: dict[str, Callable[[Node], Any]] = {
     "records-model": _records_model,
     "row-regression": lambda old: old.changed("expert:regression"),
     "tracker": lambda old: old.changed("expert:kalman-filter"),
-    "warp": lambda old: old.changed("power-transform", offset=np.full_like(old.fields["unit"], 0.1)),
+    "warp": lambda old: old.without("usual").changed("power-transform", offset=np.full_like(old.fields["unit"], 0.1)),
     "weave-model": _weave_model,
 }

@@ -42,6 +42,7 @@ CLASSES = {
     "part-model": "pipeline.models:PartModel",
     "almanac": "pipeline.phases:PhaseAlignment",
     "prequel": "pipeline.phases:FittedSpan",
+    "stream-limits": "pipeline.screening.causal:StreamLimits",
     "flow": "pipeline.stream_state:StreamState",
     # Forecast methods and their models
     "fi-gem": "methods.forecasters.fi_gem:FiGem",

@@ -8,6 +8,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from gapweave.io.model_file import method_upgrades, paper_upgrades
 from gapweave.io.model_file.archive import VERSION
 from gapweave.io.model_file.encoding import Node, mapped
@@ -22,7 +24,17 @@ def _fitted_by_parts(old: Node) -> Node:
     }
     fills = Node("group-models", {"arrangement": old.fields["arrangement"], "parts": parts})
     kept = old.without("arrangement", "columns", "models", "almanacs", "levels").renamed(prequel="span")
-    return kept.changed(fills=fills, complete=True)
+    return kept.changed(fills=fills, complete=True, stream_limits=_stream_limits(old))
+
+
+def _stream_limits(fitted: Node) -> Node | None:
+    """A causal model of format 1 doubted only readings that lay four times the fitted range away."""
+    schema = fitted.fields["schema"].fields
+    ranges = [template.fields["fitted_range"].fields for template in schema["templates"]]
+    low, high = (np.array([each[end] for each in ranges]) for end in ("least", "greatest"))
+    leap = np.where(high > low, 4 * (high - low), np.inf)
+    limits = np.array([[low, high, leap, np.full_like(low, np.inf), np.full_like(low, np.inf)]])
+    return Node("stream-limits", {"labels": (), "limits": limits}) if schema["causal"] else None
 
 
 def _kind_with_schedule(old: Node) -> Node:

@@ -55,6 +55,9 @@ class Forecaster(ABC):
     follows_level: ClassVar[bool] = True
     """True if its model is tied to the fitted level. Readings far from that level are then shifted to it."""
 
+    screens_by_default: ClassVar[bool] = False
+    """True if suspect readings are hidden from it unasked. A baseline or a paper's method takes the data as it is."""
+
     @abstractmethod
     def fit(self, panel: Panel, horizon: int, rng: np.random.Generator) -> ForecastModel:
         """Learn to forecast up to ``horizon`` rows ahead. Every random draw comes from ``rng``."""

@@ -1,6 +1,7 @@
 """Averaged structural models as a forecaster. The future is a gap at the end of each group."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -37,6 +38,8 @@ class StructuralForecastModel(ForecastModel):
 @dataclass(frozen=True, kw_only=True)
 class StructuralForecaster(Forecaster):
     """Trend, season and noise of each column, averaged over many models by their likelihood. For short series."""
+
+    screens_by_default: ClassVar[bool] = True
 
     def fit(self, panel: Panel, horizon: int, rng: np.random.Generator) -> StructuralForecastModel:
         models = StructuralModels.fit(panel, rng, _EFFORT)

@@ -6,10 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from gapweave.core.calibration import PredictiveDistribution
-from gapweave.core.panel import Floats, Mask, Panel
-from gapweave.core.power import LONGEST_FAILURE, PowerTransform
+from gapweave.core.panel import Floats, Panel
 from gapweave.core.stream import Batch, from_the_start
-from gapweave.ensemble import recurrences
 from gapweave.ensemble.causal import CausalFillTask, CausalQuery
 from gapweave.ensemble.fitting import FEWEST_VALIDATION_CELLS, Ensemble, EnsembleFit, fit_ensemble, fit_experts
 from gapweave.ensemble.settings import CAUSAL_FILL
@@ -54,7 +52,7 @@ class CausalEnsembleModel(CausalModel):
 
     def assess_batch(self, batch: Batch) -> Floats:
         layout, transform = self.ensemble.layout, self.ensemble.layout.transform
-        values = transform.forward(batch.panel.hiding(_failed_readings(batch, transform)).values)
+        values = transform.forward(batch.panel.values)
         panel, error = self.ensemble.relations.solved(
             batch.panel.with_values(values.clip(-_FARTHEST, _FARTHEST)), transform
         )
@@ -111,15 +109,3 @@ class CausalGaussian(Method):
         if self.of_mean and len((validation := task.validate(clusters, rng)[1]).truth) >= FEWEST_VALIDATION_CELLS:
             return replace(model, calibration=EnsembleFit.of(clusters, _FILTER_ALONE, validation).calibration())
         return model
-
-
-def _failed_readings(batch: Batch, transform: PowerTransform) -> Mask:
-    """Find the readings far outside the usual range, with no rise towards them and no echo in another column.
-
-    Whether they will last is not yet known, so only the first few are doubted.
-    """
-    panel = batch.panel
-    far, unusual = transform.outliers(panel.values)
-    suspect = far & (unusual.sum(axis=1, keepdims=True) == 1)
-    state = batch.remembered("doubted", panel.columns)
-    return recurrences.doubted(state, panel.observed, unusual, suspect, LONGEST_FAILURE, panel.offsets, batch.slots)

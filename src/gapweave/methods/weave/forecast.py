@@ -1,6 +1,7 @@
 """The default method for forecasting."""
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
@@ -99,6 +100,8 @@ class WeaveForecastModel(ForecastModel):
 @dataclass(frozen=True, kw_only=True)
 class WeaveForecaster(ExpertChoice, Forecaster):
     """A stacked ensemble of many experts, trained on forecasts of the data's own past. The default."""
+
+    screens_by_default: ClassVar[bool] = True
 
     def fit(self, panel: Panel, horizon: int, rng: np.random.Generator) -> ForecastModel:
         return self.fit_for(panel, horizon, np.zeros(panel.columns, bool), rng)

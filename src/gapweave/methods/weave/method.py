@@ -73,6 +73,7 @@ class Weave(ExpertChoice, Method):
     """A stacked ensemble of many experts, trained on practice gaps like the data's own. The default."""
 
     follows_level: ClassVar[bool] = True
+    screens_by_default: ClassVar[bool] = True
 
     def causal_form(self, estimate: str = "median") -> Method:
         # Imported only now, because it loads Numba.

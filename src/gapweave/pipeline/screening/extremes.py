@@ -8,7 +8,7 @@ from gapweave.pipeline.screening.readings import LONGEST_SPIKE, Readings
 
 # In widths of the usual range.
 _FAR, _UNUSUAL = 4.0, 0.5
-_FEWEST_IN_GROUP = 8
+_FEWEST_IN_GROUP, _FEWEST_TO_OUTWEIGH_FIT = 8, 200
 
 
 def far_outliers(panel: Panel, fitted_ranges: Floats | None = None) -> Mask:
@@ -16,7 +16,7 @@ def far_outliers(panel: Panel, fitted_ranges: Floats | None = None) -> Mask:
 
     Args:
         fitted_ranges: (2, column) the least and greatest readings of a fit. They stand in for the range of a group
-            that has too few readings to show its own.
+            that has too few readings to show its own, and no reading of a short panel between them is far.
     """
     far, unusual, usual = (np.zeros(panel.values.shape, dtype=bool) for _ in range(3))
     for column in range(panel.columns):
@@ -25,6 +25,8 @@ def far_outliers(panel: Panel, fitted_ranges: Floats | None = None) -> Mask:
             cells = readings.rows, column
             far[cells], unusual[cells] = beyond > limit, beyond > _UNUSUAL
             usual[cells] = readings.sums(beyond <= _UNUSUAL, readings.first, readings.stop) > 0
+    if fitted_ranges is not None and panel.rows < _FEWEST_TO_OUTWEIGH_FIT:
+        far &= (panel.values < fitted_ranges[0]) | (panel.values > fitted_ranges[1])
     if not far.any():
         return far
     runs = Runs.of(unusual, panel.offsets)
@@ -43,8 +45,9 @@ def _beyond_range(readings: Readings, fitted_range: Floats | None) -> tuple[Floa
     values, size = readings.values, readings.stop - readings.first
     marks = _order_statistics(values[np.lexsort((values, readings.first))], readings.first, size)
     if (is_short := size < _FEWEST_IN_GROUP).any():
+        is_known = fitted_range is not None and np.isfinite(fitted_range).all()
         pooled = _order_statistics(np.sort(values), np.array([0]), np.array([len(values)]))
-        marks[:, is_short] = pooled if fitted_range is None else np.linspace(*fitted_range, 5)[:, None]
+        marks[:, is_short] = np.linspace(*np.ravel(fitted_range), 5)[:, None] if is_known else pooled
     low, lower_quartile, median, upper_quartile, high = marks
     end, quartile = np.where(values > median, [high, upper_quartile], [low, lower_quartile])
     with np.errstate(all="ignore"):

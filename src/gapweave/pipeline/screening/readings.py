@@ -10,6 +10,8 @@ from gapweave.core.panel import Floats, Indices, Mask, Panel
 
 # Readings are neighbours if they are at most so many times the column's usual interval apart.
 _FARTHEST_NEIGHBOUR = 2.5
+_FEWEST_STEPS_FOR_A_UNIT = 12
+FEWEST_READINGS = 30
 LONGEST_SPIKE = 3
 
 
@@ -55,14 +57,24 @@ class Readings:
 
     @cached_property
     def intervals(self) -> Floats:
-        """The time since the previous reading of the group, in units of the median of those times."""
-        elapsed = np.where(self.position > self.first, self.times - np.roll(self.times, 1), np.nan)
-        return elapsed / quantile(elapsed, 0.5)
+        """The time since the previous reading of the group. NaN for its first."""
+        return np.where(self.position > self.first, self.times - np.roll(self.times, 1), np.nan)
+
+    @cached_property
+    def usual_interval(self) -> float:
+        return quantile(self.intervals, 0.5)
 
     @cached_property
     def follows(self) -> Mask:
         """Whether a reading has a neighbour just before it, and no gap."""
-        return self.intervals <= _FARTHEST_NEIGHBOUR
+        return self.intervals <= _FARTHEST_NEIGHBOUR * self.usual_interval
+
+    @cached_property
+    def unit(self) -> Floats:
+        """A typical step of each reading's group, by which groups of any scale can be pooled; NaN if it has too few."""
+        roots = np.sqrt(np.abs(np.nan_to_num(self.steps)))
+        total, count = (self.sums(each, self.first, self.stop) for each in (roots, roots > 0))
+        return np.where(count >= _FEWEST_STEPS_FOR_A_UNIT, (total / np.maximum(count, 1)) ** 2, np.nan)
 
     @cached_property
     def resolution(self) -> float:
