@@ -34,7 +34,7 @@ class StreamLimits:
     @classmethod
     def fit(cls, parsed: ParsedTable, kinds: Sequence[Kind]) -> Self:
         panel = parsed.panel
-        tested = [not (kind.period or kind.cumulative or kind.states) for kind in kinds] & ~parsed.is_driver
+        tested = [not (kind.period or kind.cumulative or kind.states) for kind in kinds]
         spans = list(panel.spans()) if 1 < len(panel.sizes) <= _MOST_GROUPS else []
         own = {label: panel.stretch(rows) for label, rows in zip(parsed.labels, spans, strict=False)}
         own = {label: part for label, part in own.items() if part.rows >= FEWEST_READINGS}

@@ -69,7 +69,8 @@ def dropouts(readings: Readings, panel: Panel, column: int, related: Indices, by
     ``by_the_day``, since a shop may have been shut.
     """
     values, found = readings.values, np.zeros(len(readings), dtype=bool)
-    for level in {0.0, values.min(), values.max()}:
+    ends = values.min(), values.max()
+    for level in {0.0, *ends}:
         at_level = values == level
         continues = at_level & (readings.steps == 0)
         if not continues.any() or at_level.mean() > 0.7:
@@ -78,6 +79,7 @@ def dropouts(readings: Readings, panel: Panel, column: int, related: Indices, by
         stop = np.flatnonzero(at_level & ~np.roll(continues, -1)) + 1
         abrupt = _is_abrupt(readings, at_level, start, stop)
         is_resting = np.average(abrupt, weights=stop - start) <= 0.5 or at_level.mean() > _LARGEST_DROPOUT_SHARE
+        is_resting |= level in ends and np.count_nonzero(~abrupt & (stop - start > 1)) >= _RARE_RUNS
         start, stop = (each[abrupt & (stop - start > 1)] for each in (start, stop))
         if not len(start):
             continue

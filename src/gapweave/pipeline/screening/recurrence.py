@@ -30,14 +30,16 @@ def causal_faults(
     leaps = np.empty(values.shape[1])
     for group, slot in enumerate(slots):
         good, good_time, previous, repeats, doubted, mean_step = state[slot]
+        for counts in repeats, doubted, mean_step:
+            counts[np.isnan(counts)] = 0
         low, high, leap, interval, longest = limits[which[group]]
         for row in range(offsets[group], offsets[group + 1]):
             line, shaken, moving, still = values[row], 0, 0, 0
             expected[row] = good
             for column, value in enumerate(line):
-                allowed = np.fmax(leap[column], _MEAN_STEPS * mean_step[column])
+                allowed = max(leap[column], _MEAN_STEPS * mean_step[column])
                 elapsed = (times[row] - good_time[column]) / interval[column]
-                leaps[column] = abs(value - good[column]) / (allowed * np.sqrt(np.fmax(elapsed, 1.0)))
+                leaps[column] = abs(value - good[column]) / (allowed * np.sqrt(elapsed if elapsed > 1 else 1.0))
                 shaken += leaps[column] > 0.3
                 moving += abs(value - previous[column]) > 0
                 still += value == previous[column]
@@ -45,7 +47,7 @@ def causal_faults(
                 if np.isnan(value):
                     continue
                 repeats[column] = repeats[column] + 1 if value == previous[column] else 0
-                doubts = np.fmax(doubted[column], 0.0)
+                doubts = doubted[column]
                 previous[column], is_inside = value, low[column] < value < high[column]
                 # A return to the fitted range from far outside it shows that the earlier reading was the wrong one.
                 returns = is_inside and not low[column] - leap[column] < good[column] < high[column] + leap[column]
@@ -56,7 +58,8 @@ def causal_faults(
                 elif repeats[column] > longest[column] and is_inside and moving >= still - 1:
                     reasons[row, column] = _STUCK
                 else:
-                    if not np.isnan(step := abs(value - good[column])):
-                        mean_step[column] = (1 - _FORGETTING) * np.fmax(mean_step[column], 0.0) + _FORGETTING * step
+                    step = abs(value - good[column])
+                    if not np.isnan(step):
+                        mean_step[column] = (1 - _FORGETTING) * mean_step[column] + _FORGETTING * step
                     good[column], good_time[column], doubted[column] = value, times[row], 0
     return reasons, expected

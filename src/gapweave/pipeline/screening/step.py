@@ -35,9 +35,9 @@ def screened(
     Groups that a fill would link are judged side by side. ``fitted_ranges`` are as for ``far_outliers``.
     """
     panel, is_dated = parsed.panel, parsed.clock.kind == "date"
-    is_state, is_register, is_angle = np.array(
-        [(bool(each.states), each.cumulative, each.period > 0) for each in kinds]
-    ).T
+    is_state, is_register, is_angle = np.transpose(
+        [(bool(kind.states), kind.cumulative, kind.period > 0) for kind in kinds]
+    )
     series = rows_on_grid(parsed, panel.hiding(is_state | is_register), Transforms(kinds, []))
     parts = Arrangement.of(series, options.groups, is_dated).own_parts(series) or [pooled_part(series)]
     by_the_day, on_grid = is_dated and parsed.timeline.step > 0.9 * DAY, np.flatnonzero(parsed.timeline.on_grid)
@@ -47,16 +47,12 @@ def screened(
         ranges = None if fitted_ranges is None else np.tile(fitted_ranges, part.width)
         found = find_faults(own, by_the_day, part.key == POOLED and len(series.labels) > 1, ranges)
         if (suspect := found > 0).any():
-            reasons[rows], expected[rows] = (
-                part.restored(found),
-                part.restored(expected_values(own.hiding(suspect), suspect)),
-            )
+            reasons[rows] = part.restored(found)
+            expected[rows] = part.restored(expected_values(own.hiding(suspect), suspect))
     # A direction leaps whenever it passes north, and a register stands still or rises evenly by nature.
     reasons[is_angle & (reasons != Reason.STUCK)], expected[:, is_angle] = 0, np.nan
     if is_register.any():
         reasons[:, is_register] = far_outliers(panel.with_values(panel.values[:, is_register])) * Reason.SPIKE
-    # A driver may be a plan, which holds its value or has a one-day promotion.
-    reasons[:, parsed.is_driver] = 0
     return _without_suspects(parsed, options, reasons, expected)
 
 
