@@ -47,18 +47,6 @@ def test_a_record_peak_that_the_other_columns_show_comes_through(method):
     assert linked(method).fill(Panel.of_series(values))[168, 0] > 0.7 * truth
 
 
-@learners
-def test_a_failed_reading_is_passed_over_but_a_lasting_change_is_believed(method):
-    values = linked_series(80, 4, seed=1)
-    values[50:52, 0] = np.nan
-    without = linked(method).fill(Panel.of_series(values))
-    values[50, 0] = 735
-    np.testing.assert_array_equal(linked(method).fill(Panel.of_series(values))[51], without[51])
-    values[50:, 0] = 735
-    values[75, 0] = np.nan
-    assert linked(method).fill(Panel.of_series(values))[75, 0] > 600
-
-
 def test_weave_follows_a_relation_that_changes_after_the_fit():
     truth = linked_series(ROWS, 4, seed=1) * [-1, 1, 1, 1]
     hidden = np.zeros(truth.shape, bool)

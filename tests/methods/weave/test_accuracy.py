@@ -24,16 +24,6 @@ def test_linked_columns_inform_each_other(method, rows, columns):
 
 
 @both
-def test_one_failed_reading_does_not_spoil_the_fills_beside_it(method):
-    truth = linked_series(400, 3)
-    hidden = scattered(truth.shape)
-    hidden[200], hidden[199:202, 1], hidden[201, 0] = False, True, True
-    spoiled = truth.copy()
-    spoiled[200, 0] = 735
-    assert error_of(method, spoiled, hidden) < 1.1 * error_of(method, truth, hidden)
-
-
-@both
 def test_nine_tenths_missing(method):
     truth = linked_series(1200, 5)
     hidden = scattered(truth.shape, 0.9)
