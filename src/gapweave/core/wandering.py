@@ -5,6 +5,15 @@ import numpy as np
 from gapweave.core.panel import Floats, Panel
 
 _BLOCKS, _FEWEST_BLOCKS = 16, 6
+# Series drift. This is by how much rows beyond a record are harder than held-out ones, over many kinds of real series.
+_USUAL_DRIFT = 1.13
+# A random walk's errors in validation understate their variance by about this times the lead, over the rows.
+_HINDSIGHT = 10
+
+
+def widening(hindsight: Floats) -> Floats:
+    """What to multiply spreads by beyond a record's end. ``hindsight`` is the wandering, times lead over rows."""
+    return _USUAL_DRIFT * np.sqrt(1 + _HINDSIGHT * hindsight)
 
 
 def wandering(panel: Panel) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 
 from gapweave.core.panel import Floats
 from gapweave.ensemble.features import Features
-from gapweave.ensemble.task import Cluster
+from gapweave.ensemble.task import Cluster, in_table_order
 
 # A gap may hide a new record, but hardly one that lies beyond the old by more than this share of the range.
 _MARGIN = 0.25
@@ -37,8 +37,7 @@ class Limits:
     @classmethod
     def of(cls, clusters: list[Cluster], guides: tuple[str, ...]) -> Self:
         transform = clusters[0].transform
-        zero, order = transform.zero, np.argsort(np.concatenate([cluster.training.columns for cluster in clusters]))
-        values = np.hstack([cluster.sample.values for cluster in clusters])[:, order]
+        zero, values = transform.zero, in_table_order(clusters, [cluster.sample.values for cluster in clusters])
         extremes = np.stack([np.fmin.reduce(values), np.fmax.reduce(values)])
         distance = np.abs(values - zero)
         least_other = np.fmin.reduce(np.where(distance > 1e-9, distance, np.nan))

@@ -5,12 +5,14 @@ from typing import Self
 
 import numpy as np
 
+from gapweave.core.blocks import LEAST_CONTEXT
 from gapweave.core.panel import Floats, Indices
+from gapweave.core.wandering import wandering, widening
 from gapweave.ensemble.blend import Blend
 from gapweave.ensemble.corrector import Corrector
 from gapweave.ensemble.features import Features
 from gapweave.ensemble.limits import Limits
-from gapweave.ensemble.task import Cluster, EnsembleTask, Validation
+from gapweave.ensemble.task import Cluster, EnsembleTask, Validation, in_table_order
 
 _CELLS_OF_A_SMALL_OUTAGE = 20
 _OUTAGES_FOR_HALF_THE_CORRECTION = 400
@@ -48,6 +50,7 @@ class Stacker:
         width: The columns of a cluster.
         longest: The longest gap in validation, in rows.
         long_range, anchor: The names of the estimates that ``EnsembleSettings`` describes, if there are such.
+        hindsight: For long records, how much each column wanders, over the rows. It widens the gaps at their ends.
     """
 
     corrector: Corrector
@@ -59,6 +62,7 @@ class Stacker:
     longest: int
     long_range: str | None
     anchor: str | None
+    hindsight: Floats | None = None
 
     @classmethod
     def fit(
@@ -87,7 +91,11 @@ class Stacker:
         long_range, anchor = (next(iter(present(*names)), None) for names in (settings.long_range, [settings.anchor]))
         longest = 2 ** int(features.gap_class.max() // 2)
         stacker = cls(corrector, limits, rule, skill, len(truth), width, longest, long_range, anchor)
-        return stacker, held_out, stacker._restrained(assessed, features[held_out])
+        assessed = stacker._restrained(assessed, features[held_out])
+        if "closes_group" in features.context and clusters[0].sample.sizes.max() > LEAST_CONTEXT:
+            hindsight = in_table_order(clusters, [wandering(each.sample) / each.sample.rows for each in clusters])
+            stacker = replace(stacker, hindsight=hindsight)
+        return stacker, held_out, assessed
 
     @property
     def blend(self) -> Blend:
@@ -95,7 +103,12 @@ class Stacker:
 
     def assess(self, features: Features) -> Floats:
         """(3, cell) the medians, and their spreads below and above."""
-        return self._restrained(self.corrector.assess(features), features)
+        assessed, context = self._restrained(self.corrector.assess(features), features), features.context
+        if self.hindsight is not None:
+            # A gap that opens or closes a record is a forecast, and its copies within the record were easier.
+            is_open = context["opens_group"] + context["closes_group"] > 0
+            assessed[1:] *= np.where(is_open, widening(self.hindsight[features.column] / context["nearness"]), 1)
+        return assessed
 
     def _restrained(self, assessed: Floats, features: Features) -> Floats:
         """Hold the corrected estimates back wherever validation cannot vouch for them."""

@@ -46,6 +46,12 @@ class Cluster:
         return {**self.experts, **fit_in_turn({name: type(each) for name, each in self.experts.items()}, training)}
 
 
+def in_table_order(clusters: list[Cluster], parts: list[Floats]) -> Floats:
+    """Join arrays whose last axis holds the columns of each cluster."""
+    order = np.argsort(np.concatenate([cluster.training.columns for cluster in clusters]))
+    return np.concatenate(parts, axis=-1)[..., order]
+
+
 def fit_in_turn(experts: Mapping[str, type[Expert]], training: Training) -> dict[str, Expert]:
     """Fit those of the experts that suit the data."""
     fitted = {}

@@ -2,28 +2,22 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.panel import Floats, Indices, Panel
-from gapweave.core.wandering import wandering
+from gapweave.core.wandering import wandering, widening
 
-# Series drift. This is by how much the future is harder, over many kinds of real series.
-_USUAL = 1.13
-# A random walk's errors in practice understate their variance by about this times the lead, over the rows.
-_HINDSIGHT = 10
 _LEADS_TO_SHOW_A_SKEW = 30
 
 
 def with_drift(distribution: PredictiveDistribution, past: Panel, lead: Indices) -> PredictiveDistribution:
-    """The doubt about the real future, at these leads of its cells.
+    """Widen a predictive distribution for the real future, given the lead of each of its cells.
 
     A series that wanders has shown only a part of its range, and the way it lately went says little of the next.
     """
     calibration, hindsight_a_step = distribution.calibration, wandering(past) / past.rows
     hindsight, lean = hindsight_a_step[distribution.column] * lead, calibration.lean[:, distribution.column]
     spread = _evened(distribution.spread * lean, (distribution.spread * lean)[::-1], hindsight) / lean
-    spread *= _USUAL * np.sqrt(1 + _HINDSIGHT * hindsight)
+    spread *= widening(hindsight)
     usual_hindsight = hindsight_a_step[:, None, None] * lead.mean()
     quantiles = _evened(calibration.quantiles, -calibration.quantiles[..., ::-1], usual_hindsight)
     return replace(distribution, calibration=replace(calibration, quantiles=quantiles), spread=spread)
