@@ -57,6 +57,11 @@ class ForecastPanel:
         informative = np.logical_or.reduceat(self.panel.observed.any(axis=1), starts)
         return between(self.panel, starts, np.where(informative, np.where(latest < 0, ends, latest), starts))
 
+    def fit(self, expects_drivers: bool, rng: np.random.Generator) -> ForecastModel:
+        """Fit the forecaster. Its drivers are the other columns that are known ahead, or that are expected to be."""
+        known = ~self.wanted.any(axis=0) & (self.panel.observed[self.future].any(axis=0) | expects_drivers)
+        return self.forecaster.fit_for(self.past, self.horizon, known, rng)
+
     def assess(self, model: ForecastModel) -> Assessment:
         starts, first = self.panel.offsets[:-1], self.first
         values, spread = self.panel.values.copy(), np.zeros((2, *self.wanted.shape))
@@ -64,12 +69,14 @@ class ForecastPanel:
         while (waiting := first >= 0).any():
             origin = np.where(waiting, first, self.panel.rows).min(axis=1)
             active = waiting.any(axis=1)
-            paths = model.assess(between(self.panel, starts, np.where(active, origin, starts)), self.horizon)
+            rows = origin[active, None] + np.arange(self.horizon)
+            is_known = (rows < self.panel.offsets[1:][active, None])[..., None] & ~self.wanted.any(axis=0)
+            known = np.where(is_known, self.panel.values.take(rows, axis=0, mode="clip"), np.nan)
+            paths = model.assess_given(between(self.panel, starts, np.where(active, origin, starts)), known)
             if not np.isfinite(paths[0]).all():
                 name = FORECASTERS.name_of(self.forecaster)
                 raise DataError(f"The method {name} found no finite forecast for this data. Try another method.")
             due = first == origin[:, None]
-            rows = origin[active, None] + np.arange(self.horizon)
             group, step, column = np.nonzero(due[active, None] & (rows[..., None] <= self.last[active, None]))
             cells, assessed = (rows[group, step], column), paths[:, group, step, column]
             values[cells], spread[:, *cells] = assessed[0], assessed[1:]

@@ -38,7 +38,9 @@ class Forecast(Task):
     def fit(self, fitted: Fitted, parsed: ParsedTable, complete: bool) -> Fitted:
         problem = self._problem(fitted, parsed)
         models = fitted.forecasts or GroupModels(_arrangement(problem, fitted.options.groups))
-        learn = partial(_fit_part, fitted, np.random.default_rng(fitted.options.seed))
+        learn = partial(
+            _fit_part, fitted, complete and bool(parsed.is_driver.any()), np.random.default_rng(fitted.options.seed)
+        )
         # For other tables even a static column needs a model, since a new group may lack its readings.
         wanted = problem.needed if complete else models.wanted_of_models(problem)[0]
         units = unit_learner(problem.transforms, _forecaster(fitted), forecasts=True)
@@ -100,10 +102,10 @@ def _forecaster(fitted: Fitted) -> Forecaster:
 
 
 def _fit_part(
-    fitted: Fitted, rng: np.random.Generator, key: int, panel: Panel, wanted: Mask
+    fitted: Fitted, expects_drivers: bool, rng: np.random.Generator, key: int, panel: Panel, wanted: Mask
 ) -> CalibratedForecastModel:
     future = ForecastPanel(_forecaster(fitted), panel, wanted)
-    model = CalibratedForecastModel(future.forecaster.fit(future.past, future.horizon, rng))
+    model = CalibratedForecastModel(future.fit(expects_drivers, rng))
     return future.calibrated(model, fitted.options.seed) if fitted.options.estimate == "mean" else model
 
 
