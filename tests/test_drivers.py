@@ -192,7 +192,9 @@ def test_a_causal_fill_sees_only_earlier_rows_of_a_driver(step):
 
 
 def test_compare_hides_no_driver_in_an_outage():
-    scores = gw.compare(meter(), "gaussian", pattern="outages", gap_length=40, rounds=1, using=weather(HOURS))
+    driver = pd.Series(np.random.default_rng(1).normal(size=480), HOURS, name="sun")
+    load = meter() - 3 * weather(HOURS) + driver
+    scores = gw.compare(load, "gaussian", pattern="outages", gap_length=40, rounds=1, using=driver)
     assert scores["mae"].item() < 0.2
 
 
@@ -230,6 +232,10 @@ def test_a_joined_table_is_filled_from_its_other_source_and_does_not_understate_
     assert error < 0.2
     assert np.abs(result.data.temperature - weather(table.index))[3:-3].max() < 0.02
     assert min(result.by_column.expected_mae["load"], result.expected_mae) > error / 2
+
+
+def test_compare_hides_gaps_like_the_real_ones_of_a_joined_table():
+    assert gw.compare(joined_table()[1], "linear", columns="load", rounds=1)["mae"].item() > 0.5
 
 
 def test_a_joined_register_states_the_error_of_its_real_gap():

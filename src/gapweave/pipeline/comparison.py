@@ -22,6 +22,7 @@ from gapweave.pipeline.keywords import checking_keywords
 from gapweave.pipeline.scoring import PATTERNS, like_own_gaps, score, separate_runs
 from gapweave.pipeline.screening.step import screened, screens
 from gapweave.tables.future import grid_to_continue, hiding
+from gapweave.tables.joined import real_gaps
 from gapweave.tables.kinds import learn_kinds
 from gapweave.tables.options import Options, as_list
 from gapweave.tables.parsing import ParsedTable, read
@@ -144,6 +145,8 @@ class _Hiding:
             hidden = np.logical_and(part.restored(hide(self.share or _USUAL_SHARE, rng)), panel.observed)
             if self.pattern in ("points", "runs"):
                 hidden &= parsed.asked
+            elif self.pattern == "outages":
+                hidden &= ~parsed.is_driver
             if (scored := hidden & parsed.asked).any():
                 trials.append((hidden, scored))
                 cells += int(scored.sum())
@@ -175,7 +178,8 @@ def _own_gaps(parsed: ParsedTable, options: Options) -> Mask:
     panel, wanted = parsed.panel, wanted_cells(parsed, options)[0]
     informing = ~panel.observed & ~parsed.asked & parsed.timeline.expected[:, None]
     is_read = (grouping.observations(panel) > 0)[panel.group_of_row]
-    return (wanted | informing) & is_read & (wanted & is_read).any()
+    gaps = (wanted | informing) & real_gaps(panel, parsed.timeline.column_steps)
+    return gaps & is_read & (wanted & is_read).any()
 
 
 def _forecast_trials(parsed: ParsedTable, horizon: int, origins: int) -> tuple[list[tuple[Mask, Mask]], str]:
