@@ -12,9 +12,10 @@ from gapweave.tables.excerpt import Excerpt
 from gapweave.tables.time import zones
 from gapweave.tables.time.grid import Grid, GridPositions, placed_on
 from gapweave.tables.time.grid_finding import find_grid
+from gapweave.tables.time.holes import find_holes
 from gapweave.tables.time.schedule import Slots, closed_slots, steps_between_rows
 from gapweave.tables.time.ticks import Clock, NewTimes, duration_text, month_of
-from gapweave.tables.wording import counted, listed
+from gapweave.tables.wording import counted, listed, spelled
 
 MOST_ABSENT_ROWS = 10_000_000
 MOST_ABSENT_CELLS = 50_000_000
@@ -138,6 +139,9 @@ def timeline_of(
         f"The times are irregular, usually {usual} apart, so the fill uses their real distances"
         f"{' and no rows were inserted' if insert else ''}."
     )
+    holes = [] if causal or excerpt else find_holes(ticks, group)[0]
+    if spans := listed(f"{clock.text(rows[at])} to {clock.text(rows[at + 1])}" for at in holes):
+        note += f" They have {counted(len(holes), 'hole')} with no rows to fill: {spans}. See {spelled('step')}."
     offsets, every = np.append(np.flatnonzero(starts), len(rows)), np.ones(len(rows), dtype=bool)
     none, ones = NewTimes.plain(np.empty(0)), np.ones(len(offsets) - 1, dtype=np.int64)
     return Timeline(rows, ticks / step, offsets, offsets, every, every, none, None, step, 0.0 * ones, ones, (note,))

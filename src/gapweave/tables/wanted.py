@@ -12,6 +12,7 @@ from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.tables.long_table import LongTable, as_given
 from gapweave.tables.options import GapLimit, Options, gap_limit
 from gapweave.tables.parsing import ParsedTable
+from gapweave.tables.time.holes import find_holes
 from gapweave.tables.time.ticks import DAY, datetimes, in_other_years
 from gapweave.tables.timeline import Timeline
 from gapweave.tables.wording import spelled
@@ -126,7 +127,27 @@ def gap_table(parsed: ParsedTable) -> pd.DataFrame:
         "length": rows[gaps.stop] - rows[gaps.start],
         "absent_rows": absent[gaps.stop] - absent[gaps.start],
     }
-    return with_group_columns(parsed, group, own)
+    if timeline.grid or not len(holes := _hole_table(parsed, names)):
+        return with_group_columns(parsed, group, own)
+    both = pd.concat([pd.DataFrame(own).assign(group=group, number=gaps.column), holes]).sort_values(
+        ["number", "start"]
+    )
+    return with_group_columns(parsed, both["group"].to_numpy(), {name: both[name].array for name in own})
+
+
+def _hole_table(parsed: ParsedTable, names: pd.Series) -> pd.DataFrame:
+    """List the holes in irregular times for each column, as if their rows had come at the usual distance."""
+    timeline, columns = parsed.timeline, np.flatnonzero(parsed.asked)
+    rows, usual = (np.repeat(each, len(columns)) for each in find_holes(timeline.times, timeline.group))
+    steps, number = np.rint(np.diff(timeline.times)[rows] / usual).astype(int), np.resize(columns, len(rows))
+    before, after = times_at(parsed, rows), times_at(parsed, rows + 1)
+    step = (
+        usual * timeline.step
+        if parsed.clock.kind == "number"
+        else pd.to_timedelta(np.rint(usual * timeline.step), unit="us")
+    )
+    own = {"column": names.array.take(number), "start": before + step, "end": after - step, "length": steps - 1}
+    return pd.DataFrame(own).assign(absent_rows=steps - 1, group=timeline.group[rows], number=number)
 
 
 def with_group_columns(parsed: ParsedTable, group: Indices, own: dict[str, Any]) -> pd.DataFrame:
