@@ -98,3 +98,10 @@ def test_a_group_with_no_readings_stays_empty_and_is_counted():
     cube = gappy["flow"].to_numpy().reshape(3, 20, 1)
     assert np.isnan(gw.fill(cube, "linear")).any(axis=(1, 2)).tolist() == [False, True, False]
     assert not np.isnan(gw.Imputer("linear").fit(cube).transform(cube[1:2])).any()
+
+
+def test_a_group_that_is_split_at_a_long_empty_span_has_one_set_of_units():
+    gappy = sites(np.array([1, 1000]))[1]
+    gappy["step"] = np.tile(np.r_[:75, 10**6 : 10**6 + 75], 2)
+    filled = gw.fill(gappy, "mean", time="step", **POOLED)
+    assert (filled["flow"] / 1000.0 ** filled["site"]).between(8, 12).all()

@@ -104,7 +104,8 @@ class GroupModels:
             cells = part.arranged(wanted)[:, known.varying]
             if not known.model and (known.varying if complete else cells).any():
                 if part.key == POOLED:
-                    known = replace(known, units=learn_units(replace(series, panel=known.seen(panel)), known.varying))
+                    whole_groups = replace(series, panel=known.seen(series.panel))
+                    known = replace(known, units=learn_units(whole_groups, known.varying))
                 units = known.units_of(series)
                 known = replace(known, model=learn(part.key, in_units(known.seen(panel), units), cells))
                 calibration = known.model.calibration if isinstance(known.model, Model) else None
