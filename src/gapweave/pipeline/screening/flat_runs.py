@@ -46,18 +46,20 @@ def stuck(readings: Readings, panel: Panel, column: int) -> Mask:
 def interpolated(readings: Readings) -> Mask:
     """Mark the readings that lie on a sloping straight line for far longer than the column's others do.
 
-    The line may be exact, or rounded to the column's last digit. It must meet a reading with a bend at each end.
+    The line may be exact, or rounded to the column's last digit. The readings beside it must bend by more than that.
     """
     values, times, following = readings.values, readings.times, np.roll(readings.steps, -1)
     share = readings.intervals / (readings.intervals + np.roll(readings.intervals, -1))
     bend = np.abs(readings.steps - share * (readings.steps + following))
     found, exact = np.zeros(len(readings), dtype=bool), 1e-4 * quantile(bend, 0.7)
-    for tolerance in {exact, max(exact, 0.51 * _last_digit(values))}:
+    digit = _last_digit(values)
+    for tolerance in {exact, max(exact, 0.51 * digit)}:
         for start, stop in zip(*_too_long(readings, bend <= tolerance), strict=True):
             ends = [start - 1, stop]
             line = np.interp(times[start:stop], times[ends], values[ends])
             straight = np.abs(values[start:stop] - line).max() <= 2 * tolerance and not np.isnan(bend[ends]).any()
-            found[start:stop] |= straight and np.mean(following[start:stop] != 0) > 0.5
+            stands_out = (bend[max(start - _NEARBY // 4, 0) : stop + _NEARBY // 4] > 1.1 * digit).any()
+            found[start:stop] |= straight and stands_out and np.mean(following[start:stop] != 0) > 0.5
     return found
 
 

@@ -50,7 +50,8 @@ def causal_faults(
                 doubts = doubted[column]
                 previous[column], is_inside = value, low[column] < value < high[column]
                 # A return to the fitted range from far outside it shows that the earlier reading was the wrong one.
-                returns = is_inside and not low[column] - leap[column] < good[column] < high[column] + leap[column]
+                floor, ceiling = low[column] - leap[column], high[column] + leap[column]
+                returns = floor < value < ceiling and not floor < good[column] < ceiling
                 if value == 0 and repeats[column] > 0 and doubts > 0:
                     reasons[row, column] = _DROPOUT
                 elif leaps[column] > 1 and shaken == 1 and doubts < LONGEST_SPIKE and not returns:
