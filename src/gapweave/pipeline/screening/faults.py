@@ -28,7 +28,7 @@ def find_faults(
     reasons, related = np.zeros(panel.values.shape, dtype=np.int8), related_columns(panel)
     for column in range(panel.columns):
         readings = Readings.of(panel, column)
-        if len(readings) >= FEWEST_READINGS:
+        if len(readings) >= FEWEST_READINGS and readings.values.max() > readings.values.min():
             found = {
                 Reason.DROPOUT: flat_runs.dropouts(readings, panel, column, related[column], by_the_day),
                 Reason.STUCK: flat_runs.stuck(readings, panel, column),

@@ -118,7 +118,7 @@ def _last_digit(values: Floats) -> float:
     """Return the step to which the values were rounded, or 0 if they show none."""
     spacing = np.diff(np.unique(values))
     least = quantile(spacing, 0.2)
-    return least if np.mean(np.abs(spacing - least) < 0.01 * least) > 0.15 else 0.0
+    return least if np.count_nonzero(np.abs(spacing - least) < 0.01 * least) > 0.15 * len(spacing) else 0.0
 
 
 def inner_range(values: Floats) -> tuple[float, float]:

@@ -9,6 +9,8 @@ from gapweave.pipeline.screening.readings import Readings, quantile
 from gapweave.pipeline.screening.relations import least_squares, thinned
 
 _LAGS = 3
+# In typical steps. It keeps the errors within single precision.
+_LARGEST_STEP = 1e9
 _CYCLES = (-2, -1, 1, 2)
 
 
@@ -28,7 +30,7 @@ def own_innovations(readings: Readings, seasons: Sequence[float]) -> Floats:
 
     Beside the last few steps, the regressors are the median steps at the same phase of each season.
     """
-    steps = np.where(readings.follows, readings.steps / readings.unit, np.nan)
+    steps = np.where(readings.follows, readings.steps / readings.unit, np.nan).clip(-_LARGEST_STEP, _LARGEST_STEP)
     regressors, lagged = [], steps
     for _ in range(_LAGS):
         # A gap cuts off all the steps before it.
