@@ -1,11 +1,16 @@
 """The public functions."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from functools import cached_property
 from inspect import signature
-from typing import Any, ParamSpec
+from itertools import islice
+from typing import Any, ParamSpec, Self
 
+import numpy as np
 import pandas as pd
 
+from gapweave.core.errors import OptionError
 from gapweave.methods.base import Method
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.registry import FORECASTERS
@@ -14,11 +19,15 @@ from gapweave.pipeline.fitting import fit, screened_for, tasks_of
 from gapweave.pipeline.forecasting import Forecast
 from gapweave.pipeline.keywords import checking_keywords
 from gapweave.pipeline.output import Output
+from gapweave.pipeline.resampling.output import ResampledOutput
+from gapweave.pipeline.resampling.table import read_at_step
 from gapweave.pipeline.screening.listing import suspect_runs
+from gapweave.pipeline.uncertainty import check_count
 from gapweave.result import FilledRows, Reconstruction
 from gapweave.tables.options import Options
 from gapweave.tables.parsing import ParsedTable, read
 from gapweave.tables.wanted import gap_table
+from gapweave.tables.wording import spelled
 
 Arguments = ParamSpec("Arguments")
 
@@ -53,6 +62,8 @@ def reconstruct(
     edges: bool = True,
     bounds: Any = None,
     insert_rows: bool = False,
+    step: Any = None,
+    sums: Any = None,
     until: Any = None,
     duplicates: str | None = None,
     seed: int = 0,
@@ -60,8 +71,8 @@ def reconstruct(
     """Fill the gaps, and give an account of the fill.
 
     Args:
-        data: A pandas or polars DataFrame or Series, or a NumPy array of shape (time), (time, column) or
-            (group, time, column). It is not modified.
+        data: A pandas or polars DataFrame or Series, an xarray DataArray or Dataset, anything that offers an Arrow
+            stream, or a NumPy array of shape (time), (time, column) or (group, time, column). It is not modified.
         method: A name, or a configured object from ``gapweave.methods``. With a horizon it may be a fill or a forecast
             method, and ``weave`` does the other job.
         horizon: How many rows to forecast after each group's last, and to add to the result.
@@ -101,6 +112,9 @@ def reconstruct(
         edges: Whether to fill before the first and after the last reading too.
         bounds: ``(lower, upper)``, for all columns or by column, with None for no limit.
         insert_rows: Whether to add the rows that a regular time grid lacks. They count as gaps either way.
+        step: Return rows on a regular grid, finer or coarser: ``"30min"``, ``"1D"``, ``"MS"``. Levels are sampled or,
+            where a period holds several readings, averaged.
+        sums: With a step, the columns of amounts, such as rain. They are added up or split, and keep their totals.
         until: Carry every series to this time, to ``"now"`` or to the table's ``"end"``. It implies ``insert_rows``.
         duplicates: Of rows with the same time and different readings, use the ``"first"``, ``"last"`` or ``"mean"``.
         seed: Every random draw comes from it.
@@ -112,12 +126,19 @@ def reconstruct(
     options = Options(**{name: value for name, value in locals().items() if name not in ("data", "method", "horizon")})
     parsed = screened_for(method, read(data, options), options, horizon)
     fitted = fit(parsed, options, method, horizon=horizon, only_for=tasks_of(False, horizon))
-    return Reconstruction.of(Output.of(fitted, parsed, horizon))
+    return result_of(fitted, parsed, horizon)
 
 
 def reconstruct_with(fitted: Fitted, data: Any, horizon: int | None = None) -> Reconstruction:
     """Do as ``reconstruct`` does, with what was fitted to other data."""
-    return Reconstruction.of(Output.of(fitted, fitted.read(data), horizon))
+    return result_of(fitted, fitted.read(data), horizon)
+
+
+def result_of(fitted: Fitted, parsed: ParsedTable, horizon: int | None = None) -> Reconstruction:
+    if fitted.options.step is None:
+        return Reconstruction.of(Output.of(fitted, parsed, horizon))
+    forecast = None if horizon is None else Output(fitted, parsed, None, fitted.predict(parsed, Forecast(horizon)))
+    return Resampled.at_step(ResampledOutput(Output.of(fitted, parsed), forecast))
 
 
 def _data_of(function: Callable[Arguments, Reconstruction]) -> Callable[Arguments, Any]:
@@ -178,6 +199,8 @@ def gaps(
     na: Any = None,
     mask: Any = None,
     valid: Any = None,
+    step: Any = None,
+    sums: Any = None,
     until: Any = None,
     duplicates: str | None = None,
 ) -> pd.DataFrame:
@@ -187,7 +210,8 @@ def gaps(
         The ``by`` columns, then the ``column``, the times of the gap's first and last rows (``start``, ``end``), its
         ``length`` in rows, and how many of those are ``absent_rows``.
     """
-    return gap_table(read(data, Options(**{name: value for name, value in locals().items() if name != "data"})))
+    options = Options(**{name: value for name, value in locals().items() if name != "data"})
+    return gap_table(read_at_step(data, options)[0])
 
 
 @checking_keywords
@@ -209,6 +233,8 @@ def screen(
     circular: Any = None,
     cumulative: Any = None,
     categorical: Any = None,
+    step: Any = None,
+    sums: Any = None,
     until: Any = None,
     duplicates: str | None = None,
 ) -> pd.DataFrame:
@@ -246,3 +272,55 @@ def screen(
     runs = suspect_runs(parsed, parsed.asked)
     runs.attrs["notes"] = parsed.notes
     return runs
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Resampled(Reconstruction):
+    """A table at the step that ``step=`` names.
+
+    Its data, intervals and draws have the new rows. Its errors and pictures describe the fill that came first, at the
+    spacing of the readings.
+    """
+
+    _resampled: ResampledOutput = field(kw_only=True)
+
+    @classmethod
+    def at_step(cls, output: ResampledOutput) -> Self:
+        fill, rows, forecast = Reconstruction.of(output.fill), output.rows, output.forecast
+        data, table = rows.table_of(output.values), rows.parsed.table
+        notes = [note for note in fill.notes if not note.startswith(("The time grid has", "More fills than"))]
+        notes += [*output.resampling.notes(), *(FilledRows.of(forecast).notes if forecast else ())]
+        own = {
+            "data": data,
+            "was_filled": rows.marks_like(data, output.filled),
+            "notes": list(dict.fromkeys(notes)),
+            "source_rows": table.output_rows(np.full(len(rows.group), -1)),
+            "time_axis": (rows.parsed.unsnapped or rows.parsed).time_axis,
+            "is_future": table.future_marks(data, output.is_future),
+            "forecast_models": [part.model.inner for part in forecast.forecast.parts]
+            if forecast and forecast.forecast
+            else [],
+        }
+        return cls(**{each.name: getattr(fill, each.name) for each in fields(fill)} | own, _resampled=output)
+
+    @cached_property
+    def suspect(self) -> Any:
+        return self._resampled.rows.marks_like(self.data, self._resampled.holds_suspects())
+
+    @cached_property
+    def quality(self) -> Any:
+        return self._resampled.rows.marks_like(self.data, self._resampled.grades())
+
+    def interval(self, level: float = 0.9) -> tuple[Any, Any]:
+        lower, upper = map(self._resampled.rows.table_of, self._resampled.band(level))
+        return lower, upper
+
+    def draws(self, n: int) -> list[Any]:
+        check_count(n)
+        return list(map(self._resampled.rows.table_of, islice(self._resampled.draws(), n)))
+
+    def aggregate(self, period: Any = None, how: str = "sum", level: float = 0.9) -> pd.DataFrame:
+        raise OptionError(
+            f"A result at another step has no sums by period. Give that period as {spelled('step')}, with the amounts "
+            f"in {spelled('sums')}, or aggregate a result without a step."
+        )

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError as SklearnNotFittedError
 from sklearn.utils import Tags, check_array
 
-from gapweave.api import forecast_with, reconstruct_with
+from gapweave.api import forecast_with, reconstruct_with, result_of
 from gapweave.core.errors import DataError, OptionError
 from gapweave.io import model_file
 from gapweave.methods.base import Method
@@ -26,6 +26,7 @@ from gapweave.pipeline.screening.listing import suspect_counts, suspect_notes
 from gapweave.pipeline.stream_state import StreamState
 from gapweave.pipeline.streaming import CausalFill
 from gapweave.result import Reconstruction
+from gapweave.tables.containers import in_memory, is_xarray
 from gapweave.tables.long_table import as_given
 from gapweave.tables.options import Options, is_array, is_table_of_totals
 from gapweave.tables.parsing import ParsedTable, read
@@ -87,6 +88,8 @@ class Imputer(TransformerMixin, BaseEstimator):
         max_gap: Any = None,
         edges: bool = True,
         bounds: Any = None,
+        step: Any = None,
+        sums: Any = None,
         until: Any = None,
         duplicates: str | None = None,
         seed: int = 0,
@@ -97,7 +100,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         self.na, self.mask, self.circular, self.cumulative = na, mask, circular, cumulative
         self.categorical = categorical
         self.totals = totals
-        self.until, self.duplicates = until, duplicates
+        self.step, self.sums, self.until, self.duplicates = step, sums, until, duplicates
         self.valid, self.screen = valid, screen
         self.using, self.holidays = using, holidays
         self.estimate, self.max_gap, self.edges, self.bounds, self.seed = estimate, max_gap, edges, bounds, seed
@@ -114,9 +117,13 @@ class Imputer(TransformerMixin, BaseEstimator):
             if switch not in (True, False):
                 raise OptionError(f"{name}= must be True or False, not {switch!r}.")
         options = Options(**given | self._beside(X, mask, time, using))
+        if options.step is not None and (causal or add_indicator):
+            raise OptionError("step= makes new rows from earlier and later ones. It excludes causal and add_indicator.")
         parsed = screened_for(method, read(_checked(X), options, bool(causal)), options, horizon)
-        if add_indicator and parsed.table.time_columns:
-            raise OptionError("add_indicator is not for times across the header. Use reconstruct(X).was_filled.")
+        if add_indicator and (parsed.table.time_columns or is_xarray(X)):
+            raise OptionError(
+                "add_indicator is not for times across the header or xarray. Use reconstruct(X).was_filled."
+            )
         fitted = fit(parsed, options, method, causal=bool(causal), horizon=horizon)
         own = as_given(parsed)
         columns = compress(own.value_columns, ~own.is_driver)
@@ -133,6 +140,7 @@ class Imputer(TransformerMixin, BaseEstimator):
 
     def fit_transform(self, X: Any, y: Any = None, *, mask: Any = None, time: Any = None, using: Any = None) -> Any:
         """Learn from a table and fill it. Both steps get ``mask``, ``time`` and ``using``."""
+        X = in_memory(X)
         return self.fit(X, mask=mask, time=time, using=using).transform(X, mask=mask, time=time, using=using)
 
     def transform(
@@ -146,6 +154,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         allow_jump: bool = False,
     ) -> Any:
         """The table with its gaps filled. It stands alone, unless it is to ``resume`` the stream as in ``update``."""
+        X = in_memory(X)
         fitted, state = self._ready_for(X, mask, time, using), self._state if resume else None
         if resume and not fitted.causal:
             raise OptionError("update needs Imputer(causal=True). Use transform, or fit again in causal mode.")
@@ -158,6 +167,8 @@ class Imputer(TransformerMixin, BaseEstimator):
         if resume and 0 in (np.shape(X)[:-1] or np.shape(X)):
             return self._with_indicators(X, np.zeros((len(self.indicated_), 0), dtype=bool))
         parsed = self._read(fitted, X, state)
+        if fitted.options.step is not None:
+            return result_of(fitted, parsed).data
         prediction = fitted.predict(parsed, CausalFill(state, allow_jump) if fitted.causal else Fill())
         parsed = prediction.parsed
         output = Output(fitted, parsed, prediction)
@@ -313,7 +324,13 @@ def _indicator(name: object) -> str:
 def _checked(X: Any) -> Any:
     """The data, with anything that is only like an array turned into one, and refused in scikit-learn's words."""
     like_array = isinstance(X, list | tuple) or hasattr(X, "__array__") or issparse(X)
-    if not like_array or isinstance(X, np.ma.MaskedArray) or hasattr(X, "columns") or hasattr(X, "to_frame"):
+    if (
+        not like_array
+        or is_xarray(X)
+        or isinstance(X, np.ma.MaskedArray)
+        or hasattr(X, "columns")
+        or hasattr(X, "to_frame")
+    ):
         return X
     try:
         kind = None if isinstance(X, np.ndarray) or issparse(X) else float

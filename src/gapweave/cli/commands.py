@@ -30,17 +30,18 @@ from gapweave.cli.options import (
     split,
 )
 from gapweave.cli.terminal import say
-from gapweave.core.errors import DataError, OptionError
+from gapweave.core.errors import DataError, GapweaveError, OptionError
 from gapweave.io import formats
 from gapweave.io.inputs import STANDARD_STREAM
 from gapweave.io.options import AddedColumns
-from gapweave.io.outputs import Outputs, refuse_clashes
+from gapweave.io.outputs import Outputs, into_folder, refuse_clashes
 from gapweave.methods.registry import FILLERS, FORECASTERS
+from gapweave.tables.wording import counted, listed
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gapweave.io.job import FileJob
+    from gapweave.io.job import Destinations, FileJob
 
 
 def _path_option(*names: str, help: str, metavar: str = "FILE") -> Any:
@@ -50,7 +51,17 @@ def _path_option(*names: str, help: str, metavar: str = "FILE") -> Any:
 Input = Annotated[
     Path,
     Argument(
-        metavar="IN", readable=False, help="Delimited text, gzipped or not, Parquet or xlsx; - for standard input."
+        metavar="IN",
+        readable=False,
+        help="Delimited text, gzipped or not, Parquet, xlsx or NetCDF; - for standard input.",
+    ),
+]
+Inputs = Annotated[
+    list[Path],
+    Argument(
+        metavar="IN...",
+        readable=False,
+        help="Delimited text, gzipped or not, Parquet, xlsx or NetCDF; - for standard input.",
     ),
 ]
 Output = Annotated[
@@ -59,7 +70,7 @@ Output = Annotated[
         "--output",
         "-o",
         metavar="OUT",
-        help="Its extension names the format: .parquet, .xlsx, .gz, or else text. Without it, standard output.",
+        help="Its extension names the format: .parquet, .xlsx, .nc, .gz, or else text. Without it, standard output.",
     ),
 ]
 Report = Annotated[Path | None, _path_option(help="Write a page of HTML with pictures and the errors to expect.")]
@@ -71,7 +82,7 @@ SaveModel = Annotated[Path | None, _path_option(help="Save what was learned, for
 
 
 def fill(
-    path: Input,
+    paths: Inputs,
     *,
     output: Output = STANDARD_STREAM,
     added: AddedOptions,
@@ -88,7 +99,9 @@ def fill(
     file: FileOptions,
     cluster: ClusterOptions,
 ) -> None:
-    """Write the file back with its gaps filled. IN may also be a folder of Parquet files, and OUT is then a folder.
+    """Write the file back with its gaps filled. IN may also be many files, or a folder of Parquet files.
+
+    OUT is then a folder. For many files, so are --report and --save-model.
 
     Options that take COLUMNS or VALUES take a list with commas, and can be repeated. What is not given is guessed.
     """
@@ -99,8 +112,25 @@ def fill(
     to = Destinations(
         output=output, report=report, summary=summary_path, save_model=save_model, aggregate=aggregate_path
     )
-    for line in summary.lines(replace(job, period=period, cluster=given(cluster)).run(path, to)):
-        say(line)
+    job = replace(job, period=period, cluster=given(cluster))
+    if len(paths) > 1 or into_folder(paths[0], output):
+        _fill_many(job, paths, to)
+    else:
+        say(*summary.lines(job.run(paths[0], to)))
+
+
+def _fill_many(job: "FileJob", paths: list[Path], to: "Destinations") -> None:
+    from gapweave.io.batch import run_on_files
+
+    failed = []
+    for path, told in run_on_files(job, paths, to, lambda told: list(summary.lines(told))):
+        if isinstance(told, GapweaveError):
+            failed.append(path.name)
+        say(*(f"{path}: {line}" for line in ([f"Error: {told}"] if isinstance(told, GapweaveError) else told)))
+    written = f"{len(paths) - len(failed):,} of {counted(len(paths), 'file')} to {to.output}"
+    if failed:
+        raise GapweaveError(f"Wrote {written}. These failed: {listed(failed)}.")
+    say(f"Wrote {written}.")
 
 
 def forecast(
@@ -174,7 +204,7 @@ def compare(
         keywords = table.keywords(source.frame, source.decimal) | model.keywords(source.frame) | given(hiding)
         keywords |= drivers.files().keywords(file.for_reading(table.by).text_columns)
         names = methods and [name for option in methods for name in split(option)]
-        scores = gw.compare(source.frame, names, max_gap=max_gap, **keywords)
+        scores = gw.compare(source.data, names, max_gap=max_gap, **keywords)
         failures = [f"{name} failed: {why}" for name, why in scores["failure"].items() if why]
         if len(failures) == len(scores):
             raise DataError(f"Every method failed. {scores.index[0]}: {scores['failure'].iloc[0]}")
@@ -187,13 +217,13 @@ def gaps(path: Input, *, output: Output = STANDARD_STREAM, table: TableOptions, 
     """List the gaps, one a row: column, start, end and length. A picture of them goes to standard error."""
     refuse_clashes({"the input": path}, {"-o": output})
     with Outputs(formats.checked(output)) as outputs:
+        from gapweave.pipeline.resampling.table import read_at_step
         from gapweave.report.terminal import gap_picture
         from gapweave.tables.options import Options
-        from gapweave.tables.parsing import read
         from gapweave.tables.wanted import gap_table
 
         source = formats.read(path, file.for_reading(table.by, table.across))
-        parsed = read(source.frame, Options(**table.keywords(source.frame, source.decimal)))
+        parsed = read_at_step(source.data, Options(**table.keywords(source.frame, source.decimal)))[0]
         found, picture = (
             gap_table(parsed),
             gap_picture(parsed, shutil.get_terminal_size().columns, sys.stderr.encoding or "utf-8"),
@@ -235,8 +265,8 @@ def _job(
     table: TableOptions,
     file: FileOptions,
 ) -> "FileJob":
-    if which.keep_rows and table.until:
-        raise OptionError("--keep-rows does not go with --until, which adds rows.")
+    if which.keep_rows and (table.until or table.step):
+        raise OptionError("--keep-rows does not go with --until or --step, which add rows.")
     from gapweave.io.job import FileJob
 
     def keywords(frame: "pd.DataFrame", decimal: str) -> dict[str, Any]:

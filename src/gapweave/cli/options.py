@@ -63,6 +63,8 @@ class TableOptions:
     duplicates: Annotated[
         Text, Option(metavar="RULE", help="Of rows with the same time, use the first, last or mean reading.")
     ] = None
+    step: Annotated[Text, Option(metavar="LENGTH", help="Put the rows on this grid, such as 30min, 1D or MS.")] = None
+    sums: Annotated[Texts, Option(metavar="COLUMNS", help="With --step: amounts, which keep their totals.")] = None
     until: Annotated[
         Text, Option(metavar="TIME", help="Carry every series to this time, to 'now', or to the table's 'end'.")
     ] = None
@@ -81,6 +83,8 @@ class TableOptions:
             mask=self._mask(),
             valid=_limits("--valid", self.valid, frame),
             duplicates=self.duplicates,
+            step=self.step,
+            sums=_names(self.sums, frame),
             until=self.until,
         )
 
@@ -162,7 +166,7 @@ class HidingOptions:
 class ClusterOptions:
     """Where a folder of Parquet files is filled."""
 
-    workers: Annotated[Count, Option(min=1, metavar="N", help="For a folder: start so many Dask workers here.")] = None
+    workers: Annotated[Count, Option(min=1, metavar="N", help="So many processes, for many files or a folder.")] = None
     worker_memory: Annotated[Text, Option(metavar="SIZE", help="The most that each may use, such as 2GB.")] = None
     scheduler: Annotated[Text, Option(metavar="ADDRESS", help="For a folder: use a running Dask cluster.")] = None
 

@@ -92,6 +92,10 @@ class DistributedJob:
                 f"{spelled('using')} needs the whole table in memory, and so does a model that was fitted with it. "
                 "Join the other columns to the partitions first, or fill one file or group at a time."
             )
+        if options.step is not None:
+            raise OptionError(
+                f"{spelled('step')} needs each series in memory. Use it on one group or one file at a time."
+            )
         if options.until is not None:
             raise OptionError(
                 f"{spelled('until')} needs the whole table in memory. Append an empty row at that time to each group, "

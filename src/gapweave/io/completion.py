@@ -8,6 +8,7 @@ from typing import Any, BinaryIO, Protocol
 import numpy as np
 import pandas as pd
 
+from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.core.rounding import decimals_needed, rounded
 from gapweave.tables.kinds import Kind
@@ -63,6 +64,7 @@ class Completion:
         beside: For each column, the columns to add after it, by their names.
         templates: For each column of ``data`` that the file lacks, the column whose place and style it shares.
         styled_like: For a column of the file with no reading to show its style, a column that shows it.
+        is_resampled: Whether its rows are at another step, so that the file's types may not hold them.
     """
 
     data: pd.DataFrame
@@ -72,6 +74,7 @@ class Completion:
     notes: list[str] = field(default_factory=list)
     templates: dict[str, str] = field(default_factory=dict)
     styled_like: dict[str, str] = field(default_factory=dict)
+    is_resampled: bool = False
 
     @classmethod
     def of(
@@ -96,6 +99,8 @@ class Completion:
             flags, interval, draws, quality: What to add after each column that has fills.
             decimals: For one part of a larger table, the decimals of each column that has fills in any part.
         """
+        if hasattr(result, "_resampled"):
+            raise OptionError("A table at another step cannot be written to a file. Use gw.read and gw.fill.")
         data, inserted = result.data, result.source_rows < 0
         group = data.groupby(list(by), dropna=False, observed=True).ngroup().to_numpy() if by else None
         changes, drawn = {}, {f"draw_{number}": draw for number, draw in enumerate(draws, 1)}
@@ -153,6 +158,11 @@ class InputFile(ABC):
     decimal: str = "."
     notes: tuple[str, ...] = ()
     takes_new_times: bool = False
+
+    @property
+    def data(self) -> Any:
+        """What is given to the library."""
+        return self.frame
 
     @abstractmethod
     def write(self, completion: Completion, stream: BinaryIO) -> tuple[str, ...]:

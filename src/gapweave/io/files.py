@@ -1,5 +1,6 @@
 """The public functions on files, which do in Python what the command line does."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
@@ -12,6 +13,7 @@ from gapweave.io import formats
 from gapweave.io.job import Destinations, FileJob
 from gapweave.io.options import AddedColumns, ReadOptions
 from gapweave.io.side_files import SideFiles
+from gapweave.io.summary import Summary
 from gapweave.pipeline.keywords import checking_keywords
 from gapweave.tables.conditions import is_stated_by_conditions
 from gapweave.tables.options import as_list
@@ -71,7 +73,7 @@ def read(
 
 @checking_keywords
 def fill_file(
-    path: FileName,
+    path: FileName | Sequence[FileName],
     output: FileName,
     method: Any = None,
     *,
@@ -101,8 +103,9 @@ def fill_file(
 
     Parameters
     ----------
-    path : str or path
-        A file that ``read`` takes, or a folder of Parquet files. It is never overwritten.
+    path : str, path or a list of them
+        A file that ``read`` takes, or a folder of Parquet files. It is never overwritten. The files of a list are
+        filled on all cores, and ``output``, ``report`` and ``save_model`` are then folders.
     output : str or path
         The file to write, whose extension names its format; for a folder, a folder. It appears whole or not at all.
     method : str or method, optional
@@ -124,7 +127,7 @@ def fill_file(
     encoding, separator, decimal, header, data_from, sheet : optional
         As in ``read``.
     workers, worker_memory, scheduler : optional
-        For a folder: how many Dask workers to start and the memory of each, or the address of a running cluster.
+        How many processes to start. For a folder also the memory of each, or the address of a running Dask cluster.
     **keywords
         Those of ``reconstruct``. ``insert_rows`` is true by default, and ``mask`` may be a function of the table.
         ``using``, ``holidays`` and ``totals`` may name files.
@@ -132,7 +135,8 @@ def fill_file(
     Returns
     -------
     Reconstruction
-        Its notes include those on the file. For a folder it holds the counts and errors, and no data.
+        Its notes include those on the file. For a folder it holds the counts and errors, and no data. For a list
+        it is a dict from each path to its result or, if that file failed, to its error.
 
     Examples
     --------
@@ -146,7 +150,12 @@ def fill_file(
         raise OptionError("with_past=False writes a forecast alone, so it needs a horizon= and has no summary=.")
 
     mask = keywords.get("mask")
-    if _path(path).is_dir() and not (mask is None or callable(mask) or is_stated_by_conditions(mask)):
+    paths = (
+        None
+        if isinstance(path, str | PathLike) or not isinstance(path, Iterable) or hasattr(path, "shape")
+        else list(map(_path, path))
+    )
+    if paths is None and _path(path).is_dir() and not (mask is None or callable(mask) or is_stated_by_conditions(mask)):
         raise OptionError("A folder is read in parts, so its mask= must be conditions, or a function of a table.")
 
     def keywords_for(frame: pd.DataFrame, _decimal: str) -> dict[str, Any]:
@@ -166,7 +175,14 @@ def fill_file(
         cluster={name: given[name] for name in ("workers", "worker_memory", "scheduler") if given[name] is not None},
     )
     to = Destinations(**{name: _path(each) for name, each in _fields_of(Destinations, given).items()})
-    told = job.run(_path(path), to)
+    if paths is None:
+        return _result(job.run(_path(path), to))
+    from gapweave.io.batch import run_on_files
+
+    return dict(run_on_files(job, paths, to, _result))
+
+
+def _result(told: Summary) -> Any:
     return replace(told.result, notes=told.notes)
 
 
@@ -185,7 +201,7 @@ def _model(model: Any) -> Any:
     return model.fitted_
 
 
-def _path(name: FileName) -> Path:
+def _path(name: object) -> Path:
     if not isinstance(name, str | PathLike):
         raise OptionError(f"The name of a file was expected, not a {type(name).__name__}. For a table, use gw.fill.")
     return Path(name).expanduser()

@@ -40,6 +40,11 @@ def refuse_clashes(inputs: Mapping[str, Path | None], outputs: Mapping[str, Path
         taken.append((path, identity, f"where {option} writes"))
 
 
+def into_folder(path: Path, output: Path) -> bool:
+    """Whether one file is to be written into an existing folder, as when a pattern for many files matches just one."""
+    return STANDARD_STREAM not in (path, output) and output.is_dir() and not path.is_dir()
+
+
 def _identity(path: Path, descriptor: int) -> Hashable:
     """Return a value that is the same under every name of a file, or None for a device such as /dev/null."""
     try:

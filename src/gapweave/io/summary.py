@@ -43,6 +43,10 @@ class Summary:
     @classmethod
     def of_file(cls, source: InputFile, result: FilledRows, completion: Completion) -> Self:
         notes = [*source.notes, *result.notes, *completion.notes]
+        if not isinstance(result.data, pd.DataFrame):
+            filled = pd.Series({name: int(marks.sum()) for name, marks in result.was_filled.items()})
+            rows = max(marks.size for marks in result.was_filled.values())
+            return cls(result, source.frame.shape, source.description, rows, filled, notes)
         filled, empty = result.was_filled.sum(), result.data.isna().sum()
         return cls(result, source.frame.shape, source.description, len(result.data), filled, notes, empty)
 
@@ -98,7 +102,7 @@ class Summary:
         }
 
 
-def as_json(summary: dict[str, Any]) -> bytes:
+def as_json(summary: dict[str, Any] | list[dict[str, Any]]) -> bytes:
     """Strict JSON, which has no NaN or infinity: an unknown figure is null."""
     strict = json.loads(json.dumps(summary), parse_constant=lambda _: None)
     return f"{json.dumps(strict, indent=2)}\n".encode()

@@ -19,13 +19,14 @@ from gapweave.pipeline.filling import Fill
 from gapweave.pipeline.fitting import fit, screened_for
 from gapweave.pipeline.forecasting import Forecast
 from gapweave.pipeline.keywords import checking_keywords
+from gapweave.pipeline.resampling.table import read_at_step
 from gapweave.pipeline.scoring import PATTERNS, like_own_gaps, score, separate_runs
 from gapweave.pipeline.screening.step import screened, screens
 from gapweave.tables.future import grid_to_continue, hiding
 from gapweave.tables.joined import real_gaps
 from gapweave.tables.kinds import learn_kinds
 from gapweave.tables.options import Options, as_list
-from gapweave.tables.parsing import ParsedTable, read
+from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.wanted import wanted_cells
 from gapweave.tables.wording import counted, spelled
 
@@ -73,14 +74,14 @@ def compare(
         if origins is not None:
             raise OptionError(f"{spelled('origins')} is for comparing forecasts, and needs a {spelled('horizon')}.")
         rivals = _labelled(FILLERS, _USUAL_FILLERS if methods is None else methods)
-        parsed = read(data, options)
+        parsed, options = read_at_step(data, options)
         trials, task = hiding.trials(parsed, options)
     else:
         if given := [name for name, value in asdict(hiding).items() if value is not None]:
             raise OptionError(f"{spelled(given[0])} is for comparing fills, and does not go with a horizon.")
         _require_count("origins", origins)
         rivals = _labelled(FORECASTERS, _USUAL_FORECASTERS if methods is None else methods)
-        parsed = read(data, options)
+        parsed, options = read_at_step(data, options)
         trials, task = _forecast_trials(parsed, horizon, origins or _USUAL_ORIGINS)
 
     kinds = learn_kinds(parsed, options)[0]

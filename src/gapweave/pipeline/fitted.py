@@ -37,6 +37,7 @@ class Fitted:
         fills, forecasts: The models of each task.
         horizon: The most rows that can be forecast. It is None, like the ``forecaster``, if none were asked for.
         span: For causal fills of a single series in row order, where later rows stand.
+        at_step: With ``step`` and a horizon, the models of the table at that step, which make the forecasts.
         known_groups: Those that had readings. None, for an older model, stands for any group.
         complete: Whether it serves any table. If not, it holds only what some tasks need on the fitted table.
         stream_limits: For causal fills, what screening compares new readings with.
@@ -69,6 +70,7 @@ class Fitted:
     horizon: int | None = None
     span: FittedSpan | None = None
     complete: bool = False
+    at_step: "Fitted | None" = None
     known_groups: tuple[Label, ...] | None = None
     stream_limits: StreamLimits | None = None
 
@@ -83,11 +85,10 @@ class Fitted:
         elif self.screens and not self.causal:
             ranges = [(each.least, each.greatest) for each in self.schema.fitted_ranges]
             parsed = screened(parsed, self.options, self.kinds, np.transpose(ranges))
-        models = self.fills or self.forecasts
-        if not (models and models.arrangement.labels and self.schema.by) or parsed.table.excerpt:
+        if not (self.known_groups and self.schema.by) or self.schema.wide_names or parsed.table.excerpt:
             return parsed
         present = set(parsed.labels)
-        named = listed(label_text(label) for label in models.arrangement.labels if label not in present)
+        named = listed(label_text(label) for label in self.known_groups if label not in present)
         note = f"Known to the model, but with no row in this data, and so not filled: {named}."
         return replace(parsed, notes=[*parsed.notes, note]) if named else parsed
 

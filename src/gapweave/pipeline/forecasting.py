@@ -36,6 +36,10 @@ class Forecast(Task):
     cells: Mask | None = None
 
     def fit(self, fitted: Fitted, parsed: ParsedTable, complete: bool) -> Fitted:
+        if fitted.options.step is not None:
+            from gapweave.pipeline.resampling.forecasts import fit_at_step
+
+            return fit_at_step(self.horizon, fitted, parsed, complete)
         problem = self._problem(fitted, parsed)
         models = fitted.forecasts or GroupModels(_arrangement(problem, fitted.options.groups))
         learn = partial(
@@ -51,6 +55,10 @@ class Forecast(Task):
         return replace(fitted, forecasts=models, horizon=int(self.horizon))
 
     def predict(self, fitted: Fitted, parsed: ParsedTable) -> Prediction:
+        if fitted.at_step:
+            from gapweave.pipeline.resampling.forecasts import forecast_at_step
+
+            return forecast_at_step(self.horizon, fitted, parsed)
         if not fitted.forecasts or not fitted.horizon:
             raise OptionError(
                 "This model was fitted without a horizon, so it cannot forecast. Fit one with Imputer(horizon=...) or "

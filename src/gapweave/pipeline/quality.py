@@ -6,14 +6,14 @@ from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.pipeline.transforms.register_levels import RegisterLevel
 from gapweave.pipeline.uncertainty import Uncertainty
 
-_GREATEST_ERRORS = (0.2, 0.6)
+GREATEST_ERRORS = (0.2, 0.6)
 """The relative errors up to which a fill has grade 1 and grade 2. Filling with the series' mean would have about 1."""
 _FEWEST_READINGS = 5
 
 
 def grades(uncertainty: Uncertainty) -> Indices:
     """Return the grade of every cell of the parsed table's panel, were it filled. An unknown error has grade 3."""
-    return (np.digitize(_relative_errors(uncertainty), _GREATEST_ERRORS, right=True) + 1).astype(np.int8)
+    return (np.digitize(_relative_errors(uncertainty), GREATEST_ERRORS, right=True) + 1).astype(np.int8)
 
 
 def _relative_errors(uncertainty: Uncertainty) -> Floats:

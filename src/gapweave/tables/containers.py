@@ -158,8 +158,31 @@ class ArrowTable(FrameTable):
         return (frame[frame.columns[0]] if self.is_series else frame).to_native()
 
 
+def is_xarray(data: Any) -> bool:
+    return type(data).__module__.startswith("xarray.") and type(data).__name__ in ("DataArray", "Dataset")
+
+
+def in_memory(data: Any) -> Any:
+    """Read a stream of Arrow batches, such as a query's result, into an Arrow table. Return anything else as it is."""
+    library = type(data).__module__.split(".")[0]
+    # An ADBC cursor hands out its stream through a method.
+    is_stream = hasattr(type(data), "__arrow_c_stream__") or hasattr(type(data), "fetch_record_batch")
+    if not is_stream or isinstance(data, pd.DataFrame | pd.Series) or library in ("polars", "xarray", "dask"):
+        return data
+    import pyarrow as pa
+
+    if isinstance(data, pa.Table):
+        return data
+    try:
+        return pa.table(data if hasattr(data, "__arrow_c_stream__") else data.fetch_record_batch())
+    except Exception as error:
+        # A query runs only now, and each database has errors of its own.
+        raise DataError(f"The {type(data).__name__} could not be read as a table: {error}") from error
+
+
 def table_of(data: Any) -> Table:
     """Wrap a user's data in the table class for its type."""
+    data = in_memory(data)
     if isinstance(data, Excerpt):
         table = PandasTable(data.data)
         table.excerpt = data
@@ -176,4 +199,7 @@ def table_of(data: Any) -> Table:
     hint = " Call .collect() on it first." if kind == "LazyFrame" else ""
     hint = " Only gw.fill takes a Dask DataFrame. Call .compute() first." if library.startswith("dask") else hint
     hint = " For a file, use gw.read or gw.fill_file." if isinstance(data, str) or library == "pathlib" else hint
-    raise DataError(f"The data must be a pandas or polars DataFrame or Series, or a NumPy array, not a {kind}.{hint}")
+    raise DataError(
+        "The data must be a pandas or polars DataFrame or Series, an xarray object, an Arrow stream or a NumPy array, "
+        f"not a {kind}.{hint}"
+    )

@@ -47,6 +47,8 @@ class Options:
     edges: bool = True
     bounds: Any = None
     insert_rows: bool = False
+    step: Any = None
+    sums: Any = None
     until: Any = None
     duplicates: str | None = None
     seed: int = 0
@@ -71,7 +73,11 @@ class Options:
         object.__setattr__(self, "holidays", holiday_entries(self.holidays))
         if isinstance(self.using, list | tuple) and not self.using:
             object.__setattr__(self, "using", None)
-        if self.until is not None:
+        if self.sums is not None and self.step is None:
+            raise OptionError(f"{spelled('sums')} says how columns go to another step, so it needs {spelled('step')}.")
+        if isinstance(self.step, pd.DateOffset | timedelta | np.timedelta64):
+            object.__setattr__(self, "step", getattr(self.step, "freqstr", None) or _plain(self.step))
+        if self.until is not None or self.step is not None:
             object.__setattr__(self, "insert_rows", True)
 
     def portable(self) -> Self:

@@ -10,9 +10,9 @@ from gapweave.core.calendar import Calendar
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Indices, Mask, Panel
 from gapweave.core.rounding import decimals_needed
-from gapweave.tables import repeats
+from gapweave.tables import repeats, steps
 from gapweave.tables.across import unpivoted
-from gapweave.tables.containers import table_of
+from gapweave.tables.containers import is_xarray, table_of
 from gapweave.tables.continuation import carried, stopped_notes
 from gapweave.tables.duplicates import settle
 from gapweave.tables.group_keys import Label, find_groups, group_numbers, label_notes, label_text, labels_at
@@ -48,6 +48,7 @@ class ParsedTable:
         place: For each of the table's rows, its row in the timeline; -1 if it has no time.
         panel: The readings, with a row for each row of the timeline.
         notes: What was guessed in reading the table, as sentences.
+        unsnapped: If irregular rows were moved to a grid for ``step``, the table with them at their true times.
         holidays: The places and dates of ``holidays=``.
         drivers: The tables of ``using=``. Their columns are the panel's last, and lie beyond the table's own width.
     """
@@ -77,6 +78,8 @@ class ParsedTable:
         shared = self.is_driver
         shared[shared] = [not each.join.by for each in self.drivers for _ in each.join.alignments]
         return shared
+
+    unsnapped: "ParsedTable | None" = None
 
     @property
     def time_axis(self) -> str:
@@ -120,6 +123,9 @@ def read(data: Any, options: Options, causal: bool = False) -> ParsedTable:
     # The variables of one time must come in one batch, which a stream promises only by naming their column.
     if (causal and options.variable is None) or (variable := variable_column(table, options)) is None:
         return parse(table, options, causal)
+    if options.step is not None:
+        # Each variable goes to the new step from its own times, as a group does.
+        return parse(table, options, causal, list(dict.fromkeys([*find_groups(table, options)[0], variable])))
     # Imported only now, because the pivot is itself built from a parsed table.
     from gapweave.tables.pivoting import parse_long
 
@@ -148,6 +154,10 @@ def open_table(data: Any, options: Options) -> tuple[Table, Options]:
 
     Times that were given as an array become a column of the table, which the options then name.
     """
+    if is_xarray(data):
+        from gapweave.tables.labelled_arrays import XarrayTable
+
+        return (arrays := XarrayTable(data, options.time)), arrays.long_options(options)
     table, options = unpivoted(table_of(data), options)
     return table, replace(options, time=table.add_times(options.time)) if is_array(options.time) else options
 
@@ -163,9 +173,12 @@ def with_timeline(
     causal: bool = False,
 ) -> ParsedTable:
     """Put the rows of a table on a timeline, once its columns are known. ``spacing`` is the time grid of a fit."""
-    found, blank = selection.value_columns, np.ones(table.rows, dtype=bool)
+    found = [replace(each, kept=table.unmeasured.get(each.position, each.kept)) for each in selection.value_columns]
+    blank = np.ones(table.rows, dtype=bool)
     for value_column in found:
         blank &= value_column.missing
+    if options.step is not None and (working := steps.working_spacing(clock, group, blank, spacing, options.step)):
+        return _on_working_grid(table, by, group, clock, selection, options, working)
     rows, twin = repeats.distinct_rows(table, clock, by, group, found, blank, options.duplicates)
     labels = [table.columns[at] for at in by]
     # Aligning a joined table's columns takes their later readings, and whole series to tell their steps.
@@ -210,6 +223,25 @@ def with_timeline(
         notes,
         holidays=holidays,
     )
+
+
+def _on_working_grid(
+    table: Table, by: list[int], group: Indices, clock: Clock, selection: Selection, options: Options, working: Spacing
+) -> ParsedTable:
+    """Move irregular rows to the nearest slots of a grid, and keep the table with their true times beside it."""
+    options = replace(options, step=None, sums=None)
+    # As for a causal fit, the columns are not to be aligned with each other.
+    irregular = Spacing(None, working.step, 0.0, False)
+    exact = with_timeline(table, by, group, clock, selection, replace(options, until=None), irregular, causal=True)
+    moved = steps.snapped(clock, working)
+    parsed = with_timeline(
+        table, by, group, moved, selection, replace(options, duplicates="mean"), working, causal=True
+    )
+    # What the move itself gives rise to, such as rows that share a time, is not worth a note.
+    notes = [note for note in parsed.notes if note in exact.notes or note in parsed.timeline.notes]
+    notes += [note for note in exact.notes if note not in (*notes, *exact.timeline.notes) and options.until is None]
+    notes.append(f"The times are irregular, so the gaps were found and filled {parsed.time_axis.rpartition(', ')[2]}.")
+    return replace(parsed, value_columns=exact.value_columns, notes=notes, unsnapped=exact)
 
 
 def _panel(found: Sequence[ValueColumn], timeline: Timeline, calendar: Calendar) -> Panel:

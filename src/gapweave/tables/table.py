@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
 from difflib import get_close_matches
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -26,11 +27,13 @@ class Table(ABC):
         excerpt: If the rows are a sample of a partitioned table, what is known of the whole.
         time_columns: If the user's times run across the header, the names of those columns, the earliest first.
         notes: What was guessed about the layout, as sentences.
+        unmeasured: By column, the empty cells that are no gaps, such as the sea's temperature over land.
     """
 
     excerpt: Excerpt | None = None
     time_columns: Sequence[Hashable] = ()
     notes: Sequence[str] = ()
+    unmeasured: Mapping[int, Mask] = MappingProxyType({})
 
     def __init__(self, original: Any, own: list[pd.Series], levels: Sequence[pd.Series] = ()) -> None:
         if not own or not len(own[0]):

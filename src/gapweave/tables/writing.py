@@ -225,13 +225,13 @@ def with_inserted_rows(parsed: ParsedTable, rows: Rows, times: dict[int, Any]) -
             continue
         numbers_rows = at in table.levels and at not in parsed.by and column.dtype.kind in "iu"
         if at not in to_fill and not numbers_rows and parsed.roles.get(at) not in (Role.FLAG, Role.RECORD, Role.CLOCK):
-            source[inserted] = _constant_rows(column, parsed.group)[group]
+            source[inserted] = constant_rows(column, parsed.group)[group]
         column = nullable(column)
         longer[at] = pd.Series(column.array.take(source, allow_fill=True), name=column.name, dtype=column.dtype)
     return longer
 
 
-def _constant_rows(column: pd.Series, group: Indices) -> Indices:
+def constant_rows(column: pd.Series, group: Indices) -> Indices:
     """Return, for each group in which the column is constant and nearly complete, a row with its value; else -1."""
     try:
         labels = pd.factorize(column)[0]

@@ -32,7 +32,7 @@ from gapweave.tables.time.working_hours import without_closed_slots
 _FEWEST_JITTERED = 10
 _MOST_OFF_GRID = 0.05
 _MOST_IN_A_MONTH = 4
-_CUSTOMARY_STEPS = (
+CUSTOMARY_STEPS = (
     *(count * unit for unit in (SECOND, MINUTE) for count in (1, 2, 5, 10, 15, 20, 30)),
     *(count * HOUR for count in (1, 2, 3, 4, 6, 8, 12, 24, 168)),
 )
@@ -149,7 +149,7 @@ def _likely_steps(steps: Floats, timed: bool) -> list[float]:
     centre = float(np.mean(commonest(2 * JITTER)[0]))
     unit = next((unit for unit in (DAY, HOUR, MINUTE) if timed and centre > 0.9 * unit), 1.0)
     rounded = [unit * float(f"{centre / unit:.{digits}g}") for digits in (1, 2, 3)]
-    customary = [step for step in _CUSTOMARY_STEPS if timed and abs(step / centre - 1) < 0.15]
+    customary = [step for step in CUSTOMARY_STEPS if timed and abs(step / centre - 1) < 0.15]
     near = customary + [step for step in rounded if abs(step / centre - 1) < 0.05]
     shortest = sample[counts >= max(len(sample) / 50, 2)][:1].tolist()
     return list(dict.fromkeys([exact, *near, *shortest] if 4 * len(equal) > len(sample) else [*near, exact, *shortest]))
