@@ -69,7 +69,10 @@ class FillSummary:
             _mean(accuracy, "linear_mae"),
             left,
             notes,
-            diagnostics.cautions(accuracy, by_column["total_bias"].to_numpy(), labels),
+            [
+                *diagnostics.cautions(accuracy, by_column["total_bias"].to_numpy(), labels),
+                *diagnostics.surprise_cautions(sampled._uncertainty),
+            ],
             job.parsed.time_axis,
             sampled.method,
             sampled.settings,

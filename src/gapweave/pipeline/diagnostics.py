@@ -12,10 +12,12 @@ from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.core.practice import longest_checked
 from gapweave.methods.registry import FILLERS, FORECASTERS
 from gapweave.pipeline import grouping
+from gapweave.pipeline.adaptation.outcome import AdaptedAssessment, Finding
 from gapweave.pipeline.output import Output
 from gapweave.pipeline.prediction import Prediction
 from gapweave.pipeline.streaming import CausalFill
-from gapweave.pipeline.uncertainty import averaged
+from gapweave.pipeline.surprises import WidenedDistribution
+from gapweave.pipeline.uncertainty import Uncertainty, averaged
 from gapweave.tables.kinds import bound_notes, revised
 from gapweave.tables.long_table import as_given
 from gapweave.tables.parsing import ParsedTable
@@ -90,7 +92,33 @@ def prediction_notes(prediction: Prediction) -> list[str]:
     parsed, problem = prediction.parsed, prediction.problem
     # A causal task drops each guess at the row that refutes it.
     kinds = revised(prediction.kinds, parsed.panel) if isinstance(prediction.task, CausalFill) else prediction.kinds
-    return [*prediction.notes, *bound_notes(parsed, kinds, prediction.estimates, prediction.filled[problem.rows])]
+    adapted = _sentences(prediction, [AdaptedAssessment.of(part.assessment).findings for part in prediction.parts])
+    return [
+        *prediction.notes,
+        *adapted,
+        *bound_notes(parsed, kinds, prediction.estimates, prediction.filled[problem.rows]),
+    ]
+
+
+def surprise_cautions(uncertainty: Uncertainty) -> list[str]:
+    """Name the columns with gaps that are unlike any practice gap, and whose intervals were widened."""
+    findings = [each.findings if isinstance(each, WidenedDistribution) else () for each in uncertainty.distributions]
+    return _sentences(uncertainty.prediction, findings)
+
+
+def _sentences(prediction: Prediction, findings: Sequence[Iterable[Finding]]) -> list[str]:
+    """Put the names of the columns into each part's findings, and join those that say the same."""
+    said: dict[str, tuple[set[int], set[int]]] = {}
+    for part, own in zip(prediction.parts, findings, strict=True):
+        column = prediction.problem.transforms.origins[part.origin]
+        for finding in own:
+            columns, others = said.setdefault(finding.sentence, (set(), set()))
+            columns.update(column[finding.columns].tolist())
+            others.update(column[list(finding.others)].tolist())
+    return [
+        sentence.format(*(listed(map(prediction.parsed.label, sorted(each))) for each in named))
+        for sentence, named in said.items()
+    ]
 
 
 def _state_notes(fill: Prediction) -> list[str]:

@@ -11,13 +11,14 @@ from gapweave.core.errors import DataError
 from gapweave.core.panel import Mask, Panel
 from gapweave.methods.base import Assessment, Method, Model
 from gapweave.methods.registry import FILLERS
+from gapweave.pipeline.adaptation.outcome import AdaptedAssessment
 from gapweave.pipeline.calibrating import calibration_of, distribution_of, estimating
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.grouping import Arrangement, Series
-from gapweave.pipeline.levels import moved
 from gapweave.pipeline.models import GroupModels, PartModel, unit_learner
 from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
 from gapweave.pipeline.problem import Problem
+from gapweave.pipeline.surprises import widened
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.wanted import EMPTY_SERIES, wanted_cells
 from gapweave.tables.wording import spelled
@@ -47,12 +48,12 @@ class Fill(Task):
     def predict(self, fitted: Fitted, parsed: ParsedTable) -> Prediction:
         assert fitted.fills
         problem = self._problem(fitted, parsed)
-        estimates, parts, notes = fitted.fills.predict(problem, _assess)
+        estimates, parts, notes = fitted.fills.predict(problem, partial(_assess, fitted.options.seed))
         refuse_if_not_finite(fitted.method, parts)
         return Prediction.of(self, problem, estimates, parts, notes)
 
     def distributions(self, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[PredictiveDistribution]:
-        return fill_distributions(fitted.method, parts, fitted.options.seed)
+        return fill_distributions(fitted.method, fitted, parts)
 
     def _problem(self, fitted: Fitted, parsed: ParsedTable) -> Problem:
         refuse_if_irregular(fitted.method, parsed)
@@ -63,12 +64,8 @@ class Fill(Task):
         return Problem.of(parsed, fitted.kinds_in(parsed), wanted & shown[:, None], skipped, fitted.options.totals)
 
 
-def _assess(key: int, part: PartModel, panel: Panel, wanted: Mask) -> Assessment:
-    panel = part.aligned(panel)
-    if not part.levels or not (moves := part.levels.moves(panel, wanted)).any():
-        return part.model.assess(panel)
-    # Each column moves by itself, so exact relations between them hold only before the move.
-    return moved(part.model.assess, part.model.worked_out(panel), moves)
+def _assess(seed: int, key: int, part: PartModel, panel: Panel, wanted: Mask) -> Assessment:
+    return part.adaptation.fill(part.model, panel, wanted, seed)
 
 
 def shown_rows(parsed: ParsedTable, insert: bool) -> Mask:
@@ -94,12 +91,19 @@ def fit_part(method: Method, seed: int, key: int, panel: Panel, wanted: Mask) ->
     return method.fit_for(panel, wanted.any(axis=0), np.random.default_rng(seed if key < 0 else [seed, 3, key]))
 
 
-def fill_distributions(method: Method, parts: Sequence[PartPrediction], seed: int) -> list[PredictiveDistribution]:
-    rng = np.random.default_rng([seed, 1])
-    return [
-        distribution_of(calibration_of(method, part.model, part.panel, rng), part.panel, part.assessment, part.wanted)
-        for part in parts
-    ]
+def fill_distributions(method: Method, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[PredictiveDistribution]:
+    assert fitted.fills
+    rng, distributions = np.random.default_rng([fitted.options.seed, 1]), []
+    behaviours = {id(each.model): each.adaptation.behaviour for each in fitted.fills.parts.values()}
+    for part in parts:
+        assessment, behaviour = AdaptedAssessment.of(part.assessment), behaviours[id(part.model)]
+        calibration = assessment.calibration or calibration_of(method, part.model, part.panel, rng)
+        distribution = distribution_of(calibration, part.panel, assessment, part.wanted)
+        fitted_range = behaviour.extremes if behaviour else None
+        distributions.append(
+            widened(distribution, part.panel, assessment.values, part.wanted, fitted_range, fitted.causal)
+        )
+    return distributions
 
 
 def refuse_if_irregular(method: Method, parsed: ParsedTable) -> None:

@@ -17,6 +17,7 @@ from gapweave.methods.forecasters.base import Forecaster, ForecastModel
 from gapweave.methods.forecasters.drift import with_drift
 from gapweave.methods.forecasters.validation import held_still, validate_forecaster
 from gapweave.methods.registry import FORECASTERS
+from gapweave.pipeline.adaptation.outcome import AdaptedAssessment, rescaled
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,8 @@ class ForecastPanel:
         assert assessment.spread is not None
         assert model.calibration
         panel, calibration, (row, column) = self.panel, model.calibration, np.nonzero(self.wanted)
+        if model.inner.practice:
+            calibration = rescaled(calibration, AdaptedAssessment.of(assessment).unit)
         median = assessment.values if assessment.median is None else assessment.median
         # Drivers are known ahead, and so do not end the silence.
         lead = silences(panel.hiding(self.future[:, None] & ~self.wanted.any(axis=0)))[row]

@@ -16,11 +16,10 @@ from gapweave.core.scaling import Scaler
 from gapweave.methods.base import Assessment, Method, Model
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.simple import SimpleRule
+from gapweave.pipeline.adaptation import Adaptation
 from gapweave.pipeline.group_practice import GroupPractice
 from gapweave.pipeline.grouping import LINKED, POOLED, Arrangement, Part, Series, pooled_part
-from gapweave.pipeline.levels import Levels
 from gapweave.pipeline.past import Past
-from gapweave.pipeline.phases import PhaseAlignment
 from gapweave.pipeline.prediction import PartPrediction
 from gapweave.pipeline.problem import Problem
 from gapweave.pipeline.transforms import Transforms
@@ -38,8 +37,7 @@ class PartModel:
         varying: The columns that the model sees.
         constants: The one value of each of the others, or NaN if it had none.
         model: None if nothing varies, or if no task has needed one.
-        phases: For data in row order, what places other rows in the fitted season.
-        levels: For a model that would pull the fills of far-off readings back to the fitted level.
+        adaptation: What lets the model serve other tables.
         units: For the pooled part, those in which the model sees each group.
         practice: The cells on which a fill model practised. They hold readings, so a saved model leaves them out.
     """
@@ -47,8 +45,7 @@ class PartModel:
     varying: Mask
     constants: Floats
     model: Any = None
-    phases: PhaseAlignment | None = None
-    levels: Levels | None = None
+    adaptation: Adaptation = field(default_factory=Adaptation)
     units: GroupUnits | None = None
     practice: GroupPractice | None = field(default=None, metadata={"saved": False})
 
@@ -57,15 +54,19 @@ class PartModel:
         least, greatest = np.fmin.reduce(panel.values), np.fmax.reduce(panel.values)
         return cls(greatest > least, np.where(greatest > least, np.nan, least))
 
+    @property
+    def levels(self) -> Any:
+        return self.adaptation.levels
+
+    def aligned(self, panel: Panel) -> Panel:
+        return self.adaptation._aligned(panel)
+
     def seen(self, panel: Panel) -> Panel:
         return panel if self.varying.all() else panel.with_values(np.ascontiguousarray(panel.values[:, self.varying]))
 
     def units_of(self, series: Series, past: Past | None = None) -> Scaler | None:
         """Return the units of each cell of the varying columns, or None if they are the columns' own."""
         return self.units.of_rows(replace(series, panel=self.seen(series.panel)), past) if self.units else None
-
-    def aligned(self, panel: Panel) -> Panel:
-        return self.phases.aligned(panel) if self.phases else panel
 
 
 Learner = Callable[[int, Panel, Mask], Any]
@@ -121,8 +122,7 @@ class GroupModels:
         for part in [*self.arrangement.own_parts(series), pooled_part(series)] if in_phase or in_level else ():
             if (known := parts[part.key]).model:
                 panel = in_units(known.seen(part.panel_of(series.panel)), known.units_of(series))
-                phases, levels = PhaseAlignment.of(panel) if in_phase else None, Levels.of(panel) if in_level else None
-                parts[part.key] = replace(known, phases=phases, levels=levels)
+                parts[part.key] = replace(known, adaptation=Adaptation.of(panel, in_phase, in_level))
         return replace(self, parts=parts)
 
     def wanted_of_models(self, problem: Problem) -> tuple[Mask, Floats]:

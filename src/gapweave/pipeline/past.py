@@ -53,8 +53,8 @@ class Past:
         held[self.slots] = sums[self.offsets[1:] - 1]
         return sums
 
-    def fading(self, name: str, values: Floats) -> Floats:
-        """The running sum, in which each row counts a little less than the next."""
+    def fading(self, name: str, values: Floats, fade: float = _FADE) -> Floats:
+        """The running sum, in which each row counts ``fade`` times as much as the next."""
         held, sums = self._held(name, values, 0.0), np.empty(values.shape)
         sizes = np.diff(self.offsets)
         # Within a block the weights stay in range, so that the recurrence is a plain cumulative sum.
@@ -62,7 +62,7 @@ class Past:
             groups = np.flatnonzero(sizes > start)
             steps = np.arange(min(_FADING_BLOCK, sizes.max() - start))
             real = start + steps < sizes[groups, None]
-            rows, weights = (self.offsets[groups, None] + start + steps) * real, _FADE ** (steps[:, None] + 1.0)
+            rows, weights = (self.offsets[groups, None] + start + steps) * real, fade ** (steps[:, None] + 1.0)
             block = (held[self.slots[groups], None] + np.cumsum(values[rows] / weights, axis=1)) * weights
             sums[rows[real]] = block[real]
             held[self.slots[groups]] = block[np.arange(len(groups)), real.sum(axis=1) - 1]

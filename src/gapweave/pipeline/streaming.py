@@ -12,13 +12,12 @@ from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.stream import Stream
 from gapweave.methods.base import Assessment, Method
 from gapweave.pipeline import filling
+from gapweave.pipeline.adaptation.phases import FittedSpan
 from gapweave.pipeline.constraints import constrained_causally
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.grouping import POOLED, Series
-from gapweave.pipeline.levels import moved
 from gapweave.pipeline.models import PartModel, unit_learner
 from gapweave.pipeline.past import Past
-from gapweave.pipeline.phases import FittedSpan
 from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
 from gapweave.pipeline.problem import Problem, rows_on_grid
 from gapweave.pipeline.screening.causal import StreamLimits
@@ -82,25 +81,25 @@ class CausalFill(Task):
         if self.state and fitted.screens and fitted.stream_limits:
             parsed = screened_causally(parsed, fitted.options, fitted.stream_limits, state.table, slots)
         problem, past = _problem(fitted, parsed, state, slots)
-        estimates, parts, notes = fitted.fills.predict(problem, partial(self._assess, state, slots), past)
+        estimates, parts, notes = fitted.fills.predict(
+            problem, partial(self._assess, state, slots, fitted.options.seed), past
+        )
         filling.refuse_if_not_finite(fitted.method, parts)
         values = problem.decoded(problem.on_timeline(estimates), past=past)
         return Prediction(self, problem, estimates, values, parts, notes)
 
     def distributions(self, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[PredictiveDistribution]:
-        return filling.fill_distributions(_causal_method(fitted), parts, fitted.options.seed)
+        return filling.fill_distributions(_causal_method(fitted), fitted, parts)
 
     def _assess(
-        self, state: StreamState, slots: Indices, key: int, part: PartModel, panel: Panel, wanted: Mask
+        self, state: StreamState, slots: Indices, seed: int, key: int, part: PartModel, panel: Panel, wanted: Mask
     ) -> Assessment:
         past = Past(panel.offsets, state.models.setdefault(key, Stream()), slots if key == POOLED else np.zeros(1, int))
-
-        def advance(panel: Panel) -> Assessment:
-            if self.state:
-                return Assessment(part.model.advance(panel, past.stream, past.slots))
-            return part.model.assess(panel)
-
-        return moved(advance, panel, part.levels.causal_moves(panel, past)) if part.levels else advance(panel)
+        if not self.state:
+            return part.adaptation.fill_causally(part.model, panel, past, seed)
+        return part.adaptation.advance(
+            lambda rows: Assessment(part.model.advance(rows, past.stream, past.slots)), panel, past
+        )[0]
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,11 @@ def _fitted_by_parts(old: Node) -> Node:
     """Format 1 kept each part's columns, model, phases and levels in dictionaries of their own."""
     models, phases, levels = (old.fields.get(name, {}) for name in ("models", "almanacs", "levels"))
     parts = {
-        key: columns.changed("part-model", model=models.get(key), phases=phases.get(key), levels=levels.get(key))
+        key: columns.changed(
+            "part-model",
+            model=models.get(key),
+            adaptation=Node("adaptation", {"phases": phases.get(key), "levels": levels.get(key)}),
+        )
         for key, columns in old.fields["columns"].items()
     }
     fills = Node("group-models", {"arrangement": old.fields["arrangement"], "parts": parts})

@@ -1,0 +1,130 @@
+"""Adapt a fitted model to another table.
+
+Rows without times are placed in the fitted season (``phases``), and readings far from the fitted level are moved to
+it (``levels``). A cheap check then asks whether the columns move as they did at the fit (``behaviour``). Only if they
+do not is the model tested on the table's own readings (``testing``, and for a stream ``track_record``). It may then be
+given the table in its own units and times (``conversion``), make way for a simpler method, or be calibrated anew.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from gapweave.core import blocks
+from gapweave.core.panel import Mask, Panel
+from gapweave.methods.base import Assessment, Model
+from gapweave.pipeline.adaptation.behaviour import Behaviour, Sizes
+from gapweave.pipeline.adaptation.conversion import Conversion
+from gapweave.pipeline.adaptation.levels import Levels, moved
+from gapweave.pipeline.adaptation.outcome import AdaptedAssessment, Finding
+from gapweave.pipeline.adaptation.phases import PhaseAlignment
+from gapweave.pipeline.adaptation.testing import ModelTest, with_fills
+from gapweave.pipeline.adaptation.track_record import doubted_fills
+from gapweave.pipeline.past import Past
+
+_TEST_CELLS, _FEWEST_TEST_ROWS, _MOST_TEST_ROWS = 40_000, 400, 4000
+# A table is tested if so large a share of a column's readings move by this much more than any did at the fit.
+_UNLIKE_SHARE, _MARGIN = 0.1, 1.3
+# A stream acts on the check without a test, so it needs more.
+_MARGIN_OF_A_STREAM = 2.0
+_CARRIED = "The model may no longer fit {}, so the last reading was carried forward wherever that was doing better."
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    """What is kept of a fitted panel so that its model can serve other tables. With none of it, nothing is adapted.
+
+    Attributes:
+        phases: For data in row order.
+        levels, behaviour: For a model that is tied to the fitted level.
+    """
+
+    phases: PhaseAlignment | None = None
+    levels: Levels | None = None
+    behaviour: Behaviour | None = None
+
+    @classmethod
+    def of(cls, panel: Panel, in_phase: bool, in_level: bool) -> Self:
+        phases = PhaseAlignment.of(panel) if in_phase else None
+        return cls(phases, Levels.of(panel), Behaviour.of(panel)) if in_level else cls(phases)
+
+    def fill(self, model: Model, panel: Panel, wanted: Mask, seed: int) -> Assessment:
+        """Assess the panel from both sides of its gaps."""
+
+        def assess(panel: Panel, wanted: Mask | None = None) -> Assessment:
+            moves = self.levels.moves(panel, ~panel.observed if wanted is None else wanted) if self.levels else None
+            if moves is None or not moves.any():
+                return model.assess(panel)
+            # Each column moves by itself, so exact relations between them hold only before the move.
+            return moved(model.assess, model.worked_out(panel), moves)
+
+        panel, assess_wanted = self._aligned(panel), partial(assess, wanted=wanted)
+        if not (checked := self._checked(panel)):
+            return assess_wanted(panel)
+        rng = np.random.default_rng([seed, 6])
+        test, conversion = ModelTest.of(checked[1], rng), Conversion.of(*checked, only_evident=True)
+        tried = conversion.assess(assess, test.gappy) if conversion else AdaptedAssessment.of(assess(test.gappy))
+        if not conversion and (possible := Conversion.of(*checked, only_evident=False)):
+            converted = possible.assess(assess, test.gappy)
+            conversion, tried = (possible, converted) if test.prefers(converted, tried) else (None, tried)
+        fallbacks = test.fallbacks(tried, test.expected(model.calibration, tried), rng)
+        final = conversion.assess(assess_wanted, panel) if conversion else assess_wanted(panel)
+        final, tried = fallbacks.applied(final, panel), fallbacks.applied(tried, test.gappy)
+        return test.recalibrated(model.calibration, final, tried, fallbacks.by_line | fallbacks.by_refit)
+
+    def forecast(self, assess: Callable[[Panel], Assessment], panel: Panel, wanted: Mask) -> Assessment:
+        """Assess the panel's future. With nothing to test on, only an evident change of unit or clock is undone."""
+
+        def at_fitted_level(panel: Panel) -> Assessment:
+            return moved(assess, panel, self.levels.moves(panel, wanted)) if self.levels else assess(panel)
+
+        panel = self._aligned(panel)
+        if (checked := self._checked(panel)) and (conversion := Conversion.of(*checked, only_evident=True)):
+            return conversion.assess(at_fitted_level, panel)
+        return at_fitted_level(panel)
+
+    def advance(self, assess: Callable[[Panel], Assessment], panel: Panel, past: Past) -> tuple[Assessment, Mask]:
+        """Assess the next rows of a stream, and return the columns that have been far from the fit in them too."""
+        if not self.levels:
+            return assess(panel), np.zeros(panel.columns, dtype=bool)
+        moves = self.levels.causal_moves(panel, past)
+        found = moved(assess, panel, moves)
+        if not self.behaviour:
+            return found, np.zeros(panel.columns, dtype=bool)
+        sizes = self.behaviour.running_sizes(panel, past)
+        departed = (moves != 0) | self.behaviour.unlike(sizes, _MARGIN_OF_A_STREAM)
+        doubted, last = doubted_fills(panel, found.values, departed, sizes, self.behaviour.scaler.scale, past)
+        found = AdaptedAssessment.of(with_fills(found, last, doubted), Finding(doubted.any(axis=0), _CARRIED))
+        return found, _often(departed | self.behaviour.unlike(sizes, _MARGIN), panel)
+
+    def fill_causally(self, model: Model, panel: Panel, past: Past, seed: int) -> Assessment:
+        """Assess a table that stands alone as a stream would, with a calibration that holds for it."""
+        final, departed = self.advance(model.assess, panel, past)
+        if not departed.any():
+            return final
+        test = ModelTest.of(_sample(panel), np.random.default_rng([seed, 6]))
+        tried = AdaptedAssessment.of(self.advance(model.assess, test.gappy, Past.fresh(test.gappy))[0])
+        return test.recalibrated(model.calibration, AdaptedAssessment.of(final), tried, np.zeros_like(departed))
+
+    def _aligned(self, panel: Panel) -> Panel:
+        return self.phases.aligned(panel) if self.phases else panel
+
+    def _checked(self, panel: Panel) -> tuple[Behaviour, Panel, Sizes, Mask] | None:
+        """Return None if the columns move as at the fit, and otherwise a sample with what the check found in it."""
+        if not self.behaviour:
+            return None
+        sample = _sample(panel)
+        sizes = self.behaviour.running_sizes(sample, Past.fresh(sample))
+        unlike = _often(self.behaviour.unlike(sizes, _MARGIN), sample)
+        return (self.behaviour, sample, sizes, unlike) if unlike.any() else None
+
+
+def _sample(panel: Panel) -> Panel:
+    return blocks.sample(panel, int(np.clip(_TEST_CELLS // panel.columns, _FEWEST_TEST_ROWS, _MOST_TEST_ROWS)))
+
+
+def _often(cells: Mask, panel: Panel) -> Mask:
+    return (cells & panel.observed).sum(axis=0) > _UNLIKE_SHARE * panel.observed.sum(axis=0)

@@ -1,0 +1,47 @@
+"""What became of a fitted model on another table."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+from gapweave.core.calibration import Calibration
+from gapweave.core.panel import Floats, Mask
+from gapweave.methods.base import Assessment
+
+
+class Finding(NamedTuple):
+    """Some columns of a model's panel, and a sentence about them with ``{}`` in the place of their names.
+
+    A second ``{}`` stands for the ``others``.
+    """
+
+    columns: Mask
+    sentence: str
+    others: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class AdaptedAssessment(Assessment):
+    """An assessment of a table that is unlike the fitted one.
+
+    Attributes:
+        calibration: The one that holds for this table, if that is not the model's own.
+        unit: For each column, what one unit of the fitted table is worth in this one.
+    """
+
+    findings: tuple[Finding, ...] = ()
+    calibration: Calibration | None = None
+    unit: Floats | float = 1.0
+
+    @classmethod
+    def of(cls, assessment: Assessment, *findings: Finding) -> Self:
+        """Return the assessment with those of these findings added that concern any column."""
+        own = cls(**vars(assessment))
+        return replace(own, findings=(*own.findings, *(each for each in findings if each.columns.any())))
+
+
+def rescaled(calibration: Calibration, unit: Floats | float, error_ratio: Floats | float = 1.0) -> Calibration:
+    """Return the calibration for columns in other units, whose errors are so many times those that it expects."""
+    bend = calibration.bend.copy()
+    bend[0] *= unit
+    scale, typical = (calibration.scale.T * error_ratio).T, (calibration.typical.swapaxes(1, 2) * unit * error_ratio)
+    return replace(calibration, bend=bend, scale=scale, typical=typical.swapaxes(1, 2))

@@ -1,0 +1,92 @@
+"""Gaps that are unlike any practice gap, and whose intervals and errors must therefore be wider than practice says."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gapweave.core.calibration import PredictiveDistribution
+from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.tally import LAPLACE, SCORES
+from gapweave.pipeline.adaptation.outcome import Finding
+from gapweave.pipeline.surprises.extremes import beyond_drivers, beyond_records
+from gapweave.pipeline.surprises.jumps import Jumps
+
+_FEWEST_ROWS = 50
+_JUMP = "The level of {} jumps across a gap. The intervals there span both levels, since the moment is unknown."
+_RECORD = "A gap of {} borders on a steep run to the record's extreme, so it may hide values beyond any that were read."
+_DRIVER = "Some fills of {} are extrapolated: in their gaps {} lay outside the range in which both were read."
+
+
+@dataclass(frozen=True)
+class WidenedDistribution(PredictiveDistribution):
+    """A distribution with further doubt in some cells. Its median and mean stay as they are.
+
+    Attributes:
+        extra: (2, cell) further spreads below and above, which add to the others as independent errors do.
+        findings: What caused them, and the jumps.
+    """
+
+    extra: Floats
+    jumps: Jumps
+    findings: tuple[Finding, ...]
+
+    def at(self, score: Floats | float) -> Floats:
+        distance = super().at(score) - self.median
+        extra = np.interp(score, SCORES, LAPLACE) * np.where(np.less(score, 0), *self.extra) * self.unit
+        return self.median + np.copysign(np.hypot(distance, extra), score) + self.jumps.offset(score) * self.unit
+
+    def drawn(self, scores: Floats) -> Floats:
+        return self._plain.drawn(scores) + self.at(scores) - self._plain.at(scores)
+
+    def errors(self, of_mean: bool) -> Floats:
+        errors = super().errors(of_mean)
+        errors[::2] = np.hypot(errors[::2], np.hypot(self.extra.sum(axis=0), self.jumps.error) * self.unit)
+        return errors
+
+    @cached_property
+    def _plain(self) -> PredictiveDistribution:
+        return PredictiveDistribution(
+            self.calibration, self.column, self.gap_class, self.median, self.spread, unit=self.unit
+        )
+
+
+def widened(
+    distribution: PredictiveDistribution,
+    panel: Panel,
+    fills: Floats,
+    wanted: Mask,
+    fitted_range: Floats | None,
+    causal: bool,
+) -> PredictiveDistribution:
+    """Return the distribution of the wanted cells, widened where a gap is a surprise.
+
+    Args:
+        fitted_range: (2, column) the least and greatest readings of the fit, if that was on another table.
+        causal: Whether the reading that ends a gap is unknown to its fills.
+    """
+    if panel.rows < _FEWEST_ROWS or not wanted.any():
+        return distribution
+    jumps = Jumps.none(wanted) if causal else Jumps.of(panel, fills, wanted)
+    of_records, (of_drivers, outside) = (
+        beyond_records(panel, wanted, causal),
+        beyond_drivers(panel, wanted, fitted_range),
+    )
+
+    def findings() -> Iterator[Finding]:
+        for cells, sentence in (jumps.error > 0, _JUMP), (of_records.any(axis=0), _RECORD):
+            yield Finding(np.bincount(distribution.column, cells, panel.columns) > 0, sentence)
+        yield Finding(outside.any(axis=0), _DRIVER, tuple(np.flatnonzero(outside.any(axis=1))))
+
+    found = tuple(each for each in findings() if each.columns.any())
+    if not found and not of_drivers.any():
+        return distribution
+    own = (
+        distribution.calibration,
+        distribution.column,
+        distribution.gap_class,
+        distribution.median,
+        distribution.spread,
+    )
+    return WidenedDistribution(*own, np.hypot(of_records, of_drivers), jumps, found, unit=distribution.unit)
