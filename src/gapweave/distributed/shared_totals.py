@@ -38,7 +38,7 @@ def reported(parsed: ParsedTable, totals: Totals, estimates: Floats, side: Float
     own, free = side == 0, totals.free
 
     def sums(terms: Floats | Mask) -> Floats:
-        return np.bincount(totals.span[free], terms * own[free], len(totals.total))
+        return np.bincount(totals.span[free], terms * own[free], len(totals.total)).astype(float)
 
     down, up = np.ones((2, len(free))) if totals.weights is None else totals.weights
     parts = {

@@ -37,7 +37,8 @@ class KnownTotals:
     @classmethod
     def of(cls, parsed: ParsedTable, kinds: Sequence[Kind], option: Any) -> Self:
         """Gather them from the registers, and from the table that the ``option`` may be."""
-        found, notes = {}, []
+        found: dict[int, Totals] = {}
+        notes: list[str] = []
         for bills in Bills.of(parsed, option) if is_table_of_totals(option) else ():
             refuse_unless_amounts(parsed, kinds, [bills.column])
             found[bills.column] = _of_bills(parsed, kinds[bills.column], bills, notes)

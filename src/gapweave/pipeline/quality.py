@@ -21,10 +21,10 @@ def _relative_errors(uncertainty: Uncertainty) -> Floats:
     problem, panel, transforms = prediction.problem, prediction.parsed.panel, prediction.problem.transforms
     series = problem.series.panel
     variation = _variation(series)
-    for transform in (each for each in transforms.each if isinstance(each, RegisterLevel)):
+    for level in (each.column for each in transforms.each if isinstance(each, RegisterLevel)):
         # A register's level varies without limit, so its usual step is the measure.
-        steps = np.abs(np.diff(series.values[:, transform.column]) / np.diff(series.times).clip(1e-9))
-        variation[:, transform.column] = np.nanmedian(steps[steps > 0]) if (steps > 0).any() else np.nan
+        steps = np.abs(np.diff(series.values[:, level]) / np.diff(series.times).clip(1e-9))
+        variation[:, level] = np.nanmedian(steps[steps > 0]) if (steps > 0).any() else np.nan
     errors = np.where(series.observed | (variation == 0), 0, np.nan)
     for part, distribution in zip(prediction.parts, uncertainty.distributions, strict=True):
         errors[part.locate(part.wanted)] = distribution.errors(of_mean=part.assessment.median is not None)[0]
@@ -42,9 +42,9 @@ def _relative_errors(uncertainty: Uncertainty) -> Floats:
     relative = encoded[:, : panel.columns].copy()
     for transform in transforms.each:
         relative[:, transform.column] = encoded[:, transforms.origins == transform.column].max(axis=1)
-    for column, kind in enumerate(prediction.kinds):
+    for register, kind in enumerate(prediction.kinds):
         if kind.intervals:
-            relative[:, column] = np.roll(relative[:, kind.intervals.column], kind.intervals.lag)
+            relative[:, register] = np.roll(relative[:, kind.intervals.column], kind.intervals.lag)
     for states in uncertainty.states:
         # A guess between two states is wrong half the time.
         relative[states.rows[states.filled], states.column] = 2 * states.errors()["expected_mae"]

@@ -72,7 +72,7 @@ class SummedCells:
         lengths, parts = gap_lengths(self.prediction.parsed.panel)[self.cells], self.prediction.parts
         practised = (part.model.calibration.longest if part.model.calibration else part.panel.rows for part in parts)
         longest = min(map(longest_checked, practised, (part.panel.rows for part in parts)), default=np.inf)
-        length_bin, checked = class_of_gap(lengths, np.False_) // 2, (lengths <= longest) & ~self.unmodelled
+        length_bin, checked = class_of_gap(lengths, np.array(False)) // 2, (lengths <= longest) & ~self.unmodelled
         return pd.DataFrame({"column": self.cells[1], "length_bin": length_bin, "checked": checked, "cells": 1})
 
     def errors(self, draws: Iterator[Floats]) -> Floats:

@@ -68,9 +68,9 @@ class Totals:
         """The rows in a span whose terms are to be estimated."""
         return np.flatnonzero(~self.known.observed[:, 0] & (self.span >= 0))
 
-    def sums(self, terms: Floats | Mask) -> Floats:
+    def sums(self, terms: Floats | Indices | Mask) -> Floats:
         """Add up a term for each row by span, with NaN as nothing."""
-        return np.bincount(self.span + 1, np.nan_to_num(terms), len(self.total) + 1)[1:]
+        return np.bincount(self.span + 1, np.nan_to_num(terms), len(self.total) + 1)[1:].astype(float)
 
     @cached_property
     def counts(self) -> Indices:

@@ -88,7 +88,7 @@ class IntervalSearch:
         rise = spans.rise[usable]
         sums = np.stack([self._sums(spans.starts[usable] - lag, spans.sizes[usable], candidates) for lag in (0, 1)])
         lag, best = np.unravel_index(np.argmin(_mismatch(rise, sums)), (2, len(candidates)))
-        complete, column = np.isfinite(sums[lag, :, best]), candidates[best]
+        complete, column = np.isfinite(sums[lag, :, best]), candidates[int(best)]
         units = last_digit(self.parsed, register), last_digit(self.parsed, column)
         compared = _Comparison(usable[complete], spans, sums[lag, complete, best], *units)
         factor = next(filter(compared.agrees, compared.factors()), None)
@@ -154,8 +154,11 @@ class _Comparison:
         return self._within_rounding(factor * self.sums, factor) and not self._within_rounding(steady, 2 * factor)
 
     def _within_rounding(self, expected: Floats, factor: float) -> bool:
-        runs, rows = np.diff(self.numbers, prepend=-2) > 1, self.spans.sizes[self.numbers]
-        rise, expected, runs, rows = map(self._in_blocks, (self.rise, expected, runs, rows))
+        runs, rows = (
+            self._in_blocks(np.diff(self.numbers, prepend=-2) > 1),
+            self._in_blocks(self.spans.sizes[self.numbers]),
+        )
+        rise, expected = self._in_blocks(self.rise), self._in_blocks(expected)
         rounding = self.register_digit * np.sqrt(runs + 1.1) + 0.6 * factor * self.column_digit * np.sqrt(rows)
         return len(rise) >= _FEWEST_SPANS and self._nearly_all(np.abs(rise - expected) <= rounding, rise, expected)
 
@@ -163,7 +166,9 @@ class _Comparison:
         size = _UNITS_IN_A_BLOCK * self.register_digit
         if not size:
             return terms.astype(float)
-        return np.bincount(np.unique((np.cumsum(self.rise) - self.rise) // size, return_inverse=True)[1], terms)
+        return np.bincount(np.unique((np.cumsum(self.rise) - self.rise) // size, return_inverse=True)[1], terms).astype(
+            float
+        )
 
     @staticmethod
     def _nearly_all(agree: Mask, rise: Floats, sums: Floats) -> bool:

@@ -50,11 +50,11 @@ def with_meters(parsed: ParsedTable, kinds: Sequence["Kind"], totals: Any) -> tu
         candidates = [pairs[column]] if column in pairs else [at for at in plain if at not in summed]
         if candidates and not says_none(totals):
             intervals = search.found(column, Spans.of(panel, column, resets), candidates, column in pairs)
-        is_meter = kind.stated_register or resets or intervals or np.median(panel.sizes) >= _FEWEST_ROWS_OF_A_METER
-        is_meter = is_meter or registers.has_register_name(words(parsed.label(column)))
-        seldom_read = bool(is_meter) and not intervals and registers.is_seldom_read(panel, column)
+        is_named = kind.stated_register or registers.has_register_name(words(parsed.label(column)))
+        is_meter = bool(is_named or resets or intervals or np.median(panel.sizes) >= _FEWEST_ROWS_OF_A_METER)
+        seldom_read = is_meter and not intervals and registers.is_seldom_read(panel, column)
         kinds[column] = replace(
-            kind, resets=resets, by_increments=bool(is_meter), intervals=intervals, seldom_read=seldom_read
+            kind, resets=resets, by_increments=is_meter, intervals=intervals, seldom_read=seldom_read
         )
         if intervals:
             summed.append(intervals.column)
