@@ -169,6 +169,14 @@ def test_a_forecast_keeps_a_register_and_its_intervals_together():
     assert both["register"].diff()[1:].to_numpy() == pytest.approx(both["kwh"][1:].to_numpy())
 
 
+def test_a_register_s_forecast_counts_on_from_its_last_fill():
+    register = meter()["register"].mask(np.arange(480) >= 450)
+    result = gw.reconstruct(register, "gaussian", horizon=12)
+    lower, upper = result.interval()
+    assert result.data.diff()[1:].between(0, 8).all()
+    assert (upper - lower).iloc[480] >= (upper - lower).iloc[479] > 0
+
+
 def test_fills_and_draws_meet_the_bills_and_are_the_surer_for_it():
     kwh = load(tz="Europe/Berlin", start="2024-03-20")
     bills, hidden = daily_bills(kwh), outages()

@@ -121,6 +121,11 @@ class Output:
             return values
         panel, is_future = self.parsed.panel, self.parsed.timeline.future
         for column in (column for column, kind in enumerate(self.kinds) if kind.cumulative and not kind.resets):
+            if self.kinds[column].by_increments:
+                # The forecast counts on from the last fill, which knows more of a gap at the end of the past.
+                last = np.maximum.accumulate(np.where(is_future, 0, np.arange(panel.rows)))[is_future]
+                values[is_future, column] += np.nan_to_num(values[last, column] - arrays[1][last, column])
+                continue
             # A register that ends in a gap must not fall from its last fill to its first forecast.
             following = Neighbours.of(panel.with_values(arrays[1][:, [column]])).after[:, 0]
             rows = np.flatnonzero(self.filled[:, column] & (following >= 0) & is_future[following])
