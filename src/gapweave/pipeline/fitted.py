@@ -11,9 +11,9 @@ from gapweave.core.panel import Mask
 from gapweave.core.stream import Stream
 from gapweave.methods.base import Method
 from gapweave.methods.forecasters.base import Forecaster
+from gapweave.pipeline.adaptation.phases import FittedSpan
 from gapweave.pipeline.grouping import has_readings
 from gapweave.pipeline.models import GroupModels
-from gapweave.pipeline.phases import FittedSpan
 from gapweave.pipeline.prediction import Prediction, Task
 from gapweave.pipeline.screening.causal import StreamLimits
 from gapweave.pipeline.screening.step import screened, screened_causally, screens

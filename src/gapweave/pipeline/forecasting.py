@@ -14,7 +14,6 @@ from gapweave.methods.forecasters.base import Forecaster
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.forecast_panel import CalibratedForecastModel, ForecastPanel
 from gapweave.pipeline.grouping import Arrangement, observations
-from gapweave.pipeline.levels import moved
 from gapweave.pipeline.models import GroupModels, PartModel, unit_learner
 from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
 from gapweave.pipeline.problem import Problem
@@ -124,8 +123,7 @@ def _assess(fitted: Fitted, key: int, part: PartModel, panel: Panel, wanted: Mas
     def assess(panel: Panel) -> Assessment:
         return future(panel).assess(part.model.inner)
 
-    aligned = part.aligned(panel)
-    assessment = moved(assess, aligned, part.levels.moves(aligned, wanted)) if part.levels else assess(aligned)
+    assessment = part.adaptation.forecast(assess, panel, wanted)
     if fitted.options.estimate == "median":
         return assessment
     means = assessment.values.copy()

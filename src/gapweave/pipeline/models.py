@@ -54,13 +54,6 @@ class PartModel:
         least, greatest = np.fmin.reduce(panel.values), np.fmax.reduce(panel.values)
         return cls(greatest > least, np.where(greatest > least, np.nan, least))
 
-    @property
-    def levels(self) -> Any:
-        return self.adaptation.levels
-
-    def aligned(self, panel: Panel) -> Panel:
-        return self.adaptation._aligned(panel)
-
     def seen(self, panel: Panel) -> Panel:
         return panel if self.varying.all() else panel.with_values(np.ascontiguousarray(panel.values[:, self.varying]))
 
