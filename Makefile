@@ -22,7 +22,7 @@ test-oldest:
 	$(PYTHON) -m venv --clear $(OLDEST)
 	grep -oE '"[^" ]+>=[0-9.]+"' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > $(OLDEST)/floors.txt
 	$(OLDEST)/bin/pip install --quiet --no-compile --constraint $(OLDEST)/floors.txt --editable '.[neural,dask]' \
-		$$(grep -E '^(hypothesis|playwright|pytest)' requirements-dev.txt) polars
+		$$(grep -E '^(hypothesis|pypdf|pytest|selenium)' requirements-dev.txt) polars
 	$(call run_tests,$(OLDEST)/bin)
 
 $(BIN)/python:

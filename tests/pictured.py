@@ -23,3 +23,15 @@ def hourly(rows=240, names=("warmth", "damp"), seed=0):
 def stations(labels, rows=60):
     parts = {label: hourly(rows, seed=seed) + 100 * seed for seed, label in enumerate(labels)}
     return pd.concat(parts, names=["station", "time"]).reset_index()
+
+
+def gauges(count, rows=120):
+    """Daily flows of very different sizes. The last gauge but one is noisy and lacks rows 40 to 69."""
+    rng, parts = np.random.default_rng(0), {}
+    for number in range(count):
+        is_worst = number == count - 2
+        flow = 3 + np.sin(np.arange(rows) / 9) + rng.normal(0, 0.5 if is_worst else 0.02, rows)
+        flow[40 : 70 if is_worst else 41 + number % 3] = np.nan
+        days = pd.date_range("2025-01-01", periods=rows, name="day")
+        parts[f"gauge {number}"] = pd.DataFrame({"flow": flow * 10.0 ** (3 - number % 6)}, days)
+    return pd.concat(parts, names=["gauge"]).reset_index()

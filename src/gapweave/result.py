@@ -1,6 +1,6 @@
 """What a fill or a forecast returns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -306,15 +306,14 @@ class Reconstruction(FilledRows):
 
         Args:
             path: The file, which appears whole or not at all. Without one, the page is returned.
-            groups: Those to chart. By default all, or an even spread of them if they do not fit.
-            level: That of the band, or None for no band.
+            title: The heading of the page.
+            groups: The groups to chart and to list. By default all, or the least trustworthy if they do not fit.
+            level: The share of the true values that the intervals are to hold, or None for no intervals.
         """
-        from gapweave.report.page import page
-
         if path is None:
-            return page(self._record(level), self._findings(), title, groups)
+            return self._page(title, groups, level)
         with writing_whole(Path(path).expanduser()) as stream:
-            stream.write(self.to_html(title=title, groups=groups, level=level).encode())
+            stream.write(self._page(title, groups, level).encode())
         return None
 
     @property
@@ -327,14 +326,15 @@ class Reconstruction(FilledRows):
         if level is not None:
             check_level(level)
             band = Band(level, *output.band(level)) if output.filled.any() else None
-        periods = [kind.period for kind in output.kinds]
-        return Record.of_fill(output.parsed, output.values, output.filled, periods, band)
+        return Record.of_fill(output.parsed, output.values, output.filled, output.kinds, band)
 
-    def _findings(self) -> Findings:
-        measured, practice = over_all_groups(self._uncertainty.accuracy), self._uncertainty.practice
-        accuracy = measured.assign(gap_length=measured["length_bin"].map(length_label))
-        by_column = self.by_column.set_axis(np.flatnonzero(self._output.source.asked))
-        return Findings(self.method, self.settings, self.notes, self.cautions, self.left, by_column, accuracy, practice)
+    def _page(self, title: str | None, groups: Any, level: float | None, file_notes: Sequence[str] = ()) -> str:
+        from gapweave.report.page import page
+
+        record, by_column = self._record(level), self.by_column.set_axis(np.flatnonzero(self._output.source.asked))
+        tables = by_column, self._uncertainty.accuracy, self._uncertainty.practice
+        findings = Findings(self.method, self.settings, self.notes, self.cautions, self.left, *tables)
+        return page(self._output, record, findings, title, groups, file_notes)
 
     def _overall(self, error: str) -> float:
         known = self.by_column[error].notna().to_numpy()

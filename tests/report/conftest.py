@@ -51,6 +51,9 @@ SHAPES = {
     "empty and constant": (lambda: hourly().assign(empty=np.nan, level=[np.nan] + [0.0] * 239), {}),
     "huge and minute": (lambda: hourly() * [1e30, 1e-30], {}),
     "direction": (lambda: hourly() * 60 % 360, {"circular": "warmth"}),
+    "states": (lambda: hourly().assign(mode=np.repeat(["on", "off", None, "on"], 60)), {"categorical": "mode"}),
+    "register": (lambda: hourly().cumsum(), {"cumulative": "damp"}),
+    "suspects": (hourly, {"valid": {"damp": (8, 12)}}),
     "some left": (hourly, {"max_gap": 3, "columns": "warmth"}),
     "forecast": (lambda: stations("ab"), {"by": "station", "horizon": 6}),
 }

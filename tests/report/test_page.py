@@ -8,7 +8,7 @@ from importlib.metadata import version
 import numpy as np
 import pandas as pd
 import pytest
-from pictured import NAMES, hourly, stations
+from pictured import NAMES, gauges, hourly
 
 import gapweave as gw
 from gapweave.core.text import figure
@@ -28,7 +28,7 @@ def marked_rows(page, rows):
     """Those under the first column's marks, for data in row order."""
     data = drawings(page)
     times, spans = np.cumsum(data["times"]) * 10 ** data["timePower"], data["columns"][0]["spans"]["filled"]
-    first = np.cumsum(spans["first"])
+    first = np.cumsum(spans["at"])
     return (
         np.cumsum(
             np.bincount(times[first], None, rows + 1) - np.bincount(times[first + spans["reach"]] + 1, None, rows + 1)
@@ -48,27 +48,70 @@ def test_a_million_rows_fit_in_10_mb_with_every_gap():
 def test_a_page_that_is_too_large_is_thinned_until_it_fits(monkeypatch):
     values = np.random.default_rng(0).standard_normal(40_000)
     values[::7] = np.nan
-    monkeypatch.setattr(pages, "MOST_BYTES", 70_000)
-    page = gw.reconstruct(values, "linear").to_html()
-    assert len(page.encode()) <= 70_000
+    monkeypatch.setattr(pages, "MOST_BYTES", 95_000)
+    page = gw.reconstruct(values, "linear").to_html(level=None)
+    assert len(page.encode()) <= 95_000
     assert marked_rows(page, len(values))[::7].all()
 
 
-def test_groups_that_do_not_fit_are_spread_evenly_or_chosen(monkeypatch):
-    result = gw.reconstruct(stations("abcdefghi"), "linear", by="station")
-    assert drawings(result.to_html(groups=["h", "b"]))["groups"] == ["b", "h"]
+def test_where_groups_do_not_fit_the_worst_or_the_chosen_are_charted_and_listed(monkeypatch):
+    result = gw.reconstruct(gauges(9), "linear", by="gauge")
+    assert drawings(result.to_html(groups=["gauge 8", "gauge 1"], level=None))["groups"] == ["gauge 1", "gauge 8"]
     monkeypatch.setattr(pages, "MOST_POINTS", 900)
-    page = result.to_html()
-    assert drawings(page)["groups"] == ["a", "e", "i"]
+    monkeypatch.setattr(pages, "MOST_SERIES_LISTED", 2)
+    page = result.to_html(level=None)
+    assert "gauge 7" in drawings(page)["groups"]
+    assert set(re.findall('href="#series">(gauge .*?)<', page)) == set(drawings(page)["groups"])
     assert "3 of the 9 groups" in page
-    assert len(drawings(page)["maps"][0]["labels"]) == 18
+    assert "Another 7 series" in page
+    assert len(drawings(page)["maps"][0]["labels"]) == 9
+
+
+def test_the_ranking_does_not_depend_on_units():
+    table = gauges(9)
+    rescaled = table.assign(flow=table["flow"] * np.where(table["gauge"] == "gauge 7", 1e-4, 1))
+    for each in table, rescaled:
+        assert drawings(gw.reconstruct(each, "linear", by="gauge").to_html(level=None))["order"][0] == 7
+
+
+@pytest.mark.parametrize("long", [False, True])
+def test_the_methods_paragraph_tells_what_the_data_held_from_what_was_done_to_it(long):
+    table = hourly().drop(pd.date_range("2025-03-09", periods=3, freq="h"))
+    table.iloc[150, 1] = 60
+    keywords = {"insert_rows": True, "valid": {"damp": (0, 50)}}
+    if long:
+        table = table.reset_index(names="time").melt("time", var_name="parameter")
+        keywords |= {"variable": "parameter", "mask": {"value": np.arange(474) < 10}}
+    else:
+        keywords |= {"mask": {"warmth": np.arange(237) < 10}}
+    text = paragraph(gw.reconstruct(table, "linear", **keywords).to_html(level=None))
+    for part in (
+        f"2 variables over {len(table)} rows, at a time step of 1 hour, with 18 missing values.",
+        f"{6 if long else 3} further rows that the data lacked, which we counted as 6 missing values.",
+        "9 readings that we masked and 1 reading outside the valid limits.",
+        "In all, 34 missing values made up 7.1%",
+    ):
+        assert part in text
+
+
+def test_the_report_of_a_file_says_how_it_was_read_and_rounds_as_the_output_does(tmp_path):
+    source, output, report = (tmp_path / name for name in ("in.csv", "out.csv", "report.html"))
+    hourly().round(1).to_csv(source, sep=";", decimal=",", index_label="time")
+    gw.fill_file(source, output, method="linear", estimate="mean", report=report)
+    page, written = report.read_text(encoding="utf-8"), gw.read(output)
+    assert re.search(r'id="reading">\s*<li>The file has 240 rows and 3 columns \(.*comma', page)
+    column = drawings(page)["columns"][0]
+    line = column["lines"]["filled"]
+    assert column["decimals"] == 1
+    assert (np.cumsum(line["values"]) / 10).tolist() == written["warmth"].iloc[np.cumsum(line["at"])].tolist()
 
 
 def test_the_methods_paragraph_states_what_was_done():
     result = gw.reconstruct(hourly().drop(pd.Timestamp("2025-03-09")), "locf", max_gap=3, seed=4)
     text, error = paragraph(result.to_html()), result.by_column.loc["damp"]
     for part in (
-        "2 variables over 240 rows, with 20 missing values (4.2%) in 9 gaps",
+        "2 variables over 239 rows, at a time step of 1 hour, with 18 missing values",
+        "20 missing values made up 4.2% of the values and lay in 9 gaps",
         f"6 of them with the method “locf” of gapweave {version('gapweave')}",
         "12 in a gap longer than max_gap; 2 in rows that are absent",
         f"{figure(error.expected_mae)} for damp (linear interpolation: {figure(error.linear_mae)})",

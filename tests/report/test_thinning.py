@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gapweave as gw
-from gapweave.report.overview import gap_maps, length_classes
+from gapweave.report.overview import gap_maps, length_bins
 from gapweave.report.record import State
 from gapweave.report.thinning import Trace
 
@@ -69,6 +69,6 @@ def test_a_map_marks_every_gap_and_little_else(values, slices):
 def test_gaps_are_counted_in_the_accuracy_tables_classes():
     values = np.concatenate([[1.0, *[np.nan] * length] for length in (1, 1, 2, 3, 4, 5, 9, 16)] + [[2.0]])
     result = gw.reconstruct(values, "linear")
-    classes = [(each.name, each.gaps, each.cells) for each in length_classes(result._record(None))]
+    classes = [(each.name, each.gaps, each.cells) for each in length_bins(result._record(None))]
     assert classes == [("1", 2, 2), ("2", 1, 2), ("3-4", 2, 7), ("5-8", 1, 5), ("9-16", 2, 25)]
     assert [name for name, _, _ in classes] == list(result.accuracy["gap_length"].unique())

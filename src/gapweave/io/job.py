@@ -24,7 +24,7 @@ from gapweave.pipeline.fitted import Fitted
 from gapweave.result import FilledRows, Reconstruction
 from gapweave.tables.long_table import LongTable
 from gapweave.tables.options import Options
-from gapweave.tables.wording import spelled
+from gapweave.tables.wording import counted, spelled
 
 if TYPE_CHECKING:
     from gapweave.io.folder import FolderFill
@@ -136,7 +136,9 @@ class FileJob:
             whole = self._reconstruct(frame, keywords)
         if report:
             title = None if path == STANDARD_STREAM else path.name
-            page = whole.to_html(title=title, level=self.added.interval or 0.9)
+            size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
+            file_notes = [f"The file has {size} ({source.description}).", *source.notes]
+            page = whole._page(title, None, self.added.interval or 0.9, file_notes)
             with outputs.to(report) as stream:
                 stream.write(page.encode())
         result = whole if self.with_past else self._forecast(frame, keywords)

@@ -8,7 +8,7 @@ import pandas as pd
 from gapweave.core.rounding import rounded
 from gapweave.io.completion import Completion
 from gapweave.result import FilledRows
-from gapweave.tables.kinds import Kind
+from gapweave.tables.kinds import Kind, decimals_written
 from gapweave.tables.long_table import LongTable
 
 
@@ -19,11 +19,7 @@ def completion_by_variable(
     output, count = result._output, len(table.pivot.labels)
     variable = table.variables_of_rows(len(output.rows.source))
     names = [table.given.table.name(each.position) for each in table.given.value_columns]
-    shown = map(output.source.decimals_shown, output.source.value_columns)
-    places = [
-        None if own is None or kind.fitted_decimals is None else max(own, kind.fitted_decimals)
-        for own, kind in zip(shown, output.kinds, strict=True)
-    ]
+    places = decimals_written(output.source, output.kinds)
 
     def by_variable(data: pd.DataFrame, keep_totals: bool = False) -> pd.DataFrame:
         data = data.copy()

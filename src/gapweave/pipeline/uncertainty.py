@@ -206,12 +206,12 @@ class Uncertainty:
         return cells.groupby(_KEYS, as_index=False).sum(min_count=1)
 
 
-def averaged(accuracy: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+def averaged(accuracy: pd.DataFrame, keys: list[str], figures: list[str] = ERRORS) -> pd.DataFrame:
     """Average the known errors over the cells that share these keys, in the order in which those first occur."""
-    errors, by = accuracy[ERRORS], [accuracy[key] for key in keys]
+    errors, by = accuracy[figures], [accuracy[key] for key in keys]
 
-    def summed(figures: pd.DataFrame) -> pd.DataFrame:
-        return figures.mul(accuracy["cells"], axis=0).groupby(by, sort=False).sum()
+    def summed(table: pd.DataFrame) -> pd.DataFrame:
+        return table.mul(accuracy["cells"], axis=0).groupby(by, sort=False).sum()
 
     cells = accuracy["cells"].groupby(by, sort=False).sum()
     return pd.concat([cells, summed(errors) / summed(errors.notna())], axis=1).reset_index()

@@ -19,11 +19,11 @@ _EXAMPLES = {"date": 'a date such as "2025-05-24"', "duration": 'a duration such
 
 @dataclass(frozen=True)
 class Axis:
-    """What the times of a picture count: the wall clock's ticks for dates, and plain numbers for all else.
+    """The scale of a picture's times. Dates are counted in ticks of the wall clock, and all else in plain numbers.
 
     Attributes:
-        title: What to write under it.
-        unit: For durations, the ticks in one of its numbers.
+        title: The text under the axis.
+        unit: For durations, the number of ticks in one unit of the axis.
     """
 
     kind: str
@@ -47,7 +47,7 @@ class Axis:
         return self.kind == "date"
 
     def times(self, parsed: ParsedTable) -> Floats:
-        """For each row of the timeline. They stand still while the wall clock repeats an hour."""
+        """Return the time of each row of the timeline. It stands still while the wall clock repeats an hour."""
         timeline = parsed.timeline
         wall = parsed.clock.wall[timeline.source]
         wall[timeline.source < 0] = timeline.absent_times.wall
@@ -55,15 +55,15 @@ class Axis:
             wall = pd.Series(wall).groupby(timeline.group).cummax().to_numpy()
         return wall / self.unit
 
-    def text(self, time: float, span: float) -> str:
-        """As precise as an axis of that span calls for."""
+    def text(self, time: float, precision: float) -> str:
+        """Write a time, without the parts of a date that are finer than the ``precision``."""
         if not self.dated:
             return f"{time:.12g}"
-        form = "%Y-%m-%d" if span > 10 * DAY else "%Y-%m-%d %H:%M" if span > HOUR else "%Y-%m-%d %H:%M:%S"
+        form = "%Y-%m-%d" if precision >= DAY else "%Y-%m-%d %H:%M" if precision >= MINUTE else "%Y-%m-%d %H:%M:%S"
         return datetimes(np.array([time]))[0].strftime(form)
 
     def window(self, start: Any, end: Any) -> tuple[float, float]:
-        """The user's first and last time, both included."""
+        """Convert the user's first and last time, which are both included, to the scale of the axis."""
         return (
             -np.inf if start is None else self._parsed(start, "start"),
             np.inf if end is None else self._parsed(end, "end"),

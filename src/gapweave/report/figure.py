@@ -25,7 +25,7 @@ _USUAL_PANELS = 12
 _MOST_POINTS = 8_000
 _MOST_ROWS_WITH_FILLS_MARKED, _MOST_ROWS_ALL_MARKED = 300, 80
 _AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
-# For ticks of years, months, days, hours, minutes and seconds. Every day names its month.
+# Each list has a format for ticks of years, months, days, hours, minutes and seconds. A day always names its month.
 _DATES: dict[str, Any] = {
     "formats": ["%Y", "%b", "%d %b", "%H:%M", "%H:%M", "%S.%f"],
     "zero_formats": ["", "%Y", "%d %b", "%d %b", "%H:%M", "%H:%M"],
@@ -35,7 +35,7 @@ _MARKERS = {State.OBSERVED: ".", State.FILLED: "o", State.FORECAST: "D"}
 
 
 def draw(record: Record, columns: Any, groups: Any, start: Any, end: Any, ax: Any) -> Figure:
-    """A panel for each column of each group; see ``Reconstruction.plot``."""
+    """Draw a panel for each column of each group. ``Reconstruction.plot`` describes the arguments."""
     first, last = record.axis.window(start, end)
     within = (record.times >= first) & (record.times <= last)
     given = [] if ax is None else list(np.ravel(ax))
@@ -69,7 +69,10 @@ def draw(record: Record, columns: Any, groups: Any, start: Any, end: Any, ax: An
 
 
 def _series(record: Record, columns: Any, groups: Any, within: Mask, room: int) -> tuple[list[tuple[int, int]], int]:
-    """The groups and columns to draw, and how many such pairs there were to choose from. A ``room`` of 0 is open."""
+    """Return the pairs of a group and a column to draw, and how many there were to choose from.
+
+    ``room`` is the number of axes that the user gave, or 0 if the figure is to be made here.
+    """
     chosen_columns, chosen_groups = record.chosen_columns(columns), record.chosen_groups(groups)
     chosen_groups = chosen_groups[np.logical_or.reduceat(within, record.offsets[:-1])[chosen_groups]]
     if not len(chosen_groups):
@@ -80,21 +83,21 @@ def _series(record: Record, columns: Any, groups: Any, within: Mask, room: int) 
         limit = f"ax= has {room}" if room else f"a figure holds {MOST_PANELS}"
         raise OptionError(f"The chosen columns and groups need {named:,} panels, and {limit}. Choose fewer.")
     # A series that is nearly all fills shows little, so fills count only as far as readings match them.
-    merit = np.minimum(*(record.count(state, within) for state in (State.FILLED, State.OBSERVED)))
+    score = np.minimum(*(record.count(state, within) for state in (State.FILLED, State.OBSERVED)))
     offered, room = len(chosen_groups) * len(chosen_columns), room or max(_USUAL_PANELS, named)
     if columns is None:
-        chosen_columns = _best(chosen_columns, merit[chosen_groups].sum(axis=0), room // named)
+        chosen_columns = _best(chosen_columns, score[chosen_groups].sum(axis=0), room // named)
     if groups is None:
-        chosen_groups = _best(chosen_groups, merit[:, chosen_columns].sum(axis=1), room // len(chosen_columns))
+        chosen_groups = _best(chosen_groups, score[:, chosen_columns].sum(axis=1), room // len(chosen_columns))
     return list(product(chosen_groups, chosen_columns)), offered
 
 
-def _best(offered: Indices, merit: Indices, count: int) -> Indices:
-    return np.sort(offered[np.argsort(-merit[offered], kind="stable")[:count]])
+def _best(offered: Indices, score: Indices, count: int) -> Indices:
+    return np.sort(offered[np.argsort(-score[offered], kind="stable")[:count]])
 
 
 def _draw_series(panel: Axes, record: Record, column: int, rows: Indices) -> dict[str, Artist]:
-    """Returns what belongs in the legend."""
+    """Draw one series, and return its entries for the legend."""
     trace = Trace.of(record, column, rows, _MOST_POINTS)
     keys: dict[str, Artist] = {}
     for state, line in trace.lines.items():
@@ -161,7 +164,7 @@ def _draw_suspects(panel: Axes, record: Record, column: int, rows: Indices) -> d
 
 
 def _draw_spans(panel: Axes, record: Record, spans: Spans, state: State) -> Artist:
-    """Marks at the foot of the panel: a pale tick, which shows the shortest gap, under a bar as long as the gap."""
+    """Mark each gap at the foot of the panel with a bar of its length, and with a tick that shows even the shortest."""
     first, last = record.times[spans.first] - record.step / 2, record.times[spans.last] + record.step / 2
     style: dict[str, Any] = {"color": COLOURS[state], "transform": panel.get_xaxis_transform(), "scaley": False}
     pale = 0.6 * np.array(to_rgb(COLOURS[state])) + 0.4
@@ -176,7 +179,7 @@ def _on_axis(record: Record, times: Floats) -> Any:
 
 
 def _lay_out_time(panels: list[Axes], record: Record, extents: Floats, stacked: bool) -> None:
-    """Panels share their times, unless some would then be mostly blank."""
+    """Give the panels one time axis, unless some of them would then be mostly blank."""
     whole = np.array([extents.min(), extents.max()])
     shared = stacked and np.ptp(extents, axis=1).min() >= 0.2 * np.ptp(whole)
     for panel, extent in zip(panels, extents, strict=True):

@@ -1,4 +1,4 @@
-"""What a fill did and what practice says of it, as plain data."""
+"""What a fill did and how large its errors are expected to be, as plain data."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,14 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from gapweave.pipeline import diagnostics
+
 
 @dataclass(frozen=True)
 class Findings:
-    """The tables are those of a ``Reconstruction``, but number the columns as the record does, since names may repeat.
+    """The tables of a ``Reconstruction``, with its columns and groups given by number, since names may repeat.
 
     Attributes:
-        by_column: Indexed by those numbers.
-        left: The cells that were left empty, by reason.
+        left: The number of cells that were left empty, by reason.
+        by_column: The counts and errors of each column, indexed by its number.
+        accuracy: The errors by group, column and bin of gap length.
+        practice: The readings that were hidden for practice, with their groups, columns and fills.
     """
 
     method: str
@@ -36,20 +40,10 @@ class Findings:
 
     @property
     def unchecked(self) -> int:
-        """The filled cells in gaps longer than any that was practised."""
-        return int(self.accuracy["cells"][~self.accuracy["checked"]].sum())
+        """The number of filled cells in gaps that are longer than any practice gap."""
+        return diagnostics.unchecked_cells(self.accuracy)
 
     @property
     def beside_linear(self) -> float:
-        """The expected error in the checked gaps as a share of linear interpolation's, or NaN.
-
-        It is taken column by column, since their units differ, and each counts by its cells.
-        """
-        checked = self.accuracy[self.accuracy["checked"] & (self.accuracy["linear_mae"] > 0)]
-        if checked.empty or self.method == "linear":
-            return np.nan
-        own, linear, cells = (
-            np.bincount(checked["column"], checked["cells"] * factor)[np.unique(checked["column"])]
-            for factor in (checked["expected_mae"], checked["linear_mae"], 1)
-        )
-        return float(np.average(own / linear, weights=cells))
+        """The expected error as a share of linear interpolation's, or NaN. The terminal gives the same figure."""
+        return np.nan if self.method == "linear" else diagnostics.beside_linear(self.accuracy)

@@ -1,4 +1,4 @@
-"""Where the gaps are and how long: maps of a fixed size, in which even a gap of one cell leaves a mark."""
+"""Where the gaps are and how long they are. The maps have a fixed size, and even a gap of one cell shows in them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,11 @@ from gapweave.report.wording import percent
 
 @dataclass(frozen=True)
 class Lanes:
-    """Consecutive columns or groups that share a lane of a map. ``edges`` are each lane's first, then their number."""
+    """The lanes of a map, each of which shows one column or group, or several consecutive ones.
+
+    Attributes:
+        edges: The first column or group of each lane, followed by their total number.
+    """
 
     edges: Indices
     labels: list[str]
@@ -31,13 +35,13 @@ class Lanes:
 
 @dataclass(frozen=True)
 class GapMap:
-    """Lanes by equal slices of time.
+    """A map of the gaps, in which each lane is divided into equal slices of time.
 
     Attributes:
         missing: (lane, slice) the share of the cells that are missing, or NaN where there are no rows.
-        empty: (lane, slice) whether any of them has no fill.
-        shares: Of each lane's cells, those that are missing.
-        start, stop: The times at its edges.
+        empty: (lane, slice) whether any missing cell has no fill.
+        shares: The share of each lane's cells that are missing.
+        start, stop: The times at the left and right edges of the map.
         last: The time of the last row.
     """
 
@@ -63,7 +67,7 @@ class GapMap:
 
 
 def gap_maps(record: Record, slices: int, most_columns: int, most_groups: int) -> list[GapMap]:
-    """One map with a lane for each series if they are few; else one by column and one by group."""
+    """Return one map with a lane for each series if they are few, and otherwise one by column and one by group."""
     count = len(record.asked)
     columns = Lanes.of(count, most_columns, lambda some: [record.column_label(at) for at in record.asked[some]])
     groups = Lanes.of(record.groups, most_groups, record.group_labels)
@@ -93,39 +97,39 @@ def _gap_map(record: Record, slices: int, title: str, groups: Lanes, columns: La
     shape = len(groups.labels), slices + 1
     first, after = first + lane * shape[1], after + lane * shape[1]
 
-    def spread(counts: Indices) -> Floats:
-        """(group lane, slice) the sum over the rows that reach into each slice."""
+    def sum_by_slice(counts: Indices) -> Floats:
+        """Sum these counts over the rows that reach into each (lane of groups, slice)."""
         rows = np.flatnonzero(counts)
         arriving, leaving = (np.bincount(at[rows], counts[rows], shape[0] * shape[1]) for at in (first, after))
         return np.cumsum((arriving - leaving).reshape(shape), axis=1)[:, :-1]
 
-    present, rows = spread(np.ones(len(times), dtype=int)), np.bincount(lane)
+    present, rows = sum_by_slice(np.ones(len(times), dtype=int)), np.bincount(lane)
     missing, empty, shares = [], [], []
     for left, right in pairwise(columns.edges):
         state = record.state[:, record.asked[left:right]][past]
         lacking = (state >= State.FILLED).sum(axis=1)
-        missing.append(spread(lacking) / np.where(present > 0, present * (right - left), np.nan))
-        empty.append(spread((state == State.EMPTY).any(axis=1)) > 0)
+        missing.append(sum_by_slice(lacking) / np.where(present > 0, present * (right - left), np.nan))
+        empty.append(sum_by_slice((state == State.EMPTY).any(axis=1)) > 0)
         shares.append(np.bincount(lane, lacking) / (rows * (right - left)))
     all_missing, all_empty = np.hstack(missing).reshape(-1, slices), np.hstack(empty).reshape(-1, slices)
     return GapMap(title, groups, columns, all_missing, all_empty, np.ravel(shares, order="F"), start, stop, times.max())
 
 
 @dataclass(frozen=True)
-class LengthClass:
-    """The gaps of 1, of 2, of 3 to 4, of 5 to 8... rows."""
+class LengthBin:
+    """The gaps whose length falls in one bin: 1 row, 2 rows, 3 to 4, 5 to 8 and so on."""
 
     name: str
     gaps: int
     cells: int
 
 
-def length_classes(record: Record) -> list[LengthClass]:
-    """Those that occur."""
+def length_bins(record: Record) -> list[LengthBin]:
+    """Return the bins that hold any gap."""
     lengths = record.gaps.length
-    rung = np.frexp(lengths - 1)[1]
+    bins = np.frexp(lengths - 1)[1]
     return [
-        LengthClass(f"{2 ** (step - 1) + 1:,}-{2**step:,}" if step > 1 else str(step + 1), int(gaps), int(cells))
-        for step, (gaps, cells) in enumerate(zip(np.bincount(rung), np.bincount(rung, lengths), strict=True))
+        LengthBin(f"{2 ** (step - 1) + 1:,}-{2**step:,}" if step > 1 else str(step + 1), int(gaps), int(cells))
+        for step, (gaps, cells) in enumerate(zip(np.bincount(bins), np.bincount(bins, lengths), strict=True))
         if gaps
     ]

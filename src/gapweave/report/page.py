@@ -1,46 +1,63 @@
-"""The report: one HTML page that needs nothing but itself."""
+"""The report: one HTML page that holds its own data, styles and scripts."""
 
 import base64
 import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from typing import Any
 
-from gapweave.core.panel import Indices
-from gapweave.report import drawings
-from gapweave.report.drawings import Plain
+import numpy as np
+import pandas as pd
+
+from gapweave.pipeline.output import Output
+from gapweave.pipeline.quality import grades
+from gapweave.report import drawings, listings
 from gapweave.report.findings import Findings
-from gapweave.report.overview import gap_maps, length_classes
-from gapweave.report.palette import COLOURS, NAMES
+from gapweave.report.listings import Attention
+from gapweave.report.overview import gap_maps, length_bins
+from gapweave.report.palette import COLOURS, NAMES, SUSPECT_COLOUR, SUSPECT_NAME
 from gapweave.report.paragraph import methods_paragraph
+from gapweave.report.ranking import ranked_series
 from gapweave.report.record import Record, State
+from gapweave.report.source import Source
 from gapweave.report.templates import asset, rendered
+from gapweave.report.totals import Totals
 from gapweave.report.wording import label
+from gapweave.tables.suspects import Reason
 
 MOST_POINTS = 1_100_000
 MOST_BYTES = 9_500_000
-_MOST_COLUMNS_LISTED = 500
+MOST_SERIES_LISTED = 500
 _MAP_SLICES, _MOST_COLUMN_LANES, _MOST_GROUP_LANES = 900, 300, 120
-_SCRIPTS = "data.js", "axes.js", "widgets.js", "maps.js", "chart.js", "explorer.js", "practice.js", "main.js"
+_SCRIPTS = "data", "axes", "widgets", "tables", "maps", "strokes", "reader", "chart", "explorer", "practice", "main"
+_COLOURS = {state.name.lower(): colour for state, colour in COLOURS.items()} | {"suspect": SUSPECT_COLOUR}
 
 
-def page(record: Record, findings: Findings, title: str | None, groups: Any) -> str:
-    """``groups`` names those to chart. The maps and the tables are always of all."""
-    offered = record.chosen_groups(groups)
-    listed = findings.by_column[findings.by_column["filled"] + findings.by_column["left"] > 0]
-    listed = listed.nlargest(_MOST_COLUMNS_LISTED, "filled").sort_index()
+def page(
+    output: Output, record: Record, findings: Findings, title: str | None, groups: Any, file_notes: Sequence[str]
+) -> str:
+    """Return the report as HTML.
+
+    Args:
+        groups: The names of the groups to chart and to list, or None for all. The maps and counts always cover all.
+        file_notes: Sentences on how the file was read, if the table came from one.
+    """
+    graded = output.end_to_end([grades(each) for each in output.uncertainties])
+    record = replace(record.as_written(), grades=graded[record.parsed.timeline.expected])
+    series = ranked_series(record, findings)
+    offered = series[series.index.isin(record.chosen_groups(groups), level="group")]
+    with_gaps = offered[offered["missing"] > 0]
+    listed, attention, source = with_gaps.head(MOST_SERIES_LISTED), Attention.of(record, series), Source.of(record)
     maps = gap_maps(record, _MAP_SLICES, _MOST_COLUMN_LANES, _MOST_GROUP_LANES) if record.missing.any() else []
-    practice = drawings.practice(record, findings.practice[findings.practice["column"].isin(listed.index)])
-    fixed = {
-        "axis": {"dated": record.axis.dated, "title": label(record.axis.title), "step": record.step},
-        "colours": {state.name.lower(): colour for state, colour in COLOURS.items()},
-        "names": {state.name.lower(): name for state, name in NAMES.items()},
-        "band": record.band and record.band.name,
+    fixed = _settings_for_scripts(record) | {
         "maps": [drawings.gap_map(each) for each in maps],
-        "practice": practice,
+        "practice": drawings.practice(record, findings, listed.index),
     }
-    script = "\n".join(map(asset, _SCRIPTS))
-    times = record.times[record.past]
+    script = "\n".join(asset(f"{name}.js") for name in _SCRIPTS)
+    times, parsed = record.times[record.past], record.parsed
+    is_pooled = record.groups > 1 and (len(record.asked) > 1 or len(listed) < (series["missing"] > 0).sum())
     render = partial(
         rendered,
         "page.html",
@@ -48,40 +65,45 @@ def page(record: Record, findings: Findings, title: str | None, groups: Any) -> 
         version=version("gapweave"),
         record=record,
         findings=findings,
-        rows=len(times),
-        period=[record.axis.text(time, times.max() - times.min()) for time in (times.min(), times.max())],
+        source=source,
+        period=[record.time_text(time) for time in (times.min(), times.max())],
         empty=int((record.state == State.EMPTY).sum()),
-        lengths=length_classes(record),
-        map_titles=[each.title for each in maps],
-        has_practice=bool(practice),
-        accuracy=_accuracy(record, findings, listed.index.to_numpy()),
-        unlisted=int((findings.by_column["filled"] > 0).sum() - (listed["filled"] > 0).sum()),
-        paragraph=methods_paragraph(record, findings),
-        colours=fixed["colours"],
+        poor=int(series["poor"].sum()),
+        attention=attention,
+        reading_notes=[*file_notes, f"Time: {parsed.time_axis}.", *parsed.notes],
+        fill_notes=[note for note in findings.notes if note not in parsed.notes],
+        lengths=length_bins(record),
+        has_practice=bool(fixed["practice"]),
+        by_column=listings.errors_by_column(record, findings, series, MOST_SERIES_LISTED) if is_pooled else [],
+        by_series=listings.errors_by_series(record, findings, listed),
+        unlisted=len(with_gaps) - len(listed),
+        totals=Totals.of(output, record, offered, MOST_SERIES_LISTED) if findings.filled else None,
+        paragraph=methods_paragraph(record, findings, source),
+        colours=_COLOURS,
         style=asset("page.css"),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    # How well the points compress shows only once they are packed, so a page that is too large is thinned again.
+    # Where not all groups can have charts, those that the page points to come first.
+    by_rank = offered.index.get_level_values("group").to_numpy()
+    by_need = pd.unique(np.append(by_rank[np.isin(by_rank, attention.groups)], by_rank)).astype(int)
+    # How well the points compress is known only once they are packed, so a page that is too large is thinned again.
     points = MOST_POINTS
     while True:
-        charted = drawings.charted_groups(record, offered, points)
-        html = render(charted=len(charted), data=drawings.packed(fixed | drawings.charts(record, charted, points)))
+        charted = drawings.charted_groups(record, by_need, points)
+        data = drawings.packed(fixed | drawings.charts(record, series, charted, points))
+        html = render(charted=set(charted.tolist()), data=data)
         if (size := len(html.encode())) <= MOST_BYTES or points < len(record.asked):
             return html
         points = int(points * 0.7 * MOST_BYTES / size)
 
 
-def _accuracy(record: Record, findings: Findings, columns: Indices) -> list[Plain]:
-    """For each column its totals, and its ``lengths``: the rows by length of gap."""
-    lengths: dict[int, list[Plain]] = {}
-    for row in findings.accuracy[findings.accuracy["column"].isin(columns)].to_dict("records"):
-        lengths.setdefault(row["column"], []).append(row)
-    known = findings.accuracy.dropna()
-    weighted = known[["expected_bias", "linear_bias"]].mul(known["cells"], axis=0).assign(cells=known["cells"])
-    sums = weighted.groupby(known["column"]).sum()
-    table = findings.by_column.join(sums[["expected_bias", "linear_bias"]].div(sums["cells"], axis=0))
-    return [
-        row | {"name": record.column_label(column), "lengths": lengths.get(column, [])}
-        for column, row in table.loc[columns].to_dict("index").items()
-    ]
+def _settings_for_scripts(record: Record) -> dict[str, Any]:
+    axis, zoned = record.axis, record.parsed.clock.offset is not None
+    return {
+        "axis": {"dated": axis.dated, "zoned": zoned, "title": label(axis.title), "step": record.step},
+        "colours": _COLOURS,
+        "names": {state.name.lower(): name for state, name in NAMES.items()} | {"suspect": SUSPECT_NAME},
+        "reasons": {reason.value: reason.word for reason in Reason},
+        "band": record.band and record.band.name,
+    }

@@ -1,4 +1,4 @@
-"""What every picture is drawn from: the cells of a table in order of group and time, and what became of each."""
+"""The data behind every picture: the cells of a table in order of group and time, and what became of each."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,17 +12,21 @@ import pandas as pd
 from gapweave.core.errors import OptionError
 from gapweave.core.geometry import Runs
 from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.core.rounding import rounded
 from gapweave.pipeline.screening.listing import SuspectCells
 from gapweave.report.axis import Axis
 from gapweave.report.wording import column_label, label
+from gapweave.tables.kinds import Kind, decimals_written
 from gapweave.tables.options import Options, as_list
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.time.ticks import DAY
-from gapweave.tables.wanted import wanted_cells
+from gapweave.tables.wanted import cells_of_output, wanted_cells
 from gapweave.tables.wording import listed, spelled
 
 
 class State(IntEnum):
+    """What became of a cell. An unused one is neither a reading nor a gap, as a suspect reading that was kept."""
+
     UNUSED = 0
     OBSERVED = 1
     FORECAST = 2
@@ -32,7 +36,7 @@ class State(IntEnum):
 
 @dataclass(frozen=True)
 class Band:
-    """The interval of each cell, in the shape of the values."""
+    """The two ends of each cell's interval, in arrays that are shaped like the values."""
 
     level: float
     lower: Floats
@@ -45,13 +49,14 @@ class Band:
 
 @dataclass(frozen=True)
 class Record:
-    """The rows that a table has or should have.
+    """The rows that a table has, and those that its time grid says it should have.
 
     Attributes:
-        state: (row, column) a ``State``.
-        offsets: The first row of each group, then the number of rows.
-        stretch: For each row, a number that rises at each group and after each span too long to fill.
-        periods: After which each column wraps round; 0 if it does not.
+        state: (row, column) the ``State`` of each cell.
+        offsets: The first row of each group, followed by the number of rows.
+        stretch: For each row, a number that rises at each new group and after each span that is too long to fill.
+        kinds: The possible values of each column. Before a fill there are none.
+        grades: (row, column) the quality of each fill and forecast, from 1 for good to 3 for poor, if it was measured.
     """
 
     parsed: ParsedTable
@@ -61,31 +66,32 @@ class Record:
     state: Indices
     offsets: Indices
     stretch: Indices
-    periods: Sequence[float] = ()
+    kinds: Sequence[Kind] = ()
     band: Band | None = None
+    grades: Indices | None = None
 
     @classmethod
     def of_gaps(cls, parsed: ParsedTable) -> Self:
-        """Before any fill."""
+        """Return the record of a table that has not been filled."""
         values = parsed.panel.values
         return cls.of_fill(parsed, values, np.zeros(values.shape, dtype=bool))
 
     @classmethod
     def of_fill(
-        cls, parsed: ParsedTable, values: Floats, made: Mask, periods: Sequence[float] = (), band: Band | None = None
+        cls, parsed: ParsedTable, values: Floats, estimated: Mask, kinds: Sequence[Kind] = (), band: Band | None = None
     ) -> Self:
-        """``made`` marks the fills and the forecasts among the panel's ``values``."""
+        """Return the record of a completed panel, in whose ``values`` the fills and forecasts are ``estimated``."""
         timeline, axis = parsed.timeline, Axis.of(parsed)
         state = parsed.panel.observed.astype(np.uint8)
         np.copyto(state, np.uint8(State.EMPTY), where=wanted_cells(parsed, Options())[0])
-        np.copyto(state, np.uint8(State.FILLED), where=made)
-        state[timeline.future] = np.where(made[timeline.future], State.FORECAST, State.UNUSED)
+        np.copyto(state, np.uint8(State.FILLED), where=estimated)
+        state[timeline.future] = np.where(estimated[timeline.future], State.FORECAST, State.UNUSED)
         stretch = np.repeat(np.arange(len(timeline.stretches) - 1), np.diff(timeline.stretches))
         rows = slice(None) if timeline.expected.all() else timeline.expected
         offsets = np.append(0, np.cumsum(timeline.expected))[timeline.offsets]
         band = band and replace(band, lower=band.lower[rows], upper=band.upper[rows])
         times = axis.times(parsed)[rows]
-        return cls(parsed, axis, times, values[rows], state[rows], offsets, stretch[rows], periods, band)
+        return cls(parsed, axis, times, values[rows], state[rows], offsets, stretch[rows], kinds, band)
 
     @property
     def groups(self) -> int:
@@ -98,13 +104,13 @@ class Record:
 
     @cached_property
     def past(self) -> Mask:
-        """The rows that are no forecasts."""
+        """The rows that are not forecasts."""
         return ~self.parsed.timeline.future[self.parsed.timeline.expected]
 
     @property
     def cells(self) -> int:
-        """How many there are in those rows and the asked columns."""
-        return int(self.past.sum()) * len(self.asked)
+        """The number of cells in the past rows of the columns that were to be filled."""
+        return int(cells_of_output(self.parsed)[self.parsed.timeline.expected][self.past][:, self.asked].sum())
 
     @cached_property
     def step(self) -> float:
@@ -127,8 +133,44 @@ class Record:
         cells, expected = SuspectCells.of(self.parsed), self.parsed.timeline.expected
         return replace(cells, row=(np.cumsum(expected) - 1)[cells.row])
 
+    @cached_property
+    def decimals(self) -> list[int | None]:
+        return decimals_written(self.parsed, self.kinds)
+
+    def as_written(self) -> Self:
+        """Return the record with its fills, forecasts and intervals rounded as they are in a file."""
+        values = self.values.copy()
+        band = self.band and replace(self.band, lower=self.band.lower.copy(), upper=self.band.upper.copy())
+        for column, (kind, decimals) in enumerate(zip(self.kinds, self.decimals, strict=True)):
+            if decimals is None:
+                continue
+            cells = np.isin(self.state[:, column], (State.FILLED, State.FORECAST)), column
+            values[cells] = rounded(values[cells], decimals, kind.lower, kind.upper, keeping_total=kind.keeps_total)
+            limits = (-np.inf, np.inf) if kind.period else (kind.lower, kind.upper)
+            for end, outermost in ((band.lower, np.fmin), (band.upper, np.fmax)) if band else ():
+                end[cells] = outermost(rounded(end[cells], decimals, *limits), values[cells])
+        return replace(self, values=values, band=band)
+
+    def group_of(self, rows: Indices) -> Indices:
+        return np.searchsorted(self.offsets, rows, side="right") - 1
+
+    def time_text(self, time: float) -> str:
+        """Write a row's time as precisely as the time step calls for."""
+        return self.axis.text(time, self.step)
+
+    def series_labels(self, groups: Any, columns: Any) -> list[str]:
+        """Name each pair of a group and a column, or each column if ``groups`` is None.
+
+        Where there are groups and only one column is filled, the group's name is enough.
+        """
+        names = [self.column_label(column) for column in columns]
+        if groups is None or not self.parsed.by:
+            return names
+        labels = self.group_labels(groups)
+        return labels if len(self.asked) == 1 else [" · ".join(pair) for pair in zip(labels, names, strict=True)]
+
     def count(self, state: State, rows: Mask) -> Indices:
-        """(group, column) how many cells of these rows are in that state."""
+        """Count for each (group, column) the cells of these rows that are in this state."""
         return np.add.reduceat((self.state == state) & rows[:, None], self.offsets[:-1], dtype=np.int32)
 
     def column_name(self, column: int) -> Any:
@@ -138,7 +180,7 @@ class Record:
         return column_label(self.column_name(column))
 
     def group_labels(self, groups: Any) -> list[str]:
-        """Empty texts for a table without groups."""
+        """Return the names of these groups as text, which is empty if the table has no groups."""
         return [label(key) for key in self._group_keys(groups)]
 
     def chosen_columns(self, names: Any) -> Indices:
@@ -152,7 +194,7 @@ class Record:
         return np.array([column_at[at] for at in positions])
 
     def chosen_groups(self, names: Any) -> Indices:
-        """A group is named by its value in the ``by`` column; with several, by a tuple or by its first parts."""
+        """Find groups by their value in the ``by`` column or, with several such, by a tuple or its first parts."""
         if names is None:
             return np.arange(self.groups)
         if not self.parsed.by:
@@ -175,7 +217,7 @@ class Record:
 
 
 def _same(key: tuple[Any, ...], name: tuple[Any, ...]) -> bool:
-    """Compared as text too, since a missing label equals nothing."""
+    """Compare the parts by value and as text, since a missing label is not equal to itself."""
     return len(key) == len(name) and all(
         str(own) == str(given) or (own == given) is True for own, given in zip(key, name, strict=True)
     )

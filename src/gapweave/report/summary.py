@@ -9,7 +9,7 @@ _MOST_COLUMNS = 10
 
 
 def notebook_summary(headline: str, by_column: pd.DataFrame, notes: list[str]) -> str:
-    """``by_column`` may lack the errors. The columns with the most gaps are listed."""
+    """Return HTML that lists the columns with the most gaps, and their errors if ``by_column`` has them."""
     table = by_column.reset_index(drop=True).assign(name=[column_label(name) for name in by_column.index])
     gaps = table["filled"] + table["left"]
     listed = table.loc[gaps[gaps > 0].nlargest(_MOST_COLUMNS).index.sort_values()]

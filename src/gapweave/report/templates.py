@@ -7,7 +7,7 @@ from typing import Any
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 
 from gapweave.core.text import figure, printable
-from gapweave.report.wording import beside, percent, relative
+from gapweave.report.wording import as_precise_as, percent, relative
 from gapweave.tables.wording import counted
 
 
@@ -24,7 +24,8 @@ def _environment() -> Environment:
     environment = Environment(
         loader=FunctionLoader(asset), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {each.__name__: each for each in (beside, counted, figure, percent, printable, relative)}
+    filters = as_precise_as, counted, figure, percent, printable, relative
+    environment.filters |= {each.__name__: each for each in filters}
     environment.filters["count"] = "{:,}".format
     environment.tests["known"] = lambda value: value == value
     return environment

@@ -1,8 +1,8 @@
-"""A column as lines and spans of a bounded size.
+"""Reduce a column to lines and spans with a limited number of points.
 
-A long line keeps the lowest and the highest cell of every so many rows, so each point is a real one and no peak is
-lost. Gaps that lie close together merge into one span, so none is lost either. Readings, fills and gaps are thinned
-apart, each only as far as it must be.
+A long line keeps the lowest and the highest value of every so many rows, so each point is a real one and no peak is
+lost. Gaps that lie close together are merged into one span, so no gap is lost either. Readings, fills and gaps are
+thinned separately, each only as far as it must be.
 """
 
 from dataclasses import dataclass
@@ -19,12 +19,12 @@ _SHARE_FOR_FILLS = 0.4
 
 @dataclass(frozen=True)
 class Line:
-    """Points of one column.
+    """The points of one column that are readings, fills or forecasts.
 
     Attributes:
-        starts: Those that are not joined to the one before.
-        anchors: The readings that a line of fills or forecasts begins or ends at.
-        lower, upper: The interval; None for readings, or if there is none.
+        starts: The points that are not joined to the one before.
+        anchors: The points that are there only to join a line of fills or forecasts to the value beside it.
+        lower, upper: The ends of the intervals. They are None for readings, and if no interval was asked for.
     """
 
     rows: Indices
@@ -36,12 +36,13 @@ class Line:
 
     @property
     def alone(self) -> Mask:
+        """The points that are joined to no other."""
         return self.starts & np.append(self.starts[1:], True)
 
 
 @dataclass(frozen=True)
 class Spans:
-    """From the first to the last row of a gap, or of several; ``cells`` of those rows are missing."""
+    """The first and last row of each gap, or of several merged gaps, and the number of missing ``cells`` in it."""
 
     first: Indices
     last: Indices
@@ -55,7 +56,11 @@ class Spans:
 
 @dataclass(frozen=True)
 class Trace:
-    """``stride`` is 1 if every cell is there, and otherwise the most rows that two points stand for."""
+    """All that is drawn of one column.
+
+    Attributes:
+        stride: The most rows that two points stand for, or 1 if every value has its own point.
+    """
 
     lines: dict[State, Line]
     spans: dict[State, Spans]
@@ -63,9 +68,9 @@ class Trace:
 
     @classmethod
     def of(cls, record: Record, column: int, rows: Indices, most: int) -> Self:
-        """About ``most`` points at most, for these rows of the record, which are in its order."""
+        """Thin these rows of the record, which must be in rising order, to no more than about ``most`` points."""
         state, values, stretch = record.state[rows, column], record.values[rows, column], record.stretch[rows]
-        period = record.periods[column] if record.periods else 0
+        period = record.kinds[column].period if record.kinds else 0
         observed, share = state == State.OBSERVED, int(_SHARE_FOR_FILLS * most)
 
         def line(cells: Mask, own: State, stride: int, kept: Mask | None = None) -> Line:
@@ -97,13 +102,25 @@ class Trace:
         return cls(lines, spans, max(strides))
 
 
+def suspects_to_draw(record: Record, column: int, rows: Indices, most: int) -> Indices:
+    """Return the places in ``record.suspects`` of those in this column and these rows, thinned as readings are."""
+    own = np.flatnonzero(record.suspects.column == column)
+    if not len(own := own[np.isin(record.suspects.row[own], rows)]):
+        return own
+    at, readings = record.suspects.row[own], np.full(len(record.times), np.nan)
+    readings[at] = record.suspects.reading[own]
+    cells = ~np.isnan(readings)
+    return own[np.isin(at, _extremes(readings, cells, record.stretch, _stride(cells, most, 2), None))]
+
+
 def _beside(cells: Mask, stretch: Indices) -> Mask:
+    """Mark the rows just before and just after these cells, within the same stretch."""
     joined = np.diff(stretch) == 0
     return np.append(cells[1:] & joined, False) | np.append(False, cells[:-1] & joined)
 
 
 def _stride(cells: Mask, most: int, each: int) -> int:
-    """The least power of two for which ``each`` of the cells in every so many rows come to ``most`` or fewer."""
+    """Return the least stride, a power of two, at which keeping ``each`` cells a stride keeps no more than ``most``."""
     counts, stride = cells.astype(np.uint8), 1
     while counts.sum() > most and len(counts) > 1:
         counts = np.append(counts, np.zeros(len(counts) % 2, np.uint8))
@@ -116,6 +133,7 @@ def _slice_starts(at: Indices, stretch: Indices, stride: int) -> Indices:
 
 
 def _extremes(values: Floats, cells: Mask, stretch: Indices, stride: int, kept: Mask | None) -> Indices:
+    """Return the rows of the lowest and highest of the cells in every ``stride`` rows, and of those to be ``kept``."""
     at = np.flatnonzero(cells)
     if stride == 1:
         return at
@@ -134,7 +152,7 @@ def _spans(cells: Mask, stretch: Indices, rows: Indices, most: int) -> Spans:
     opening = np.zeros(len(cells), dtype=bool)
     opening[gaps.start] = True
     stride = _stride(opening, most, 1)
-    # A long gap stays on its own, with its exact ends.
+    # A long gap is not merged, so that it keeps its exact ends.
     apart = gaps.length >= stride
     apart[_slice_starts(gaps.start, stretch, stride)] = True
     merged = np.flatnonzero(apart)

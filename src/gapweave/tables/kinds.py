@@ -177,6 +177,14 @@ def bound_notes(parsed: ParsedTable, kinds: Sequence[Kind], fills: Floats, wante
     return notes
 
 
+def decimals_written(parsed: ParsedTable, kinds: Sequence[Kind]) -> list[int | None]:
+    """Return for each column the decimals with which a file's fills are written, or None for full precision."""
+    return [
+        None if own is None or kind.fitted_decimals is None else max(own, kind.fitted_decimals)
+        for own, kind in zip(map(parsed.decimals_shown, parsed.value_columns), kinds, strict=True)
+    ]
+
+
 def kinds_by_name(parsed: ParsedTable, kinds: Sequence[Kind]) -> dict[Hashable, Kind]:
     return {
         parsed.table.name(value_column.position): kind

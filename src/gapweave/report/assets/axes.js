@@ -1,4 +1,4 @@
-// Scales, ticks and the writing of numbers and times. Dates are microseconds on the data's own wall clock.
+// Scales and ticks, and numbers and times as text. Dates are microseconds on the data's own wall clock.
 
 const [SECOND, MINUTE, HOUR, DAY] = [1e6, 60e6, 3600e6, 86400e6];
 const MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split(" ");
@@ -27,7 +27,24 @@ function timeText(time) {
   return dateOf(time).toISOString().slice(0, length).replace("T", " ");
 }
 
-// For a time that need not be a row's.
+// Writes how long the rows from the time `first` to the time `last` take. It is empty for data without dates.
+function durationText({ first, last, rows }) {
+  const { step, dated, zoned } = data.axis;
+  if (!dated) return "";
+  let rest = last - first + step;
+  if (step >= 360 * DAY) return counted(Math.round(rest / (365.25 * DAY)), "year");
+  if (step >= 28 * DAY) return counted(Math.round(rest / (30.44 * DAY)), "month");
+  // Across a change of the clocks, the wall clock's difference is an hour off.
+  if (zoned && Math.abs(rest - rows * step) === HOUR) rest = rows * step;
+  const parts = Object.entries({ day: DAY, hour: HOUR, minute: MINUTE, second: SECOND }).map(([name, size]) => {
+    const count = size === SECOND ? Math.round(rest / 1000) / 1000 : Math.floor(rest / size);
+    rest -= count * size;
+    return count && counted(count, name);
+  });
+  return parts.filter(Boolean).slice(0, 2).join(" ");
+}
+
+// Rounds a time that lies between rows to the precision of the time step.
 function roughTimeText(time) {
   const { step, dated } = data.axis;
   const unit = dated ? ([DAY, HOUR, MINUTE].find((size) => size <= step) ?? 1) : 10 ** Math.floor(Math.log10(step));
@@ -44,7 +61,7 @@ function roundStep(least) {
   return power * [1, 2, 5, 10].find((factor) => power * factor >= least);
 }
 
-// Each tick is its time, its text, and what a reader needs beside the text to place it.
+// Each tick has a time, a text, and a second line such as the date of an hour or the year of a month.
 function timeTicks(from, to, most) {
   const least = (to - from) / most;
   if (!data.axis.dated) {
@@ -82,13 +99,22 @@ function write(pen, text, x, y, align) {
   pen.fillText(text, x, y);
 }
 
+function shortened(pen, text, width) {
+  let keep = text.length;
+  const cut = () =>
+    keep === text.length ? text : `${text.slice(0, Math.ceil(keep / 2))}…${text.slice(text.length - (keep >> 1))}`;
+  while (keep > 2 && pen.measureText(cut()).width > width) keep--;
+  return cut();
+}
+
 function drawTimeAxis(pen, x, bottom) {
   let context = "";
   for (const [time, text, own] of timeTicks(x.from, x.to, Math.max((x.last - x.first) / 80, 2))) {
     const pixel = Math.round(x(time));
-    write(pen, text, pixel, bottom + 13, "center");
+    const inside = (line) => Math.min(pixel, pen.canvas.clientWidth - pen.measureText(line).width / 2);
+    write(pen, text, inside(text), bottom + 13, "center");
     pen.fillRect(pixel, bottom, 1, 4);
-    if (own !== context) write(pen, own, pixel, bottom + 26, "center");
+    if (own !== context) write(pen, own, inside(own), bottom + 26, "center");
     context = own;
   }
   if (!data.axis.dated) write(pen, data.axis.title, (x.first + x.last) / 2, bottom + 26, "center");
@@ -107,9 +133,9 @@ function valueTicks(scale, most) {
   });
 }
 
-function drawValueAxis(pen, y, left, right) {
-  for (const [value, text] of valueTicks(y, 5)) {
-    write(pen, text, left - 7, y(value), "right");
+function drawValueAxis(pen, y, left, right, ticks = valueTicks(y, 5)) {
+  for (const [value, text] of ticks) {
+    write(pen, shortened(pen, text, left - 7), left - 7, y(value), "right");
     pen.fillStyle = RULE;
     pen.fillRect(left, Math.round(y(value)), right - left, 1);
   }

@@ -1,21 +1,19 @@
-// Practice fills against the truth, one square for each column.
+// Practice fills against the truth, in a square for each column of all groups or of the chosen one.
 
-const SCATTERS_A_PAGE = 12;
+const SCATTERS = { onAPage: 12, inPrint: 12, noun: "plots" };
 
 class Scatter {
   constructor(panel) {
     this.values = panel.values.map((numbers) => scaled(numbers, panel.power));
-    const [own, straight] = panel.errors.map((error) => numberText(error, 3));
-    const caption = `error ${own}${own === straight ? "" : `, linear ${straight}`}; ${counted(panel.cells, "cell")}`;
     this.canvas = element("canvas", { role: "img", ariaLabel: `Fills of ${panel.name} against the truth` });
-    const heading = element("figcaption", {}, element("b", {}, panel.name), element("span", {}, caption));
+    const heading = element("figcaption", {}, element("b", {}, panel.name), element("span", {}, panel.caption));
     this.figure = element("figure", {}, heading, this.canvas);
   }
 
   draw() {
     const side = this.canvas.clientWidth;
     const [pen] = prepared(this.canvas, side - 22);
-    const [truth, fill, straight] = this.values;
+    const [truth, fill, interpolated] = this.values;
     const range = padded(Math.min(...truth, ...fill), Math.max(...truth, ...fill), 0.04, 0.04);
     const [x, y] = [linear(range, [56, side - 16]), linear(range, [side - 64, 8])];
     drawValueAxis(pen, y, x.first, x.last);
@@ -29,8 +27,8 @@ class Scatter {
     pen.clip();
     Object.assign(pen, { fillStyle: "#8d96a1", globalAlpha: 0.45 });
     truth.forEach((value, i) => {
-      pen.fillRect(x(value) - 2, y(straight[i]) - 0.5, 4, 1);
-      pen.fillRect(x(value) - 0.5, y(straight[i]) - 2, 1, 4);
+      pen.fillRect(x(value) - 2, y(interpolated[i]) - 0.5, 4, 1);
+      pen.fillRect(x(value) - 0.5, y(interpolated[i]) - 2, 1, 4);
     });
     Object.assign(pen, { fillStyle: data.colours.filled, strokeStyle: data.colours.observed, globalAlpha: 0.5 });
     truth.forEach((value, i) => {

@@ -1,10 +1,12 @@
-// Small pieces of the page. Text is only ever set as text, never as markup.
+// Small parts of the page. Text is only ever set as text, never as markup.
 
 // A page in a hidden frame has no width at all.
 const NARROWEST = 160;
 
 const byId = (id) => document.getElementById(id);
+const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 const clamped = (value, low, high) => Math.min(Math.max(value, low), high);
+const isPrinting = () => document.body.classList.contains("printing");
 
 function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -12,10 +14,15 @@ function element(tag, properties = {}, ...children) {
   return made;
 }
 
-// Clears the canvas, sharp on any screen, and returns its pen and its width.
+// A button that is really disabled would drop the keyboard's focus.
+function setEnabled(button, enabled) {
+  button.ariaDisabled = String(!enabled);
+}
+
+// Clears the canvas, gives it the resolution of the screen or of paper, and returns its pen and its width.
 function prepared(canvas, height) {
   canvas.style.height = `${height}px`;
-  const [width, ratio] = [Math.max(canvas.clientWidth, NARROWEST), devicePixelRatio];
+  const [width, ratio] = [Math.max(canvas.clientWidth, NARROWEST), isPrinting() ? 2 : devicePixelRatio];
   Object.assign(canvas, { width: Math.round(width * ratio), height: Math.round(height * ratio) });
   const pen = canvas.getContext("2d");
   pen.scale(ratio, ratio);
@@ -29,7 +36,8 @@ function showTip(event, text) {
   tip.style.top = `${Math.max(event.clientY - tip.offsetHeight - 10, 0)}px`;
 }
 
-// `tip` and `click` take a place on the canvas, and `drag` the pixels at the two ends of a stretch.
+// `tip` and `click` are called with a place on the canvas, and `drag` with the pixels at the two ends of a stretch.
+// `click` is also told by how many pixels the pointer may have missed, which is more for a finger than for a mouse.
 function listen(canvas, { tip, drag, click }) {
   const selection = element("div", { className: "selection", hidden: true });
   canvas.after(selection);
@@ -48,31 +56,66 @@ function listen(canvas, { tip, drag, click }) {
     showTip(event, start === null ? tip(event.offsetX, event.offsetY) : "");
     if (start === null) return;
     const [left, right] = ends(event);
-    Object.assign(selection.style, { left: `${left}px`, width: `${right - left}px`, height: canvas.style.height });
+    const box = { left, width: right - left, top: canvas.offsetTop, height: canvas.offsetHeight };
+    Object.assign(
+      selection.style,
+      eachValue(box, (pixels) => `${pixels}px`),
+    );
     selection.hidden = false;
   };
   canvas.onpointerup = (event) => {
     if (start === null) return;
     const [left, right] = ends(event);
+    const slack = event.pointerType === "touch" ? 10 : 0;
     finish(event);
-    if (right - left > 4) drag(left, right);
-    else click?.(event.offsetX, event.offsetY);
+    if (right - left > 4 + slack) drag(left, right);
+    else click(event.offsetX, event.offsetY, slack);
   };
   canvas.onpointerleave = canvas.onpointercancel = finish;
 }
 
-// Calls `show` with a page's items, now and whenever the page is turned. Two pages or fewer are shown as one.
-function paginate(pager, items, size, show, first = 0) {
-  const count = items.length;
-  const [previous, output, next] = pager.children;
-  const last = count <= 2 * size ? count : Math.min(first + size, count);
-  const turn = (to) => {
-    paginate(pager, items, size, show, to);
-    pager.parentElement.scrollIntoView();
-  };
-  pager.hidden = last - first === count;
-  output.textContent = `${numberText(first + 1)} to ${numberText(last)} of ${numberText(count)}`;
-  Object.assign(previous, { disabled: !first, onclick: () => turn(first - size) });
-  Object.assign(next, { disabled: last === count, onclick: () => turn(last) });
-  show(items.slice(first, last));
+// Shows a list one page at a time, by calling `show` with that page's items. Two pages or fewer are shown as one.
+// Paper gets the start of the list, and a sentence on the rest.
+class Pager {
+  constructor(id, sizes, show) {
+    Object.assign(this, { box: byId(id), sizes, show });
+  }
+
+  list(items) {
+    this.items = items;
+    this.turnTo(0);
+  }
+
+  turnTo(index) {
+    const { onAPage } = this.sizes;
+    const size = this.items.length <= 2 * onAPage ? 2 * onAPage : onAPage;
+    this.page = [index - (index % size), Math.min(index - (index % size) + size, this.items.length)];
+    this.refresh();
+  }
+
+  refresh() {
+    const count = this.items.length;
+    const [first, stop] = isPrinting() ? [0, Math.min(this.sizes.inPrint, count)] : this.page;
+    const [previous, output, next] = this.box.children;
+    this.box.hidden = stop - first === count;
+    output.textContent = isPrinting()
+      ? `Printed are the ${stop} ${this.sizes.noun} of the least trustworthy series. ` +
+        `Left out: ${numberText(count - stop)} of ${numberText(count)}, which the page shows on a screen.`
+      : `${numberText(first + 1)} to ${numberText(stop)} of ${numberText(count)}`;
+    this.connect(previous, first - 1);
+    this.connect(next, stop);
+    this.show(this.items.slice(first, stop));
+  }
+
+  connect(button, index) {
+    const exists = index >= 0 && index < this.items.length;
+    setEnabled(button, exists);
+    button.onclick = () => {
+      if (!exists) return;
+      this.turnTo(index);
+      const section = this.box.parentElement;
+      section.scrollIntoView();
+      section.focus({ preventScroll: true });
+    };
+  }
 }
