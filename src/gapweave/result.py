@@ -252,7 +252,8 @@ class Reconstruction(FilledRows):
     def cautions(self) -> list[str]:
         """What the measured errors give reason to be wary of, as sentences."""
         labels = list(map(self._output.source.label, np.flatnonzero(self._output.source.asked).tolist()))
-        return diagnostics.cautions(self.accuracy, self.by_column["total_bias"].to_numpy(), labels)
+        measured = diagnostics.cautions(self.accuracy, self.by_column["total_bias"].to_numpy(), labels)
+        return [*measured, *diagnostics.surprise_cautions(self._uncertainty)]
 
     @property
     def expected_mae(self) -> float:
