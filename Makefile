@@ -21,8 +21,8 @@ test: .venv/development
 test-oldest:
 	$(PYTHON) -m venv --clear $(OLDEST)
 	grep -oE '"[^" ]+>=[0-9.]+"' pyproject.toml | sed -E 's/"|\[.*\]//g; s/>=/==/' > $(OLDEST)/floors.txt
-	$(OLDEST)/bin/pip install --quiet --no-compile --constraint $(OLDEST)/floors.txt --editable '.[neural,dask]' \
-		$$(grep -E '^(hypothesis|pypdf|pytest|selenium)' requirements-dev.txt) polars
+	$(OLDEST)/bin/pip install --quiet --no-compile --constraint $(OLDEST)/floors.txt --editable '.[neural,dask,xarray]' \
+		$$(grep -E '^(adbc|duckdb|hypothesis|pypdf|pytest|selenium)' requirements-dev.txt) polars
 	$(call run_tests,$(OLDEST)/bin)
 
 $(BIN)/python:

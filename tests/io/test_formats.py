@@ -8,7 +8,6 @@ import sqlite3
 import pyarrow as pa
 import pytest
 from command_line import filled, refusal
-from scipy.io import netcdf_file
 
 COMPOUND = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600)
 
@@ -20,12 +19,6 @@ def test_an_sqlite_database(tmp_path):
     assert "is an SQLite database" in refusal("fill", tmp_path / "log.dat")
 
 
-def test_a_netcdf_file(tmp_path):
-    with netcdf_file(tmp_path / "log.dat", "w") as file:
-        file.createDimension("time", 3)
-    assert "is a NetCDF file" in refusal("fill", tmp_path / "log.dat")
-
-
 def test_a_feather_file():
     with pa.ipc.new_file(stream := io.BytesIO(), pa.schema([])):
         pass
@@ -35,7 +28,7 @@ def test_a_feather_file():
 @pytest.mark.parametrize(
     ("content", "name"),
     [
-        (b"\x89HDF\r\n\x1a\n" + bytes(50), "NetCDF-4 or HDF5"),
+        (b"\x89HDF\r\n\x1a\n" + bytes(50), "NetCDF or HDF5"),
         (COMPOUND + "Workbook".encode("utf-16-le"), "old Excel workbook (.xls)"),
         (b"\x09\x04\x06\x00\x00\x00\x10\x00", "old Excel workbook (.xls)"),
         (COMPOUND + "EncryptedPackage".encode("utf-16-le"), "password-protected"),

@@ -8,7 +8,6 @@ from typing import Any, BinaryIO, Protocol
 import numpy as np
 import pandas as pd
 
-from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.core.rounding import decimals_needed, rounded
 from gapweave.tables.kinds import Kind
@@ -99,8 +98,6 @@ class Completion:
             flags, interval, draws, quality: What to add after each column that has fills.
             decimals: For one part of a larger table, the decimals of each column that has fills in any part.
         """
-        if hasattr(result, "_resampled"):
-            raise OptionError("A table at another step cannot be written to a file. Use gw.read and gw.fill.")
         data, inserted = result.data, result.source_rows < 0
         group = data.groupby(list(by), dropna=False, observed=True).ngroup().to_numpy() if by else None
         changes, drawn = {}, {f"draw_{number}": draw for number, draw in enumerate(draws, 1)}

@@ -19,17 +19,15 @@ if TYPE_CHECKING:
 
     from gapweave.io.completion import Completion, InputFile
 
-_MODULE_OF_EXTENSION = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "workbook"}
-_UNSUPPORTED = {".xls", ".xlsm", ".xlsb", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".nc", ".h5", ".pkl", ".npy"}
-_UNSUPPORTED |= {".zip", ".bz2", ".xz", ".zst", ".db", ".sqlite", ".sqlite3", ".nc4", ".hdf5", ".orc", ".avro"}
+_MODULE_OF_EXTENSION = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "workbook", ".nc": "netcdf", ".nc4": "netcdf"}
+_UNSUPPORTED = {".xls", ".xlsm", ".xlsb", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".h5", ".pkl", ".npy"}
+_UNSUPPORTED |= {".zip", ".bz2", ".xz", ".zst", ".db", ".sqlite", ".sqlite3", ".hdf5", ".orc", ".avro"}
 _EXPORT = "Export its table as CSV, Parquet or xlsx."
 _UNPACK = "Unpack it first."
 _OTHER_FORMATS = {
     rb"SQLite format 3\0": ("an SQLite database", _EXPORT),
     rb".{8}DUCK.\0\0": ("a DuckDB database", _EXPORT),
     rb".{4}Standard (Jet|ACE) DB": ("an Access database", _EXPORT),
-    rb"CDF[\1\2\5]": ("a NetCDF file", _EXPORT),
-    rb"\x89HDF\r\n": ("a NetCDF-4 or HDF5 file", _EXPORT),
     rb"MATLAB \d\.\d MAT-file": ("a MATLAB file", _EXPORT),
     rb"\x93NUMPY": ("a NumPy array", _EXPORT),
     rb"ARROW1\0|FEA1\0": ("an Arrow or Feather file", _EXPORT),
@@ -64,6 +62,10 @@ def read(path: Path, options: ReadOptions) -> "InputFile":
         from gapweave.io.parquet import ParquetFile
 
         return ParquetFile(content)
+    if re.match(rb"CDF[\1\2\5]|\x89HDF\r\n", content):
+        from gapweave.io.netcdf import NetcdfFile
+
+        return NetcdfFile(content)
     if content.startswith(b"PK\x03\x04"):
         from gapweave.io.workbook import WorkbookFile
 
@@ -82,9 +84,14 @@ def checked(output: Path) -> Path:
     return output
 
 
+def refuse_if_no_dataset(source: "InputFile | None", output: Path) -> None:
+    if _module_for(output).endswith("netcdf") and type(source).__module__ != _module_for(output):
+        raise OptionError("Only a filled NetCDF file is written as NetCDF. End the output's name in .csv or .parquet.")
+
+
 def write(source: "InputFile", completion: "Completion", path: Path, stream: BinaryIO) -> tuple[str, ...]:
     """Write to the stream in the format that the path names, and return notes for the user."""
-    if type(source).__module__ != _module_for(path):
+    if type(source).__module__ != _module_for(path) or (completion.is_resampled and not source.takes_new_times):
         write_table(completion.table(), path, stream)
         return ()
     if completion.templates and not source.takes_new_times:
@@ -96,6 +103,7 @@ def write(source: "InputFile", completion: "Completion", path: Path, stream: Bin
 
 def write_table(table: "pd.DataFrame", path: Path, stream: BinaryIO) -> None:
     """Write a plain table, with one row of names."""
+    refuse_if_no_dataset(None, path)
     dialect = {"separator": "\t"} if _extension_of(path) == ".tsv" else {}
     with _compressing(path, stream) as target:
         import_module(_module_for(path)).write_table(table, target, **dialect)

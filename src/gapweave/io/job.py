@@ -17,13 +17,14 @@ from gapweave.io.inputs import STANDARD_STREAM
 from gapweave.io.long import completion_by_variable
 from gapweave.io.options import AddedColumns, ReadOptions
 from gapweave.io.outputs import Outputs, refuse_clashes
+from gapweave.io.resampled import completion_at_step
 from gapweave.io.side_files import SideFiles
 from gapweave.io.summary import Summary, as_json
 from gapweave.methods.registry import FILLERS
 from gapweave.pipeline.fitted import Fitted
 from gapweave.result import FilledRows, Reconstruction
 from gapweave.tables.long_table import LongTable
-from gapweave.tables.options import Options
+from gapweave.tables.options import Options, as_list
 from gapweave.tables.wording import counted, spelled
 
 if TYPE_CHECKING:
@@ -94,6 +95,7 @@ class FileJob:
                 told = Summary.of_folder(self._fill_folder(path, to))
             else:
                 source = formats.read(path, self._reading())
+                formats.refuse_if_no_dataset(source, to.output)
                 result, completion = self._complete(source, path, to.report, outputs)
                 told = Summary.of_file(source, result, completion)
                 if to.aggregate:
@@ -130,19 +132,19 @@ class FileJob:
     def _complete(
         self, source: InputFile, path: Path, report: Path | None, outputs: Outputs
     ) -> tuple[FilledRows, Completion]:
-        frame, keywords = source.frame, self.keywords(source.frame, source.decimal)
+        data, keywords = source.data, self.keywords(source.frame, source.decimal)
         keywords |= self.beside.keywords(self._reading().text_columns)
         if self.with_past or report:
-            whole = self._reconstruct(frame, keywords)
+            whole = self._reconstruct(data, keywords)
         if report:
             title = None if path == STANDARD_STREAM else path.name
-            size = f"{counted(len(frame), 'row')} and {counted(frame.shape[1], 'column')}"
+            size = f"{counted(len(source.frame), 'row')} and {counted(source.frame.shape[1], 'column')}"
             file_notes = [f"The file has {size} ({source.description}).", *source.notes]
             page = whole._page(title, None, self.added.interval or 0.9, file_notes)
             with outputs.to(report) as stream:
                 stream.write(page.encode())
-        result = whole if self.with_past else self._forecast(frame, keywords)
-        return result, _completion(frame, result, self.added)
+        result = whole if self.with_past else self._forecast(data, keywords)
+        return result, _completion(source, result, self.added)
 
     def _reconstruct(self, frame: pd.DataFrame, keywords: dict[str, Any]) -> Reconstruction:
         if self.fitted is None:
@@ -180,12 +182,15 @@ class FileJob:
         )
 
 
-def _completion(read: pd.DataFrame, result: FilledRows, added: AddedColumns) -> Completion:
+def _completion(source: InputFile, result: FilledRows, added: AddedColumns) -> Any:
     """Express a result, and the columns that are added to it, as changes to the table that was read."""
     interval = result.interval(added.interval) if added.interval else None
     draws = result.draws(added.draws) if added.draws else ()
     beside: dict[str, Any] = {"flags": added.flags, "interval": interval, "draws": draws}
     beside["quality"] = result.quality if added.quality else None
+    if hasattr(source, "completed"):
+        return source.completed(result, **beside)
+    read = source.frame
     if times := result.time_columns:
         (kind,) = result.kinds.values()
         return completion_across(read, result, times, kind, **beside)
@@ -193,4 +198,8 @@ def _completion(read: pd.DataFrame, result: FilledRows, added: AddedColumns) -> 
     if isinstance(parsed.table, LongTable):
         return completion_by_variable(read, result, parsed.table, **beside)
     by = [str(parsed.table.name(at)) for at in parsed.by]
+    if (options := result._output.fitted.options).step is not None:
+        # A name that is no column's is that of a variable in a long table's column of values.
+        sums = as_list(options.sums) if {*as_list(options.sums)} <= {*read} else result.kinds
+        return completion_at_step(read, result, result.kinds, by, {*sums}, **beside)
     return Completion.of(read, result, result.kinds, by, **beside)
