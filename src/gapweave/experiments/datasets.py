@@ -73,9 +73,9 @@ def air_quality(folder: Path | None = None) -> tuple[pd.DataFrame, pd.DataFrame]
     return gappy, truth
 
 
-def ett(folder: Path | None = None) -> pd.DataFrame:
-    """Load the first year of ETTh1 (Zhou et al. 2021): a transformer's hourly loads and oil temperature."""
-    return _timed_table(ETT, folder).iloc[:_ETT_ROWS]
+def ett(folder: Path | None = None, rows: int | None = _ETT_ROWS) -> pd.DataFrame:
+    """Load ETTh1 (Zhou et al. 2021), by default its first year: a transformer's hourly loads and oil temperature."""
+    return _timed_table(ETT, folder).iloc[:rows]
 
 
 def activity(folder: Path | None = None) -> pd.DataFrame:
