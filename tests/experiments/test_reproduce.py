@@ -97,11 +97,11 @@ def test_on_lorenz96_training_the_centres_helps_and_every_row_beats_the_paper(tm
     assert tuned < one_rate < 0.9 * slow < slow < 1.706
 
 
-def test_figure_3_shows_one_long_gap_without_and_one_with_the_other_columns():
-    hidden = np.zeros((900, 3), dtype=bool)
-    hidden[100:130] = hidden[400:430, 2] = hidden[700:712, 1] = True
-    shared, alone = figures.long_gaps_to_draw(hiding(Panel.of_series(np.ones((900, 3))), hidden))
-    assert (shared[1], alone) == (slice(30, 200), (2, slice(330, 500)))
+def test_figure_3_shows_one_long_gap_where_the_function_fails_and_one_where_it_follows_the_others():
+    values, hidden = np.tile(np.sin(np.arange(900) / 5)[:, None], 3), np.zeros((900, 3), dtype=bool)
+    hidden[100:130, 0] = hidden[400:430, 2] = hidden[700:712, 1] = True
+    drawn = figures.long_gaps_to_draw(hiding(Panel.of_series(values), hidden), values * [1, -1, -1])
+    assert drawn == [(2, slice(330, 500)), (0, slice(30, 200))]
 
 
 @pytest.mark.parametrize("name", ["figure3", "figure4", "figure5"])

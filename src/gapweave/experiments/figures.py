@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -27,10 +28,14 @@ def continuous_functions(cells: TableCells) -> Figure:
     figure, axes = _canvas("Figure 3: the continuous function of MIM-RBFNN, at the reference settings", 3, 1)
     air, activity = cells.case("air-quality"), cells.case("activity-30")
     model = _fit(entries.MIM_REFERENCE, air.panel)
-    titles = "(i) a long gap at most stations", "(ii) a long gap while other stations report"
-    for ax, title, (column, rows) in zip(axes[:2, 0], titles, long_gaps_to_draw(air), strict=True):
+    titles = [
+        f"({n}) the long gap where it follows other stations {how}" for n, how in (("i", "worst"), ("ii", "best"))
+    ]
+    for ax, title, (column, rows) in zip(
+        axes[:2, 0], titles, long_gaps_to_draw(air, model.curve(air.panel)), strict=True
+    ):
         _draw(ax, air, model, column, rows)
-        others = np.ma.masked_invalid(np.delete(air.panel.values[rows], column, axis=1)).mean(axis=1)
+        others = _mean_of_others(air.panel, column, rows)
         ax.plot(np.arange(rows.start, rows.stop), others, color="tab:gray", lw=1, label="Mean of the other stations")
         ax.set(title=f"{_title(cells, 'air-quality')}: {title}", ylabel="PM2.5")
     first_group = activity.panel.stretch(slice(activity.panel.offsets[1]))
@@ -39,12 +44,21 @@ def continuous_functions(cells: TableCells) -> Figure:
     return _with_legend(figure)
 
 
-def long_gaps_to_draw(case: Case) -> list[tuple[int, slice]]:
-    """Of the longest scored gaps, choose those in which the other columns are observed least and most."""
+def long_gaps_to_draw(case: Case, curve: Floats) -> list[tuple[int, slice]]:
+    """Of the long scored gaps, choose those where the curve correlates least and most with the other columns' mean."""
     gaps = Runs.of(case.scored, case.panel.offsets)
     long = np.flatnonzero(gaps.length >= min(_LONG_GAP_ROWS, gaps.length.max()))
-    observed = [case.panel.observed[gaps.start[gap] : gaps.stop[gap]].mean() for gap in long]
-    return [_around(gaps, gap, case.panel) for gap in long[[np.argmin(observed), np.argmax(observed)]]]
+
+    def correlation(gap: int) -> float:
+        rows, column = slice(gaps.start[gap], gaps.stop[gap]), gaps.column[gap]
+        pair = pd.DataFrame({"curve": curve[rows, column], "others": _mean_of_others(case.panel, column, rows)})
+        return pair.corr().fillna(0).to_numpy()[0, 1]
+
+    return [_around(gaps, choose(long, key=correlation), case.panel) for choose in (min, max)]
+
+
+def _mean_of_others(panel: Panel, column: int, rows: slice) -> Floats:
+    return pd.DataFrame(panel.values[rows]).drop(columns=column).mean(axis=1).to_numpy()
 
 
 def long_and_short_gaps(cells: TableCells) -> Figure:
