@@ -107,7 +107,10 @@ class Adaptation:
             return final
         test = ModelTest.of(_sample(panel), np.random.default_rng([seed, 6]))
         tried = AdaptedAssessment.of(self.advance(model.assess, test.gappy, Past.fresh(test.gappy))[0])
-        return test.recalibrated(model.calibration, AdaptedAssessment.of(final), tried, np.zeros_like(departed))
+        # The model's own spreads say nothing of the errors of a reading that is carried forward.
+        is_replaced = any(each.sentence == _CARRIED and each.columns.all() for each in tried.findings)
+        calibration = None if is_replaced else model.calibration
+        return test.recalibrated(calibration, AdaptedAssessment.of(final), tried, np.zeros_like(departed))
 
     def _aligned(self, panel: Panel) -> Panel:
         return self.phases.aligned(panel) if self.phases else panel
