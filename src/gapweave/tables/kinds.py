@@ -258,6 +258,7 @@ def revised(kinds: Sequence[Kind], panel: Panel) -> list[Kind]:
         if kind.period and (panel.values[:, column] < 0).any():
             kind = replace(kind, lower=-kind.period / 2, upper=kind.period / 2)
         if kind.cumulative and not kind.stated_register and registers.is_refuted(panel, column):
-            kind = replace(kind, cumulative=False, resets=None, intervals=None)
+            # A model of rises knows nothing of such a column's steps, so its gaps get straight lines.
+            kind = replace(kind, cumulative=False, resets=None, intervals=None, seldom_read=kind.by_increments)
         kept.append(kind)
     return kept
