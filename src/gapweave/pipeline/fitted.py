@@ -12,12 +12,12 @@ from gapweave.core.stream import Stream
 from gapweave.methods.base import Method
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.pipeline.adaptation.phases import FittedSpan
-from gapweave.pipeline.grouping import has_readings
+from gapweave.pipeline.grouping import digest, has_readings
 from gapweave.pipeline.models import GroupModels
 from gapweave.pipeline.prediction import Prediction, Task
 from gapweave.pipeline.screening.causal import StreamLimits
 from gapweave.pipeline.screening.step import screened, screened_causally, screens
-from gapweave.tables.group_keys import Label, label_text
+from gapweave.tables.group_keys import label_text
 from gapweave.tables.kinds import Kind, revised
 from gapweave.tables.options import Options, as_list, is_array, is_table_of_totals
 from gapweave.tables.parsing import ParsedTable
@@ -38,7 +38,7 @@ class Fitted:
         horizon: The most rows that can be forecast. It is None, like the ``forecaster``, if none were asked for.
         span: For causal fills of a single series in row order, where later rows stand.
         at_step: With ``step`` and a horizon, the models of the table at that step, which make the forecasts.
-        known_groups: Those that had readings. None, for an older model, stands for any group.
+        known_groups: Digests of those that had readings. None, for an older model, stands for any group.
         complete: Whether it serves any table. If not, it holds only what some tasks need on the fitted table.
         stream_limits: For causal fills, what screening compares new readings with.
     """
@@ -71,7 +71,7 @@ class Fitted:
     span: FittedSpan | None = None
     complete: bool = False
     at_step: "Fitted | None" = None
-    known_groups: tuple[Label, ...] | None = None
+    known_groups: tuple[str, ...] | None = None
     stream_limits: StreamLimits | None = None
 
     def read(self, data: Any, state: "StreamState | None" = None) -> ParsedTable:
@@ -120,7 +120,7 @@ class Fitted:
             unread[:] = False
         elif unread.any():
             known = set(self.known_groups)
-            is_known = np.array([label in known for label in parsed.labels])
+            is_known = np.array([digest(label) in known for label in parsed.labels])
             # The groups of an array of another length have no names by which to tell that they are new.
             unread &= ~is_known & (is_known.any() or not self.schema.is_array)
         return unread[parsed.panel.group_of_row]

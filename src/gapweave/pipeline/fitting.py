@@ -12,7 +12,7 @@ from gapweave.methods.simple import SimpleRule
 from gapweave.pipeline.filling import Fill
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.forecasting import Forecast
-from gapweave.pipeline.grouping import has_readings
+from gapweave.pipeline.grouping import digest, has_readings
 from gapweave.pipeline.prediction import Task
 from gapweave.pipeline.screening.step import screened, screens
 from gapweave.pipeline.streaming import CausalFill
@@ -64,7 +64,7 @@ def fit(
         kinds = [replace(kind, states_by_rule=kind.states is not None) for kind in kinds]
     kinds = with_chains(kinds, parsed.panel, forecaster is not None, causal, options.seed)
     fitted = Fitted(filler, options, schema, tuple(kinds), tuple(notes), forecaster=forecaster, horizon=horizon)
-    fitted = replace(fitted, known_groups=tuple(compress(parsed.labels, has_readings(parsed))))
+    fitted = replace(fitted, known_groups=tuple(map(digest, compress(parsed.labels, has_readings(parsed)))))
     for task in only_for:
         fitted = task.fit(fitted, parsed, complete=False)
     return fitted if only_for else completed(fitted, parsed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from hashlib import blake2b
 from itertools import compress
 from typing import Any, Self
 
@@ -29,6 +30,11 @@ _EXPLANATIONS = {
 def observations(panel: Panel) -> Indices:
     """(group, column): how many cells are observed."""
     return np.add.reduceat(panel.observed, panel.offsets[:-1], dtype=np.int32)
+
+
+def digest(label: Label) -> str:
+    """Return what a model keeps of a pooled group's label, so that its file spells out no patient's name."""
+    return blake2b(repr(label).encode(), digest_size=8).hexdigest()
 
 
 def has_readings(parsed: ParsedTable) -> Mask:

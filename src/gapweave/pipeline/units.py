@@ -22,7 +22,7 @@ from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.power import PowerTransform
 from gapweave.core.scaling import Scaler
 from gapweave.ensemble.relations import ExactRelations
-from gapweave.pipeline.grouping import Series
+from gapweave.pipeline.grouping import Series, digest
 from gapweave.pipeline.past import Past
 from gapweave.tables.group_keys import Label
 
@@ -94,7 +94,7 @@ class GroupUnits:
         early_centre: Whether a centre is that of a group's first readings. About its whole median, a group would seem
             to a forecaster always to return there.
         exact: Whether scales are powers of two, which change no digit of a simple rule's fills.
-        labels, stored: The fitted groups that were rescaled, and their (group, column) units or NaN.
+        digests, stored: The fitted groups that were rescaled, and their (group, column) units or NaN.
     """
 
     own: Mask
@@ -106,7 +106,7 @@ class GroupUnits:
     ties: Floats
     early_centre: bool
     exact: bool
-    labels: tuple[Label, ...] = ()
+    digests: tuple[str, ...] = ()
     stored: Scaler | None = None
 
     @classmethod
@@ -152,7 +152,7 @@ class GroupUnits:
         is_known |= related & is_known.any(axis=1, keepdims=True)
         kept = np.flatnonzero(is_known.any(axis=1))
         stored = Scaler(*(np.where(is_known, part, np.nan)[kept] for part in (scaler.centre, scaler.scale)))
-        return replace(units, labels=tuple(series.labels[at] for at in kept), stored=stored)
+        return replace(units, digests=tuple(digest(series.labels[at]) for at in kept), stored=stored)
 
     def of_rows(self, series: Series, past: Past | None = None) -> Scaler | None:
         """Return the (row, column) centres and scales, or None if they change nothing.
@@ -179,10 +179,10 @@ class GroupUnits:
 
     def _stored_for(self, labels: Sequence[Label]) -> Scaler:
         assert self.stored
-        place = {label: at for at, label in enumerate(self.labels)}
+        place = {label: at for at, label in enumerate(self.digests)}
         unknown = np.full(len(self.own), np.nan)
         padded = Scaler(np.vstack([self.stored.centre, unknown]), np.vstack([self.stored.scale, unknown]))
-        return _taken(padded, np.array([place.get(label, -1) for label in labels]))
+        return _taken(padded, np.array([place.get(digest(label), -1) for label in labels]))
 
     def _estimated(self, found: _Statistics) -> Scaler:
         """Return each group's units, with the column's as the prior for a group with few readings."""
