@@ -34,7 +34,8 @@ def spikes(panel: Panel, by_the_day: bool) -> Mask:
     columns = [column for column in range(panel.columns) if _is_testable(Readings.of(panel, column))]
     if not columns:
         return found
-    seasons = find_seasons(panel)
+    tested = panel.values[:, columns]
+    seasons = find_seasons(panel.with_values(tested / np.nanmax(np.abs(tested), axis=0)))
     own = np.full((2, len(columns), panel.rows), np.nan, dtype=np.float32)
     for at, column in enumerate(columns):
         readings = Readings.of(panel, column)
