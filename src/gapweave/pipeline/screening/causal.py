@@ -46,13 +46,16 @@ class StreamLimits:
 
     def faults(self, panel: Panel, labels: Sequence[Label], stream: Stream, slots: Indices) -> tuple[Indices, Floats]:
         """Return the reason of each cell or 0, and the last good reading before it. The stream is updated."""
-        from gapweave.pipeline.screening.recurrence import STATE_SIZE, causal_faults
+        from gapweave.pipeline.screening.recurrence import causal_faults
 
         place = {label: at for at, label in enumerate(self.labels)}
         which = np.array([place.get(label, len(place)) for label in labels])
-        state = stream.part("screening", int(slots.max()) + 1, (STATE_SIZE, panel.columns), np.nan)
+        latest, counts = (
+            stream.part(name, int(slots.max()) + 1, (3, panel.columns), initial)
+            for name, initial in {"screening latest": np.nan, "screening counts": 0.0}.items()
+        )
         values = np.ascontiguousarray(panel.values)
-        return causal_faults(state, values, panel.times, np.array(self.limits), which, panel.offsets, slots)
+        return causal_faults(latest, counts, values, panel.times, np.array(self.limits), which, panel.offsets, slots)
 
 
 def _limits(readings: Readings) -> tuple[float, float, float, float, float]:

@@ -7,7 +7,6 @@ from gapweave.core.panel import Floats, Indices
 from gapweave.pipeline.screening.readings import LONGEST_SPIKE
 from gapweave.tables.suspects import Reason
 
-STATE_SIZE = 6
 _SPIKE, _STUCK, _DROPOUT = int(Reason.SPIKE), int(Reason.STUCK), int(Reason.DROPOUT)
 # The mean step forgets at this rate, and so many mean steps are believed even if the fit saw none as large.
 _FORGETTING, _MEAN_STEPS = 0.05, 12.0
@@ -15,7 +14,14 @@ _FORGETTING, _MEAN_STEPS = 0.05, 12.0
 
 @compiled
 def causal_faults(
-    state: Floats, values: Floats, times: Floats, limits: Floats, which: Indices, offsets: Indices, slots: Indices
+    latest: Floats,
+    counts: Floats,
+    values: Floats,
+    times: Floats,
+    limits: Floats,
+    which: Indices,
+    offsets: Indices,
+    slots: Indices,
 ) -> tuple[Indices, Floats]:
     """Return the reason of each cell or 0, and the last good reading before it.
 
@@ -23,20 +29,20 @@ def causal_faults(
     readings, unless they are all zero. A value is stuck once it has been repeated too often while other columns moved.
 
     Args:
-        state: (slot, STATE_SIZE, column) what is remembered of each group, NaN at first. It is changed in place.
+        latest: (slot, 3, column) the last good reading, its time, and the last reading of all. It is changed in place.
+        counts: Likewise the repeats of that reading, the readings doubted since the good one, and the mean step.
         limits, which: Those of ``StreamLimits``, and the place of each group among them.
     """
     reasons, expected = np.zeros(values.shape, dtype=np.int8), np.empty(values.shape)
     leaps = np.empty(values.shape[1])
     for group, slot in enumerate(slots):
-        good, good_time, previous, repeats, doubted, mean_step = state[slot]
-        for counts in repeats, doubted, mean_step:
-            counts[np.isnan(counts)] = 0
+        good, good_time, previous = latest[slot]
+        repeats, doubted, mean_step = counts[slot]
         low, high, leap, interval, longest = limits[which[group]]
         for row in range(offsets[group], offsets[group + 1]):
             line, shaken, moving, still = values[row], 0, 0, 0
-            expected[row] = good
             for column, value in enumerate(line):
+                expected[row, column] = good[column]
                 allowed = max(leap[column], _MEAN_STEPS * mean_step[column])
                 elapsed = (times[row] - good_time[column]) / interval[column]
                 leaps[column] = abs(value - good[column]) / (allowed * np.sqrt(elapsed if elapsed > 1 else 1.0))
