@@ -57,6 +57,13 @@ def test_an_earlier_fill_is_found(fill, reason, decimals):
     assert (start, length) == pytest.approx((601, 30), abs=2)
 
 
+def test_a_sensor_can_stick_just_below_its_record():
+    values = wandering(np.random.default_rng(0))
+    start = np.argsort(values)[-2]
+    values = np.insert(values, start, np.full(20, values[start]))
+    assert found(hourly(values)) == [(0, start + 1, 20, "stuck")]
+
+
 def test_a_drift_is_blamed_on_the_sensor_that_left_the_others():
     table = sensors(ROWS, missing=0)
     table["c"] += np.maximum(ROW - 900, 0) / 60

@@ -8,13 +8,15 @@ import numpy as np
 
 from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.core.stream import Stream
-from gapweave.pipeline.screening.flat_runs import inner_range, longest_natural_run
+from gapweave.pipeline.screening.flat_runs import longest_natural_run
 from gapweave.pipeline.screening.readings import FEWEST_READINGS, Readings, quantile, runs_of
 from gapweave.tables.group_keys import Label
 from gapweave.tables.kinds import Kind
 from gapweave.tables.parsing import ParsedTable
 
 _MOST_GROUPS = 200
+# A quantity may saturate or run dry at the very ends of its range.
+_EXTREME_SHARE = 0.002
 _NO_LIMITS = -np.inf, np.inf, np.inf, 1.0, np.inf
 
 
@@ -65,7 +67,7 @@ def _limits(readings: Readings) -> tuple[float, float, float, float, float]:
     # The tail of the steps is extrapolated as a power law, since a stream will see rarer ones than the fit did.
     large, largest = quantile(sizes, 0.9), quantile(sizes, 0.999)
     leap = largest * max(largest / large, 2)
-    low, high = inner_range(readings.values)
+    low, high = quantile(readings.values, _EXTREME_SHARE), -quantile(-readings.values, _EXTREME_SHARE)
     start, stop = runs_of(repeats & (readings.values > low) & (readings.values < high))
     longest = max(longest_natural_run(repeats), 1.5 * (stop - start).max(initial=0))
     return low, high, leap, readings.usual_interval, longest

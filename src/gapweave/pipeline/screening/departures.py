@@ -25,32 +25,37 @@ def departures(panel: Panel, column: int, related: Indices) -> Iterator[tuple[In
     if not joint or not 0 < joint.unexplained <= _MOST_UNEXPLAINED:
         return
     rows = np.flatnonzero(~np.isnan(target - joint.predicted))
-    values, residuals = target[rows], (target - joint.predicted)[rows]
+    # A change across a gap is no leap.
+    steps, residuals = np.diff(target, prepend=np.nan)[rows], (target - joint.predicted)[rows]
+    steps[1:][np.diff(rows) > 1] = np.nan
     # An offset of a few hundredths of the column's spread is not worth the loss of its readings.
     deviation = joint.deviation * max(1, 0.04 / joint.unexplained)
-    for run in list(_steps(values, residuals, deviation)) or _far_stretches(residuals, deviation):
+    for run in list(_steps(steps, residuals, deviation)) or _far_stretches(residuals, deviation):
         place, offsets = np.linspace(0, 1, run.stop - run.start), residuals[run]
         slope, intercept = np.polyfit(place, offsets, 1)
         smaller, larger = np.sort(np.abs([intercept, intercept + slope]))
         scatter = quantile(np.abs(offsets - intercept - slope * place), 0.8)
         # A sensor that is merely offset goes on following the others. If it does not, the quantities have parted.
         follows = scatter < max(2.5 * deviation, 0.12 * larger)
-        if follows and (_leaps(values, run, offsets) or _is_alone(panel, column, related, rows[run], offsets)):
+        # What differs only at the very start is a warm-up, unless it ends in a leap.
+        if follows and (
+            _leaps(steps, run, offsets) or (run.start and _is_alone(panel, column, related, rows[run], offsets))
+        ):
             yield rows[run], Reason.STEP if smaller > 0.6 * larger else Reason.DRIFT
 
 
-def _steps(values: Floats, residuals: Floats, deviation: float) -> Iterator[slice]:
+def _steps(steps: Floats, residuals: Floats, deviation: float) -> Iterator[slice]:
     """Yield the stretches between a lasting leap of the residuals and a leap of the same size back."""
-    changes = np.diff(residuals, prepend=residuals[0])
+    changes = np.where(np.isnan(steps), np.nan, np.diff(residuals, prepend=np.nan))
     large = np.flatnonzero(np.abs(changes) > max(3 * quantile(np.abs(changes), 0.98), _AWAY * deviation))
-    large = large[(large >= _SHORTEST // 2) & (large <= len(values) - _SHORTEST // 2)]
+    large = large[(large >= _SHORTEST // 2) & (large <= len(steps) - _SHORTEST // 2)]
     window = np.arange(_SHORTEST // 2)
     shifts = np.median(residuals[large[:, None] + window], axis=1) - np.median(
         residuals[large[:, None] - 1 - window], axis=1
     )
     leaps = large[shifts / changes[large] > 0.7]
     for start, stop in zip(leaps[::2], leaps[1::2], strict=False) if len(leaps) <= 2 * _MOST_DEPARTURES else ():
-        if 0.7 < -changes[start] / changes[stop] < 1 / 0.7 and stop - start <= _LARGEST_SHARE * len(values):
+        if 0.7 < -changes[start] / changes[stop] < 1 / 0.7 and stop - start <= _LARGEST_SHARE * len(steps):
             yield slice(start, stop)
 
 
@@ -69,10 +74,9 @@ def _far_stretches(residuals: Floats, deviation: float) -> list[slice]:
     return [run for run in runs if quantile(level[run], 0.8) > _STANDS_OUT * elsewhere]
 
 
-def _leaps(values: Floats, run: slice, offsets: Floats) -> bool:
+def _leaps(steps: Floats, run: slice, offsets: Floats) -> bool:
     """Whether the column itself leaps by its offset where the stretch begins or ends, which puts the blame on it."""
-    steps, few = np.diff(values, prepend=np.nan, append=np.nan), _SHORTEST // 2
-    large = 2 * quantile(np.abs(steps), 0.98)
+    few, large = _SHORTEST // 2, 2 * quantile(np.abs(steps), 0.98)
     for edge, offset in (run.start, np.median(offsets[:few])), (run.stop, -np.median(offsets[-few:])):
         if abs(offset) > large and (steps[max(edge - 2, 0) : edge + 3] / offset > 0.7).any():
             return True

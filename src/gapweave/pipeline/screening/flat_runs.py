@@ -18,7 +18,6 @@ _LONGEST_CLOSING = 3
 _NEAREST_VALUES = 10
 _CALM_SHARE, _FEW_DIGITS = 0.3, 3.5
 _MOST_UNEXPLAINED, _CONTRADICTION = 0.7, 8.0
-_EXTREME_SHARE = 0.002
 
 
 def stuck(readings: Readings, panel: Panel, column: int) -> Mask:
@@ -31,14 +30,25 @@ def stuck(readings: Readings, panel: Panel, column: int) -> Mask:
     start, stop = _too_long(readings, repeats)
     if not len(start):
         return readings.covered(start, stop)
-    held, (low, high) = readings.values[start], inner_range(readings.values[~readings.covered(start - 1, stop)])
+    held, ordered = readings.values[start], np.r_[-np.inf, np.unique(readings.values), np.inf]
+    # A value is no extreme if there are readings just above and below it. A spike far beyond it shows nothing.
+    place, reach = ordered.searchsorted(held), 3 * quantile(np.abs(readings.steps[~repeats]), 0.95)
+    is_inside = np.maximum(ordered[place + 1] - held, held - ordered[place - 1]) <= reach
     values, counts = np.unique(held, return_counts=True)
-    faulty = (low < held) & (held < high) & ~np.isin(held, values[counts >= _RARE_RUNS])
+    faulty = is_inside & ~np.isin(held, values[counts >= _RARE_RUNS])
     # Where the readings around often repeat too, the quantity may have stayed within its last digit, or at a setpoint.
     # A sensor that was stuck then shows by the leap with which it catches up.
-    into, out_of = (np.abs(readings.steps[at]) / readings.resolution for at in (start - 1, stop % len(readings)))
-    catches_up = ~(into > _FEW_DIGITS) & ~(out_of <= _FEW_DIGITS)
-    faulty &= catches_up | (_share_nearby(readings, repeats, start, stop) <= _CALM_SHARE)
+    afterwards = readings.values.take(stop[:, None] + np.arange(_SHORTEST_RUN), mode="clip")
+    leaves = np.abs(afterwards - held[:, None]).min(axis=1) > _FEW_DIGITS * readings.resolution
+    is_last, leaps_in = (
+        stop == readings.stop[start],
+        np.abs(readings.steps[start - 1]) > _FEW_DIGITS * readings.resolution,
+    )
+    catches_up = (leaves | is_last) & ~leaps_in
+    calm = _share_nearby(readings, repeats, start, stop)
+    # Where most readings repeat, a change across a gap is too weak a sign.
+    catches_up &= (calm <= 2 * _CALM_SHARE) | is_last | readings.follows[stop % len(readings)]
+    faulty &= catches_up | (calm <= _CALM_SHARE)
     faulty &= ~_others_stand_still(panel, column, readings.rows[start], readings.rows[stop - 1] + 1)
     return readings.covered(start[faulty], stop[faulty])
 
@@ -119,11 +129,6 @@ def _last_digit(values: Floats) -> float:
     spacing = np.diff(np.unique(values))
     least = quantile(spacing, 0.2)
     return least if np.count_nonzero(np.abs(spacing - least) < 0.01 * least) > 0.15 * len(spacing) else 0.0
-
-
-def inner_range(values: Floats) -> tuple[float, float]:
-    """Return the range without its very ends, at which a quantity may saturate or run dry."""
-    return quantile(values, _EXTREME_SHARE), -quantile(-values, _EXTREME_SHARE)
 
 
 def longest_natural_run(repeats: Mask) -> float:
