@@ -139,7 +139,7 @@ def timeline_of(
         f"The times are irregular, usually {usual} apart, so the fill uses their real distances"
         f"{' and no rows were inserted' if insert else ''}."
     )
-    holes = [] if causal or excerpt else find_holes(ticks, group)[0]
+    holes = rows[:0] if causal or excerpt else find_holes(ticks, group)[0]
     if spans := listed(f"{clock.text(rows[at])} to {clock.text(rows[at + 1])}" for at in holes):
         note += f" They have {counted(len(holes), 'hole')} with no rows to fill: {spans}. See {spelled('step')}."
     offsets, every = np.append(np.flatnonzero(starts), len(rows)), np.ones(len(rows), dtype=bool)

@@ -92,7 +92,7 @@ class StateChain:
         is_first = rows[starts] == panel.offsets[group]
         initial[is_first] = self.evidence.shares if carried is None else carried[group[is_first]]
         # A longer wait makes a change likelier, but never likelier than no change.
-        rate = 1 - self.evidence.shares @ np.diag(self.transitions)
+        rate = 1 - float(self.evidence.shares @ np.diag(self.transitions))
         waits = np.nan_to_num(panel.times[rows] - series.previous[rows, -1], nan=1).clip(
             0.01, max(0.5 / max(rate, 1e-9), 1)
         )

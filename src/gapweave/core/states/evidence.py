@@ -168,7 +168,7 @@ def _calendar_bins(panel: Panel, seasons: tuple[float, ...]) -> Iterator[tuple[s
         yield from (("season", period, edges(period, min(round(period), 7 * _MOST_SLOTS_A_DAY))) for period in seasons)
         return
     days = panel.calendar.days(panel.times)
-    steps_a_day = np.ptp(panel.times) / max(np.ptp(days), 1e-9)
+    steps_a_day = np.ptp(panel.times) / max(float(np.ptp(days)), 1e-9)
     slots = int(np.clip(round(steps_a_day), 1, _MOST_SLOTS_A_DAY))
     if slots > 1 and np.ptp(days) > 2:
         yield "day", 0, edges(1, slots)
@@ -202,7 +202,8 @@ def _edges(values: Floats, distinct: Floats) -> Floats:
     if len(distinct) <= 3 * _BINS:
         return between
     shares = np.arange(1, _BINS) / _BINS
-    cuts = np.append(np.quantile(values, shares), np.linspace(*np.quantile(values, [0.005, 0.995]), _BINS))
+    low, high = np.quantile(values, [0.005, 0.995])
+    cuts = np.append(np.quantile(values, shares), np.linspace(low, high, _BINS))
     return np.unique(between[np.searchsorted(between, cuts).clip(max=len(between) - 1)])
 
 

@@ -33,7 +33,7 @@ def beyond_records(panel: Panel, wanted: Mask, causal: bool) -> Floats:
         )
         for edge, inward in [(gaps.start - 1, 1), (gaps.stop, -1)][: 1 if causal else 2]:
             rows = edge[:, None] - inward * np.arange(_STEPS, -1, -1)
-            group = np.searchsorted(panel.offsets, np.c_[rows[:, 0], gaps.start], side="right")
+            group = np.searchsorted(panel.offsets, np.column_stack([rows[:, 0], gaps.start]), side="right")
             run = np.where(group[:, :1] == group[:, 1:], values.take(rows, mode="clip"), np.nan)
             for side, sign in enumerate((-1, 1)):
                 rise, is_extreme = sign * (run[:, -1] - run[:, 0]), sign * run[:, -1] >= sign * limits[side]

@@ -44,7 +44,7 @@ class Jumps:
         unexplained, place = behaviour.unexplained(departures), np.cumsum(wanted).reshape(wanted.shape) - 1
         ties = np.zeros((panel.columns, panel.columns)) if behaviour.relations is None else np.abs(behaviour.relations)
         observed, group = panel.observed, panel.group_of_row
-        for column in np.flatnonzero(wanted.any(axis=0)):
+        for column in np.flatnonzero(wanted.any(axis=0)).tolist():
             levels = _Levels.of(panel, column, group)
             is_informed = (
                 observed[(levels.gaps.start + levels.gaps.stop) // 2] @ ties[:, column] > ties[:, column].sum() / 2
