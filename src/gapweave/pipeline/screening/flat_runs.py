@@ -34,10 +34,13 @@ def stuck(readings: Readings, panel: Panel, column: int) -> Mask:
     # A value is no extreme if there are readings just above and below it. A spike far beyond it shows nothing.
     place, reach = ordered.searchsorted(held), 3 * quantile(np.abs(readings.steps[~repeats]), 0.95)
     is_inside = np.maximum(ordered[place + 1] - held, held - ordered[place - 1]) <= reach
+    is_inside &= np.minimum(held - ordered[1], ordered[-2] - held) > readings.resolution
     values, counts = np.unique(held, return_counts=True)
-    faulty = is_inside & ~np.isin(held, values[counts >= _RARE_RUNS])
+    elsewhere = np.array([np.count_nonzero(readings.values == value) for value in held]) - (stop - start)
+    is_common = elsewhere > np.maximum(stop - start, 10 * len(readings) / len(ordered))
+    faulty = is_inside & ~is_common & ~np.isin(held, values[counts >= _RARE_RUNS])
     # Where the readings around often repeat too, the quantity may have stayed within its last digit, or at a setpoint.
-    # A sensor that was stuck then shows by the leap with which it catches up.
+    # A sensor that was stuck then shows by a run far longer than the others, and a leap to catch up.
     afterwards = readings.values.take(stop[:, None] + np.arange(_SHORTEST_RUN), mode="clip")
     leaves = np.abs(afterwards - held[:, None]).min(axis=1) > _FEW_DIGITS * readings.resolution
     is_last, leaps_in = (
@@ -45,10 +48,9 @@ def stuck(readings: Readings, panel: Panel, column: int) -> Mask:
         np.abs(readings.steps[start - 1]) > _FEW_DIGITS * readings.resolution,
     )
     catches_up = (leaves | is_last) & ~leaps_in
-    calm = _share_nearby(readings, repeats, start, stop)
-    # Where most readings repeat, a change across a gap is too weak a sign.
-    catches_up &= (calm <= 2 * _CALM_SHARE) | is_last | readings.follows[stop % len(readings)]
-    faulty &= catches_up | (calm <= _CALM_SHARE)
+    other_start, other_stop = runs_of(repeats & ~readings.covered(start, stop))
+    stands_out = stop - start > 3 * (other_stop - other_start).max(initial=0)
+    faulty &= (catches_up & stands_out) | (_share_nearby(readings, repeats, start, stop) <= _CALM_SHARE)
     faulty &= ~_others_stand_still(panel, column, readings.rows[start], readings.rows[stop - 1] + 1)
     return readings.covered(start[faulty], stop[faulty])
 
@@ -90,7 +92,7 @@ def dropouts(readings: Readings, panel: Panel, column: int, related: Indices, by
         start = np.flatnonzero(at_level & ~continues)
         stop = np.flatnonzero(at_level & ~np.roll(continues, -1)) + 1
         abrupt = _is_abrupt(readings, at_level, start, stop)
-        is_resting = np.average(abrupt, weights=stop - start) <= 0.5 or at_level.mean() > _LARGEST_DROPOUT_SHARE
+        is_resting = np.average(abrupt, weights=stop - start) <= 2 / 3 or at_level.mean() > _LARGEST_DROPOUT_SHARE
         is_resting |= level in ends and np.count_nonzero(~abrupt & (stop - start > 1)) >= _RARE_RUNS
         start, stop = (each[abrupt & (stop - start > 1)] for each in (start, stop))
         if not len(start):
