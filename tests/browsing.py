@@ -43,6 +43,8 @@ def started(name):
         options = webdriver.FirefoxOptions()
         options.binary_location, options.enable_bidi = program("firefox-esr", "firefox"), True
         options.add_argument("--headless")
+        # The tests need one tab, and no processes kept ready for others.
+        options.set_preference("dom.ipc.processPrelaunch.enabled", False)
         return webdriver.Firefox(options, webdriver.FirefoxService(program("geckodriver"), env=environment))
     options = webdriver.ChromeOptions()
     options.binary_location, options.enable_bidi = program("chromium"), True
@@ -61,7 +63,6 @@ class Tab:
         self.run = self.driver.execute_script
 
     def open(self, path, width):
-        self.driver.get("about:blank")
         viewport = {"width": width, "height": 700}
         self.driver.browsing_context.set_viewport(context=self.driver.current_window_handle, viewport=viewport)
         self.driver.get(path.as_uri())

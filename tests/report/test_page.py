@@ -37,6 +37,13 @@ def marked_rows(page, rows):
     )
 
 
+def test_every_kind_of_data_has_a_page_without_stray_values(any_result):
+    page = any_result.to_html(level=None)
+    text = re.sub("<[^>]*>", " ", page[page.index("<body>") : page.index("<script")])
+    assert not {"nan", "nan%", "inf", "None"} & set(re.split(r"[\s,;]", text))
+    assert len(drawings(page)["order"]) >= 1
+
+
 def test_a_million_rows_fit_in_10_mb_with_every_gap():
     rng = np.random.default_rng(0)
     values = np.where(rng.random(1_000_000) < 0.3, np.nan, rng.standard_normal(1_000_000))
@@ -65,6 +72,21 @@ def test_where_groups_do_not_fit_the_worst_or_the_chosen_are_charted_and_listed(
     assert "3 of the 9 groups" in page
     assert "Another 7 series" in page
     assert len(drawings(page)["maps"][0]["labels"]) == 9
+
+
+def test_the_totals_and_their_intervals_are_those_of_aggregate():
+    result = gw.reconstruct(hourly(), "linear")
+    cells = re.search(r"<th>2025-03-05</th>(.*?)</tr>", result.to_html(), re.DOTALL)[1]
+    total = result.aggregate("day").iloc[4]
+    assert list(map(float, re.findall(r"[\d.]+", cells)[3:6])) == pytest.approx(
+        [total["value"], total["lower"], total["upper"]], abs=0.06
+    )
+
+
+def test_the_methods_paragraph_says_that_a_new_step_came_after_the_fill():
+    text = paragraph(gw.reconstruct(hourly(), "linear", step="6h").to_html(level=None))
+    assert "240 rows, at a time step of 1 hour" in text
+    assert "then resampled to a time step of 6h" in text
 
 
 def test_the_ranking_does_not_depend_on_units():

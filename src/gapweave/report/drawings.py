@@ -170,10 +170,11 @@ def practice(record: Record, findings: Findings, listed: pd.MultiIndex) -> list[
         sample = values[:, np.random.default_rng(0).permutation(len(rows))[:most]]
         power = _value_powers(sample.ravel(), np.zeros(sample.size, dtype=int), 1, None)[0]
         own, linear = map(figure, np.abs(values[1:] - values[0]).mean(axis=1))
+        (name,) = record.series_labels(None if group is None else [group], [column])
         beside = "" if findings.method == "linear" else f", linear {linear}"
         panels.append(
             {
-                "name": record.series_labels(None if group is None else [group], [column])[0],
+                "name": f"{name}, all groups" if group is None and record.groups > 1 else name,
                 "group": None if group is None else int(group),
                 "column": int(column),
                 "caption": f"error {own}{beside}; {counted(len(rows), 'cell')}",

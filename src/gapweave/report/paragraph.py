@@ -51,7 +51,8 @@ def _data(record: Record, source: Source) -> Iterator[str]:
 
 
 def _time_step(record: Record) -> str:
-    kind, timeline = record.parsed.clock.kind, record.parsed.timeline
+    given = record.parsed.unsnapped or record.parsed
+    kind, timeline = given.clock.kind, given.timeline
     if kind == "row" or (np.diff(record.offsets) == 1).all():
         return ""
     if timeline.grid:
@@ -64,7 +65,7 @@ def _gaps(record: Record, source: Source) -> Iterator[str]:
     if len(lengths := record.gaps.length):
         missing = lengths.sum()
         share = percent(missing / record.cells)
-        subject = "These" if missing == source.missing else f"In all, {counted(missing, 'missing value')}"
+        subject = "The missing values" if missing == source.missing else f"In all, {counted(missing, 'missing value')}"
         yield (
             f"{subject} made up {share} of the values and lay in {counted(len(lengths), 'gap')}; the median gap had "
             f"{counted(np.median(lengths), 'row')} and the longest {lengths.max():,}."
@@ -89,6 +90,8 @@ def _filling(record: Record, findings: Findings) -> Iterator[str]:
         reasons.append(f"{absent:,} in rows that are absent from the table")
     if reasons:
         yield f"Values that stayed missing: {'; '.join(reasons)}."
+    if "step" in settings:
+        yield f"The series were then resampled to a time step of {label(settings['step'])}."
     if "horizon" in settings:
         ahead = counted(settings["horizon"], "row")
         yield f"We forecast {ahead} ahead with the method “{settings['forecast_method']}”."

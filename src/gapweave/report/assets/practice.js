@@ -17,7 +17,8 @@ class Scatter {
     const range = padded(Math.min(...truth, ...fill), Math.max(...truth, ...fill), 0.04, 0.04);
     const [x, y] = [linear(range, [56, side - 16]), linear(range, [side - 64, 8])];
     drawValueAxis(pen, y, x.first, x.last);
-    for (const [value, text] of valueTicks(x, 4)) write(pen, text, x(value), y.first + 12, "center");
+    const ticks = valueTicks(x, clamped((x.last - x.first) / 45, 2, 5));
+    for (const [value, text] of ticks) write(pen, text, x(value), y.first + 12, "center");
     write(pen, "truth", (x.first + x.last) / 2, y.first + 28, "center");
     pen.save();
     pen.rotate(-Math.PI / 2);
