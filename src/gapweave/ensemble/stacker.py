@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from gapweave.core.blocks import LEAST_CONTEXT
-from gapweave.core.panel import Floats, Indices
+from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.core.wandering import wandering, widening
 from gapweave.ensemble.blend import Blend
 from gapweave.ensemble.corrector import Corrector
@@ -51,6 +51,7 @@ class Stacker:
         longest: The longest gap in validation, in rows.
         long_range, anchor: The names of the estimates that ``EnsembleSettings`` describes, if there are such.
         hindsight: For long records, how much each column wanders, over the rows. It widens the gaps at their ends.
+        skill_at_ends: The skill in gaps that open or close a record, which are forecasts.
     """
 
     corrector: Corrector
@@ -63,6 +64,7 @@ class Stacker:
     long_range: str | None
     anchor: str | None
     hindsight: Floats | None = None
+    skill_at_ends: float = 1.0
 
     @classmethod
     def fit(
@@ -74,7 +76,7 @@ class Stacker:
         # Errors count in each column's own units, whatever root was taken of it.
         slope = transform.importance(np.mean(list(features.estimates.values()), axis=0), features.column)
         blend = Blend.fit(features, truth, slope * validation.weight)
-        skill = _skill(validation, blend, rule, slope)
+        skill = _skill(features, truth, blend, rule, slope, validation.hindsight)
         importance = slope * np.sqrt(validation.weight)
         if settings.discounts_outages:
             importance /= (1 + _cells_out_together(features, width) / _CELLS_OF_A_SMALL_OUTAGE) ** (2 / 3)
@@ -91,11 +93,16 @@ class Stacker:
         long_range, anchor = (next(iter(present(*names)), None) for names in (settings.long_range, [settings.anchor]))
         longest = 2 ** int(features.gap_class.max() // 2)
         stacker = cls(corrector, limits, rule, skill, len(truth), width, longest, long_range, anchor)
+        if "closes_group" not in features.context:
+            return stacker, held_out, stacker._restrained(assessed, features[held_out])
+        hindsight = in_table_order(clusters, [wandering(each.sample) / each.sample.rows for each in clusters])
+        if len(at_ends := np.flatnonzero(_is_open(features))):
+            ends = features[at_ends]
+            deepest = float(np.quantile(hindsight[ends.column] / ends.context["nearness"], 0.9))
+            stacker = replace(stacker, skill_at_ends=_skill(ends, truth[at_ends], blend, rule, slope[at_ends], deepest))
         assessed = stacker._restrained(assessed, features[held_out])
-        if "closes_group" in features.context and clusters[0].sample.sizes.max() > LEAST_CONTEXT:
-            hindsight = in_table_order(clusters, [wandering(each.sample) / each.sample.rows for each in clusters])
-            stacker = replace(stacker, hindsight=hindsight)
-        return stacker, held_out, assessed
+        is_long = clusters[0].sample.sizes.max() > LEAST_CONTEXT
+        return replace(stacker, hindsight=hindsight if is_long else None), held_out, assessed
 
     @property
     def blend(self) -> Blend:
@@ -106,8 +113,9 @@ class Stacker:
         assessed, context = self._restrained(self.corrector.assess(features), features), features.context
         if self.hindsight is not None:
             # A gap that opens or closes a record is a forecast, and its copies within the record were easier.
-            is_open = context["opens_group"] + context["closes_group"] > 0
-            assessed[1:] *= np.where(is_open, widening(self.hindsight[features.column] / context["nearness"]), 1)
+            assessed[1:] *= np.where(
+                _is_open(features), widening(self.hindsight[features.column] / context["nearness"]), 1
+            )
         return assessed
 
     def _restrained(self, assessed: Floats, features: Features) -> Floats:
@@ -120,20 +128,24 @@ class Stacker:
         if self.long_range:
             validated = np.minimum(self.longest / 2.0 ** (features.gap_class // 2), 1)
             estimate += (1 - validated) * (features.estimates[self.long_range] - estimate)
+        if self.skill_at_ends < 1:
+            estimate += (
+                _is_open(features) * (1 - self.skill_at_ends) * (features.estimates[self.simple_rule] - estimate)
+            )
         estimate = self.limits.applied(estimate, features, self.simple_rule)
         if self.anchor:
             estimate = _near_anchor(estimate, spreads, features.estimates[self.anchor], features.spreads[self.anchor])
         return np.vstack([estimate, spreads])
 
 
-def _skill(validation: Validation, blend: Blend, simple_rule: str, importance: Floats) -> float:
+def _skill(features: Features, truth: Floats, blend: Blend, rule: str, importance: Floats, hindsight: float) -> float:
     """Near 1 if the blend beats the simple rule by more than hindsight alone would, and near 0 if not."""
-    if not validation.hindsight:
+    if not hindsight:
         return 1.0
-    estimates = validation.features.estimates[simple_rule], blend.estimate(validation.features)
-    simple, blended = (np.abs(validation.truth - each) @ importance + 1e-9 for each in estimates)
+    estimates = features.estimates[rule], blend.estimate(features)
+    simple, blended = (np.abs(truth - each) @ importance + 1e-9 for each in estimates)
     gain = max(float(np.log(simple / blended)), 1e-9)
-    return 1 / (1 + (_GAIN_BY_HINDSIGHT * validation.hindsight / gain) ** 4)
+    return 1 / (1 + (_GAIN_BY_HINDSIGHT * hindsight / gain) ** 4)
 
 
 def _blended_out_of_fold(features: Features, truth: Floats, importance: Floats, rule: str, skill: float) -> Floats:
@@ -155,6 +167,11 @@ def _near_anchor(estimate: Floats, spreads: Floats, anchor: Floats, anchor_error
     ratio = (spreads.sum(axis=0) + 1e-12) / anchor_error
     slack = anchor_error * np.maximum(1 / ratio, ratio**3 / 20)
     return np.clip(estimate, anchor - slack, anchor + slack)
+
+
+def _is_open(features: Features) -> Mask:
+    """Whether each cell's gap opens or closes its group."""
+    return features.context["opens_group"] + features.context["closes_group"] > 0
 
 
 def _row_is_out(features: Features) -> Floats | float:
