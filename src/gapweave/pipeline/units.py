@@ -28,6 +28,7 @@ from gapweave.tables.group_keys import Label
 
 # Numbers of readings: for a size, for a spread, and for units that owe nothing to the other groups.
 _FEWEST_FOR_A_SIZE, _FEWEST_FOR_A_SPREAD, _LONG = 3, 8, 100
+_SURE_OF_A_SPREAD = 24
 # The ratio between the upper and the lower decile of the groups, at which they evidently differ in size.
 _EVIDENT_RATIO = 10.0
 # A far group differs from the usual size by this factor at least, and by so many interquartile ranges of its logarithm.
@@ -136,6 +137,7 @@ class GroupUnits:
             differ |= _decile_ratio(spread) > _EVIDENT_RATIO
         else:
             differ &= hold_most_readings(found.count >= _FEWEST_FOR_A_SPREAD)
+            differ |= (_decile_ratio(spread) > _EVIDENT_RATIO) & hold_most_readings(found.count >= _SURE_OF_A_SPREAD)
         own = scalable & (differ | hold_most_readings(found.count >= _LONG))
 
         logs = np.log(size)
@@ -214,7 +216,8 @@ def _taken(scaler: Scaler, rows: Indices) -> Scaler:
 
 
 def _decile_ratio(sizes: pd.DataFrame) -> Floats:
-    return (sizes.quantile(0.9) / sizes.quantile(0.1)).to_numpy()
+    """Of ten groups or fewer, it is the ratio between the largest and the smallest."""
+    return (sizes.quantile(0.9, interpolation="higher") / sizes.quantile(0.1, interpolation="lower")).to_numpy()
 
 
 def _has_natural_zero(panel: Panel, relative_spread: pd.DataFrame) -> Mask:
