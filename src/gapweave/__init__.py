@@ -1,6 +1,7 @@
 """Fill the gaps in time series, and forecast through them.
 
-Names load on first use, so that importing the package, and with it the command line, is quick.
+Start with ``fill``, or with ``reconstruct`` for intervals and notes too. The examples in the docstrings assume
+``import gapweave as gw``, ``import numpy as np`` and ``import pandas as pd``.
 """
 
 from importlib import import_module
@@ -10,8 +11,10 @@ if TYPE_CHECKING:
     from gapweave import methods
     from gapweave.api import fill, forecast, gaps, reconstruct, screen
     from gapweave.core.errors import DataError, GapweaveError, MissingExtraError, OptionError
+    from gapweave.core.panel import Panel
     from gapweave.imputer import Imputer
     from gapweave.io.files import fill_file, read
+    from gapweave.methods.base import Method, Model
     from gapweave.pipeline.comparison import compare
     from gapweave.pipeline.curves import ContinuousFunction, continuous
     from gapweave.result import Reconstruction
@@ -21,8 +24,11 @@ __all__ = [
     "DataError",
     "GapweaveError",
     "Imputer",
+    "Method",
     "MissingExtraError",
+    "Model",
     "OptionError",
+    "Panel",
     "Reconstruction",
     "compare",
     "continuous",
@@ -36,11 +42,14 @@ __all__ = [
     "screen",
 ]
 
+# Names load on first use, so that importing the package, and with it the command line, is quick.
 _MODULE_OF = {
     **dict.fromkeys(("fill", "forecast", "gaps", "reconstruct", "screen"), "api"),
     **dict.fromkeys(("DataError", "GapweaveError", "MissingExtraError", "OptionError"), "core.errors"),
     **dict.fromkeys(("continuous", "ContinuousFunction"), "pipeline.curves"),
     **dict.fromkeys(("fill_file", "read"), "io.files"),
+    **dict.fromkeys(("Method", "Model"), "methods.base"),
+    "Panel": "core.panel",
     "compare": "pipeline.comparison",
     "Imputer": "imputer",
     "Reconstruction": "result",

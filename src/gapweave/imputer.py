@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError as SklearnNotFittedError
 from sklearn.utils import Tags, check_array
 
-from gapweave.api import forecast_with, reconstruct_with, result_of
+from gapweave.api import forecast_with, reconstruct, reconstruct_with, result_of
 from gapweave.core.errors import DataError, OptionError
 from gapweave.io import model_file
 from gapweave.methods.base import Method
@@ -20,7 +20,7 @@ from gapweave.methods.registry import FILLERS, FORECASTERS
 from gapweave.pipeline.filling import Fill
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.fitting import fit, screened_for
-from gapweave.pipeline.keywords import checking_keywords
+from gapweave.pipeline.keywords import checking_keywords, sharing_parameters_of
 from gapweave.pipeline.output import Output
 from gapweave.pipeline.screening.listing import suspect_counts, suspect_notes
 from gapweave.pipeline.stream_state import StreamState
@@ -39,22 +39,42 @@ class NotFittedError(OptionError, SklearnNotFittedError):
     """An imputer was used before ``fit``."""
 
 
+@sharing_parameters_of(reconstruct)
 class Imputer(TransformerMixin, BaseEstimator):
-    """Fit once, and fill other tables with what was learned. It keeps their rows and columns.
+    """A scikit-learn transformer that learns from one table, and fills or forecasts others.
 
-    It takes the keywords of :func:`gapweave.reconstruct` except ``insert_rows``, and those below. Only ``until`` and
-    ``step`` change the rows.
+    It keeps a table's rows and columns, unless it is given ``until``, ``step`` or ``add_indicator``.
 
-    Args:
-        horizon: Learn to forecast up to so many rows too, which allows ``forecast``.
-        causal: Fill each cell from its own and earlier rows alone, which allows ``update``.
-        add_indicator: Append a ``missingindicator_`` column for each column that had gaps at the fit.
+    Parameters
+    ----------
+    horizon : int, optional
+        Also learn to forecast up to this many rows, which allows ``forecast``.
+    causal : bool, default False
+        Whether to fill each cell from its own row and earlier rows alone, which allows ``update``.
+    add_indicator : bool, default False
+        Whether to append a ``missingindicator_NAME`` column for each column that had gaps at the fit.
 
-    Attributes:
-        fitted_: All that was learned.
-        notes_: What was guessed at the fit, as sentences.
-        indicated_: The positions of the columns that get an indicator.
-        n_features_in_, feature_names_in_: As for any estimator.
+    Attributes
+    ----------
+    fitted_ : Fitted
+        The models, and all else that was learned.
+    notes_ : list of str
+        What was guessed at the fit, as sentences.
+    indicated_ : list of int
+        The positions of the columns that get an indicator.
+    n_features_in_ : int
+        The number of columns at the fit.
+    feature_names_in_ : numpy.ndarray
+        Their names, if all are strings.
+
+    Examples
+    --------
+    >>> imputer = gw.Imputer("linear", add_indicator=True).fit(pd.DataFrame({"flow": [1.0, None, 3.0]}))
+    >>> imputer.transform(pd.DataFrame({"flow": [4.0, None, 8.0]}))
+       flow  missingindicator_flow
+    0   4.0                  False
+    1   6.0                   True
+    2   8.0                  False
     """
 
     @checking_keywords
@@ -106,10 +126,27 @@ class Imputer(TransformerMixin, BaseEstimator):
         self.estimate, self.max_gap, self.edges, self.bounds, self.seed = estimate, max_gap, edges, bounds, seed
 
     def fit(self, X: Any, y: Any = None, *, mask: Any = None, time: Any = None, using: Any = None) -> Self:
-        """Learn from a table, which need have no gaps, and forget any stream.
+        """Learn from a table, and forget any stream.
 
-        ``mask``, and ``time`` as an array, belong to one table's rows. So here and in the other methods they may be
-        given beside it, in place of the constructor's. So may ``using``, whose rows a saved model does not keep.
+        Parameters
+        ----------
+        X : table
+            Any table that ``gapweave.reconstruct`` takes. It need have no gaps.
+        y : None
+            Ignored. It is there for scikit-learn's pipelines.
+        mask, time, using : optional
+            The mask, the array of times and the further predictors that belong to this table's rows. They take the
+            place of the constructor's. A saved model keeps none of them, so give them again with each table.
+
+        Returns
+        -------
+        Imputer
+            This imputer, fitted.
+
+        Examples
+        --------
+        >>> gw.Imputer("linear").fit(pd.DataFrame({"flow": [1.0, 2.0, 3.0]})).feature_names_in_.tolist()
+        ['flow']
         """
         given = self.get_params(deep=False)
         method, horizon, causal, add_indicator = (given.pop(name) for name in _OWN_PARAMETERS)
@@ -139,7 +176,23 @@ class Imputer(TransformerMixin, BaseEstimator):
         return self._adopt(fitted, StreamState(), gappy, named, list(dict.fromkeys(notes)))
 
     def fit_transform(self, X: Any, y: Any = None, *, mask: Any = None, time: Any = None, using: Any = None) -> Any:
-        """Learn from a table and fill it. Both steps get ``mask``, ``time`` and ``using``."""
+        """Learn from a table, and fill it.
+
+        Parameters
+        ----------
+        X, y, mask, time, using
+            As in ``fit``.
+
+        Returns
+        -------
+        table
+            ``X`` with its gaps filled.
+
+        Examples
+        --------
+        >>> gw.Imputer("linear").fit_transform(np.array([1.0, np.nan, 3.0]))
+        array([1., 2., 3.])
+        """
         X = in_memory(X)
         return self.fit(X, mask=mask, time=time, using=using).transform(X, mask=mask, time=time, using=using)
 
@@ -153,7 +206,30 @@ class Imputer(TransformerMixin, BaseEstimator):
         resume: bool = False,
         allow_jump: bool = False,
     ) -> Any:
-        """The table with its gaps filled. It stands alone, unless it is to ``resume`` the stream as in ``update``."""
+        """Fill a table with the fitted model.
+
+        Parameters
+        ----------
+        X : table
+            A table with the columns of the fit.
+        mask, time, using : optional
+            As in ``fit``.
+        resume : bool, default False
+            Whether the rows continue the stream, as in ``update``. Otherwise the table is filled on its own.
+        allow_jump : bool, default False
+            With ``resume``, as in ``update``.
+
+        Returns
+        -------
+        table
+            ``X`` with its gaps filled, and with the indicator columns if ``add_indicator`` is set.
+
+        Examples
+        --------
+        >>> imputer = gw.Imputer("linear").fit(np.array([1.0, 2.0, 3.0]))
+        >>> imputer.transform(np.array([4.0, np.nan, 8.0]))
+        array([4., 6., 8.])
+        """
         X = in_memory(X)
         fitted, state = self._ready_for(X, mask, time, using), self._state if resume else None
         if resume and not fitted.causal:
@@ -177,38 +253,141 @@ class Imputer(TransformerMixin, BaseEstimator):
     def update(
         self, rows: Any, *, mask: Any = None, time: Any = None, using: Any = None, allow_jump: bool = False
     ) -> Any:
-        """Fill the next rows of a stream. The batches get the values that one ``transform`` of them all would give.
+        """Fill the next rows of a stream. This needs ``causal=True``.
 
-        A row far ahead of the stream, as one with a mistyped year is, is refused unless you ``allow_jump``.
+        The batches get the values that one ``transform`` of them all would give.
+
+        Parameters
+        ----------
+        rows : table
+            One row or more, each later than the last row of its group.
+        mask, time, using : optional
+            As in ``fit``.
+        allow_jump : bool, default False
+            Whether to accept a row far ahead of the stream. By default it is refused, as its year may be mistyped.
+
+        Returns
+        -------
+        table
+            ``rows`` with their gaps filled.
+
+        Examples
+        --------
+        >>> live = gw.Imputer("locf", causal=True).fit(np.array([1.0, 2.0, 3.0]))
+        >>> live.update(np.array([4.0, 5.0]))
+        array([4., 5.])
+        >>> live.update(np.array([np.nan]))
+        array([5.])
         """
         return self.transform(rows, mask=mask, time=time, using=using, resume=True, allow_jump=allow_jump)
 
     def forecast(
         self, X: Any, horizon: int | None = None, *, mask: Any = None, time: Any = None, using: Any = None
     ) -> Any:
-        """The rows that follow each group of the table: as many as at the fit, or a shorter ``horizon``."""
+        """Forecast the rows that follow a table. This needs a ``horizon`` at the fit.
+
+        Parameters
+        ----------
+        X : table
+            The recent past, with the columns of the fit. It should cover at least one season.
+        horizon : int, optional
+            How many rows to forecast. The default, and the most, is the horizon of the fit.
+        mask, time, using : optional
+            As in ``fit``.
+
+        Returns
+        -------
+        table
+            The new rows of each group, in the type of ``X``.
+
+        Examples
+        --------
+        >>> model = gw.Imputer(gw.methods.SeasonalNaive(season=2), horizon=3).fit(np.array([1.0, 5.0, 2.0, 6.0]))
+        >>> model.forecast(np.array([2.0, 6.0, 3.0, np.nan]))
+        array([3., 6., 3.])
+        """
         fitted = self._ready_for(X, mask, time, using)
         return forecast_with(fitted, self._read(fitted, X, None), horizon).data
 
     def reset(self) -> Self:
-        """Forget the rows that ``update`` has seen."""
+        """Forget the rows that ``update`` has seen, and keep the fitted model.
+
+        Returns
+        -------
+        Imputer
+            This imputer, ready for a new stream.
+
+        Examples
+        --------
+        >>> live = gw.Imputer("locf", causal=True).fit(np.array([1.0, 2.0, 3.0]))
+        >>> live.update(np.array([5.0, np.nan]))
+        array([5., 5.])
+        >>> live.reset().update(np.array([np.nan]))  # the mean at the fit
+        array([2.])
+        """
         self._require_fit()
         self._state = StreamState()
         return self
 
     def reconstruct(self, X: Any, *, mask: Any = None, time: Any = None, using: Any = None) -> Reconstruction:
-        """The fill of ``transform``, with its notes, intervals and expected errors."""
+        """Fill a table as ``transform`` does, and also give the notes, intervals and expected errors.
+
+        Parameters
+        ----------
+        X : table
+            A table with the columns of the fit.
+        mask, time, using : optional
+            As in ``fit``.
+
+        Returns
+        -------
+        Reconstruction
+            The filled table as ``data``, without indicator columns, and what is known about the fill.
+
+        Examples
+        --------
+        >>> imputer = gw.Imputer("linear").fit(np.array([1.0, 2.0, 3.0]))
+        >>> imputer.reconstruct(np.array([4.0, np.nan, 8.0])).was_filled
+        array([False,  True, False])
+        """
         return reconstruct_with(self._ready_for(X, mask, time, using), _checked(X))
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Write the model, and where its stream stands, to one file."""
+        """Write the fitted model, and the state of its stream, to one file.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, which appears whole or not at all. Some models hold readings, so guard it like the data.
+
+        Examples
+        --------
+        >>> gw.Imputer("linear").fit(np.array([1.0, 2.0, 3.0])).save("flow.gapweave")
+        """
         self._require_fit()
         own = {"add_indicator": bool(self.add_indicator), "indicated": self.indicated_, "notes": self.notes_}
         model_file.save(self.fitted_, path, flow=self._state, named=hasattr(self, "feature_names_in_"), **own)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
-        """Read a file that ``save`` or ``gapweave fill --save-model`` wrote. Nothing in it is run."""
+        """Read a saved model. The file holds no code, and nothing in it is run.
+
+        Parameters
+        ----------
+        path : str or path
+            A file that ``save`` or the option ``--save-model`` wrote.
+
+        Returns
+        -------
+        Imputer
+            The fitted imputer, with its options and the state of its stream.
+
+        Examples
+        --------
+        >>> gw.Imputer("linear").fit(np.array([1.0, 2.0, 3.0])).save("flow.gapweave")
+        >>> gw.Imputer.load("flow.gapweave").transform(np.array([4.0, np.nan, 8.0]))
+        array([4., 6., 8.])
+        """
         saved = model_file.read(path)
         fitted: Fitted = saved["fitted"]
         if fitted.options.insert_rows:
@@ -226,6 +405,24 @@ class Imputer(TransformerMixin, BaseEstimator):
         return imputer._adopt(fitted, saved.get("flow", StreamState()), saved.get("indicated", []), named, notes)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Name the columns that ``transform`` returns.
+
+        Parameters
+        ----------
+        input_features : list of str, optional
+            The names of the input's columns. The default is those of the fit, or else ``x0``, ``x1`` and so on.
+
+        Returns
+        -------
+        numpy.ndarray
+            Those names, followed by the names of the indicator columns.
+
+        Examples
+        --------
+        >>> imputer = gw.Imputer("linear", add_indicator=True).fit(np.array([1.0, np.nan, 3.0]))
+        >>> imputer.get_feature_names_out().tolist()
+        ['x0', 'missingindicator_x0']
+        """
         self._require_fit()
         known = getattr(self, "feature_names_in_", None)
         if input_features is None:

@@ -52,12 +52,7 @@ _ACCURACY = ["column", "gap_length", "cells", "checked", *ERRORS]
 class FilledRows:
     """Rows with new values in them, and their uncertainty. A forecast of the future rows alone is no more than this.
 
-    Attributes:
-        data: The rows with their new values, in the type of the input.
-        was_filled: True in the cells that got one, in the same shape and type.
-        notes: What was guessed, and what was left empty and why, as sentences.
-        source_rows: For each row of ``data``, its position in the input, or -1 if it was inserted.
-        time_axis: The time that was found: its columns, format and step.
+    ``Reconstruction`` describes the fields.
     """
 
     data: Any
@@ -99,12 +94,12 @@ class FilledRows:
 
     @cached_property
     def suspect_runs(self) -> pd.DataFrame:
-        """Those readings as a table of runs, each with its reason. ``gapweave.screen`` describes its columns."""
+        """The invalid and suspect readings as a table of runs, with the columns that ``gapweave.screen`` gives."""
         return listing.suspect_runs(self._output.source)
 
     @property
     def kinds(self) -> dict[Any, Kind]:
-        """The values that were taken to be possible, by the column's name."""
+        """The kind of each column, by its name: its bounds, and whether it is whole, an angle, a register or states."""
         return kinds_by_name(self._output.source, self._output.kinds)
 
     @property
@@ -113,15 +108,50 @@ class FilledRows:
         return list(self._output.source.table.time_columns)
 
     def interval(self, level: float = 0.9) -> tuple[Any, Any]:
-        """The lower and upper ends of intervals that hold this share of the true values, each shaped like ``data``.
+        """Give a prediction interval for each filled or forecast value.
 
-        Both equal the value where it was observed.
+        Parameters
+        ----------
+        level : float, default 0.9
+            The share of the true values that the intervals are to hold, between 0 and 1.
+
+        Returns
+        -------
+        lower, upper : table
+            The two ends, each shaped like ``data``. Where a value was observed, both equal it.
+
+        Examples
+        --------
+        >>> wave = np.sin(np.arange(200) / 8)
+        >>> wave[100] = np.nan
+        >>> lower, upper = gw.reconstruct(wave, "linear").interval(0.9)
+        >>> np.flatnonzero(lower < upper)
+        array([100])
         """
         lower, upper = self._output.band(level)
         return self._output.table_of(lower), self._output.table_of(upper)
 
     def draws(self, n: int) -> list[Any]:
-        """``n`` plausible completions, each shaped like ``data``, for multiple imputation."""
+        """Draw plausible completions of the table, for multiple imputation.
+
+        Parameters
+        ----------
+        n : int
+            How many to draw. The first ones are the same however many are asked for.
+
+        Returns
+        -------
+        list of tables
+            Each is shaped like ``data``. They agree in the readings, and differ in the gaps.
+
+        Examples
+        --------
+        >>> wave = np.sin(np.arange(200) / 8)
+        >>> wave[100] = np.nan
+        >>> first, second = gw.reconstruct(wave, "linear").draws(2)
+        >>> np.flatnonzero(first != second)
+        array([100])
+        """
         check_count(n)
         return [self._output.table_of(values) for values in islice(self._output.draws(), n)]
 
@@ -134,7 +164,6 @@ class FilledRows:
 
         Examples
         --------
-        >>> import gapweave as gw
         >>> wave = np.sin(np.arange(500) / 8)
         >>> wave[100] = wave[200:260] = np.nan
         >>> gw.reconstruct(wave, "linear").quality[[99, 100, 230]].tolist()
@@ -155,9 +184,9 @@ class FilledRows:
         period : str or None
             ``"hour"``, ``"day"``, ``"week"``, ``"month"``, ``"quarter"``, ``"year"``, or a pandas frequency such as
             ``"MS"``, on the local clock. None takes the whole record.
-        how : {"sum", "mean"}
+        how : {"sum", "mean"}, default "sum"
             The sum of a register is its rise in the period.
-        level : float
+        level : float, default 0.9
             The share of the true figures that the intervals are to hold.
 
         Returns
@@ -168,7 +197,6 @@ class FilledRows:
 
         Examples
         --------
-        >>> import gapweave as gw
         >>> rain = pd.Series([1.0, None, 3.0, 4.0], pd.date_range("2024-01-01", periods=4, freq="12h"))
         >>> gw.reconstruct(rain, "linear").aggregate("day")["filled_share"].tolist()
         [0.5, 0.0]
@@ -178,18 +206,47 @@ class FilledRows:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reconstruction(FilledRows):
-    """A filled table, and what is known about the fill.
+    """A filled table, and what is known about the fill. ``gapweave.reconstruct`` returns one.
 
-    The errors are measured when first asked for. For a method other than ``weave`` that takes further fits.
+    The errors are measured when they are first asked for. For a method other than ``weave`` that takes further fits.
 
-    Attributes:
-        data, was_filled, notes, source_rows, time_axis: As in ``FilledRows``.
-        left: The number of cells that were left empty, by reason.
-        is_future: For each row of ``data``, whether it is a forecast; for each column, if the times run across the
-            header. The counts and errors are of the rest.
-        forecast_models: What the forecast method learned: one model, or one for each separately fitted group.
-        method: The name of the fill method.
-        settings: Its settings and the keywords that were given, as JSON values.
+    Attributes
+    ----------
+    data : table
+        The filled table, in the type of the input.
+    was_filled : table
+        True in the cells that got a new value, in the shape and type of ``data``.
+    notes : list of str
+        What was guessed, and what was left empty and why, as sentences.
+    source_rows : numpy.ndarray
+        For each row of ``data``, its position in the input, or -1 if it was inserted.
+    time_axis : str
+        The time that was found, in words: its columns, format and step.
+    left : dict
+        The number of cells that were left empty, by reason.
+    is_future : numpy.ndarray
+        For each row of ``data``, whether it is a forecast; for each column, if the times run across the header. The
+        counts and expected errors leave the forecasts out.
+    forecast_models : list
+        What the forecast method learned: one model, or one for each separately fitted group.
+    method : str
+        The name of the fill method.
+    settings : dict
+        The method's settings and the keywords that were given, as JSON values.
+
+    Examples
+    --------
+    >>> table = pd.DataFrame({"level": np.sin(np.arange(200) / 8)})
+    >>> table.iloc[100:103] = np.nan
+    >>> result = gw.reconstruct(table, "linear")
+    >>> result.by_column[["filled", "left"]]
+           filled  left
+    level       3     0
+    >>> result.accuracy[["column", "gap_length", "cells", "checked"]]
+      column gap_length  cells  checked
+    0  level        3-4      3     True
+    >>> result.expected_mae < 0.1
+    True
     """
 
     left: dict[str, int]
@@ -229,8 +286,10 @@ class Reconstruction(FilledRows):
 
     @cached_property
     def by_group(self) -> pd.DataFrame:
-        """For each group and column with fills: the ``by`` columns, the ``column``, the cells ``filled``, and their
-        ``expected_mae``, ``expected_bias``, ``linear_mae`` and ``linear_bias``.
+        """The errors to expect, with a row for each group and column that has fills.
+
+        The table has the ``by`` columns, the ``column``, the number of cells ``filled``, and their ``expected_mae``,
+        ``expected_bias``, ``linear_mae`` and ``linear_bias``.
         """
         table = averaged(self._uncertainty.accuracy, ["group", "column"]).rename(columns={"cells": "filled"})
         return self._grouped(table, ["column", "filled", *ERRORS])
@@ -242,9 +301,11 @@ class Reconstruction(FilledRows):
 
     @cached_property
     def by_column(self) -> pd.DataFrame:
-        """For each column: the cells ``filled`` and ``left``, the ``expected_mae`` and the ``linear_mae``, and the
-        ``total_bias``, by which share the column's total is expected to be too high. That is NaN if a total means
-        nothing: for angles, registers, and columns with negative values.
+        """The counts and the errors to expect, with a row for each column.
+
+        The table has the numbers of cells ``filled`` and ``left``, the ``expected_mae``, the ``linear_mae`` and the
+        ``total_bias``. That is the share by which the column's total is expected to be too high. It is NaN where a
+        total means nothing: for angles, registers, and columns with negative values.
         """
         errors = self._uncertainty.by_column[self._output.source.asked]
         return self._counts.assign(
@@ -253,7 +314,7 @@ class Reconstruction(FilledRows):
 
     @property
     def cautions(self) -> list[str]:
-        """What the measured errors give reason to be wary of, as sentences."""
+        """The reasons to distrust the fills or their stated errors, as sentences."""
         labels = list(map(self._output.source.label, np.flatnonzero(self._output.source.asked).tolist()))
         measured = diagnostics.cautions(self.accuracy, self.by_column["total_bias"].to_numpy(), labels)
         return [*measured, *diagnostics.surprise_cautions(self._uncertainty)]
@@ -265,7 +326,7 @@ class Reconstruction(FilledRows):
 
     @property
     def linear_mae(self) -> float:
-        """The same for linear interpolation."""
+        """The mean absolute error that linear interpolation would be expected to have on the same cells."""
         return self._overall("linear_mae")
 
     def plot(
@@ -278,13 +339,29 @@ class Reconstruction(FilledRows):
         level: float | None = 0.9,
         ax: Any = None,
     ) -> "Figure":
-        """Draw the observed values, the fills and forecasts, and their band, in a panel for each column and group.
+        """Draw the readings, fills, forecasts and intervals, in a panel for each column and group.
 
-        Args:
-            columns, groups: A name or a list of them. Of many that are left open, those that show the fill best.
-            start, end: The first and last time to draw, or the numbers of those rows in data without times.
-            level: That of the band, or None for no band.
-            ax: Matplotlib axes to draw on, one for each panel. By default a new figure is made.
+        Parameters
+        ----------
+        columns, groups : name or list of names, optional
+            Which to draw. The default is all or, if that makes over 12 panels, those that show the fill best.
+        start, end : time or number, optional
+            The first and last time to draw. In data without times they are row numbers.
+        level : float or None, default 0.9
+            The level of the intervals, or None to draw none.
+        ax : matplotlib Axes or a list of them, optional
+            The axes to draw on, one for each panel. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure that holds the panels.
+
+        Examples
+        --------
+        >>> wave = np.sin(np.arange(200) / 8)
+        >>> wave[100] = np.nan
+        >>> gw.reconstruct(wave, "linear").plot(start=80, end=120).savefig("wave.png")
         """
         from gapweave.report.figure import draw
 
@@ -306,13 +383,31 @@ class Reconstruction(FilledRows):
         groups: Any = None,
         level: float | None = 0.9,
     ) -> str | None:
-        """Write a report on the gaps and their fills, as one page that works offline. It holds the data it shows.
+        """Write a report on the gaps and their fills, as one page that works offline.
 
-        Args:
-            path: The file, which appears whole or not at all. Without one, the page is returned.
-            title: The heading of the page.
-            groups: The groups to chart and to list. By default all, or the least trustworthy if they do not fit.
-            level: The share of the true values that the intervals are to hold, or None for no intervals.
+        The page holds the readings that it shows, so share it only with those who may see the data.
+
+        Parameters
+        ----------
+        path : str or path, optional
+            The file, which appears whole or not at all.
+        title : str, optional
+            The heading of the page.
+        groups : name or list of names, optional
+            The groups to chart and to list. The default is all, or the least trustworthy if they do not fit.
+        level : float or None, default 0.9
+            The level of the intervals, or None to show none.
+
+        Returns
+        -------
+        str or None
+            The page, if no ``path`` is given.
+
+        Examples
+        --------
+        >>> wave = np.sin(np.arange(200) / 8)
+        >>> wave[100] = np.nan
+        >>> gw.reconstruct(wave, "linear").to_html("report.html", title="Wave")
         """
         if path is None:
             return self._page(title, groups, level)

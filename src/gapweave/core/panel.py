@@ -17,14 +17,29 @@ Indices = NDArray[np.integer[Any]]
 
 @dataclass(frozen=True)
 class Panel:
-    """Groups of rows, laid end to end, that share their columns. A single series is a panel of one group.
+    """The data as a method sees it: groups of rows, laid end to end, that share their columns.
 
-    Attributes:
-        values: (row, column) float64, NaN where missing.
-        times: (row,) float64, in units of the usual step, strictly increasing within a group. They count from a
-            fixed origin, not from the first row, so a time has the same phase of a season in every panel.
-        offsets: (group + 1,) the first row of each group, then the number of rows.
-        calendar: What the times mean: the natural periods and, for dates, the local clock and the holidays.
+    A single series is a panel of one group.
+
+    Parameters
+    ----------
+    values : numpy.ndarray of shape (row, column)
+        The readings as float64, with NaN where they are missing.
+    times : numpy.ndarray of shape (row,)
+        The times as float64, in units of the usual step, and strictly increasing within a group. They count from a
+        fixed origin, not from the first row, so a time has the same phase of a season in every panel.
+    offsets : numpy.ndarray of shape (group + 1,)
+        The first row of each group, followed by the number of rows.
+    calendar : Calendar, optional
+        What the times mean: the natural periods and, for dates, the local clock and the holidays.
+
+    Examples
+    --------
+    >>> panel = gw.Panel(np.array([[1.0], [np.nan], [3.0]]), np.array([0.0, 1.0, 0.0]), np.array([0, 2, 3]))
+    >>> panel.sizes
+    array([2, 1])
+    >>> panel.observed.ravel()
+    array([ True, False,  True])
     """
 
     values: Floats

@@ -61,7 +61,13 @@ def read(
 
     Examples
     --------
-    >>> table = gw.read("logger.csv")  # doctest: +SKIP
+    >>> with open("logger.csv", "w") as file:
+    ...     print("Roof logger", "date;level", "14.03.2025;1,5", "15.03.2025;", "16.03.2025;2,5", sep="\\n", file=file)
+    >>> gw.read("logger.csv")
+            date  level
+    0 2025-03-14    1.5
+    1 2025-03-15    NaN
+    2 2025-03-16    2.5
     """
     source = formats.read(_path(path), _reading(locals()))
     frame, notes = with_date_times(
@@ -114,8 +120,12 @@ def fill_file(
         How many rows to forecast too.
     with_past : bool, default True
         If false, only the forecast rows are written, as by ``gapweave forecast``.
-    flags, interval, draws : optional
-        Add ``NAME_filled``; ``NAME_lower`` and ``NAME_upper`` at this level; and so many ``NAME_draw_N``.
+    flags : bool, default False
+        Add a column ``NAME_filled``, which is 1 for a fill, after each column that got new values.
+    interval : float, optional
+        Add ``NAME_lower`` and ``NAME_upper``, the ends of prediction intervals at this level, such as 0.9.
+    draws : int, optional
+        Add this many plausible completions, as ``NAME_draw_1`` and so on.
     quality : bool, default False
         Add ``NAME_quality``, which is 0 for a reading, and 1 to 3 for a good to a poor value.
     aggregate : (period, path), optional
@@ -140,7 +150,13 @@ def fill_file(
 
     Examples
     --------
-    >>> result = gw.fill_file("logger.csv", "filled.csv", max_gap="6h", interval=0.9)  # doctest: +SKIP
+    >>> pd.DataFrame({"year": [2021, 2022, 2023], "level": [1.5, None, 2.5]}).to_csv("levels.csv", index=False)
+    >>> result = gw.fill_file("levels.csv", "filled.csv", "linear", flags=True)
+    >>> gw.read("filled.csv")
+       year  level  level_filled
+    0  2021    1.5             0
+    1  2022    2.0             1
+    2  2023    2.5             0
     """
     given = locals() | keywords
     if aggregate is not None and not (isinstance(aggregate, tuple | list) and len(aggregate) == 2):

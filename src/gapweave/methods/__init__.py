@@ -1,4 +1,12 @@
-"""The fill and forecast methods, as classes to configure: ``gw.fill(data, method=gw.methods.Linear())``."""
+"""The fill and forecast methods, as classes whose parameters are their settings.
+
+A name such as ``"knn"`` stands for the class with its default settings. ``gapweave methods`` lists them all.
+
+Examples
+--------
+>>> gw.methods.Knn(neighbours=5).neighbours
+5
+"""
 
 from typing import Any
 

@@ -1,8 +1,6 @@
 """The one interface of all fill methods.
 
-A method is a frozen dataclass of settings, and a model is a frozen dataclass of what was learned. Both see clean
-arrays: the panel given to ``fit`` has no infinities, and every column has at least two distinct observed values.
-A group may be as short as one row, and may lack a column altogether.
+A method is a frozen dataclass of settings, and a model is a frozen dataclass of what was learned.
 """
 
 from abc import ABC, abstractmethod
@@ -35,11 +33,23 @@ class Assessment:
 
 @dataclass(frozen=True)
 class Model(ABC):
-    """What a method learned. Its fields hold only JSON values, arrays, and dataclasses or containers of those.
+    """The base class of what a fill method learns. A model is a frozen dataclass, and a subclass writes ``fill``.
 
-    Attributes:
-        notes: What the user should know about the fit, as whole sentences.
-        calibration: What its errors on practice cells say, if the fit measured them.
+    So that it can be saved, its fields hold only JSON values, arrays, and dataclasses or containers of those.
+
+    Parameters
+    ----------
+    notes : tuple of str, optional
+        What the user should know about the fit, as whole sentences.
+    calibration : Calibration, optional
+        The distribution of its validation errors, if the fit measured them.
+
+    Examples
+    --------
+    >>> panel = gw.Panel.of_series(np.array([1.0, np.nan, 3.0]))
+    >>> model = gw.methods.Linear().fit(panel, np.random.default_rng(0))
+    >>> model.fill(panel).ravel()
+    array([1., 2., 3.])
     """
 
     notes: tuple[str, ...] = field(default=(), kw_only=True)
@@ -47,7 +57,18 @@ class Model(ABC):
 
     @abstractmethod
     def fill(self, panel: Panel) -> Floats:
-        """A finite value for every missing cell of any panel with the fitted columns. Other cells are not read."""
+        """Estimate the missing cells.
+
+        Parameters
+        ----------
+        panel : Panel
+            Any panel with the fitted columns.
+
+        Returns
+        -------
+        numpy.ndarray
+            An array shaped like ``panel.values``, with a finite value in every missing cell. The rest is not read.
+        """
 
     @property
     def context(self) -> int:
@@ -68,7 +89,27 @@ class Model(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class Method(ABC):
-    """A way of filling gaps, with its settings. The first line of its docstring describes it to users."""
+    """The base class of fill methods. A method is a frozen dataclass of settings.
+
+    A subclass writes ``fit``. Reading the table, groups, bounds and intervals are handled for it. The first line of its
+    docstring describes it to users.
+
+    Examples
+    --------
+    >>> from dataclasses import dataclass
+    >>> @dataclass(frozen=True)
+    ... class Levels(gw.Model):
+    ...     levels: np.ndarray
+    ...
+    ...     def fill(self, panel):
+    ...         return np.where(panel.observed, panel.values, self.levels)
+    >>> @dataclass(frozen=True, kw_only=True)
+    ... class Median(gw.Method):
+    ...     def fit(self, panel, rng):
+    ...         return Levels(np.nanmedian(panel.values, axis=0))
+    >>> gw.fill(np.array([1.0, np.nan, 2.0, 9.0]), Median())
+    array([1., 2., 2., 9.])
+    """
 
     takes_irregular_time: ClassVar[bool] = True
     """False for a method that only counts rows, and so must be given a regular grid."""
@@ -84,7 +125,21 @@ class Method(ABC):
 
     @abstractmethod
     def fit(self, panel: Panel, rng: np.random.Generator) -> Model:
-        """Learn from the observed cells. Every random draw comes from ``rng``."""
+        """Learn from the observed cells.
+
+        Parameters
+        ----------
+        panel : Panel
+            The data. It has no infinities, and every column has at least two distinct observed values. A group may be
+            as short as one row, and may lack a column altogether.
+        rng : numpy.random.Generator
+            The source of every random draw.
+
+        Returns
+        -------
+        Model
+            What was learned.
+        """
 
     def fit_for(self, panel: Panel, wanted: Mask, rng: np.random.Generator) -> Model:
         """Learn as ``fit`` does, knowing which columns have gaps to fill. A method may spend its work on those."""

@@ -45,9 +45,18 @@ class GaussianModel(Model):
 class Gaussian(Method):
     """A seasonal vector autoregression, which fills all gaps at once with their conditional mean.
 
-    Attributes:
-        rounds: How often, at most, to draw the gaps and refit. By default as often as is quick: 8 times on a
-            small table, and not at all on a large one, where the first fit is already close.
+    Parameters
+    ----------
+    rounds : int, optional
+        The most times to draw the gaps and refit. The default is 8 on a small table, and falls to 0 on a large one,
+        where the first fit is already close.
+
+    Examples
+    --------
+    >>> series = np.tile([10.0, 20.0, 40.0, 20.0], 15) + np.random.default_rng(0).normal(0, 0.1, 60)
+    >>> series[29:32] = np.nan
+    >>> gw.fill(series, gw.methods.Gaussian(rounds=2))[29:32].round(-1)
+    array([20., 40., 20.])
     """
 
     takes_irregular_time: ClassVar[bool] = False

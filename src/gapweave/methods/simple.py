@@ -28,7 +28,13 @@ class LinearModel(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class Linear(SimpleRule, Method):
-    """Straight lines in real time; the nearest value at the edges."""
+    """Straight lines in real time; the nearest value at the edges.
+
+    Examples
+    --------
+    >>> gw.fill(np.array([1.0, np.nan, np.nan, 7.0, np.nan]), gw.methods.Linear())
+    array([1., 3., 5., 7., 7.])
+    """
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> LinearModel:
         return LinearModel(np.nanmean(panel.values, axis=0))
@@ -46,7 +52,13 @@ class LocfModel(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class Locf(SimpleRule, Method):
-    """The last observation carried forward; the first one carried back to the start."""
+    """The last observation carried forward; the first one carried back to the start.
+
+    Examples
+    --------
+    >>> gw.fill(np.array([1.0, np.nan, np.nan, 7.0, np.nan]), gw.methods.Locf())
+    array([1., 1., 1., 7., 7.])
+    """
 
     repeats_readings: ClassVar[bool] = True
 
@@ -70,7 +82,13 @@ class MeanModel(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class Mean(SimpleRule, Method):
-    """The mean of the column, within each group."""
+    """The mean of the column, within each group.
+
+    Examples
+    --------
+    >>> gw.fill(np.array([1.0, np.nan, np.nan, 7.0, np.nan]), gw.methods.Mean())
+    array([1., 4., 4., 7., 4.])
+    """
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> MeanModel:
         return MeanModel(np.nanmean(panel.values, axis=0))

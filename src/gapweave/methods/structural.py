@@ -30,7 +30,15 @@ class StructuralFillModel(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class Structural(Method):
-    """Trend, season and noise of each column, averaged over many models by their likelihood. For short series."""
+    """Trend, season and noise of each column, averaged over many models by their likelihood. For short series.
+
+    Examples
+    --------
+    >>> series = np.tile([10.0, 20.0, 40.0, 20.0], 15) + np.random.default_rng(0).normal(0, 0.1, 60)
+    >>> series[29:32] = np.nan
+    >>> gw.fill(series, gw.methods.Structural())[29:32].round(-1)
+    array([20., 40., 20.])
+    """
 
     screens_by_default: ClassVar[bool] = True
 

@@ -49,25 +49,43 @@ def compare(
     origins: int | None = None,
     **keywords: Any,
 ) -> pd.DataFrame:
-    """Rank methods by their error on readings that are hidden from them. Each meets the same hidden cells.
+    """Rank methods by their error on readings that are hidden from them. All are scored on the same cells.
 
-    Args:
-        data: As for ``reconstruct``, which also documents the other keywords.
-        methods: Names, or configured objects from ``gapweave.methods``. By default weave, gaussian, linear and locf;
-            with a horizon, weave and seasonal-naive.
-        pattern: What to hide: gaps like the data's ``"own"`` (the default), single ``"points"``, ``"runs"`` in one
-            column at a time, or ``"outages"`` of all columns at once.
-        gap_length: The rows of each run or outage. By default 24, or a tenth of a shorter series.
-        share: How much of the readings to hide at a time, up to 0.5. By default 0.1.
-        rounds: How often to hide and fill. By default until 2,000 cells are scored, and at most 5 times.
-        horizon: Compare forecast methods instead, on this many rows after each of several origins in the past.
-        origins: How many origins to try, at most. By default 5.
+    Parameters
+    ----------
+    data : table
+        Any table that ``reconstruct`` takes.
+    methods : list of names or methods, optional
+        The default is weave, gaussian, linear and locf. With a ``horizon`` it is weave and seasonal-naive.
+    pattern : {"own", "points", "runs", "outages"}, optional
+        What to hide: gaps like the data's own (the default), single cells, runs in one column at a time, or runs in
+        all columns at once.
+    gap_length : int, optional
+        The number of rows in each run or outage. The default is 24, or a tenth of a shorter series.
+    share : float, optional
+        The share of the readings to hide at a time, up to 0.5. The default is 0.1.
+    rounds : int, optional
+        How often to hide and fill. By default this goes on until 2,000 cells are scored, and at most 5 times.
+    horizon : int, optional
+        Compare forecast methods instead, by a backtest on this many rows after each of several past origins.
+    origins : int, optional
+        The most origins to use in the backtest. The default is 5.
+    **keywords
+        Those of ``reconstruct``.
 
-    Returns:
-        A row for each method, the best first: ``scaled_mae`` (each column in units of its standard deviation),
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each method, the best first. It has ``scaled_mae`` (each column in units of its standard deviation),
         ``mae``, ``rmse``, ``mre`` (the summed absolute error over the summed absolute readings), the ``cells`` scored,
         the ``seconds`` that all rounds or origins took, and why the method failed, if it did (``failure``).
-        Its ``attrs["notes"]`` say what was hidden, what was guessed, and where a method fell back on a simpler one.
+        ``attrs["notes"]`` say what was hidden, what was guessed, and where a method fell back on a simpler one.
+
+    Examples
+    --------
+    >>> wave = np.sin(np.arange(200) / 8)
+    >>> gw.compare(wave, ["mean", "locf", "linear"], pattern="points", rounds=1).index.tolist()
+    ['linear', 'locf', 'mean']
     """
     options, hiding = Options(**keywords), _Hiding(pattern, gap_length, share, rounds)
     if horizon is None:

@@ -22,10 +22,18 @@ from gapweave.tables.time.ticks import Clock, ticks_of
 
 @dataclass(frozen=True, repr=False)
 class ContinuousFunction:
-    """Call it with any times. See :func:`gapweave.continuous`.
+    """A table as a smooth function of time. ``gapweave.continuous`` returns one.
 
-    Attributes:
-        notes: What was guessed about the table, and how the fit went.
+    Attributes
+    ----------
+    notes : list of str
+        What was guessed about the table, and how the fit went.
+
+    Examples
+    --------
+    >>> curve = gw.continuous(pd.DataFrame({"level": np.sin(np.arange(40) / 4)}))
+    >>> curve(np.linspace(0, 39, 400)).shape
+    (400, 1)
     """
 
     notes: list[str]
@@ -36,9 +44,17 @@ class ContinuousFunction:
     _model: RbfModel | None
 
     def __call__(self, times: Any) -> pd.DataFrame:
-        """The numeric columns at one time or many, in the order given. With groups, every group at every time.
+        """Evaluate the function.
 
-        Times are of the table's own kind: timestamps or ISO 8601 text, durations, numbers, or row numbers from 0.
+        Parameters
+        ----------
+        times : time or list of times
+            Times of the table's own kind: timestamps or ISO 8601 text, durations, numbers, or row numbers from 0.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The numeric columns at those times, in the order given. With groups, it has every group at every time.
         """
         parsed = self._reading
         index, ticks = _understood(times, parsed.clock)
@@ -75,11 +91,29 @@ def continuous(
     bounds: Any = None,
     seed: int = 0,
 ) -> ContinuousFunction:
-    """Fit a smooth function of time to each numeric column, for resampling or for reading between irregular rows.
+    """Fit a smooth function of time to each numeric column, to read it between the rows.
 
     The function passes near the readings, not exactly through them, and far from any it tends to the column's mean.
-    ``method`` is ``"mim-rbfnn"``, ``"mis-rbfnn"``, or one of those configured. The other arguments are those of
-    ``reconstruct``.
+
+    Parameters
+    ----------
+    data : table
+        Any table that ``reconstruct`` takes. Its times may be irregular.
+    method : str or Method, default "mim-rbfnn"
+        ``"mim-rbfnn"``, ``"mis-rbfnn"``, or one of those two with other settings.
+    time, time_format, timezone, by, ignore, na, mask, circular, bounds, seed : optional
+        As in ``reconstruct``.
+
+    Returns
+    -------
+    ContinuousFunction
+        The fitted function, to call with any times.
+
+    Examples
+    --------
+    >>> curve = gw.continuous(pd.DataFrame({"level": np.sin(np.arange(40) / 4)}))
+    >>> curve([2.5, 6.3])["level"].round(1).tolist()
+    [0.6, 1.0]
     """
     stated = {name: value for name, value in locals().items() if name not in ("data", "method")}
     options, method = Options(**stated, cumulative="none", categorical="none"), FILLERS.resolve(method)

@@ -1,17 +1,22 @@
-"""Refuse a mistyped keyword of a public function by naming the right ones."""
+"""Decorators for the keywords that the public functions share: one checks them, and one documents them."""
 
+import re
 from collections.abc import Callable
 from dataclasses import fields
 from difflib import get_close_matches
 from functools import wraps
-from inspect import Parameter, signature
-from typing import ParamSpec, TypeVar
+from inspect import Parameter, getdoc, signature
+from typing import Any, ParamSpec, TypeVar
 
 from gapweave.core.errors import OptionError
 from gapweave.tables.options import Options
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+Documented = TypeVar("Documented", bound=Callable[..., Any])
+
+_PARAMETERS = re.compile(r"(?<=\nParameters\n-{10}\n)(?:.+\n)+")
+_ENTRY = re.compile(r"^((\w+) : .+\n(?: .+\n)+)", re.MULTILINE)
 
 
 class KeywordError(OptionError, TypeError):
@@ -35,3 +40,25 @@ def checking_keywords(function: Callable[Arguments, Result]) -> Callable[Argumen
         return function(*args, **kwargs)
 
     return checked
+
+
+def sharing_parameters_of(source: Callable[..., Any]) -> Callable[[Documented], Documented]:
+    """Complete the Parameters section of a NumPy-style docstring from that of ``source``.
+
+    So a shared keyword is described once, and ``help`` still shows it on everything that takes it.
+    """
+
+    def share(target: Documented) -> Documented:
+        # Under ``python -OO`` there are no docstrings.
+        if target.__doc__:
+            entries = _parameter_entries(source) | _parameter_entries(target)
+            section = "".join(entries.get(name, "") for name in signature(target).parameters)
+            target.__doc__ = _PARAMETERS.sub(lambda _: section, getdoc(target) or "")
+        return target
+
+    return share
+
+
+def _parameter_entries(documented: Callable[..., Any]) -> dict[str, str]:
+    (section,) = _PARAMETERS.findall(getdoc(documented) or "")
+    return {name: entry for entry, name in _ENTRY.findall(section)}

@@ -46,6 +46,12 @@ class FiGem(PerceptronSettings, Forecaster):
         Whether to keep the weights at or above zero.
     lags, hidden, penalty, iterations, sample
         These set up each network, with the same meanings and defaults as in ``Mlp``.
+
+    Examples
+    --------
+    >>> series = np.tile([10.0, 20.0, 40.0, 20.0], 15) + np.random.default_rng(0).normal(0, 0.1, 60)
+    >>> gw.forecast(series, 4, gw.methods.FiGem(members=["linear", "locf"], lags=4, hidden=3)).round(-1)
+    array([10., 20., 40., 20.])
     """
 
     members: tuple[str | Method, ...] = CHAPTER_MEMBERS

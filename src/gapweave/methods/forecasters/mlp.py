@@ -33,6 +33,12 @@ class Mlp(PerceptronSettings, Forecaster):
         The maximum number of L-BFGS iterations.
     sample : int, default 10000
         The maximum number of targets, drawn at random, that a network is trained on.
+
+    Examples
+    --------
+    >>> series = np.tile([10.0, 20.0, 40.0, 20.0], 15) + np.random.default_rng(0).normal(0, 0.1, 60)
+    >>> gw.forecast(series, 4, gw.methods.Mlp(lags=4, hidden=3)).round(-1)
+    array([10., 20., 40., 20.])
     """
 
     filler: str | Method = "linear"

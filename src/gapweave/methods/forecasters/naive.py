@@ -39,8 +39,15 @@ class SeasonalNaiveModel(ForecastModel):
 class SeasonalNaive(SimpleRule, Forecaster):
     """The latest observation at the same phase of the season; without a season, the last observation.
 
-    Attributes:
-        season: Its length in rows. By default the shortest that the data shows.
+    Parameters
+    ----------
+    season : int, optional
+        The length of the season in rows. The default is the shortest that the data shows.
+
+    Examples
+    --------
+    >>> gw.forecast(np.array([1.0, 5.0, 2.0, np.nan]), 3, gw.methods.SeasonalNaive(season=2))
+    array([2., 5., 2.])
     """
 
     follows_level: ClassVar[bool] = False

@@ -37,7 +37,14 @@ class StructuralForecastModel(ForecastModel):
 
 @dataclass(frozen=True, kw_only=True)
 class StructuralForecaster(Forecaster):
-    """Trend, season and noise of each column, averaged over many models by their likelihood. For short series."""
+    """Trend, season and noise of each column, averaged over many models by their likelihood. For short series.
+
+    Examples
+    --------
+    >>> series = np.tile([10.0, 20.0, 40.0, 20.0], 15) + np.random.default_rng(0).normal(0, 0.1, 60)
+    >>> gw.forecast(series, 4, gw.methods.StructuralForecaster()).round(-1)
+    array([10., 20., 40., 20.])
+    """
 
     screens_by_default: ClassVar[bool] = True
 

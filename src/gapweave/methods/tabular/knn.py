@@ -47,6 +47,13 @@ class Knn(RowMethod):
         The number of rows to average. Each is weighted by the inverse of its distance.
     sample : int, default 10000
         The number of random rows to learn from. More are taken where a column would have fewer than 200 values.
+
+    Examples
+    --------
+    >>> table = np.outer(np.sin(np.arange(100.0)), [1, 10])
+    >>> table[2, 1] = np.nan  # the truth is 9.1
+    >>> round(gw.fill(table, gw.methods.Knn(neighbours=3))[2, 1])
+    9
     """
 
     neighbours: int = 10

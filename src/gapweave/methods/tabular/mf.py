@@ -57,6 +57,13 @@ class Mf(RowMethod):
         The fit stops once a sweep lowers the objective by less than this fraction.
     sample : int, default 10000
         The number of random rows to learn from. More are taken where a column would have fewer than 200 values.
+
+    Examples
+    --------
+    >>> table = np.outer(np.sin(np.arange(100.0)), [1, 10])
+    >>> table[2, 1] = np.nan  # the truth is 9.1
+    >>> round(gw.fill(table, gw.methods.Mf(rank=1, ridge=0.01))[2, 1])
+    9
     """
 
     rank: int | None = None

@@ -94,6 +94,13 @@ class Mice(RowMethod):
         The L2 penalty on the regression slopes. A column with few values gets a larger one.
     sample : int, default 10000
         The number of random rows to learn from. More are taken where a column would have fewer than 200 values.
+
+    Examples
+    --------
+    >>> table = np.outer(np.sin(np.arange(100.0)), [1, 10])
+    >>> table[2, 1] = np.nan  # the truth is 9.1
+    >>> round(gw.fill(table, gw.methods.Mice(sweeps=20))[2, 1])
+    9
     """
 
     burn_in: int = 10

@@ -99,7 +99,21 @@ class WeaveForecastModel(ForecastModel):
 
 @dataclass(frozen=True, kw_only=True)
 class WeaveForecaster(ExpertChoice, Forecaster):
-    """A stacked ensemble of many experts, trained on forecasts of the data's own past. The default."""
+    """A stacked ensemble of many experts, trained on forecasts of the data's own past. The default.
+
+    Parameters
+    ----------
+    experts : tuple of str, optional
+        The names of the base learners to use. The default is all that can serve the task.
+    without : tuple of str, optional
+        The names of the base learners to leave out.
+
+    Examples
+    --------
+    >>> series = np.tile([10.0, 20.0, 40.0, 20.0], 15) + np.random.default_rng(0).normal(0, 0.1, 60)
+    >>> gw.forecast(series, 4, gw.methods.WeaveForecaster(without=["analogues"])).round(-1)
+    array([10., 20., 40., 20.])
+    """
 
     screens_by_default: ClassVar[bool] = True
 

@@ -70,7 +70,22 @@ class SmallTableModel(Model):
 
 @dataclass(frozen=True, kw_only=True)
 class Weave(ExpertChoice, Method):
-    """A stacked ensemble of many experts, trained on practice gaps like the data's own. The default."""
+    """A stacked ensemble of many experts, trained on practice gaps like the data's own. The default.
+
+    Parameters
+    ----------
+    experts : tuple of str, optional
+        The names of the base learners to use. The default is all that can serve the task.
+    without : tuple of str, optional
+        The names of the base learners to leave out.
+
+    Examples
+    --------
+    >>> series = np.tile([10.0, 20.0, 40.0, 20.0], 15) + np.random.default_rng(0).normal(0, 0.1, 60)
+    >>> series[29:32] = np.nan
+    >>> gw.fill(series, gw.methods.Weave(without=["analogues"]))[29:32].round(-1)
+    array([20., 40., 20.])
+    """
 
     follows_level: ClassVar[bool] = True
     screens_by_default: ClassVar[bool] = True
