@@ -8,6 +8,8 @@ import pytest
 from generated_tables import generated_table
 
 import gapweave as gw
+from gapweave.core.geometry import gap_lengths
+from gapweave.core.panel import Panel
 
 SEEDS = range(int(os.environ.get("GAPWEAVE_TABLES", "8")))
 
@@ -47,8 +49,9 @@ def test_no_fill_leaves_the_plausible_range(case):
 def test_the_default_is_never_far_worse_than_a_simple_rule(case):
     table, filled = case
     best = np.min([errors(table, each) for each in simple_fills(table)], axis=0)
-    # One gap is one draw, on which any rule may be lucky. The allowance for that shrinks with the number of gaps.
-    gaps = (np.diff(table.hidden, axis=0, prepend=False) & table.hidden).sum(axis=0)
+    # One gap is one draw, on which any rule may be lucky. The allowance for that shrinks with their effective number.
+    lengths = gap_lengths(Panel.of_series(table.gappy.to_numpy()))
+    gaps = table.hidden.sum(axis=0) ** 2 / np.maximum(lengths.sum(axis=0), 1)
     allowed = 1.3 * best + (best + 1) / np.maximum(gaps, 1) ** 0.75 + 0.02
     assert not (errors(table, filled) > allowed).any(), table.description
 
