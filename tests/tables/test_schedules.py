@@ -112,6 +112,20 @@ def test_one_long_outage_is_no_season():
     assert_restores(frame, np.flatnonzero(frame["t"].between("2019-06-01", "2019-08-31")))
 
 
+def test_a_long_pause_is_an_outage_if_the_other_groups_went_on():
+    times = pd.date_range("2023-01-01", periods=4000, freq="h")
+    assert_restores(table(site=np.repeat(["a", "b"], 4000), t=np.tile(times, 2)), range(300, 3500), by="site")
+
+
+def test_groups_may_pause_together_or_each_in_its_own_time():
+    assert_restores(
+        pd.concat([table(site=name, t=SEASONS["campaigns"]) for name in "ab"], ignore_index=True), by="site"
+    )
+    stays = HOURS[:200].append(HOURS[:150] + pd.Timedelta("100D"))
+    patients = [table(patient=number, t=stays + pd.Timedelta(days=3 * number)) for number in range(30)]
+    assert_restores(pd.concat(patients, ignore_index=True), [40, 41], by="patient")
+
+
 def test_a_forecast_keeps_the_opening_hours():
     times = shop_hours(HOURS)
     assert gw.forecast(table(t=times[:-70]), 70, "seasonal-naive")["t"].tolist() == times[-70:].tolist()

@@ -131,8 +131,7 @@ def timeline_of(
         timeline = _on_grid(clock, placed, rows, group, columns, insert, causal, excerpt)
         if causal or not timeline.expected[timeline.source < 0].any():
             return timeline
-        whole = excerpt is None or excerpt.whole_groups
-        return _with_schedule(timeline, clock, placed, _families(labels, rows[starts]), whole)
+        return _with_schedule(timeline, clock, placed, _families(labels, rows[starts]), excerpt)
     step = known.step if known else float(np.median(np.diff(ticks)[~starts[1:]]))
     usual = f"{step:.4g}" if clock.kind == "number" else duration_text(step)
     note = (
@@ -236,7 +235,7 @@ def _families(labels: Sequence[pd.Series], first_rows: Indices) -> list[Indices]
 
 
 def _with_schedule(
-    timeline: Timeline, clock: Clock, placed: GridPositions, families: list[Indices], whole: bool
+    timeline: Timeline, clock: Clock, placed: GridPositions, families: list[Indices], excerpt: Excerpt | None
 ) -> Timeline:
     """Stop expecting the absent rows at which nothing was to be measured, and say so in a note."""
     grid, present = placed.grid, timeline.source >= 0
@@ -246,7 +245,7 @@ def _with_schedule(
     wall[~present], offset[~present] = timeline.absent_times.wall, timeline.absent_times.offset
     rows = np.flatnonzero(timeline.on_grid & timeline.expected)
     slots = Slots(timeline.group[rows], wall[rows], (wall - offset)[rows], present[rows])
-    found = closed_slots(slots, grid, families, dated=clock.kind == "date", whole=whole)
+    found = closed_slots(slots, grid, families, dated=clock.kind == "date", excerpt=excerpt)
     closed, expected, notes = {}, timeline.expected.copy(), []
     for reason, chosen in found.items():
         closed[reason] = rows[chosen]

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.tables.excerpt import Excerpt
 from gapweave.tables.time.grid import Grid
 from gapweave.tables.time.ticks import DAY, WEEK, YEAR, month_of, month_start
 
@@ -60,19 +61,23 @@ class Slots:
         return np.bincount(self.group[chosen], minlength=self.group[-1] + 1)[self.group]
 
 
-def closed_slots(slots: Slots, grid: Grid, families: list[Indices], dated: bool, whole: bool) -> dict[str, Mask]:
+def closed_slots(
+    slots: Slots, grid: Grid, families: list[Indices], dated: bool, excerpt: Excerpt | None
+) -> dict[str, Mask]:
     """Mark the absent slots at which nothing was to be measured, by the reason in words.
 
     Args:
         dated: Whether the times are dates. Without a calendar, only turns can be told.
-        whole: Whether the slots cover all of each group, as they must to show its seasons.
+        excerpt: Given if the slots are a part of a larger table. Only whole groups show their seasons.
         families: Ways to sort the groups into sets whose members may take turns. Each gives every group its set.
     """
     # Each rule sees only the slots that the earlier ones left open.
     rules = {OTHERS_TURN: lambda open_slots: _others_turn(open_slots, families, dated)}
+    whole = excerpt is None or excerpt.whole_groups
     if dated and whole and np.diff(slots.wall[slots.present]).max() > DAY:
         rules[OFF_SEASON] = lambda open_slots: _off_season(open_slots, grid) | _yearly_holidays(open_slots, grid)
-        rules[BETWEEN_CAMPAIGNS] = _between_campaigns
+        has_all_groups = excerpt is None or slots.group[-1] + 1 >= excerpt.groups
+        rules[BETWEEN_CAMPAIGNS] = lambda open_slots: _between_campaigns(open_slots, has_all_groups)
     if dated:
         rules[CLOSED_HOURS] = lambda open_slots: _closed_hours(open_slots, grid)
     reasons, still_open = {}, np.ones(len(slots.group), dtype=bool)
@@ -232,8 +237,12 @@ def _yearly_holidays(slots: Slots, grid: Grid) -> Mask:
     return (never & (years >= 2) & (366 * share_empty**years < 0.05))[day]
 
 
-def _between_campaigns(slots: Slots) -> Mask:
-    """Close the long gaps that are over twice as long as the stretches of rows on their two sides together."""
+def _between_campaigns(slots: Slots, has_all_groups: bool) -> Mask:
+    """Close the long gaps that are over twice as long as the stretches of rows on their two sides together.
+
+    Such a gap is an outage all the same if half of the other groups that were measuring went on through it. If none
+    was measuring, that shows a pause only where the slots have all the groups of the table.
+    """
     runs = slots.runs
     starts = np.flatnonzero(np.diff(runs, prepend=0))
     stops = np.append(starts[1:], len(runs))
@@ -242,7 +251,19 @@ def _between_campaigns(slots: Slots) -> Mask:
     starts, stops, group = starts[long], stops[long], slots.group[starts[long]]
     opens = np.maximum(np.append(0, stops)[:-1], np.searchsorted(slots.group, group))
     closes = np.minimum(np.append(starts, len(runs))[1:], np.searchsorted(slots.group, group, side="right"))
-    return np.isin(runs, runs[starts[stops - starts > 2 * (starts - opens + closes - stops)]])
+    if not (is_pause := stops - starts > 2 * (starts - opens + closes - stops)).any():
+        return np.zeros(len(runs), dtype=bool)
+    stretch = slots.group + np.searchsorted(starts, np.arange(len(runs)), side="right")
+    stretches = pd.Series(slots.ticks[slots.present]).groupby(stretch[slots.present])
+    firsts, lasts = stretches.min().to_numpy(), stretches.max().to_numpy()
+    pauses = []
+    for start, stop in zip(starts[is_pause], stops[is_pause], strict=True):
+        # The group's own stretch is among those under way at its last row.
+        under_way = lasts[(firsts <= slots.ticks[start - 1]) & (slots.ticks[start - 1] <= lasts)]
+        others, went_on = len(under_way) - 1, (under_way >= slots.ticks[stop - 1]).sum()
+        if went_on < others / 2 if others else has_all_groups:
+            pauses.append(start)
+    return np.isin(runs, runs[pauses])
 
 
 def steps_between_rows(jump: Indices, continues: Mask, group: Indices) -> Indices:
