@@ -59,6 +59,13 @@ def test_long_tables_in_either_order_with_an_outage_of_one_group(order, groups):
     same_as_in_memory(table.sort_values(order), by="station", groups=groups, insert_rows=True, max_gap=3300)
 
 
+@pytest.mark.parametrize("years", [[2018, 2007, 2009, 2013, 2008, 2006] * 2, [2005] * 6 + [2011] * 6])
+def test_a_typical_year_gains_only_the_rows_of_its_outages(years):
+    times = pd.date_range("2001-01-01", periods=8760, freq="h")
+    table = series(8760).assign(time=[time.replace(year=years[time.month - 1]) for time in times])
+    assert len(same_as_in_memory(table.drop([*range(730, 760), *range(4330, 4350)]), insert_rows=True)) == 8760
+
+
 def test_many_short_groups_in_no_order_keep_their_rows_and_labels():
     table = stations(60, 100).sample(frac=1, random_state=0).astype({"station": "category"})
     same_as_in_memory(table, 20, by="station", groups="pooled", edges=False)

@@ -6,10 +6,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from gapweave.core.panel import Floats, Indices
+from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.distributed.chunk import Chunk
 from gapweave.distributed.statistics import PartitionStatistics
+from gapweave.tables.time.ticks import DAY, month_of
 from gapweave.tables.timeline import counted_out
+
+_MINUTES_IN_A_YEAR = 366 * 24 * 60
 
 
 @dataclass(frozen=True)
@@ -32,10 +35,11 @@ class PiecePlan:
         stretch_rows = max(piece_rows, 3 * context * (len(groups) if linked else 1))
         rows = np.bincount(series, groups["rows"])
         sampled_times = stats.sampled_times["tick"].groupby(series[stats.sampled_times["group"]])
+        divisible = np.bincount(series, ~_may_be_typical_years(stats)) > 0
         cuts = {
             number: _cuts(ticks.to_numpy(), int(np.ceil(rows[number] / stretch_rows)), step)
             for number, ticks in sampled_times
-            if rows[number] > stretch_rows
+            if rows[number] > stretch_rows and divisible[number]
         }
         # Absent rows take memory too.
         slots = ((groups["last"] - groups["first"]) / step).fillna(0).clip(groups["rows"], piece_rows)
@@ -73,6 +77,19 @@ class PiecePlan:
         entry, ahead = counted_out((ranges["last"] - ranges["first"] + 1).to_numpy())
         links = ranges.iloc[entry].assign(piece=lambda rows: rows["first"] + ahead - 1)
         return links[["partition", "piece"]].drop_duplicates().sort_values(["partition", "piece"])
+
+
+def _may_be_typical_years(stats: PartitionStatistics) -> Mask:
+    """Mark the groups that span several years but have each month from only one. Only all their rows can tell more."""
+    groups, sampled = stats.groups, stats.sampled_times
+    possible = (groups["last"] - groups["first"] > 366 * DAY) & (groups["rows"] <= _MINUTES_IN_A_YEAR)
+    if stats.keys.schema.time_kind != "date" or not possible.any():
+        return np.zeros(len(groups), dtype=bool)
+    # A month on the local clock reaches some hours into its neighbours.
+    earlier, later = (month_of(sampled["tick"].to_numpy() + shift) for shift in (-DAY, DAY))
+    months = pd.DataFrame({"group": sampled["group"], "month": later})[earlier == later].drop_duplicates()
+    repeated = months["group"][months.assign(month=months["month"] % 12).duplicated()]
+    return possible.to_numpy() & ~groups.index.isin(repeated)
 
 
 def _cuts(sampled_times: Floats, count: int, step: float) -> Floats:
