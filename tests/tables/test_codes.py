@@ -127,6 +127,27 @@ def test_one_products_price_is_no_code(rows):
     assert linear(frame.assign(price=frame["price"].drop(3 * rows - 2)), by="item").data.equals(frame)
 
 
+@pytest.mark.parametrize("rows", [5, 40])
+def test_nor_is_it_lost_beside_far_lower_prices(rows):
+    frame = pd.DataFrame({"item": np.repeat(list("abc"), rows), "price": np.repeat([1.5, 2.5, 999.0], rows)})
+    assert linear(frame, by="item").data.equals(frame)
+
+
+@pytest.mark.parametrize("months", [12, 36])
+@pytest.mark.parametrize("others", [2, 400])
+def test_a_budgets_fixed_amount_is_no_code(months, others):
+    header = pd.period_range("2022-01", periods=months, freq="M").astype(str)
+    amounts = [others * (1 + WAVES[:months] / 9), np.full(months, 999.0), others * (1 + WAVES[-months:] / 9)]
+    budget = pd.DataFrame(amounts, pd.Index(["food", "rent", "fuel"], name="item"), header).reset_index()
+    assert linear(budget.assign(**{header[4]: budget[header[4]].drop(1)})).data.equals(budget)
+
+
+def test_a_code_to_which_the_readings_climb_may_be_the_top_of_the_range():
+    storm = [9, 40, 110, 999, 999, 999, 90, 30, 8]
+    assert advised(pd.DataFrame({"turbidity": np.insert(WAVES, 100, storm)})) == {"turbidity": 999}
+    assert linear(pd.Series(np.insert(WAVES, 100, [999, 999, 999]))).was_filled.sum() == 3
+
+
 def test_a_station_that_gave_only_the_others_code_has_no_readings():
     frame = pd.DataFrame({"site": np.repeat(["a", "b"], 300), "t": [*holding(TEMPERATURE, 999.9, 3), *[999.9] * 300]})
     assert not (linear(frame, by="site").data["t"] == 999.9).any()
@@ -155,8 +176,15 @@ def test_the_advice_spells_a_code_in_single_precision_plainly():
     assert advised(pd.DataFrame({"x": holding(WAVES, 99.99, 3).astype(np.float32)})) == {"x": 99.99}
 
 
-def test_other_words_are_still_gaps():
-    frame = pd.DataFrame({"x": ["1", "Low battery", "3", "<NA>", "5", "6", "7"]})
+@pytest.mark.parametrize("cell", ["approx 12", "ca. 12,5", "E 4.5", "USD12", "12 est."])
+def test_a_number_with_other_text_is_kept(cell):
+    frame = pd.DataFrame({"x": ["1", cell, "3", None, "5", "6", "7"]})
+    assert linear(frame).data["x"].tolist() == ["1", cell, *"34567"]
+
+
+@pytest.mark.parametrize("word", ["Low battery", "Err 3", "#DIV/0!", "sensor 2 fault", "E01"])
+def test_other_words_are_still_gaps(word):
+    frame = pd.DataFrame({"x": ["1", word, "3", "<NA>", "5", "6", "7"]})
     assert linear(frame).data["x"].tolist() == list("1234567")
 
 

@@ -1,7 +1,7 @@
 """Tell the numbers that stand for a missing reading, such as -9999, from readings that only look like them."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 import numpy as np
@@ -66,7 +66,20 @@ def is_nines(value: float) -> bool:
 
 def examine(values: Floats) -> list[Outlier]:
     """Return every value of a column that is a code, may be one, or is at least odd."""
-    return _outliers(*np.unique(values[np.isfinite(values)], return_counts=True))
+    outliers = _outliers(*np.unique(values[np.isfinite(values)], return_counts=True))
+    return [replace(each, verdict=CodeStatus.DOUBTFUL) if _tops_peaks(values, each) else each for each in outliers]
+
+
+def _tops_peaks(values: Floats, outlier: Outlier) -> bool:
+    """Whether the readings climb far above their usual level to meet a code, as at the top of an instrument's range."""
+    if outlier.verdict is not CodeStatus.CODE or not 0 < outlier.value < 100 * outlier.others[1]:
+        return False
+    values = values[values <= outlier.value]
+    is_code = values == outlier.value
+    edges, others = np.flatnonzero(np.diff(is_code)), values[~is_code]
+    beside = np.quantile(np.minimum(values[edges], values[edges + 1]), 0.25, method="lower")
+    is_peak = beside > 3 * np.median(np.abs(others)) and beside > np.quantile(others, 0.8)
+    return bool(len(edges) > 1 and is_peak and outlier.value < 100 * beside)
 
 
 def reexamine(values: Floats, before: FittedRange, one_group: bool, causal: bool) -> list[Outlier]:

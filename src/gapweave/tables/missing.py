@@ -24,6 +24,8 @@ from gapweave.tables.wording import counted, listed, spelled
 
 # A long table's variables have their own ranges, so codes are sought in each group, if the groups are long enough.
 _MOST_GROUPS_EXAMINED, _FEWEST_ROWS_EXAMINED = 200, 20
+# The fill values of scientific formats begin here.
+_LEAST_IMPLAUSIBLE = 1e20
 
 
 @dataclass(frozen=True)
@@ -188,7 +190,13 @@ def _findings(
             yield _Finding(value_column.position, outlier, found if rows is None else rows[found])
 
     if not members:
-        return [finding for finding in examined(None) if not _is_level_of_groups(finding, value_column, group)]
+        # A group that holds nothing but a possible code is kept, as it is where the groups are examined one by one.
+        return [
+            _with_verdict(each, CodeStatus.ALONE) if is_level else each
+            for each in examined(None)
+            if not (is_level := _is_level_of_groups(each, value_column, group))
+            or each.outlier.verdict is CodeStatus.CODE
+        ]
     findings = [finding for rows in members for finding in examined(rows)]
     if all(finding.outlier.verdict is not CodeStatus.ALONE for finding in findings):
         return findings
@@ -196,7 +204,9 @@ def _findings(
     known = {each.outlier.value for each in findings if each.outlier.verdict in (CodeStatus.CODE, CodeStatus.DOUBTFUL)}
     far = {each.outlier.value for each in examined(None) if each.outlier.verdict in (CodeStatus.CODE, CodeStatus.ALONE)}
     return [
-        _as_code(each) if each.outlier.verdict is CodeStatus.ALONE and each.outlier.value in known else each
+        _with_verdict(each, CodeStatus.CODE)
+        if each.outlier.verdict is CodeStatus.ALONE and each.outlier.value in known
+        else each
         for each in findings
         if each.outlier.verdict is not CodeStatus.ALONE or each.outlier.value in known | far
     ]
@@ -205,16 +215,16 @@ def _findings(
 def _is_level_of_groups(
     finding: _Finding, value_column: ValueColumn, group: Indices, *, any_sign: bool = False
 ) -> bool:
-    """Whether a doubtful value is all that its groups ever read, as the price of one product among others may be."""
-    is_plausible = any_sign or finding.outlier.value > 0
-    if finding.outlier.verdict not in (CodeStatus.DOUBTFUL, CodeStatus.ODD) or not is_plausible or not group.any():
+    """Whether a plausible value is all that its groups ever read, as the price of one product among others may be."""
+    is_doubtful = finding.outlier.verdict in (CodeStatus.DOUBTFUL, CodeStatus.ODD)
+    if not (0 < finding.outlier.value < _LEAST_IMPLAUSIBLE or (any_sign and is_doubtful)) or not group.any():
         return False
     values = value_column.values[np.isin(group, group[finding.rows])]
     return bool(((values == finding.outlier.value) | np.isnan(values)).all())
 
 
-def _as_code(finding: _Finding) -> _Finding:
-    return replace(finding, outlier=replace(finding.outlier, verdict=CodeStatus.CODE))
+def _with_verdict(finding: _Finding, verdict: CodeStatus) -> _Finding:
+    return replace(finding, outlier=replace(finding.outlier, verdict=verdict))
 
 
 def _corroborated(findings: Sequence[_Finding], stated: Sequence[float]) -> list[_Finding]:
@@ -227,7 +237,7 @@ def _corroborated(findings: Sequence[_Finding], stated: Sequence[float]) -> list
     settled = []
     for finding in findings:
         if finding.outlier.verdict is CodeStatus.ALONE and is_convention and codes.is_nines(finding.outlier.value):
-            settled.append(_as_code(finding))
+            settled.append(_with_verdict(finding, CodeStatus.CODE))
         elif finding.outlier.verdict is not CodeStatus.ALONE or abs(finding.outlier.value) >= 999:
             settled.append(finding)
     return settled

@@ -26,6 +26,8 @@ _CENSORED = "|".join(
         r"t|tr\.?|traces?|spur(en)?|calm|vrb|variable|dry|unlimited",
     ]
 )
+# The digits in these, as in "#DIV/0!" or "Err 3", are no reading.
+_ERROR_MESSAGE = r"#|.*(\berr|fault|fail|alarm)|[ef]-?0\d"
 
 
 @dataclass(frozen=True)
@@ -123,13 +125,16 @@ def value_column_of(column: pd.Series, position: int, asked: bool, known: Templa
     numbers, counts = _numbers(cells, mark), np.bincount(which[which >= 0])
     parsed = ~np.isnan(numbers)
     is_censored = cells.str.fullmatch(f"({_CENSORED})", case=False).to_numpy(bool)
-    is_kept = ~parsed & (is_censored | cells.str.contains(r"^[^A-Za-z#]*\d").to_numpy(bool))
+    has_number = cells.str.contains(r"\d") & ~cells.str.match(f"({_ERROR_MESSAGE})", case=False)
+    is_kept = ~parsed & (is_censored | has_number.to_numpy(bool))
     is_word = ~parsed & ~is_kept & (cells != "").to_numpy(bool)
     if not asked:
+        # Many different cells such as "B12" mark a column of names.
+        names = (~parsed & ~is_censored & cells.str.match(r"\D*[A-Za-z#]").to_numpy(bool)).sum()
         # Most of a laboratory's results may be below its limit, but "Low", "High" and a stray 3 are categories.
         is_result = parsed | (is_censored & (parsed.sum() >= 3))
         share = counts[is_result].sum() / counts[parsed | is_kept | is_word].sum()
-        few_words = is_word.sum() <= _MOST_WORDS and (share > 0.5 or parsed.sum() > 3 * (~parsed).sum())
+        few_words = max(names, is_word.sum()) <= _MOST_WORDS and (share > 0.5 or parsed.sum() > 3 * (~parsed).sum())
         # Leading zeros mark an identifier.
         if not (few_words or share > 0.9) or cells.str.contains(r"^0\d+$").any():
             return None
