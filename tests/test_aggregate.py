@@ -113,3 +113,11 @@ def test_the_command_line_meets_bills_and_writes_totals_and_grades(tmp_path):
     assert pd.read_csv(totals)["lower"].to_numpy() == pytest.approx(days.to_numpy())
     assert "never overwritten" in refusal("fill", source, "--totals", bills, "--aggregate", "day", bills)
     assert "no such column" in refusal("fill", source, "--time", "none", "--totals", "x=register")
+
+
+def test_the_sum_of_a_register_is_its_rise_also_where_a_stream_repeats_its_last_reading():
+    register = wandering(240).cumsum().round(1)
+    imputer = gw.Imputer("locf", causal=True).fit(register)
+    result = imputer.reconstruct(register.mask(np.arange(240) % 24 == 7))
+    assert result.data.iloc[7] == register.iloc[6]
+    assert result.aggregate(None)["value"][0] == pytest.approx(register.iloc[-1] - register.iloc[0], rel=0.01)

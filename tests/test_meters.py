@@ -245,3 +245,21 @@ def test_totals_that_cannot_be_right_are_refused(totals, message):
 def test_a_causal_fill_has_no_totals():
     with pytest.raises(gw.OptionError, match="known only after"):
         gw.Imputer("locf", causal=True, totals={"kwh": "register"}).fit(meter())
+
+
+@pytest.mark.parametrize("overcharge", [0, 3])
+def test_a_column_with_bills_and_a_register_meets_both_or_else_the_bills(overcharge):
+    times = pd.date_range("2024-01-01", periods=21 * 24, freq="h")
+    kwh = pd.Series(np.random.default_rng(0).gamma(2, 1, len(times)), times).round(2)
+    truth = pd.DataFrame({"kwh": kwh, "register": (900 + kwh.cumsum()).round(2)})
+    weeks = kwh.resample("7D").sum()[:2] + overcharge
+    bills = pd.DataFrame({"start": weeks.index, "end": weeks.index + pd.Timedelta("7D"), "kwh": weeks.to_numpy()})
+    gappy = truth.copy()
+    gappy.iloc[np.r_[30:50, 100:110, 160:180, 250:260, 330:345, 400:420]] = np.nan
+    gappy.iloc[70:75, 0] = np.nan
+    result = gw.reconstruct(gappy, "linear", totals=bills)
+    for filled in result.data, next(iter(result.draws(1))):
+        assert filled["kwh"].resample("7D").sum()[:2].tolist() == pytest.approx(weeks.tolist())
+        assert filled["kwh"].iloc[400:420].sum() == pytest.approx(kwh.iloc[400:420].sum())
+        if not overcharge:
+            assert filled["register"].diff()[1:].tolist() == pytest.approx(filled["kwh"][1:].tolist(), abs=0.011)

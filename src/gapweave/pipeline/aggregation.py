@@ -73,7 +73,7 @@ def period_tables(output: Output, requests: Sequence[tuple[Any, str]], level: fl
 
 def _as_amounts(panel: Panel, kinds: Sequence[Kind]) -> Floats:
     """Return the values, with each register's rise in a row in place of its level."""
-    registers = [column for column, kind in enumerate(kinds) if kind.cumulative]
+    registers = [column for column, kind in enumerate(kinds) if kind.cumulative or kind.held_register]
     values = panel.values.copy() if registers else panel.values
     for column in registers:
         values[:, column] = consumption(panel, column, kinds[column].resets)

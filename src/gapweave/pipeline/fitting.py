@@ -56,7 +56,11 @@ def fit(
     kinds, notes = (settled[1], []) if settled else learn_kinds(parsed, learning)
     schema = settled[0] if settled else Schema.of(parsed, kinds, causal)
     if causal and filler.repeats_readings:
-        kinds, notes = learn_kinds(parsed, replace(learning, cumulative="none"))
+        plain, notes = learn_kinds(parsed, replace(learning, cumulative="none"))
+        kinds = [
+            replace(kind, held_register=found.cumulative, resets=found.resets)
+            for kind, found in zip(plain, kinds, strict=True)
+        ]
     if isinstance(filler, SimpleRule):
         # A straight line, or the last value, is meant to go through a register's readings and not its increments.
         kinds = [kind if kind.intervals else replace(kind, by_increments=False, seldom_read=False) for kind in kinds]

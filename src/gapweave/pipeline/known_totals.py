@@ -8,6 +8,7 @@ import numpy as np
 
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.pipeline.joint_totals import divided_by_register
 from gapweave.pipeline.screening.listing import SuspectCells
 from gapweave.pipeline.totals import RegisterTotals, TermLimits, Totals
 from gapweave.tables.bills import Bills
@@ -47,6 +48,9 @@ class KnownTotals:
                 spans = Spans.of(parsed.panel, column, kind.resets, kind.cumulative)
                 if (own := kind.intervals) and own.column not in found:
                     found[own.column] = _of_intervals(parsed, kinds[own.column], own, column, spans, notes)
+                elif own and parsed.table.excerpt is None:
+                    rises = _of_intervals(parsed, kinds[own.column], own, column, spans, notes)
+                    found[own.column] = divided_by_register(found[own.column], rises)
                 found[column] = _of_register(parsed.panel, column, kind, spans)
         return cls(list(found.values()), notes)
 

@@ -36,6 +36,7 @@ class Kind:
         by_increments: Whether the models see a register's increments, and not its level.
         intervals: The column whose values are those increments, if the table has one.
         seldom_read: Whether the increments are known only as means over many rows.
+        held_register: Whether it is a register that is filled like any other column, by repeating its last reading.
         keeps_total: Whether what is lost in rounding one fill is carried to the next.
         decimals: The decimals with which a column of text writes its numbers, unless they are whole.
         fitted_decimals: The decimals that the readings of a fit needed, which a later file may not show. None stands
@@ -62,6 +63,7 @@ class Kind:
     by_increments: bool = False
     intervals: IntervalColumn | None = None
     seldom_read: bool = False
+    held_register: bool = False
     valid: tuple[float, float] = (-np.inf, np.inf)
     states: tuple[float, ...] | None = None
     labelled: bool = False

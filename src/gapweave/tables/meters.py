@@ -45,9 +45,11 @@ def with_meters(parsed: ParsedTable, kinds: Sequence["Kind"], totals: Any) -> tu
     pairs, summed, search = stated_pairs(parsed, totals), stated_amounts(parsed, totals), IntervalSearch(parsed)
     plain = [at for at, kind in enumerate(kinds) if _adds_up(kind)]
     refuse_unless_amounts(parsed, kinds, summed)
+    # Pieces of a table could not share out a register's rises and bills together.
+    taken = [*pairs.values()] if parsed.table.excerpt is None else [*summed]
     for column in (column for column, kind in enumerate(kinds) if kind.cumulative):
         kind, resets, intervals = kinds[column], registers.reset_schedule(panel, column), None
-        candidates = [pairs[column]] if column in pairs else [at for at in plain if at not in summed]
+        candidates = [pairs[column]] if column in pairs else [at for at in plain if at not in taken]
         if candidates and not says_none(totals):
             intervals = search.found(column, Spans.of(panel, column, resets), candidates, column in pairs)
         is_named = kind.stated_register or registers.has_register_name(words(parsed.label(column)))
@@ -58,6 +60,7 @@ def with_meters(parsed: ParsedTable, kinds: Sequence["Kind"], totals: Any) -> tu
         )
         if intervals:
             summed.append(intervals.column)
+            taken.append(intervals.column)
             scaled = f", times {intervals.factor:.4g}," if intervals.factor != 1 else ""
             advice = "" if intervals.stated else f" If that is wrong, use {spelled('totals', 'none')}."
             if (scaled or advice) and not panel.observed[:, [column, intervals.column]].all():
