@@ -80,9 +80,14 @@ def _covered(runs: Runs, shape: tuple[int, ...]) -> Mask:
     return runs.paint(np.ones_like(runs.start), shape) > 0
 
 
+def length_bin(length: Indices) -> Indices:
+    """The bin of each gap's length. The bins double in width: 1, 2, 3 to 4, 5 to 8, and so on."""
+    return np.frexp(np.maximum(length - 1, 0))[1].astype(np.int8)
+
+
 def class_of_gap(length: Indices, whole_row: Mask) -> Indices:
-    """A small number for a kind of gap: twice the rung of its length, plus 1 if the whole row is out."""
-    return 2 * np.frexp(np.maximum(length - 1, 0))[1].astype(np.int8) + whole_row
+    """A small number for a kind of gap: twice the bin of its length, plus 1 if the whole row is out."""
+    return 2 * length_bin(length) + whole_row
 
 
 def gap_class(panel: Panel) -> Indices:

@@ -47,7 +47,7 @@ def continuous_functions(cells: TableCells) -> Figure:
 def long_gaps_to_draw(case: Case, curve: Floats) -> list[tuple[int, slice]]:
     """Of the long scored gaps, choose those where the curve correlates least and most with the other columns' mean."""
     gaps = Runs.of(case.scored, case.panel.offsets)
-    long = np.flatnonzero(gaps.length >= min(_LONG_GAP_ROWS, gaps.length.max()))
+    long = np.flatnonzero(gaps.length >= min(_LONG_GAP_ROWS, gaps.length.max())).tolist()
 
     def correlation(gap: int) -> float:
         rows, column = slice(gaps.start[gap], gaps.stop[gap]), gaps.column[gap]

@@ -80,7 +80,7 @@ class MeanCorrected(Method):
     inner: Method
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> MeanCorrectedModel:
-        return self.fit_for(panel, ~panel.observed.all(axis=0), rng)
+        return self.fit_for(panel, ~np.all(panel.observed, axis=0), rng)
 
     def fit_for(self, panel: Panel, wanted: Mask, rng: np.random.Generator) -> MeanCorrectedModel:
         model = self.inner.fit_for(panel, wanted, rng)

@@ -60,7 +60,7 @@ class ForecastPanel:
 
     def fit(self, expects_drivers: bool, rng: np.random.Generator) -> ForecastModel:
         """Fit the forecaster. Its drivers are the other columns that are known ahead, or that are expected to be."""
-        known = ~self.wanted.any(axis=0) & (self.panel.observed[self.future].any(axis=0) | expects_drivers)
+        known = ~np.any(self.wanted, axis=0) & (np.any(self.panel.observed[self.future], axis=0) | expects_drivers)
         return self.forecaster.fit_for(self.past, self.horizon, known, rng)
 
     def assess(self, model: ForecastModel) -> Assessment:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from gapweave.core.geometry import gap_lengths
 from gapweave.core.panel import Floats, Indices, Mask
-from gapweave.core.practice import class_of_gap
+from gapweave.core.practice import length_bin
 from gapweave.core.states.chain import StateChain
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.past import Past
@@ -75,7 +75,7 @@ class StateUncertainty:
         own = fills.chance_of_wrong((self.inferred.values == self.fill[:, None]).argmax(axis=1))
         cells = {
             "column": self.column,
-            "length_bin": class_of_gap(self.gap_length, np.False_) // 2,
+            "length_bin": length_bin(self.gap_length),
             # Far into a gap the probabilities are the usual shares of the states, which need no practice.
             "checked": not np.isnan(self.chain.miss_ratio),
             "cells": 1,

@@ -14,7 +14,7 @@ import pandas as pd
 from gapweave.core import interpolation
 from gapweave.core.geometry import Neighbours, gap_lengths, values_at
 from gapweave.core.panel import Floats, Indices, Mask
-from gapweave.core.practice import class_of_gap, longest_checked
+from gapweave.core.practice import length_bin, longest_checked
 from gapweave.pipeline.prediction import Prediction
 from gapweave.pipeline.totals import RegisterTotals
 
@@ -72,8 +72,8 @@ class SummedCells:
         lengths, parts = gap_lengths(self.prediction.parsed.panel)[self.cells], self.prediction.parts
         practised = (part.model.calibration.longest if part.model.calibration else part.panel.rows for part in parts)
         longest = min(map(longest_checked, practised, (part.panel.rows for part in parts)), default=np.inf)
-        length_bin, checked = class_of_gap(lengths, np.array(False)) // 2, (lengths <= longest) & ~self.unmodelled
-        return pd.DataFrame({"column": self.cells[1], "length_bin": length_bin, "checked": checked, "cells": 1})
+        bins, checked = length_bin(lengths), (lengths <= longest) & ~self.unmodelled
+        return pd.DataFrame({"column": self.cells[1], "length_bin": bins, "checked": checked, "cells": 1})
 
     def errors(self, draws: Iterator[Floats]) -> Floats:
         """Return (4, cell) the expected absolute error and bias of the fill, then those of linear interpolation."""

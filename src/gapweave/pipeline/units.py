@@ -154,7 +154,7 @@ class GroupUnits:
         is_known |= related & is_known.any(axis=1, keepdims=True)
         kept = np.flatnonzero(is_known.any(axis=1))
         stored = Scaler(*(np.where(is_known, part, np.nan)[kept] for part in (scaler.centre, scaler.scale)))
-        return replace(units, digests=tuple(digest(series.labels[at]) for at in kept), stored=stored)
+        return replace(units, digests=tuple(digest(series.labels[at]) for at in kept.tolist()), stored=stored)
 
     def of_rows(self, series: Series, past: Past | None = None) -> Scaler | None:
         """Return the (row, column) centres and scales, or None if they change nothing.

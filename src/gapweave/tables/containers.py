@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
-from gapweave.core.panel import Mask
+from gapweave.core.panel import Indices, Mask
 from gapweave.tables.excerpt import Excerpt
 from gapweave.tables.table import FrameTable, Table, is_number
 
@@ -41,7 +41,7 @@ class PandasTable(FrameTable):
         data.attrs = dict(self.original.attrs)
         return data
 
-    def marks_like(self, data: Any, marks: Mask) -> pd.DataFrame | pd.Series:
+    def marks_like(self, data: Any, marks: Mask | Indices) -> pd.DataFrame | pd.Series:
         if isinstance(data, pd.Series):
             return pd.Series(marks[:, 0], data.index, name=data.name)
         return pd.DataFrame(marks, data.index, data.columns)
@@ -99,7 +99,7 @@ class ArrayTable(Table):
             raise OptionError("Rows cannot be inserted into a 3-D array. Leave insert_rows off, or use a DataFrame.")
         return flat.reshape(len(self.original), -1, self.width)
 
-    def marks_like(self, data: Any, marks: Mask) -> Mask:
+    def marks_like(self, data: Any, marks: Mask | Indices) -> Mask | Indices:
         return marks.reshape(data.shape)
 
 
@@ -132,7 +132,7 @@ class ArrowTable(FrameTable):
         names = [self.name(each) if isinstance(each, int) else each.name for each in columns]
         return self._native(self._with_columns(new).select(names))
 
-    def marks_like(self, data: Any, marks: Mask) -> Any:
+    def marks_like(self, data: Any, marks: Mask | Indices) -> Any:
         import narwhals.stable.v2 as nw
 
         return self._native(nw.from_numpy(marks, self.original.columns, backend=self.original.implementation))

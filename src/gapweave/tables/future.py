@@ -70,7 +70,7 @@ def _lengthened_by_variable(parsed: ParsedTable, table: LongTable, horizon: int)
 
 def _lengthened(parsed: ParsedTable, rows: Indices) -> ParsedTable:
     timeline, at = continued(parsed.timeline, parsed.clock, rows, lambda group, before, *_: before < rows[group])
-    _refuse_if_past_the_calendar(parsed, np.nanmax(timeline.absent_times.wall))
+    _refuse_if_past_the_calendar(parsed, float(np.nanmax(timeline.absent_times.wall)))
     values = np.insert(parsed.panel.values, at, np.nan, axis=0)
     panel = Panel(values, timeline.times, timeline.offsets, calendar_of(parsed.clock, timeline, parsed.holidays))
     panel = panel.shifted(parsed.panel.times[0] - timeline.times[0])

@@ -58,7 +58,7 @@ def find_joined(
     sorted_rows = _Rows(ticks, wall, group, ~np.array([each.missing[rows] for each in columns]).T)
     if not (known and known.grid):
         return sorted_rows.found(selection.asked, clock.kind)
-    own = sorted_rows.read[:, np.array(known.column_steps) == 0].any(axis=1)
+    own = np.any(sorted_rows.read[:, np.array(known.column_steps) == 0], axis=1)
     return Joined(sorted_rows.placed_on(known.grid, known.phase, own), known.column_steps)
 
 

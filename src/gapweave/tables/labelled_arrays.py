@@ -57,7 +57,7 @@ class XarrayTable(Table):
         self.times = self.calendar.converted() if self.calendar else index
 
         readings = {name: _readings(self.dataset[name]) for name in self.names}
-        self.is_read = {name: variable.notnull().any(self.time) for name, variable in readings.items()}
+        self.is_read = {name: variable.notnull().any([self.time]) for name, variable in readings.items()}
         positions = {each: np.repeat(at, self.steps) for each, at in self._points().items()}
         positions[self.time] = np.resize(np.arange(self.steps), len(next(iter(positions.values()), self.times)))
         self._placements = {len(positions[self.time]): _Placement(self.dataset, positions)}
@@ -109,7 +109,7 @@ class XarrayTable(Table):
             )
         return self._native(dataset)
 
-    def marks_like(self, data: Any, marks: Mask) -> Any:
+    def marks_like(self, data: Any, marks: Mask | Indices) -> Any:
         placement, variables = self._placements[len(marks)], {}
         for name, cells in zip(self.names, marks.T, strict=True):
             like = placement.dataset[name]

@@ -39,7 +39,7 @@ class NewRows:
             self._others | {each.position: self._cells(each, own) for each, own in columns}
         )
 
-    def marks_like(self, data: Any, marks: Mask) -> Any:
+    def marks_like(self, data: Any, marks: Mask | Indices) -> Any:
         cells = np.zeros((len(marks), self.parsed.table.width), marks.dtype)
         cells[:, [value_column.position for value_column in self._value_columns]] = marks
         return self.parsed.table.marks_like(data, cells)

@@ -195,7 +195,7 @@ def _without_constants(given: ParsedTable) -> ParsedTable:
     """Leave out the complete columns that only describe each series, as coordinates do."""
     values, starts = given.panel.values, given.panel.offsets[:-1]
     varies = (np.fmax.reduceat(values, starts) > np.fmin.reduceat(values, starts)).any(axis=0)
-    used = varies | [each.missing.any() for each in given.value_columns]
+    used = varies | np.array([each.missing.any() for each in given.value_columns])
     if used.all() or not used.any():
         return given
     found = [each for each, is_used in zip(given.value_columns, used, strict=True) if is_used]

@@ -131,7 +131,9 @@ def _daily_departures(panel: Panel, activity: Floats) -> tuple[Indices, Floats, 
     seen = panel.observed & (count[0] >= 2)
     dates, date = np.unique(np.floor(days).astype(int), return_inverse=True)
     parts = np.where(seen, panel.values - median, 0), seen * activity[_hour_of_week(days)], seen
-    departure, size, readings = (np.stack([np.bincount(date, each) for each in part.T], axis=1) for part in parts)
+    departure, size, readings = (
+        np.stack([np.bincount(date, each) for each in part.T], axis=1, dtype=float) for part in parts
+    )
     # What the days around it share, such as a spell of weather, does not make a day special.
     means = np.where(readings > 0, departure / np.maximum(readings, 1), np.nan)
     departure -= readings * np.nan_to_num(pd.DataFrame(means).rolling(2 * WEEK + 1, 3, center=True).median().to_numpy())

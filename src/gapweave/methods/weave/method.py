@@ -97,7 +97,7 @@ class Weave(ExpertChoice, Method):
         return CausalWeave(of_mean=estimate == "mean", experts=self.experts, without=self.without)
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> Model:
-        return self.fit_for(panel, ~panel.observed.all(axis=0), rng)
+        return self.fit_for(panel, ~np.all(panel.observed, axis=0), rng)
 
     def fit_for(self, panel: Panel, wanted: Mask, rng: np.random.Generator) -> Model:
         if linear_if_too_small(panel):

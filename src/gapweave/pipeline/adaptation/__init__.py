@@ -97,7 +97,7 @@ class Adaptation:
         sizes = self.behaviour.running_sizes(panel, past)
         departed = (moves != 0) | self.behaviour.unlike(sizes, _MARGIN_OF_A_STREAM)
         doubted, last = doubted_fills(panel, found.values, departed, sizes, self.behaviour.scaler.scale, past)
-        found = AdaptedAssessment.of(with_fills(found, last, doubted), Finding(doubted.any(axis=0), _CARRIED))
+        found = AdaptedAssessment.of(with_fills(found, last, doubted), Finding(np.any(doubted, axis=0), _CARRIED))
         return found, _often(departed | self.behaviour.unlike(sizes, _MARGIN), panel)
 
     def fill_causally(self, model: Model, panel: Panel, past: Past, seed: int) -> Assessment:

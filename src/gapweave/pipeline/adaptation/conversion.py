@@ -40,11 +40,11 @@ class Conversion:
         """Estimate it from a sample and the sizes of its moves, in which some columns are ``unlike`` the fit's."""
         centre, factor = np.zeros(panel.columns), np.ones(panel.columns)
         least = _EVIDENT_FACTOR if only_evident else _POSSIBLE_FACTOR
-        for column in np.flatnonzero(unlike & (sizes.changes.max(axis=0) >= _FEWEST_CHANGES)):
-            size = np.average(sizes.values[0, :, column], weights=sizes.readings[:, column])
+        for column in np.flatnonzero(unlike & (sizes.changes.max(axis=0) >= _FEWEST_CHANGES)).tolist():
+            size = float(np.average(sizes.values[0, :, column], weights=sizes.readings[:, column]))
             lowest, usual, highest = behaviour.sizes[:, 0, column]
             if size > 0 and usual > 0 and not (lowest <= size <= highest or 1 / least < size / usual < least):
-                mean = np.nanmean(panel.values[:, column])
+                mean = float(np.nanmean(panel.values[:, column]))
                 centre[column], factor[column] = _change_of_unit(behaviour, column, size, mean)
         units = Scaler(centre, factor)
         shift, left = behaviour.clock_shift(panel.with_values(units.apply(panel.values)))

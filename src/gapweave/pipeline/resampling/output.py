@@ -59,7 +59,7 @@ class ResampledOutput:
 
     @cached_property
     def values(self) -> Floats:
-        return self._joined(self._past, self.forecast and self.forecast.values)
+        return self._joined(self._past, self.forecast.values if self.forecast else None)
 
     @cached_property
     def filled(self) -> Mask:
@@ -67,7 +67,7 @@ class ResampledOutput:
         is_estimate = self.resampling.gathered(lambda each, _: each.is_interpolated) | (
             self.resampling.filled_share > 0
         )
-        return (self._joined(is_estimate, self.forecast and self.forecast.filled) > 0) & ~np.isnan(self.values)
+        return (self._joined(is_estimate, self.forecast.filled if self.forecast else None) > 0) & ~np.isnan(self.values)
 
     def band(self, level: float) -> tuple[Floats, Floats]:
         """Return the ends of the intervals.
@@ -126,7 +126,7 @@ class ResampledOutput:
     @cached_property
     def _order(self) -> Indices:
         """The order that puts each group's forecasts after its past."""
-        ahead = self.forecast.parsed.timeline.group[self._future] if self.forecast else []
+        ahead = self.forecast.parsed.timeline.group[self._future] if self.forecast else np.empty(0, dtype=int)
         return np.argsort(np.append(self.resampling.rows.group, ahead), kind="stable")
 
     def _past_draws(self) -> Iterator[Floats]:
@@ -147,4 +147,5 @@ class ResampledOutput:
         known = {each.position: at for at, each in enumerate(self.forecast.parsed.value_columns)}
         columns = [known.get(each.position, -1) for each in self.fill.source.value_columns[: past.shape[1]]]
         future = np.where(self.forecast.filled, future, np.nan)[self._future]
-        return np.vstack([past, np.column_stack([future, np.full(len(future), np.nan)])[:, columns]])[self._order]
+        future = np.column_stack([future, np.full(len(future), np.nan)])[:, columns]
+        return np.vstack([past, future], dtype=float)[self._order]

@@ -73,7 +73,7 @@ class Resampler(ABC):
         return (np.searchsorted(self.edges, times, "right") - 1).clip(0, len(self.edges) - 2)
 
     def _totals(self, periods: Indices, values: Floats | Mask | None = None) -> Floats:
-        return np.bincount(periods, values, len(self.edges) - 1)
+        return np.bincount(periods, values, len(self.edges) - 1).astype(float, copy=False)
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ class Resampling:
     def of(cls, parsed: ParsedTable, options: Options, kinds: Sequence[Kind], fill: Floats) -> Self:
         """Plan the way, given the working panel's values with the gaps that were filled."""
         grid, layout = grid_of_step(options.step, parsed.clock), WorkingTimes(parsed)
-        sums, kinds = _sum_columns(parsed, options), kinds[: np.count_nonzero(~parsed.is_driver)]
+        sums, kinds = _sum_columns(parsed, options), kinds[: int(np.count_nonzero(~parsed.is_driver))]
         groups = [GroupPeriods(layout, number, grid, own) for number, own in enumerate(sums)]
         resamplers = [
             [group.resampler(at, kind, own[at], fill[:, at]) for at, kind in enumerate(kinds)]
@@ -78,7 +78,7 @@ class Resampling:
         unread = (self.filled_share > 0.5) | (self.is_partial[:, None] & ~is_sampled)
         fields = self.rows.parsed.clock.time_fields
         form = fields[0].form if len(fields) == 1 and "%" in fields[0].form else options.time_format
-        settled = dict.fromkeys(("step", "sums", "until", "mask", "max_gap", "valid", "totals"))
+        settled: dict[str, Any] = dict.fromkeys(("step", "sums", "until", "mask", "max_gap", "valid", "totals"))
         options = replace(options, **settled, na="none", time_format=form if self.rows.written_times else None)
         return self.rows.table_of(np.where(unread, np.nan, self.values(working))), options
 

@@ -45,9 +45,10 @@ def _beyond_range(readings: Readings, fitted_range: Floats | None) -> tuple[Floa
     values, size = readings.values, readings.stop - readings.first
     marks = _order_statistics(values[np.lexsort((values, readings.first))], readings.first, size)
     if (is_short := size < _FEWEST_IN_GROUP).any():
-        is_known = fitted_range is not None and np.isfinite(fitted_range).all()
-        pooled = _order_statistics(np.sort(values), np.array([0]), np.array([len(values)]))
-        marks[:, is_short] = np.linspace(*np.ravel(fitted_range), 5)[:, None] if is_known else pooled
+        if fitted_range is not None and np.isfinite(fitted_range).all():
+            marks[:, is_short] = np.linspace(fitted_range[0], fitted_range[1], 5)[:, None]
+        else:
+            marks[:, is_short] = _order_statistics(np.sort(values), np.array([0]), np.array([len(values)]))
     low, lower_quartile, median, upper_quartile, high = marks
     end, quartile = np.where(values > median, [high, upper_quartile], [low, lower_quartile])
     with np.errstate(all="ignore"):

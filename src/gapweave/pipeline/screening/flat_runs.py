@@ -140,7 +140,7 @@ def longest_natural_run(repeats: Mask) -> float:
     limit is then raised for as long as many runs come near it, which they do if the true tail is heavier.
     """
     start, stop = runs_of(repeats)
-    lengths, changes = stop - start, np.count_nonzero(~repeats)
+    lengths, changes = stop - start, int(np.count_nonzero(~repeats))
     usual = quantile(np.append(lengths, np.zeros(max(changes - len(lengths), 0))), 0.9)
     counted = np.minimum(lengths, 3 * (usual + 1)).sum() + 0.5
     limit = max(_SURPRISE / np.log1p((changes + 0.5) / counted), _SHORTEST_RUN)

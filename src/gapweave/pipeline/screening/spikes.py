@@ -53,7 +53,7 @@ def spikes(panel: Panel, by_the_day: bool) -> Mask:
 
 def _is_testable(readings: Readings) -> bool:
     """A column that mostly stands still, as rain does, has no usual step against which to judge a large one."""
-    moves = np.count_nonzero(readings.steps[readings.follows])
+    moves = int(np.count_nonzero(readings.steps[readings.follows]))
     return moves >= max(FEWEST_READINGS, _LEAST_MOVING_SHARE * readings.follows.sum())
 
 
@@ -120,7 +120,9 @@ class _SpikeTest:
     def _heights_beside_gaps(self) -> Floats:
         """Beside a gap, a spike must also exceed the reading across it. At a series' end, it must leave the range."""
         readings, heights = self.readings, np.zeros(len(self.readings))
-        outside = readings.values - readings.values.clip(*(quantile(readings.values, share) for share in (0.01, 0.99)))
+        outside = readings.values - readings.values.clip(
+            quantile(readings.values, 0.01), quantile(readings.values, 0.99)
+        )
         sides = (self.past, self.future, -np.roll(readings.steps, -1)), (self.future, self.past, readings.steps)
         for known, lacking, across in sides:
             height = _agreed(known.blamed, np.where(np.isnan(across), outside / 2, 2 * across) / readings.unit)

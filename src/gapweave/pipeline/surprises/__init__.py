@@ -77,7 +77,7 @@ def widened(
     def findings() -> Iterator[Finding]:
         for cells, sentence in (jumps.error > 0, _JUMP), (of_records.any(axis=0), _RECORD):
             yield Finding(np.bincount(distribution.column, cells, panel.columns) > 0, sentence)
-        yield Finding(outside.any(axis=0), _DRIVER, tuple(np.flatnonzero(outside.any(axis=1))))
+        yield Finding(np.any(outside, axis=0), _DRIVER, tuple(np.flatnonzero(outside.any(axis=1))))
 
     found = tuple(each for each in findings() if each.columns.any())
     if not found and not of_drivers.any():

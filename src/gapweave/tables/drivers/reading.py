@@ -198,7 +198,7 @@ def _notes(parsed: ParsedTable) -> Iterator[str]:
         yield f"{drivers.name} gave {parts}{matched}."
         own = drivers.parsed
         yield from (f"{drivers.name}: {note}" for note in own.notes if note not in own.timeline.notes)
-        if len(lacking := np.flatnonzero(drivers.matching_groups(parsed) < 0)):
+        if lacking := np.flatnonzero(drivers.matching_groups(parsed) < 0).tolist():
             yield f"{drivers.name} has no rows for {listed(map(parsed.group_label, lacking), len(lacking))}."
     absent = np.isnan(parsed.panel.values[parsed.timeline.expected]).mean(axis=0) * parsed.is_driver
     if named := listed(f"{parsed.label(at)} ({absent[at]:.0%})" for at in np.flatnonzero(absent >= 0.05).tolist()):

@@ -28,10 +28,10 @@ def with_date_times(frame: pd.DataFrame, **keywords: Any) -> tuple[pd.DataFrame,
     if clock.kind != "date" or len(clock.time_fields) != 1 or clock.years_ahead is not None:
         return frame, ()
     text = table.columns[clock.time_fields[0].position]
-    offsets = np.unique(clock.offset[text.notna()]) if clock.offset is not None and not clock.zone else ()
+    offsets = np.unique(clock.offset[text.notna()]).tolist() if clock.offset is not None and not clock.zone else []
     if not is_text(text) or (np.isnan(clock.ticks) & text.notna()).any() or len(offsets) > 1:
         return frame, ()
-    zone = timezone(timedelta(microseconds=offsets[0])) if len(offsets) else clock.zone
+    zone = timezone(timedelta(microseconds=offsets[0])) if offsets else clock.zone
     times = (
         datetimes(clock.wall) if clock.offset is None else datetimes(clock.ticks).tz_localize("UTC").tz_convert(zone)
     )

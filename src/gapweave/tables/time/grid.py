@@ -120,7 +120,7 @@ class GridPositions:
 
 
 def placed_on(
-    grid: Grid, phase: float, ticks: Floats, wall: Floats, group: Indices, blank: Mask, causal: bool
+    grid: Grid, phase: Floats | float, ticks: Floats, wall: Floats, group: Indices, blank: Mask, causal: bool
 ) -> GridPositions:
     """Place rows on a grid that is already known. Each row's slot follows from its own time, so one row is enough.
 
