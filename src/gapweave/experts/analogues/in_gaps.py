@@ -8,13 +8,14 @@ from gapweave.core.panel import Floats, Indices, Mask, Panel
 
 _DONORS = 36
 _LEAST_CONTEXT = 12
-_LEVEL_WEIGHT, _RIDGE = 1.0, 0.1
+_RIDGE = 0.1
 # A guessed cell of the context counts this much, and the first pass takes only donors that are this far observed.
 _WORTH_OF_A_GUESS, _LEAST_SHARE_SEEN = 3e-4, 0.75
 _FIRST_RIDGE = 0.3
 _WINDOWS = (8, 24, 64, 128)
 _MOST_CANDIDATES = 8000
 _GAPS_AT_ONCE = 48
+_CANDIDATES_IN_A_SET = 16
 
 
 def analogue_fills(panel: Panel, guess: Floats, wanted: Mask, passes: int = 1) -> tuple[Floats, Floats]:
@@ -71,29 +72,42 @@ class _Library:
         )
         weights /= weights.sum(axis=1, keepdims=True)
         level = (weights * self.windows[starts]).sum(axis=1, keepdims=True)
-        query = self.windows[starts] - level
-
-        # Shapes are compared without their levels, which count only a little.
+        query = self.windows[starts]
         middle = np.searchsorted(self.starts, starts[len(starts) // 2])
         low = max(min(middle - _MOST_CANDIDATES // 2, len(self.starts) - _MOST_CANDIDATES), 0)
         nearby = slice(low, low + _MOST_CANDIDATES)
         donors = self.donors[nearby]
-        offset = weights @ donors.T
-        distance = weights @ self.squares[nearby].T - (2 * weights * query) @ donors.T
-        distance += (weights * query**2).sum(axis=1, keepdims=True) + _LEVEL_WEIGHT * (offset - level) ** 2 - offset**2
+        # The weighted squared distance, expanded so that two matrix products give it for all pairs.
+        distance = weights @ self.squares[nearby].T
+        distance -= (2 * weights * query) @ donors.T
+        distance += (weights * query**2).sum(axis=1, keepdims=True)
         distance *= self.penalty[nearby]
         first, last = (np.searchsorted(self.starts[nearby], edge) for edge in (starts - lengths + 1, starts + lengths))
         for row, overlapping in enumerate(map(slice, first, last)):
             distance[row, overlapping] = 1e9
-        nearest = np.argpartition(distance, _DONORS, axis=1)[:, :_DONORS]
+        nearest = _least(distance)
         distance = np.maximum(np.take_along_axis(distance, nearest, axis=1), 1e-6).astype(float)
-        shapes = donors[nearest] - np.take_along_axis(offset, nearest, axis=1)[..., None]
+        shapes = donors[nearest]
+        shapes -= shapes @ weights[..., None]
 
         # The mix of donors that best rebuilds the context, as in locally linear embedding.
-        misfit = ((shapes - query[:, None]) * np.sqrt(weights)[:, None]).astype(float)
+        misfit = ((shapes - (query - level)[:, None]) * np.sqrt(weights)[:, None]).astype(float)
         ridge = self.ridge * distance**2 / distance.min(axis=1, keepdims=True)
         system = misfit @ misfit.transpose(0, 2, 1) + np.eye(_DONORS) * ridge[:, None]
         mix = np.linalg.solve(system, np.ones((len(starts), _DONORS, 1)))
         estimate = (mix * shapes).sum(axis=1) / mix.sum(axis=1) + level
         gap, place = np.nonzero(outside == 0)
         return starts[gap] + position[place], estimate[gap, place], np.sqrt(distance.min(axis=1))[gap]
+
+
+def _least(distance: Floats) -> Indices:
+    """Find the places of each row's least distances. They all lie in the sets of places whose minima are least."""
+    sets = distance.shape[1] // _CANDIDATES_IN_A_SET
+    if sets <= 2 * _DONORS:
+        return np.argpartition(distance, _DONORS, axis=1)[:, :_DONORS]
+    whole, rows = sets * _CANDIDATES_IN_A_SET, len(distance)
+    minima = distance[:, :whole].reshape(rows, -1, sets).min(axis=1)
+    best = np.argpartition(minima, _DONORS, axis=1)[:, :_DONORS, None] + sets * np.arange(_CANDIDATES_IN_A_SET)
+    places = np.hstack([best.reshape(rows, -1), np.tile(np.arange(whole, distance.shape[1]), (rows, 1))])
+    order = np.argpartition(np.take_along_axis(distance, places, axis=1), _DONORS, axis=1)[:, :_DONORS]
+    return np.take_along_axis(places, order, axis=1)
