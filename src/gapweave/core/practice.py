@@ -9,7 +9,7 @@ from gapweave.core.geometry import Runs, gap_lengths
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 
 _LADDER_SHARE = 0.1
-_LONGEST_RUNG = 64
+_LONGEST_DOUBLING_GAP = 64
 _LEAST_ROWS_PER_HIDDEN_ROW = 3
 
 
@@ -22,7 +22,7 @@ def practice_gaps(panel: Panel, rng: np.random.Generator, share: float = 0.12, l
     observed = panel.observed
     pattern = ~observed if like is None else like
     ladder_share = share * _LADDER_SHARE if pattern.any() else share
-    hidden = _ladder(observed.shape, ladder_share, rng)
+    hidden = _doubling_gaps(observed.shape, ladder_share, rng)
     if pattern.any():
         hidden |= _own_shapes(pattern, panel.offsets, (share - ladder_share) / pattern.mean(), rng)
     hidden &= observed
@@ -54,13 +54,13 @@ def _own_shapes(pattern: Mask, offsets: Indices, copies: float, rng: np.random.G
     return hidden | _covered(Runs(gaps.column[alone[member]], placed.start[copy], placed.stop[copy]), pattern.shape)
 
 
-def _ladder(shape: tuple[int, ...], share: float, rng: np.random.Generator) -> Mask:
+def _doubling_gaps(shape: tuple[int, ...], share: float, rng: np.random.Generator) -> Mask:
     """Gaps of 1, 2, 4... rows, with as many cells at each length, a quarter of them across whole rows."""
     rows, columns = shape
-    rungs = 2 ** np.arange(int(np.log2(np.clip(rows // 10, 1, _LONGEST_RUNG))) + 1)
+    sizes = 2 ** np.arange(int(np.log2(np.clip(rows // 10, 1, _LONGEST_DOUBLING_GAP))) + 1)
 
     def gaps(width: int, part: float) -> Mask:
-        lengths = np.repeat(rungs, rng.poisson(part * share * rows * width / len(rungs) / rungs))
+        lengths = np.repeat(sizes, rng.poisson(part * share * rows * width / len(sizes) / sizes))
         return _covered(_placed(rng.integers(width, size=len(lengths)), lengths, rows, rng), (rows, width))
 
     return gaps(columns, 0.75) | gaps(1, 0.25)

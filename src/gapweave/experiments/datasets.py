@@ -17,7 +17,7 @@ from gapweave.core.errors import DataError
 
 
 @dataclass(frozen=True)
-class Source:
+class PublishedFile:
     """A published file and its checksum. If ``url`` is a zip archive that holds it, that has a checksum too."""
 
     subfolder: str
@@ -35,7 +35,7 @@ class Source:
         return PurePosixPath(self.url).name
 
 
-AIR_QUALITY_GAPPY = Source(
+AIR_QUALITY_GAPPY = PublishedFile(
     "aqi36",
     "Code/STMVL/SampleData/pm25_missing.txt",
     "3f991eab5bbc5e644e61360e6b71ce45179c86cf650b3bb9a53771d8f9953fe3",
@@ -47,13 +47,13 @@ AIR_QUALITY_TRUTH = replace(
     path="Code/STMVL/SampleData/pm25_ground.txt",
     sha256="8f77b738ae4c50621705a308e606e6229564ad7ad20358986bd6031355f0ab5f",
 )
-ETT = Source(
+ETT = PublishedFile(
     "ett",
     "ETT-small/ETTh1.csv",
     "f18de3ad269cef59bb07b5438d79bb3042d3be49bdeecf01c1cd6d29695ee066",
     "https://raw.githubusercontent.com/zhouhaoyi/ETDataset/main/ETT-small/ETTh1.csv",
 )
-ACTIVITY = Source(
+ACTIVITY = PublishedFile(
     "activity",
     "ConfLongDemo_JSI.txt",
     "1fbc965b8d7faf499ea854428b2138132d94e6a26404bc8e4b0c62144f513e8a",
@@ -91,14 +91,14 @@ def activity(folder: Path | None = None) -> pd.DataFrame:
     return _table(ACTIVITY, folder, names=_ACTIVITY_FIELDS, **columns)
 
 
-def _timed_table(source: Source, folder: Path | None) -> pd.DataFrame:
+def _timed_table(source: PublishedFile, folder: Path | None) -> pd.DataFrame:
     table = _table(source, folder, index_col=0, parse_dates=True)
     if not isinstance(table.index, pd.DatetimeIndex) or table.select_dtypes("number").shape != table.shape:
         raise DataError(f"{source.name} should hold a column of times and then numbers. Fetch it from {source.url}.")
     return table.astype(float)
 
 
-def _table(source: Source, folder: Path | None, **options: Any) -> pd.DataFrame:
+def _table(source: PublishedFile, folder: Path | None, **options: Any) -> pd.DataFrame:
     path = _download(source) if folder is None else _local(source, folder)
     content = path.read_bytes() if path.name == source.name else _unzipped(path, source)
     caveat = "" if hashlib.sha256(content).hexdigest() == source.sha256 else "not the publisher's file"
@@ -115,19 +115,19 @@ def _parse(name: str, content: bytes, caveat: str, **options: Any) -> pd.DataFra
     return table
 
 
-def _unzipped(archive: Path, source: Source) -> bytes:
+def _unzipped(archive: Path, source: PublishedFile) -> bytes:
     try:
         return zipfile.Path(archive, source.path).read_bytes()
     except (zipfile.BadZipFile, FileNotFoundError, KeyError) as error:
         raise DataError(f"{archive} is not a zip archive that holds {source.path}. Fetch it again.") from error
 
 
-def _find(folder: Path, source: Source, *names: str) -> Path | None:
+def _find(folder: Path, source: PublishedFile, *names: str) -> Path | None:
     paths = (parent / name for name in names for parent in (folder, folder / source.subfolder))
     return next(filter(Path.is_file, paths), None)
 
 
-def _local(source: Source, folder: Path) -> Path:
+def _local(source: PublishedFile, folder: Path) -> Path:
     path = _find(folder, source, source.name, source.path, source.download_name)
     if path is None:
         places = f"{folder} or {folder / source.subfolder}"
@@ -135,7 +135,7 @@ def _local(source: Source, folder: Path) -> Path:
     return path
 
 
-def _download(source: Source) -> Path:
+def _download(source: PublishedFile) -> Path:
     import pooch
 
     cache = pooch.os_cache("gapweave")

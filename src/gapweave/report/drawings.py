@@ -18,7 +18,7 @@ from gapweave.report.findings import Findings
 from gapweave.report.overview import GapMap
 from gapweave.report.ranking import SERIES
 from gapweave.report.record import Record, State
-from gapweave.report.thinning import Line, Spans, Trace, suspects_to_draw
+from gapweave.report.thinning import GapSpans, Line, Trace, suspects_to_draw
 from gapweave.report.wording import label, percent
 from gapweave.tables.wording import counted
 
@@ -132,7 +132,7 @@ def _line(line: Line, position: Indices, power: Indices) -> Plain:
     return plain | {"below": values - _whole(line.lower, power), "above": _whole(line.upper, power) - values}
 
 
-def _spans(spans: Spans, position: Indices) -> Plain:
+def _spans(spans: GapSpans, position: Indices) -> Plain:
     first = position[spans.first]
     return {
         "at": _steps(first),

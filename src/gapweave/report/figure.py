@@ -16,7 +16,7 @@ from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.report.palette import COLOURS, NAMES, SUSPECT_COLOUR, SUSPECT_NAME
 from gapweave.report.record import Record, State
-from gapweave.report.thinning import Line, Spans, Trace
+from gapweave.report.thinning import GapSpans, Line, Trace
 from gapweave.report.wording import label
 from gapweave.tables.time.ticks import datetimes
 
@@ -163,7 +163,7 @@ def _draw_suspects(panel: Axes, record: Record, column: int, rows: Indices) -> d
     return {SUSPECT_NAME: panel.plot(x[readings == y], y[readings == y], "x", label=SUSPECT_NAME, **style)[0]}
 
 
-def _draw_spans(panel: Axes, record: Record, spans: Spans, state: State) -> Artist:
+def _draw_spans(panel: Axes, record: Record, spans: GapSpans, state: State) -> Artist:
     """Mark each gap at the foot of the panel with a bar of its length, and with a tick that shows even the shortest."""
     first, last = record.times[spans.first] - record.step / 2, record.times[spans.last] + record.step / 2
     style: dict[str, Any] = {"color": COLOURS[state], "transform": panel.get_xaxis_transform(), "scaley": False}

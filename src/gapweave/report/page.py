@@ -23,7 +23,7 @@ from gapweave.report.ranking import ranked_series
 from gapweave.report.record import Record, State
 from gapweave.report.source import Source
 from gapweave.report.templates import asset, rendered
-from gapweave.report.totals import Totals
+from gapweave.report.totals import TotalsListing
 from gapweave.report.wording import label
 from gapweave.tables.suspects import Reason
 
@@ -77,7 +77,7 @@ def page(
         by_column=listings.errors_by_column(record, findings, series, MOST_SERIES_LISTED) if is_pooled else [],
         by_series=listings.errors_by_series(record, findings, listed),
         unlisted=len(with_gaps) - len(listed),
-        totals=Totals.of(output, record, offered, MOST_SERIES_LISTED) if findings.filled else None,
+        totals=TotalsListing.of(output, record, offered, MOST_SERIES_LISTED) if findings.filled else None,
         paragraph=methods_paragraph(record, findings, source),
         colours=_COLOURS,
         style=asset("page.css"),

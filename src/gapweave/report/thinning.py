@@ -41,7 +41,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Spans:
+class GapSpans:
     """The first and last row of each gap, or of several merged gaps, and the number of missing ``cells`` in it."""
 
     first: Indices
@@ -63,7 +63,7 @@ class Trace:
     """
 
     lines: dict[State, Line]
-    spans: dict[State, Spans]
+    spans: dict[State, GapSpans]
     stride: int
 
     @classmethod
@@ -145,9 +145,9 @@ def _extremes(values: Floats, cells: Mask, stretch: Indices, stride: int, kept: 
     return at[chosen]
 
 
-def _spans(cells: Mask, stretch: Indices, rows: Indices, most: int) -> Spans:
+def _spans(cells: Mask, stretch: Indices, rows: Indices, most: int) -> GapSpans:
     if not cells.any():
-        return Spans(rows[:0], rows[:0], rows[:0])
+        return GapSpans(rows[:0], rows[:0], rows[:0])
     gaps = Runs.of(cells[:, None], np.flatnonzero(np.diff(stretch, prepend=-1, append=-1)))
     opening = np.zeros(len(cells), dtype=bool)
     opening[gaps.start] = True
@@ -157,4 +157,4 @@ def _spans(cells: Mask, stretch: Indices, rows: Indices, most: int) -> Spans:
     apart[_slice_starts(gaps.start, stretch, stride)] = True
     merged = np.flatnonzero(apart)
     last = np.maximum.reduceat(gaps.stop, merged) - 1
-    return Spans(rows[gaps.start[merged]], rows[last], np.add.reduceat(gaps.length, merged))
+    return GapSpans(rows[gaps.start[merged]], rows[last], np.add.reduceat(gaps.length, merged))

@@ -21,7 +21,7 @@ _MOST_CELLS_DRAWN, _MOST_FIGURES_DRAWN = 100_000, 50_000
 
 
 @dataclass(frozen=True)
-class Totals:
+class TotalsListing:
     """A row for the whole record of each listed series, with the rows of its periods as details.
 
     Attributes:

@@ -44,7 +44,7 @@ def validate_forecaster(
 
 
 def held_still(panel: Panel) -> Floats:
-    """Each column kept at its last reading. The spreads of a rehearsed forecaster are judged about this path.
+    """Each column kept at its last reading. The spreads of a validated forecaster are judged about this path.
 
     Judged about its own, they would learn how far the second fit strays, which says nothing of the first.
     """
