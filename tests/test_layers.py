@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 PACKAGE = Path(__file__).parents[1] / "src/gapweave"
-PUBLIC = {"__init__", "api", "imputer", "result"}
+PUBLIC = {"__init__", "api", "imputer"}
 LAYERS = [
     {"core"},
     {"ensemble"},
@@ -15,7 +15,7 @@ LAYERS = [
     {"tables"},
     {"pipeline"},
     {"report"},
-    PUBLIC | {"io", "distributed"},
+    PUBLIC | {"result", "io", "distributed"},
     {"experiments"},
     {"cli"},
 ]
