@@ -224,10 +224,8 @@ def gaps(path: Input, *, output: Output = STANDARD_STREAM, table: TableOptions, 
 
         source = formats.read(path, file.for_reading(table.by, table.across))
         parsed = read_at_step(source.data, Options(**table.keywords(source.frame, source.decimal)))[0]
-        found, picture = (
-            gap_table(parsed),
-            gap_picture(parsed, shutil.get_terminal_size().columns, sys.stderr.encoding or "utf-8"),
-        )
+        found = gap_table(parsed)
+        picture = gap_picture(parsed, shutil.get_terminal_size().columns, sys.stderr.encoding or "utf-8")
         _write_table(outputs, output, found, summary.gap_table)
     say(f"{summary.parsed(source.frame.shape, source.description)}; {parsed.time_axis}.")
     say(*summary.noted([*source.notes, *parsed.notes]), *picture.splitlines(), summary.gap_counts(found))

@@ -78,10 +78,8 @@ class SummedCells:
     def errors(self, draws: Iterator[Floats]) -> Floats:
         """Return (4, cell) the expected absolute error and bias of the fill, then those of linear interpolation."""
         line = interpolation.linear(self.prediction.parsed.panel, np.nan)
-        fills, sums = (
-            np.stack([self.prediction.values[self.cells], line[self.cells]]),
-            np.zeros((2, 2, len(self.unmodelled))),
-        )
+        fills = np.stack([self.prediction.values[self.cells], line[self.cells]])
+        sums = np.zeros((2, 2, len(self.unmodelled)))
         for draw in islice(draws, _DRAWS_FOR_A_MEAN):
             sums += np.stack([np.abs(fills - draw[self.cells]), fills - draw[self.cells]], axis=1)
         return np.where(self.unmodelled, np.nan, sums.reshape(4, -1) / _DRAWS_FOR_A_MEAN)

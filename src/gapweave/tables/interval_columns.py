@@ -154,10 +154,8 @@ class _Comparison:
         return self._within_rounding(factor * self.sums, factor) and not self._within_rounding(steady, 2 * factor)
 
     def _within_rounding(self, expected: Floats, factor: float) -> bool:
-        runs, rows = (
-            self._in_blocks(np.diff(self.numbers, prepend=-2) > 1),
-            self._in_blocks(self.spans.sizes[self.numbers]),
-        )
+        runs = self._in_blocks(np.diff(self.numbers, prepend=-2) > 1)
+        rows = self._in_blocks(self.spans.sizes[self.numbers])
         rise, expected = self._in_blocks(self.rise), self._in_blocks(expected)
         rounding = self.register_digit * np.sqrt(runs + 1.1) + 0.6 * factor * self.column_digit * np.sqrt(rows)
         return len(rise) >= _FEWEST_SPANS and self._nearly_all(np.abs(rise - expected) <= rounding, rise, expected)

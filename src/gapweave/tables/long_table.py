@@ -133,10 +133,8 @@ class LongTable(Table):
         if wide_rows == is_written.sum():
             rows = writing.Rows.of_future(self.given)
         else:
-            rows, is_written = (
-                writing.Rows.of(self.given, self.options.insert_rows),
-                is_written | (timeline.source >= 0),
-            )
+            rows = writing.Rows.of(self.given, self.options.insert_rows)
+            is_written = is_written | (timeline.source >= 0)
         variable = np.append(pivot.variable, -1)[rows.place]
         return rows, np.where(variable < 0, -1, (np.cumsum(is_written) - 1)[pivot.row[rows.place]]), variable
 

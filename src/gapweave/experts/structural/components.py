@@ -57,10 +57,8 @@ def contrast_covariances(times: Floats, periods: tuple[float, ...]) -> Floats:
         halves = variograms(np.arange(times[-1] + 1), periods) / 2
         first, covariances = halves[:, steps[1:]], (-halves).take(np.abs(steps[1:, None] - steps[1:]), axis=1)
     else:
-        first, covariances = (
-            variograms(times[1:], periods) / 2,
-            variograms(np.abs(times[1:, None] - times[1:]), periods) / -2,
-        )
+        first = variograms(times[1:], periods) / 2
+        covariances = variograms(np.abs(times[1:, None] - times[1:]), periods) / -2
     covariances += first[:, :, None]
     covariances += first[:, None]
     diagonal = np.arange(len(times) - 1)

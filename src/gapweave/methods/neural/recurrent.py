@@ -106,8 +106,6 @@ def inconsistency(estimate: Tensor, weights: Weights, batch: WindowBatch) -> Ten
 def summed_step_errors(estimates: list[Tensor], weights: Weights, batch: WindowBatch) -> Tensor:
     """Return the mean absolute error of each time step, summed over the steps, directions and estimates."""
     targets, has_target = values_and_mask(batch.targets, weights)
-    targets, share = (
-        both_directions(targets),
-        both_directions(has_target / (has_target.sum((1, 2), keepdim=True) + 1e-5)),
-    )
+    targets = both_directions(targets)
+    share = both_directions(has_target / (has_target.sum((1, 2), keepdim=True) + 1e-5))
     return torch.stack([(estimate - targets).abs().flatten() @ share.flatten() for estimate in estimates]).sum()

@@ -36,12 +36,10 @@ def condition_rows(matrix: Floats, mean: Floats, precision: Floats, noise: Float
     rows, columns = matrix.shape
     completed, covariance_sum = matrix.copy(), np.zeros((columns, columns))
     factor, inverse = np.empty((columns, columns)), np.empty((columns, columns))
-    absent, centred, cross_term, whitened = (
-        np.empty(columns, np.int64),
-        np.empty(columns),
-        np.empty(columns),
-        np.empty(columns),
-    )
+    absent = np.empty(columns, np.int64)
+    centred = np.empty(columns)
+    cross_term = np.empty(columns)
+    whitened = np.empty(columns)
     used = 0
     for row in range(rows):
         count = 0

@@ -69,11 +69,9 @@ def settle(points: Floats, segments: Floats, owner: Indices, distances: Floats) 
 
     A segment is shorter than the span of its points, so a refit can raise their distances. Such a refit is dropped.
     """
-    trial, members, count = (
-        np.empty(4),
-        np.empty((len(segments), len(points)), np.int64),
-        np.empty(len(segments), np.int64),
-    )
+    trial = np.empty(4)
+    members = np.empty((len(segments), len(points)), np.int64)
+    count = np.empty(len(segments), np.int64)
     _assign(points, segments, owner, distances)
     for _ in range(_ROUNDS):
         count[:] = 0

@@ -43,10 +43,8 @@ def stuck(readings: Readings, panel: Panel, column: int) -> Mask:
     # A sensor that was stuck then shows by a run far longer than the others, and a leap to catch up.
     afterwards = readings.values.take(stop[:, None] + np.arange(_SHORTEST_RUN), mode="clip")
     leaves = np.abs(afterwards - held[:, None]).min(axis=1) > _FEW_DIGITS * readings.resolution
-    is_last, leaps_in = (
-        stop == readings.stop[start],
-        np.abs(readings.steps[start - 1]) > _FEW_DIGITS * readings.resolution,
-    )
+    is_last = stop == readings.stop[start]
+    leaps_in = np.abs(readings.steps[start - 1]) > _FEW_DIGITS * readings.resolution
     catches_up = (leaves | is_last) & ~leaps_in
     other_start, other_stop = runs_of(repeats & ~readings.covered(start, stop))
     stands_out = stop - start > 3 * (other_stop - other_start).max(initial=0)

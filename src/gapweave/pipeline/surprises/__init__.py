@@ -69,10 +69,8 @@ def widened(
     if panel.rows < _FEWEST_ROWS or not wanted.any():
         return distribution
     jumps = Jumps.none(wanted) if causal else Jumps.of(panel, fills, wanted)
-    of_records, (of_drivers, outside) = (
-        beyond_records(panel, wanted, causal),
-        beyond_drivers(panel, wanted, fitted_range),
-    )
+    of_records = beyond_records(panel, wanted, causal)
+    of_drivers, outside = beyond_drivers(panel, wanted, fitted_range)
 
     def findings() -> Iterator[Finding]:
         for cells, sentence in (jumps.error > 0, _JUMP), (of_records.any(axis=0), _RECORD):

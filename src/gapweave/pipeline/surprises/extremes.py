@@ -53,10 +53,8 @@ def beyond_drivers(panel: Panel, wanted: Mask, fitted_range: Floats | None) -> t
     A driver is outside where it passes the range in which it was read together with the column, here or at the fit.
     Half of what a straight line would make of the excess is then in doubt.
     """
-    spreads, outside = (
-        np.zeros(wanted.sum()),
-        np.zeros((min(panel.columns, _MOST_COLUMNS + 1), panel.columns), dtype=bool),
-    )
+    spreads = np.zeros(wanted.sum())
+    outside = np.zeros((min(panel.columns, _MOST_COLUMNS + 1), panel.columns), dtype=bool)
     if not 1 < panel.columns <= _MOST_COLUMNS:
         return spreads, outside
     deviation, correlation = _correlations(blocks.sample(panel, _SAMPLE_CELLS // panel.columns).values)

@@ -166,11 +166,9 @@ def parts_clock(table: Table, parts: Mapping[str, int], dates: Clock | None = No
         TimeField(at, part, weeks.name if weeks and part == "week" else "") for part, at in parts.items()
     )
     if dates:
-        writers, source, time_fields = (
-            {**dates.writers, **writers},
-            f"{dates.source}, {source}",
-            dates.time_fields + time_fields,
-        )
+        writers = {**dates.writers, **writers}
+        source = f"{dates.source}, {source}"
+        time_fields = dates.time_fields + time_fields
     clock = dates or Clock(wall, "date", "")
     return replace(clock, wall=wall, source=source, writers=writers, closes_day=closes_day, time_fields=time_fields)
 

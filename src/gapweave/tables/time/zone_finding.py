@@ -58,9 +58,7 @@ def _with_zone_column(table: Table, positions: Sequence[int], group: Indices, cl
 def with_offsets(table: Table, position: int, clock: Clock) -> Clock:
     """Give each row the offset of the zone that this column names."""
     offset, labels, write = offsets_of_labels(table.columns[position], table.label(position))
-    source, time_fields = (
-        f"{clock.source} in the zone of {table.label(position)}",
-        (*clock.time_fields, TimeField(position, "zone")),
-    )
+    source = f"{clock.source} in the zone of {table.label(position)}"
+    time_fields = (*clock.time_fields, TimeField(position, "zone"))
     writers = {**clock.writers, position: write}
     return replace(clock, offset=offset, zone_labels=labels, writers=writers, source=source, time_fields=time_fields)
