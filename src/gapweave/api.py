@@ -169,10 +169,15 @@ def reconstruct(
     >>> result.was_filled["flow"].tolist()
     [False, True, False, False, False, False]
     """
-    options = Options(**{name: value for name, value in locals().items() if name not in ("data", "method", "horizon")})
+    return result_of(*_read_and_fitted(**locals()), horizon)
+
+
+def _read_and_fitted(
+    data: Any, method: str | Method | Forecaster, horizon: int | None, **keywords: Any
+) -> tuple[Fitted, ParsedTable]:
+    options = Options(**keywords)
     parsed = screened_for(method, read(data, options), options, horizon)
-    fitted = fit(parsed, options, method, horizon=horizon, only_for=tasks_of(False, horizon))
-    return result_of(fitted, parsed, horizon)
+    return fit(parsed, options, method, horizon=horizon, only_for=tasks_of(False, horizon)), parsed
 
 
 def reconstruct_with(fitted: Fitted, data: Any, horizon: int | None = None) -> Reconstruction:
@@ -189,6 +194,7 @@ def result_of(fitted: Fitted, parsed: ParsedTable, horizon: int | None = None) -
 
 def _data_of(function: Callable[Arguments, Reconstruction]) -> Callable[Arguments, Any]:
     """Make ``fill`` from ``reconstruct``, so that help() and type checkers see parameters that are written once."""
+    parameters = signature(function)
 
     def fill(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Any:
         """Fill the gaps, and return the table in its own type, with its readings unchanged.
@@ -224,15 +230,20 @@ def _data_of(function: Callable[Arguments, Reconstruction]) -> Callable[Argument
         >>> gw.fill(np.array([1.0, np.nan, 3.0]), "linear")
         array([1., 2., 3.])
         """
-        data = args[0] if args else kwargs.get("data")
-        if type(data).__module__.startswith("dask"):
+        given = parameters.bind(*args, **kwargs)
+        if type(given.arguments["data"]).__module__.startswith("dask"):
             from gapweave.distributed.lazy import fill_dask
 
-            return fill_dask(**signature(function).bind(*args, **kwargs).arguments)
-        return function(*args, **kwargs).data
+            return fill_dask(**given.arguments)
+        given.apply_defaults()
+        (fitted, parsed), horizon = _read_and_fitted(**given.arguments), given.arguments["horizon"]
+        if fitted.options.step is not None:
+            return result_of(fitted, parsed, horizon).data
+        # The counts and notes of a result would take as long as a simple method's fill.
+        return Output.of(fitted, parsed, horizon).written[0]
 
     fill.__qualname__ = "fill"
-    fill.__signature__ = signature(function).replace(return_annotation=Any)  # type: ignore[attr-defined]
+    fill.__signature__ = parameters.replace(return_annotation=Any)  # type: ignore[attr-defined]
     return sharing_parameters_of(function)(checking_keywords(fill))
 
 

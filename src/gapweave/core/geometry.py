@@ -1,7 +1,7 @@
 """Where the gaps are: the observations on either side of each cell, and runs of cells."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -54,12 +54,13 @@ class Runs:
     @classmethod
     def of(cls, cells: Mask, offsets: Indices) -> Self:
         """The longest runs of true cells that stay within a group."""
-        continues = np.zeros_like(cells)
-        continues[1:] = cells[1:] & cells[:-1]
-        continues[offsets[:-1]] = False
-        column, start = np.nonzero((cells & ~continues).T)
-        _, last = np.nonzero((cells & ~np.roll(continues, -1, axis=0)).T)
-        return cls(column, start, last + 1)
+        cells = np.ascontiguousarray(cells.T)
+        continues = np.zeros((len(cells), cells.shape[1] + 1), dtype=bool)
+        continues[:, 1:-1] = cells[:, 1:] & cells[:, :-1]
+        continues[:, offsets[:-1]] = False
+        first, last = np.flatnonzero(cells & ~continues[:, :-1]), np.flatnonzero(cells & ~continues[:, 1:])
+        column = first // cells.shape[1]
+        return cls(column, first - column * cells.shape[1], last + 1 - column * cells.shape[1])
 
     @property
     def length(self) -> Indices:
@@ -71,6 +72,30 @@ class Runs:
         np.add.at(steps, (self.start, self.column), amounts.astype(np.int32))
         np.subtract.at(steps, (self.stop, self.column), amounts.astype(np.int32))
         return np.cumsum(steps[:-1], axis=0, dtype=np.int32)
+
+
+class GapCells(NamedTuple):
+    """The missing cells of a panel, with the rows of the readings on either side of each.
+
+    At the edge of a group, ``before`` and ``after`` are both its nearest reading, or -1 if it has none.
+    """
+
+    row: Indices
+    column: Indices
+    before: Indices
+    after: Indices
+
+    @classmethod
+    def of(cls, panel: Panel) -> Self:
+        gaps = Runs.of(np.isnan(panel.values), panel.offsets)
+        is_edge = np.zeros(panel.rows + 1, dtype=bool)
+        is_edge[panel.offsets] = True
+        leading, trailing, length = is_edge[gaps.start], is_edge[gaps.stop], gaps.length
+        before = np.where(leading, np.where(trailing, -1, gaps.stop), gaps.start - 1)
+        after = np.where(trailing, before, gaps.stop)
+        gap = np.repeat(np.arange(len(length)), length)
+        row = np.arange(len(gap)) + (gaps.stop - np.cumsum(length))[gap]
+        return cls(row, gaps.column[gap], before[gap], after[gap])
 
 
 def gap_lengths(panel: Panel) -> Indices:

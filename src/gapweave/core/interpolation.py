@@ -2,24 +2,23 @@
 
 import numpy as np
 
-from gapweave.core.geometry import Neighbours, values_at
+from gapweave.core.geometry import GapCells, Neighbours, values_at
 from gapweave.core.panel import Floats, Indices, Panel
 
 _LONGEST_CURVE = 100
 
 
-def linear(panel: Panel, default: Floats | float = 0.0, near: Neighbours | None = None) -> Floats:
+def linear(panel: Panel, default: Floats | float = 0.0) -> Floats:
     """Straight lines across gaps, the nearest value at the edges, and ``default`` where a group has no value."""
-    near = near or Neighbours.of(panel)
-    row, column = np.nonzero(np.isnan(panel.values))
-    before, after = near.before[row, column], near.after[row, column]
-    before, after = np.where(before < 0, after, before), np.where(after < 0, before, after)
-    start, span = panel.times[before], panel.times[after] - panel.times[before]
+    row, column, before, after = GapCells.of(panel)
+    start = panel.times[before]
+    span = panel.times[after] - start
     share = np.divide(panel.times[row] - start, span, out=np.zeros_like(span), where=span > 0)
-    first = panel.values[before, column]
     filled = panel.values.copy()
-    line = first + share * (panel.values[after, column] - first)
-    filled[row, column] = np.where(before < 0, np.broadcast_to(default, panel.columns)[column], line)
+    cells, width = filled.reshape(-1), panel.columns
+    first = cells[before * width + column]
+    line = first + share * (cells[after * width + column] - first)
+    cells[row * width + column] = np.where(before < 0, np.broadcast_to(default, width)[column], line)
     return filled
 
 

@@ -14,6 +14,22 @@ Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.integer[Any]]
 
+_CELLS_AT_ONCE = 2048
+
+
+def down_columns(operation: np.ufunc, cells: np.ndarray) -> np.ndarray:
+    """Reduce each column of a (row, column) array to one value, by an operation whose order does not matter.
+
+    NumPy takes one row at a time, which is slow if the rows are short. So many rows are first laid side by side.
+    """
+    rows, columns = cells.shape
+    abreast = _CELLS_AT_ONCE // max(columns, 1)
+    if abreast < 2 or rows < 2 * abreast or columns < 2 or not cells.flags.c_contiguous:
+        return operation.reduce(cells)
+    whole = rows - rows % abreast
+    folded = operation.reduce(cells[:whole].reshape(-1, abreast * columns)).reshape(abreast, columns)
+    return operation.reduce(np.concatenate([folded, cells[whole:]]))
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -76,9 +92,14 @@ class Panel:
         return ~np.isnan(self.values)
 
     @property
+    def extremes(self) -> tuple[Floats, Floats]:
+        """The least and the greatest reading of each column, or NaN."""
+        return down_columns(np.fmin, self.values), down_columns(np.fmax, self.values)
+
+    @property
     def sizes(self) -> Indices:
         """The number of rows in each group."""
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @property
     def group_of_row(self) -> Indices:

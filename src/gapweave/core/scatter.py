@@ -71,7 +71,7 @@ class SpreadModel:
         ends = np.stack([near.before[cells], near.after[cells]])
         closeness = np.where(ends < 0, 0, 1 / np.maximum(np.abs(panel.times[ends] - panel.times[row]), 0.01))
         depth = -np.log(closeness.sum(axis=0) + 1 / (100 + panel.rows))
-        dissent = interpolation.linear(panel, near=near)[cells] - fill
+        dissent = interpolation.linear(panel)[cells] - fill
         return np.stack(
             [
                 *np.log([slow, fast, wander]),

@@ -52,7 +52,7 @@ class FillQuery(Query):
         self._begin()
 
     def _begin(self) -> None:
-        self.guess = interpolation.linear(self.panel, near=self.near)
+        self.guess = interpolation.linear(self.panel)
         self.estimates["linear"] = self.at(self.guess)
 
     def take_out(self, effect: Floats) -> None:

@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from gapweave.core import interpolation
-from gapweave.core.geometry import Neighbours, values_at
-from gapweave.core.panel import Floats, Panel
+from gapweave.core.geometry import GapCells
+from gapweave.core.panel import Floats, Panel, down_columns
 from gapweave.methods.base import Method, Model
 from gapweave.methods.causal.locf import CausalLocf
 
@@ -37,7 +37,7 @@ class Linear(SimpleRule, Method):
     """
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> LinearModel:
-        return LinearModel(np.nanmean(panel.values, axis=0))
+        return LinearModel(_column_means(panel))
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,9 @@ class LocfModel(Model):
     means: Floats
 
     def fill(self, panel: Panel) -> Floats:
-        near = Neighbours.of(panel)
-        source = np.where(near.before < 0, near.after, near.before)
-        return np.where(source < 0, self.means, values_at(panel.values, source))
+        (row, column, before, _), filled = GapCells.of(panel), panel.values.copy()
+        filled[row, column] = np.where(before < 0, self.means[column], filled[before, column])
+        return filled
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +66,7 @@ class Locf(SimpleRule, Method):
         return CausalLocf()
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> LocfModel:
-        return LocfModel(np.nanmean(panel.values, axis=0))
+        return LocfModel(_column_means(panel))
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class MeanModel(Model):
         observed = panel.observed
         totals = np.add.reduceat(np.where(observed, panel.values, 0), panel.offsets[:-1])
         counts = np.add.reduceat(observed, panel.offsets[:-1], dtype=np.int64)
-        return np.where(counts > 0, totals / np.maximum(counts, 1), self.means)[panel.group_of_row]
+        return np.where(counts > 0, totals / np.maximum(counts, 1), self.means).repeat(panel.sizes, axis=0)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,7 +91,12 @@ class Mean(SimpleRule, Method):
     """
 
     def fit(self, panel: Panel, rng: np.random.Generator) -> MeanModel:
-        return MeanModel(np.nanmean(panel.values, axis=0))
+        return MeanModel(_column_means(panel))
+
+
+def _column_means(panel: Panel) -> Floats:
+    observed = panel.observed
+    return np.where(observed, panel.values, 0).sum(axis=0) / down_columns(np.add, observed)
 
 
 def linear_if_too_small(panel: Panel) -> LinearModel | None:

@@ -6,27 +6,27 @@ import numpy as np
 
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.rounding import rounded
-from gapweave.pipeline.past import Past
+from gapweave.pipeline.past import Past, side_by_side
 from gapweave.tables.kinds import Kind, breaches
 
 
 def constrained(values: Floats, panel: Panel, kinds: Sequence[Kind]) -> Floats:
-    """Change the values in place to the panel's readings and, in its gaps, the nearest possible values."""
+    """Return the panel's readings and, in its gaps, the possible values that are nearest to these."""
+    possible, missing = panel.values.copy(), np.isnan(panel.values)
     for column, kind in enumerate(kinds):
-        gaps = np.isnan(panel.values[:, column])
+        gaps = np.flatnonzero(missing[:, column])
         fills = np.clip(values[gaps, column], kind.lower, kind.upper)
         if kind.places is not None:
             fills = rounded(fills, kind.places, kind.lower, kind.upper, keeping_total=kind.keeps_total)
-        values[:, column] = panel.values[:, column]
         # Adding zero turns -0.0 into 0.0.
-        values[gaps, column] = fills + 0.0
-    return values
+        possible[gaps, column] = fills + 0.0
+    return possible
 
 
 def constrained_causally(values: Floats, panel: Panel, kinds: Sequence[Kind], past: Past) -> Floats:
     """Do the same without a look at later rows. A guessed constraint holds until a reading breaks it."""
     missing = np.isnan(panel.values)
-    below, above, finer = np.hsplit(past.ever("refuted", np.hstack(breaches(panel.values, kinds))), 3)
+    below, above, finer = side_by_side(past.ever, "refuted", breaches(panel.values, kinds))
     lower, upper = np.array([(kind.lower, kind.upper) for kind in kinds]).T
     least, greatest = np.array([kind.valid for kind in kinds]).T
     lower, upper = np.where(below, least, lower), np.where(above, greatest, upper)

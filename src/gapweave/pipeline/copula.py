@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
+import scipy
 
 from gapweave.core import interpolation
 from gapweave.core.calendar import UNDATED
@@ -47,4 +47,5 @@ def _standardised(draws: Floats) -> Floats:
     squares = draws.astype(float) ** 2
     others = (squares.sum(axis=0) - squares) / (len(draws) - 1)
     scores = np.linspace(-5, 5, 201)
-    return np.interp(draws / np.sqrt(others + 1e-300), special.stdtrit(len(draws) - 1, special.ndtr(scores)), scores)
+    quantiles = scipy.special.stdtrit(len(draws) - 1, scipy.special.ndtr(scores))
+    return np.interp(draws / np.sqrt(others + 1e-300), quantiles, scores)

@@ -8,7 +8,7 @@ import numpy as np
 
 from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.errors import DataError
-from gapweave.core.panel import Mask, Panel
+from gapweave.core.panel import Mask, Panel, down_columns
 from gapweave.methods.base import Assessment, Method, Model
 from gapweave.methods.registry import FILLERS
 from gapweave.pipeline.adaptation.outcome import AdaptedAssessment
@@ -58,10 +58,11 @@ class Fill(Task):
     def _problem(self, fitted: Fitted, parsed: ParsedTable) -> Problem:
         refuse_if_irregular(fitted.method, parsed)
         wanted, skipped = self.cells or wanted_cells(parsed, fitted.options)
-        if (unread := wanted & fitted.unread_rows(parsed)[:, None]).any():
+        if (unknown := fitted.unread_rows(parsed)).any() and (unread := wanted & unknown[:, None]).any():
             wanted, skipped = wanted & ~unread, skipped | {EMPTY_SERIES: unread}
-        shown = shown_rows(parsed, fitted.options.insert_rows)
-        return Problem.of(parsed, fitted.kinds_in(parsed), wanted & shown[:, None], skipped, fitted.options.totals)
+        if not (shown := shown_rows(parsed, fitted.options.insert_rows)).all():
+            wanted = wanted & shown[:, None]
+        return Problem.of(parsed, fitted.kinds_in(parsed), wanted, skipped, fitted.options.totals)
 
 
 def _assess(seed: int, key: int, part: PartModel, panel: Panel, wanted: Mask) -> Assessment:
@@ -88,7 +89,8 @@ def with_arrangement(fitted: Fitted, parsed: ParsedTable, series: Series) -> Fit
 
 def fit_part(method: Method, seed: int, key: int, panel: Panel, wanted: Mask) -> Model:
     # Each part has a generator of its own, so that its model is the same whichever others are needed.
-    return method.fit_for(panel, wanted.any(axis=0), np.random.default_rng(seed if key < 0 else [seed, 3, key]))
+    rng = np.random.default_rng(seed if key < 0 else [seed, 3, key])
+    return method.fit_for(panel, down_columns(np.logical_or, wanted), rng)
 
 
 def fill_distributions(method: Method, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[PredictiveDistribution]:
@@ -116,5 +118,5 @@ def refuse_if_irregular(method: Method, parsed: ParsedTable) -> None:
 
 
 def refuse_if_not_finite(method: Method, parts: Sequence[PartPrediction]) -> None:
-    if not all(np.isfinite(part.assessment.values[part.wanted]).all() for part in parts):
+    if any((part.wanted & ~np.isfinite(part.assessment.values)).any() for part in parts):
         raise DataError(f"The method {FILLERS.name_of(method)} found no finite fill for this data. Try another method.")

@@ -115,10 +115,10 @@ class Fitted:
 
     def unread_rows(self, parsed: ParsedTable) -> Mask:
         """Mark the rows of the groups of which nothing is known: they have no reading here, and had none at the fit."""
-        unread, excerpt = ~has_readings(parsed), parsed.table.excerpt
+        excerpt = parsed.table.excerpt
         if self.known_groups is None or not parsed.by or (excerpt and not excerpt.whole_groups):
-            unread[:] = False
-        elif unread.any():
+            return np.zeros(parsed.panel.rows, dtype=bool)
+        if (unread := ~has_readings(parsed)).any():
             known = set(self.known_groups)
             is_known = np.array([digest(label) in known for label in parsed.labels])
             # The groups of an array of another length have no names by which to tell that they are new.

@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from gapweave.core.errors import DataError
-from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.core.panel import Floats, Indices, Mask, Panel, down_columns
 from gapweave.tables.group_keys import Label
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.wording import spelled
@@ -29,6 +29,8 @@ _EXPLANATIONS = {
 
 def observations(panel: Panel) -> Indices:
     """(group, column): how many cells are observed."""
+    if len(panel.sizes) == 1:
+        return down_columns(np.add, panel.observed)[None]
     return np.add.reduceat(panel.observed, panel.offsets[:-1], dtype=np.int32)
 
 

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.panel import Floats, Mask, Panel, down_columns
 from gapweave.core.progress import track
 from gapweave.core.scaling import Scaler
 from gapweave.methods.base import Assessment, Method, Model
@@ -51,11 +51,14 @@ class PartModel:
 
     @classmethod
     def of(cls, panel: Panel) -> Self:
-        least, greatest = np.fmin.reduce(panel.values), np.fmax.reduce(panel.values)
+        least, greatest = panel.extremes
         return cls(greatest > least, np.where(greatest > least, np.nan, least))
 
     def seen(self, panel: Panel) -> Panel:
         return panel if self.varying.all() else panel.with_values(np.ascontiguousarray(panel.values[:, self.varying]))
+
+    def seen_cells(self, cells: Mask) -> Mask:
+        return cells if self.varying.all() else cells[:, self.varying]
 
     def units_of(self, series: Series, past: Past | None = None) -> Scaler | None:
         """Return the units of each cell of the varying columns, or None if they are the columns' own."""
@@ -95,7 +98,7 @@ class GroupModels:
                     break
             panel = part.panel_of(series.panel)
             known = fitted.parts.get(part.key) or PartModel.of(panel)
-            cells = part.arranged(wanted)[:, known.varying]
+            cells = known.seen_cells(part.arranged(wanted))
             if not known.model and (known.varying if complete else cells).any():
                 if part.key == POOLED:
                     whole_groups = replace(series, panel=known.seen(series.panel))
@@ -160,7 +163,7 @@ class GroupModels:
             known, panel = self.parts[part.key], part.panel_of(whole)
             if past and part.key == LINKED:
                 panel = replace(panel, offsets=np.array([0, panel.rows]))
-            panel, cells = known.seen(panel), part.arranged(wanted)[:, known.varying]
+            panel, cells = known.seen(panel), known.seen_cells(part.arranged(wanted))
             fills = panel.values
             if (known.varying if past else cells).any():
                 units = known.units_of(series, past)
@@ -171,11 +174,13 @@ class GroupModels:
                 predictions.append(
                     PartPrediction(known.model, seen, assessment, cells, *index_map, units, known.practice)
                 )
-            if not known.varying.all():
+            if known.varying.all():
+                unmodelled[part.rows] = False
+            else:
+                unmodelled[part.rows] = part.restored(np.tile(~known.varying, (panel.rows, 1)))
                 fills, modelled = np.tile(known.constants, (panel.rows, 1)), fills
                 fills[:, known.varying] = modelled
             values[part.rows] = part.restored(fills)
-            unmodelled[part.rows] = part.restored(np.tile(~known.varying, (panel.rows, 1)))
         return values, unmodelled, predictions
 
     def _left_to_pool(self, series: Series) -> Mask:
@@ -195,7 +200,7 @@ def unit_learner(transforms: Transforms, method: Method | Forecaster, forecasts:
 
 def _fill_unmodelled(problem: Problem, values: Floats, unmodelled: Mask, wanted: Mask) -> list[str]:
     """Put the baseline's fills where no model serves, and name the columns that are no longer constant or empty."""
-    columns = np.flatnonzero(unmodelled.any(axis=0))
+    columns = np.flatnonzero(down_columns(np.logical_or, unmodelled))
     if not len(columns):
         return []
     baseline = problem.baseline(columns)

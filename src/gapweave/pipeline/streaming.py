@@ -198,11 +198,10 @@ def _following(span: FittedSpan, parsed: ParsedTable, state: StreamState) -> Par
 def _increasing(panel: Panel, past: Past) -> Floats:
     """Return the slots as times. A row that finds its slot taken comes just after the one before it."""
     held, times = past.stream.part("time", int(past.slots.max()) + 1, (), -np.inf), panel.times.copy()
-    previous = np.roll(times, 1)
-    previous[panel.offsets[:-1]] = held[past.slots]
-    is_first = np.isin(np.arange(panel.rows), panel.offsets)
+    previous, first = np.empty(panel.rows), panel.offsets[:-1]
+    previous[1:], previous[first] = times[:-1], held[past.slots]
     if (times <= previous).any():
-        times[is_first] = np.maximum(times[is_first], previous[is_first] + _NUDGE)
+        times[first] = np.maximum(times[first], previous[first] + _NUDGE)
         lead = np.arange(panel.rows) * _NUDGE
         times = pd.Series(times - lead).groupby(panel.group_of_row).cummax().to_numpy() + lead
     held[past.slots] = times[panel.offsets[1:] - 1]

@@ -42,7 +42,7 @@ def lowest_angle(name: Sequence[str], readings: Floats, period: float) -> float:
 
 def evident_period(panel: Panel, column: int, name: Sequence[str]) -> float:
     """Return 360 or 2π if the column's name or its readings show that it holds angles, and otherwise 0."""
-    values = panel.values[:, column]
+    values = np.ascontiguousarray(panel.values[:, column])
     least, greatest = np.fmin.reduce(values), np.fmax.reduce(values)
     if _SPREAD_WORDS & set(name) or not _fits_circle(least, greatest, DEGREES):
         return 0.0

@@ -19,7 +19,9 @@ _STANDARD_CODES = np.array(
 )
 # The digits of other codes: one digit repeated, or the limit of an integer type, with a decimal point anywhere.
 _CODE_DIGITS = r"9{2,}[0-8]?|([1-8])\1{2,}|88|25[45]|3276[678]|6553[45]"
-_OUTERMOST = 3
+_OUTERMOST, _SAMPLE = 3, 1000
+# A value that stands apart lies at least so many ranges of the other values away from them.
+_LEAST_DISTANCE = 0.7
 
 
 class CodeStatus(Enum):
@@ -66,8 +68,24 @@ def is_nines(value: float) -> bool:
 
 def examine(values: Floats) -> list[Outlier]:
     """Return every value of a column that is a code, may be one, or is at least odd."""
+    if _is_compact(values):
+        return []
     outliers = _outliers(*np.unique(values[np.isfinite(values)], return_counts=True))
     return [replace(each, verdict=CodeStatus.DOUBTFUL) if _tops_peaks(values, each) else each for each in outliers]
+
+
+def _is_compact(values: Floats) -> bool:
+    """Whether the extremes and a sample show that no value stands apart, which spares sorting a long column."""
+    sample = np.unique(values[:: len(values) // _SAMPLE + 1])
+    if len(sample := sample[np.isfinite(sample)]) < 4 * _OUTERMOST:
+        return False
+    least, greatest = np.fmin.reduce(values), np.fmax.reduce(values)
+    # Whichever outermost values are judged, the rest reach at least from low to high.
+    low, high = sample[_OUTERMOST], sample[-1 - _OUTERMOST]
+    margin = np.abs(_STANDARD_CODES) * 1e-6
+    may_hold_code = ((least <= _STANDARD_CODES + margin) & (_STANDARD_CODES - margin <= greatest)).any()
+    is_near = max(low - least, greatest - high) <= _LEAST_DISTANCE * (high - low)
+    return bool(is_near and not may_hold_code and not least < 0 <= low)
 
 
 def _tops_peaks(values: Floats, outlier: Outlier) -> bool:
@@ -90,6 +108,9 @@ def reexamine(values: Floats, before: FittedRange, one_group: bool, causal: bool
             the fitted column, so it is judged by itself.
         causal: Whether each value must be judged by the fit alone.
     """
+    is_familiar = np.isnan(values) | ((before.least <= values) & (values <= before.greatest))
+    if is_familiar.all() and not (one_group or before.codes):
+        return []
     known = np.isin(values, before.codes)
     found = [Outlier(code, CodeStatus.CODE) for code in np.unique(values[known]).tolist()]
     fitted = np.unique([end for end in (before.least, before.greatest) if not np.isnan(end)])
@@ -210,5 +231,5 @@ def _stands_apart(value: float, count: int, rest: Floats, rest_counts: Indices) 
         # Few distinct values may be the settings of a switch.
         return bool(value < 0 and distance > 10 * spread and distance > 3 * np.abs(rest).max())
     # The less evidence there is, the farther the value must be.
-    factor = (0.7 if count >= 10 else 2 if count >= 4 else 3) * (1 if len(rest) >= 20 else 3)
+    factor = (_LEAST_DISTANCE if count >= 10 else 2 if count >= 4 else 3) * (1 if len(rest) >= 20 else 3)
     return bool(distance > factor * spread)

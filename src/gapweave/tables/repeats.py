@@ -44,10 +44,11 @@ def distinct_rows(
             f"keeps the same time all year, use {spelled('timezone', 'UTC')}."
         )
     ticks = clock.ticks
+    if not group.any() and np.isfinite(ticks).all() and (ticks[1:] > ticks[:-1]).all():
+        return np.arange(table.rows), np.arange(table.rows)
     rows = np.flatnonzero(np.isfinite(ticks))
     twin = np.where(np.isfinite(ticks), np.arange(table.rows), -1)
-    if group.any() or not (np.diff(ticks[rows]) > 0).all():
-        rows = rows[np.lexsort((blank[rows], ticks[rows], group[rows]))]
+    rows = rows[np.lexsort((blank[rows], ticks[rows], group[rows]))]
     first = (np.diff(ticks[rows], prepend=np.nan) != 0) | (np.diff(group[rows], prepend=-1) != 0)
     twin[rows] = rows[first][np.cumsum(first) - 1]
 

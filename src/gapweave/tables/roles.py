@@ -80,7 +80,8 @@ def presence_marks(value_columns: Sequence[ValueColumn]) -> list[int]:
 
 def _is_whole(column: pd.Series) -> bool:
     values = floats(column)
-    return bool((values == values.round())[~np.isnan(values)].all())
+    # The first cells settle it for most measurements.
+    return not any((np.floor(part) < part).any() for part in (values[:100], values))
 
 
 def _is_record(column: pd.Series, name: list[str], group: Indices, leading: bool) -> bool:

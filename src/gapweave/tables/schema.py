@@ -175,6 +175,8 @@ class Schema:
     def positions_in(self, table: Table) -> dict[int, int]:
         """Map the position of each column of the fitted table to its position in this one, if it is there."""
         names = _names(table)
+        if names == self.names and table.width == self.width:
+            return {at: at for at in range(len(names))}
         here = {key: at for at, key in enumerate(_keys(names, table.width))}
         moved = {at: here[key] for at, key in enumerate(_keys(self.names, self.width)) if key in here}
         lone = self.width == table.width == 1 and None in (self.names[0], names[0])
@@ -250,7 +252,7 @@ def _keys(names: Sequence[str | None], width: int) -> list[tuple[object, int]]:
 
 
 def _templates(parsed: ParsedTable, kinds: Sequence[Kind]) -> tuple[Template, ...]:
-    least, greatest = np.fmin.reduce(parsed.panel.values), np.fmax.reduce(parsed.panel.values)
+    least, greatest = parsed.panel.extremes
     # A register passes every round number sooner or later.
     greatest = np.where([kind.cumulative for kind in kinds], np.inf, greatest)
     columns = zip(parsed.value_columns, parsed.asked.tolist(), least.tolist(), greatest.tolist(), strict=True)

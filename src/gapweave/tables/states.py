@@ -37,12 +37,11 @@ class FewValues:
     @classmethod
     def of(cls, panel: Panel, column: int) -> Self | None:
         """Return None unless there is enough evidence that the column takes only these few values."""
+        # A glance at some rows settles it for most columns. One of the distinct values may be NaN.
+        if len(np.unique(panel.values[:: panel.rows // 500 + 1, column])) > _MOST_GUESSED + 1:
+            return None
         rows = np.flatnonzero(~np.isnan(panel.values[:, column]))
-        # A glance at some readings settles it for most columns.
-        if (
-            len(rows) < _FEWEST_READINGS
-            or len(np.unique(panel.values[rows[:: len(rows) // 500 + 1], column])) > _MOST_GUESSED
-        ):
+        if len(rows) < _FEWEST_READINGS:
             return None
         values, rank, counts = np.unique(panel.values[rows, column], return_inverse=True, return_counts=True)
         if len(values) > _MOST_GUESSED or (counts == 1).sum() > _MOST_UNSEEN * len(rows):

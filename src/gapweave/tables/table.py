@@ -62,7 +62,9 @@ class Table(ABC):
 
     def float_block(self) -> Floats | None:
         """Copy the data to one 2-D array if all of it is float64. That is far quicker to edit than single columns."""
-        is_block = isinstance(self.original, pd.DataFrame) and all(self.original.dtypes.to_numpy() == np.dtype(float))
+        is_block = isinstance(self.original, pd.DataFrame) and all(
+            column.dtype == np.dtype(float) for column in self.columns[: self.width]
+        )
         return self.original.to_numpy(copy=True) if is_block else None
 
     def from_block(self, block: Floats) -> pd.DataFrame:

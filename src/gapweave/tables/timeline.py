@@ -76,8 +76,10 @@ class Timeline:
     @property
     def trailing(self) -> Mask:
         """The absent rows that follow all the present ones of their group."""
-        present = np.cumsum(self.source >= 0)
-        return (self.source < 0) & (present == present[self.offsets[1:] - 1][self.group])
+        if not (absent := self.source < 0).any():
+            return absent
+        present = np.cumsum(~absent)
+        return absent & (present == present[self.offsets[1:] - 1][self.group])
 
 
 @dataclass(frozen=True)
@@ -128,6 +130,8 @@ def timeline_of(
     if known and known.grid and not (placed and placed.grid == known.grid):
         placed = placed_on(known.grid, known.phase, ticks, wall, group, blank, causal)
     if placed is not None:
+        if not excerpt and placed.on_grid.all() and (starts[1:] | (np.diff(placed.number) == 1)).all():
+            return _unbroken(rows, starts, placed.number.astype(float), placed.grid.duration, placed)
         timeline = _on_grid(clock, placed, rows, group, columns, insert, causal, excerpt)
         if causal or not timeline.expected[timeline.source < 0].any():
             return timeline
@@ -141,9 +145,15 @@ def timeline_of(
     holes = rows[:0] if causal or excerpt else find_holes(ticks, group)[0]
     if spans := listed(f"{clock.text(rows[at])} to {clock.text(rows[at + 1])}" for at in holes):
         note += f" They have {counted(len(holes), 'hole')} with no rows to fill: {spans}. See {spelled('step')}."
+    return replace(_unbroken(rows, starts, ticks / step, step), notes=(note,))
+
+
+def _unbroken(rows: Indices, starts: Mask, times: Floats, step: float, placed: GridPositions | None = None) -> Timeline:
+    """Return a timeline with no absent rows. ``starts`` marks the first row of each group."""
     offsets, every = np.append(np.flatnonzero(starts), len(rows)), np.ones(len(rows), dtype=bool)
     none, ones = NewTimes.plain(np.empty(0)), np.ones(len(offsets) - 1, dtype=np.int64)
-    return Timeline(rows, ticks / step, offsets, offsets, every, every, none, None, step, 0.0 * ones, ones, (note,))
+    grid, last_phase = (placed.grid, placed.phase[offsets[1:] - 1]) if placed else (None, 0.0 * ones)
+    return Timeline(rows, times, offsets, offsets, every, every, none, grid, step, last_phase, ones)
 
 
 def _on_grid(

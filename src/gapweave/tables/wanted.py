@@ -25,7 +25,8 @@ EMPTY_ROW = "in a row with no readings"
 
 def missing_cells(parsed: ParsedTable) -> Mask:
     """Mark the empty cells of the columns that were asked for, in the rows that are expected."""
-    missing = np.isnan(parsed.panel.values) & parsed.asked & parsed.timeline.expected[:, None]
+    missing = np.isnan(parsed.panel.values)
+    missing[:, ~parsed.asked] = missing[~parsed.timeline.expected] = False
     for column, value_column in enumerate(parsed.value_columns):
         if value_column.kept is not None:
             missing[:, column] &= ~np.append(value_column.kept, False)[parsed.timeline.source]

@@ -132,17 +132,18 @@ def written(
             continue
         at = value_column.position
         lacking = np.append(value_column.missing, True)[rows.source] & parsed.asked[column]
-        filled = lacking & (rows.place >= 0)
-        place = rows.place[filled]
+        empty = np.flatnonzero(lacking)
+        place = rows.place[empty]
         # A blank duplicate row takes the reading of the row that it repeats, which is no gap in the panel.
-        filled[filled] = gaps[place, column] | ~np.isnan(parsed.panel.values[place, column])
+        has_value = (place >= 0) & (gaps[:, column][place] | ~np.isnan(parsed.panel.values[:, column][place]))
+        filled, fills = np.zeros(len(lacking), dtype=bool), values[:, column][place[has_value]]
+        filled[empty] = has_value
         was_filled.append(filled)
         # A code that stays unfilled must not go on passing for a reading.
-        left, fills = lacking & ~filled, values[rows.place[filled], column]
         if block is not None:
-            block[left, at], block[filled, at] = np.nan, fills
+            block[:, at][empty[~has_value]], block[:, at][empty[has_value]] = np.nan, fills
             continue
-        cells = changed.get(at, table.columns[at])
+        left, cells = lacking & ~filled, changed.get(at, table.columns[at])
         if left.any() and is_number(cells) and (codes := left & cells.notna().to_numpy()).any():
             changed[at] = cells = nullable(cells).mask(codes)
         if filled.any() and value_column.labels is not None:

@@ -11,7 +11,7 @@ from gapweave.core.correlation import correlations
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.scaling import Scaler
 from gapweave.core.seasons import find_seasons
-from gapweave.pipeline.past import Past
+from gapweave.pipeline.past import Past, side_by_side
 
 _SAMPLE_CELLS, _MOST_SAMPLE_ROWS, _MOST_RELATED_COLUMNS = 200_000, 20_000, 200
 # A running size counts once it rests on so many readings. A lull takes longer to show than a burst.
@@ -76,13 +76,14 @@ class Behaviour:
         return departures if self.relations is None else departures - np.nan_to_num(departures) @ self.relations
 
     def running_sizes(self, panel: Panel, past: Past) -> Sizes:
-        both = np.hstack([self.scaler.apply(panel.values), self.departures(panel)])
-        own, departures = np.hsplit(_deviations(both, past, "behaviour means"), 2)
-        deviations = np.nan_to_num(np.abs([own, departures, self.unexplained(departures)]))
+        both = np.concatenate([self.scaler.apply(panel.values), self.departures(panel)], axis=1)
+        both = _deviations(both, past, "behaviour means")
+        own, departures = both[:, : panel.columns], both[:, panel.columns :]
+        deviations = np.fmax(np.abs([own, departures, self.unexplained(departures)]), 0)
         differs = np.abs(panel.values - past.latest("behaviour last", panel.values, strictly_before=True)) > 0
-        sums = past.fading("behaviour sizes", np.hstack([*deviations, panel.observed, differs]))
-        *totals, readings, changes = np.hsplit(sums, 5)
-        return Sizes(np.stack(totals) / np.maximum(readings, 1e-9), readings, changes)
+        sums = side_by_side(past.fading, "behaviour sizes", [*deviations, panel.observed, differs])
+        totals, (readings, changes) = sums[:3], sums[3:]
+        return Sizes(totals / np.maximum(readings, 1e-9), readings, changes)
 
     def unlike(self, sizes: Sizes, margin: float) -> Mask:
         """Mark the cells at which a size is ``margin`` times its greatest at the fit, or the moves have shrunk.
@@ -115,7 +116,8 @@ class Behaviour:
 
 def _deviations(values: Floats, past: Past, name: str) -> Floats:
     """Return the values less their running mean."""
-    sums, counts = np.hsplit(past.fading(name, np.hstack([np.nan_to_num(values), ~np.isnan(values)])), 2)
+    known = ~np.isnan(values)
+    sums, counts = side_by_side(past.fading, name, [np.where(known, values, 0), known])
     return values - sums / np.maximum(counts, 1e-9)
 
 

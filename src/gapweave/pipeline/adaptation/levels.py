@@ -13,7 +13,7 @@ from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.scaling import Scaler
 from gapweave.methods.base import Assessment
 from gapweave.pipeline.adaptation.outcome import AdaptedAssessment, Finding
-from gapweave.pipeline.past import Past
+from gapweave.pipeline.past import Past, side_by_side
 
 _SAMPLE_CELLS = 500_000
 _CLEAR_SLOPE = 1e-3
@@ -66,9 +66,9 @@ class Levels:
 
     def causal_moves(self, panel: Panel, past: Past) -> Floats:
         """Do the same from earlier rows alone: return their recent mean, once most of them are far off."""
-        residuals = self._residuals(panel)
-        recent = past.fading("levels", np.hstack([np.nan_to_num(residuals), self._beyond(residuals), panel.observed]))
-        total, beyond, seen = np.hsplit(recent, 3)
+        residuals, observed = self._residuals(panel), panel.observed
+        parts = np.where(observed, residuals, 0), self._beyond(residuals), observed
+        total, beyond, seen = side_by_side(past.fading, "levels", parts)
         weight = np.clip(4 * beyond / (seen + _PRIOR_READINGS) - 2, 0, 1)
         return weight * total / np.maximum(seen, 1) * self.scaler.scale
 

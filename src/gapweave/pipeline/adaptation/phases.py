@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import fft
+import scipy
 
 from gapweave.core import blocks
 from gapweave.core.baseline import Baseline
@@ -52,11 +52,11 @@ class PhaseAlignment:
         """Move each group in time to where its first rows best match the fitted seasons and trends."""
         length = min(int(panel.sizes.max()), _MATCHED_ROWS)
         steps = np.arange(length)
-        size, shifts = fft.next_fast_len(length + self.shifts), np.zeros(len(panel.sizes))
+        size, shifts = scipy.fft.next_fast_len(length + self.shifts), np.zeros(len(panel.sizes))
         starts = panel.times[panel.offsets[:-1]]
         for start in np.unique(starts):
             usual = self.baseline.values(start + np.arange(size, dtype=float))
-            spectra = fft.rfft(usual, axis=0), fft.rfft(usual**2, axis=0)
+            spectra = scipy.fft.rfft(usual, axis=0), scipy.fft.rfft(usual**2, axis=0)
             groups = np.flatnonzero(starts == start)
             for some in np.array_split(groups, min(math.ceil(len(groups) * usual.size / _CELLS_AT_ONCE), len(groups))):
                 rows = np.minimum(panel.offsets[some, None] + steps, panel.rows - 1)
@@ -68,8 +68,8 @@ class PhaseAlignment:
     def _best_shifts(self, values: Floats, usual: Floats, spectra: tuple[np.ndarray, np.ndarray]) -> Indices:
         """Find each group's least-squares shift for (group, row, column) values, as one cross-correlation."""
         seen, size = ~np.isnan(values), len(usual)
-        readings, weights = (fft.rfft(part, size, axis=1).conj() for part in (np.nan_to_num(values), seen * 1.0))
-        misfit = fft.irfft((weights * spectra[1] - 2 * readings * spectra[0]).sum(axis=2), size)[:, : self.shifts]
+        readings, weights = (scipy.fft.rfft(part, size, axis=1).conj() for part in (np.nan_to_num(values), seen * 1.0))
+        misfit = scipy.fft.irfft((weights * spectra[1] - 2 * readings * spectra[0]).sum(axis=2), size)[:, : self.shifts]
         residuals = np.nan_to_num(values - usual[: values.shape[1]])
         # A group's own level is no misfit that a shift should have to make up for.
         levels = residuals.sum(axis=1) ** 2 / np.maximum(seen.sum(axis=1), 1)

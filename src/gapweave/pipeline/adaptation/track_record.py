@@ -8,7 +8,7 @@ import numpy as np
 
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.pipeline.adaptation.behaviour import Sizes
-from gapweave.pipeline.past import Past
+from gapweave.pipeline.past import Past, side_by_side
 
 # The record remembers about a thousand rows. One gap counts at most so much, in units of the readings' usual moves.
 _FADE, _WORST_GAP, _BEST_GAP, _PRIOR = 0.999, -5.0, 2.0, 0.75
@@ -25,7 +25,7 @@ def doubted_fills(
         scale: The unit of the ``sizes``.
     """
     own, of_departures, _ = sizes.values
-    last, before = np.hsplit(past.latest("record", np.hstack([panel.values, fills]), strictly_before=True), 2)
+    last, before = side_by_side(past.latest, "record", [panel.values, fills], strictly_before=True)
     gain = _CLEAR_GAIN * np.abs(panel.values - last) - np.abs(panel.values - before)
     ends_a_gap = departed & ~np.isnan(gain) & (before != last)
     gain = np.where(ends_a_gap, gain / (own * scale + 1e-300), 0).clip(_WORST_GAP, _BEST_GAP)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy import special
+import scipy
 
 from gapweave.core.geometry import Runs
 from gapweave.core.panel import Floats, Indices, Mask, Panel
@@ -73,7 +73,7 @@ class Jumps:
 
     def offset(self, score: Floats | float) -> Floats:
         """Return the quantile of the level less the fill, at standard normal scores."""
-        is_higher = special.ndtr(score) > 1 - self.chance.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+        is_higher = scipy.special.ndtr(score) > 1 - self.chance.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
         margin = _DOUBT_OF_A_LEVEL * (self.below + self.above) * np.abs(score)
         return np.where(is_higher, self.above + margin, -self.below - margin)
 

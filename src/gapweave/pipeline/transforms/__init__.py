@@ -82,6 +82,8 @@ class Transforms:
         return panel.with_values(values)
 
     def inverse(self, encoded: Floats, panel: Panel, past: Past | None = None) -> Floats:
+        if not self.each:
+            return encoded
         values = encoded[:, : len(self.kinds)].copy()
         for transform in self.each:
             values[:, transform.column] = transform.inverse(encoded[:, self.origins == transform.column], panel, past)

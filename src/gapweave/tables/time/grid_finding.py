@@ -76,7 +76,7 @@ def _monthly(wall: Floats, group: Indices, blank: Mask) -> GridPositions | None:
         return None
     months = month_of(wall)
     from_start, from_end = wall - month_start(months), wall - month_start(months + 1)
-    spreads = [pd.Series(day).groupby(group).diff().abs().max() for day in (from_start, from_end)]
+    spreads = [np.abs(np.diff(day)[within]).max() for day in (from_start, from_end)]
     # Every 28 or 30 days also creeps through the month only slowly.
     if min(spreads) > 4 * DAY or (min(spreads) > 0 and np.ptp(steps) == 0):
         return None
@@ -87,8 +87,9 @@ def _monthly(wall: Floats, group: Indices, blank: Mask) -> GridPositions | None:
         return None
     # The phase holds the month within the step, in years, and the time within that month.
     counts_forward = spreads[0] <= spreads[1]
-    days = pd.Series(from_start if counts_forward else from_end + YEAR).groupby(group)
-    day = days.transform("min" if counts_forward else "max").to_numpy()
+    starts = np.flatnonzero(np.diff(group, prepend=-1))
+    days = np.minimum.reduceat(from_start, starts) if counts_forward else np.maximum.reduceat(from_end + YEAR, starts)
+    day = np.repeat(days, np.diff(starts, append=len(group)))
     weekdays_only = min(spreads) > 0 and not np.isin(wall // DAY % 7, (SATURDAY, SUNDAY)).any()
     grid = Grid(placed.grid.step, monthly=True, on_wall=True, weekdays_only=bool(weekdays_only))
     return replace(placed, grid=grid, phase=placed.phase * YEAR + day)
@@ -137,7 +138,7 @@ def _fixed_step(
 
 def _likely_steps(steps: Floats, timed: bool) -> list[float]:
     """List the commonest step, round numbers near the densest cluster of steps, and the shortest common step."""
-    sample = np.sort(steps[:: len(steps) // 50_000 + 1])
+    sample = steps[:2] if np.ptp(steps) == 0 else np.sort(steps[:: len(steps) // 50_000 + 1])
 
     def commonest(width: float) -> tuple[Floats, Indices]:
         stop = np.searchsorted(sample, sample * (1 + width), side="right")
@@ -160,10 +161,11 @@ def _placements(times: Floats, group: Indices, step: float, jitter: float) -> It
     grid, starts = Grid(step), np.flatnonzero(np.diff(group, prepend=-1))
     in_steps = times / step
     first = in_steps[starts][group]
-    if np.abs(in_steps - first - np.round(in_steps - first)).max() < EXACT * 100:
-        number = np.floor(first + 0.25) + np.round(in_steps - first)
+    whole = np.round(elapsed := in_steps - first)
+    if np.abs(elapsed - whole).max() < EXACT * 100:
+        number = np.floor(first + 0.25) + whole
         if (np.diff(number) + np.diff(group) * 1e18 > 0).all():
-            phase = (times - number * step)[starts][group]
+            phase = (times[starts] - number[starts] * step)[group]
             yield GridPositions(grid, number.astype(np.int64), np.ones(len(times), dtype=bool), phase, True)
             return
 

@@ -28,7 +28,7 @@ _UNITS = {"week": WEEK, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": SE
 
 def ticks_of(times: Any) -> Floats:
     """Convert date-times without a zone, or durations, to ticks."""
-    array = np.asarray(times)
+    array = times.to_numpy() if isinstance(times, pd.Series) else np.asarray(times)
     array = array.astype("m8[us]" if array.dtype.kind == "m" else "M8[us]")
     return np.where(np.isnat(array), np.nan, array.view(np.int64))
 

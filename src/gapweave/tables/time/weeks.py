@@ -86,7 +86,9 @@ def is_week_name(name: object) -> bool:
 
 def may_hold_weeks(column: pd.Series) -> bool:
     """Whether the column's name speaks of weeks, or its first cell is marked as one, as ``2020-W53`` is."""
-    return is_week_name(column.name) or any(re.match(r"\d{4}-?W\d", str(cell)) for cell in column.iloc[:1])
+    if is_week_name(column.name):
+        return True
+    return not is_number(column) and any(re.match(r"\d{4}-?W\d", str(cell)) for cell in column.iloc[:1])
 
 
 def week_clock(column: pd.Series, position: int, label: str, known: str = "") -> Clock | None:

@@ -15,6 +15,9 @@ from gapweave.tables.time.ticks import (
 def without_closed_slots(placed: GridPositions, offset: Floats, group: Indices) -> GridPositions:
     """Leave out the days of the week and the times of day at which there never are rows."""
     step = placed.grid.step
+    # Nothing is closed if the rows run on without a break for two weeks.
+    if placed.exact and len(group) * step > 14 * DAY and placed.on_grid.all() and (np.diff(placed.number) == 1).all():
+        return placed
     if DAY % step or step < SECOND or (offset % step).any():
         return placed
     per_day = round(DAY / step)
