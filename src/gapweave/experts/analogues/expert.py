@@ -11,6 +11,8 @@ from gapweave.experts.analogues.in_gaps import analogue_fills
 
 # Where one search saves this share of the error, the series is so predictable that better donors pay for more.
 _GAIN_TO_REPEAT, _REPEATED_PASSES = 0.15, 3
+# On a larger table, three searches would take most of the time.
+_MOST_CELLS_TO_REPEAT = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -20,13 +22,14 @@ class Analogues(Expert):
     optional_in = ("fill",)
 
     passes: int = 1
+    may_repeat: bool = True
 
     @classmethod
     def fit(cls, training: Training) -> Self | None:
-        return cls() if training.table.regular else None
+        return cls(may_repeat=training.table.values.size <= _MOST_CELLS_TO_REPEAT) if training.table.regular else None
 
     def selected(self, gain: float) -> Self:
-        return type(self)(_REPEATED_PASSES) if gain > _GAIN_TO_REPEAT else self
+        return type(self)(_REPEATED_PASSES) if self.may_repeat and gain > _GAIN_TO_REPEAT else self
 
     @property
     def slowdown(self) -> float:
