@@ -263,3 +263,10 @@ def test_a_column_with_bills_and_a_register_meets_both_or_else_the_bills(overcha
         assert filled["kwh"].iloc[400:420].sum() == pytest.approx(kwh.iloc[400:420].sum())
         if not overcharge:
             assert filled["register"].diff()[1:].tolist() == pytest.approx(filled["kwh"][1:].tolist(), abs=0.011)
+
+
+def test_totals_may_name_the_variables_of_a_long_table():
+    kwh = pd.Series([1.0, 4, 2, 5, 3, 1, 2, 6], pd.date_range("2024-01-01", periods=8, name="day"))
+    wide = pd.DataFrame({"kwh": kwh.mask(kwh == 5), "dial": kwh.cumsum()})
+    filled = gw.fill(wide.reset_index().melt("day"), "linear", totals={"kwh": "dial"})
+    assert filled["value"][:8].tolist() == kwh.tolist()

@@ -101,6 +101,31 @@ def test_a_long_table_s_amounts_are_named_by_their_variable():
     assert np.allclose(daily.pivot(index="time", columns="parameter", values="value")[["temp", "kwh"]], expected)
 
 
+@pytest.mark.parametrize("step", ["6h", "30min"])
+def test_a_long_table_goes_to_a_step_as_its_wide_form_does(step):
+    wide = station()[:192].assign(wind_dir=np.tile([350.0, 20, 340, 30], 48), mode=np.tile([1.0, 7, 7, 3], 48))
+    wide.iloc[50:55], wide.iloc[100, 0] = np.nan, 70
+    wide = wide[sorted(wide)].rename_axis("time").reset_index()
+    options = {"step": step, "sums": "kwh", "categorical": "mode", "valid": {"temp": (0, 50)}}
+    found, expected = (gw.reconstruct(each, "linear", **options) for each in (wide.melt("time"), wide))
+    both = found.data.merge(expected.data.melt("time"), on=["time", "variable"])
+    assert len(both) == len(found.data)
+    assert both["value_x"].to_numpy() == pytest.approx(both["value_y"].to_numpy(float))
+    assert found.data["variable"][found.suspect["value"]].tolist() == ["temp"] * expected.suspect["temp"].sum()
+    found, expected = (
+        gw.reconstruct(each, "seasonal-naive", horizon=2, **options).data for each in (wide.melt("time"), wide)
+    )
+    ahead = found.pivot(index="time", columns="variable", values="value")[-2:]
+    assert ahead.to_numpy() == pytest.approx(expected.set_index("time")[-2:].to_numpy(), rel=0.05)
+
+
+def test_a_direction_in_a_long_file_is_averaged_the_short_way(tmp_path):
+    wide = pd.DataFrame({"time": HOURS[:48], "wind_dir": [350, 30] * 24, "temp": [1, 2] * 24})
+    wide.melt("time").to_csv(tmp_path / "long.csv", index=False)
+    gw.fill_file(tmp_path / "long.csv", tmp_path / "daily.csv", method="linear", step="1D", flags=True)
+    assert pd.read_csv(tmp_path / "daily.csv")["value"].tolist() == [1.5, 1.5, 10, 10]
+
+
 def test_groups_kinds_and_text_in_polars():
     own = {"wind_dir": [350.0, 10] * 6, "on": [True] * 6 + [False] * 6, "remark": list("abcdefghijkl")}
     table = pl.concat(pl.DataFrame({"time": HOURS[:12], "site": site, **own}) for site in "ab")

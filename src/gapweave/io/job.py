@@ -23,6 +23,7 @@ from gapweave.io.summary import Summary, as_json
 from gapweave.methods.registry import FILLERS
 from gapweave.pipeline.fitted import Fitted
 from gapweave.result import FilledRows, Reconstruction
+from gapweave.tables.kinds import Kind
 from gapweave.tables.long_table import LongTable
 from gapweave.tables.options import Options, as_list
 from gapweave.tables.wording import counted, spelled
@@ -194,12 +195,15 @@ def _completion(source: InputFile, result: FilledRows, added: AddedColumns) -> A
     if times := result.time_columns:
         (kind,) = result.kinds.values()
         return completion_across(read, result, times, kind, **beside)
-    parsed = result._output.parsed
+    parsed, options, kinds = result._output.parsed, result._output.fitted.options, result.kinds
     if isinstance(parsed.table, LongTable):
-        return completion_by_variable(read, result, parsed.table, **beside)
+        if options.step is None:
+            return completion_by_variable(read, result, parsed.table, **beside)
+        parsed, kind = parsed.table.given, Kind(labelled=result._output.kinds[0].labelled)
+        kinds = {parsed.table.name(each.position): kind for each in parsed.value_columns}
     by = [str(parsed.table.name(at)) for at in parsed.by]
-    if (options := result._output.fitted.options).step is not None:
+    if options.step is not None:
         # A name that is no column's is that of a variable in a long table's column of values.
-        sums = as_list(options.sums) if {*as_list(options.sums)} <= {*read} else result.kinds
-        return completion_at_step(read, result, result.kinds, by, {*sums}, **beside)
-    return Completion.of(read, result, result.kinds, by, **beside)
+        sums = as_list(options.sums) if {*as_list(options.sums)} <= {*read} else kinds
+        return completion_at_step(read, result, kinds, by, {*sums}, **beside)
+    return Completion.of(read, result, kinds, by, **beside)

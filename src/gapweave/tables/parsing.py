@@ -123,9 +123,6 @@ def read(data: Any, options: Options, causal: bool = False) -> ParsedTable:
     # The variables of one time must come in one batch, which a stream promises only by naming their column.
     if (causal and options.variable is None) or (variable := variable_column(table, options)) is None:
         return parse(table, options, causal)
-    if options.step is not None:
-        # Each variable goes to the new step from its own times, as a group does.
-        return parse(table, options, causal, list(dict.fromkeys([*find_groups(table, options)[0], variable])))
     # Imported only now, because the pivot is itself built from a parsed table.
     from gapweave.tables.pivoting import parse_long
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from gapweave.core.errors import OptionError
 from gapweave.tables.group_keys import find_groups, group_numbers, labels_at
-from gapweave.tables.options import Options, as_list, says_none
+from gapweave.tables.options import Options, as_list, names_registers, says_none
 from gapweave.tables.table import FrameTable, Table
 from gapweave.tables.wording import spelled, words
 
@@ -71,6 +71,8 @@ def split_options(options: Options, variables: Collection[str]) -> tuple[Options
 
     naming = "columns", "circular", "cumulative", "categorical"
     long = replace(options, valid=None, **{name: without_variables(getattr(options, name)) for name in naming})
+    if names_registers(options.totals) and any(str(name) in variables for name in options.totals):
+        long = replace(long, totals=None)
     if options.valid is None and not (isinstance(options.na, Mapping) and without_variables(options.na) != options.na):
         return long, replace(options, mask=None, na="none")
     return replace(long, na="none"), replace(options, mask=None)

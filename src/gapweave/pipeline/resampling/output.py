@@ -11,10 +11,13 @@ import pandas as pd
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.pipeline.output import Output
 from gapweave.pipeline.quality import GREATEST_ERRORS
+from gapweave.pipeline.resampling.own_rows import in_own_rows
 from gapweave.pipeline.resampling.table import Resampling
 from gapweave.pipeline.screening.listing import SuspectCells
 from gapweave.pipeline.uncertainty import check_level
+from gapweave.tables.long_table import as_given
 from gapweave.tables.new_rows import NewRows
+from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.time.ticks import NewTimes
 
 _DRAWS = 200
@@ -24,7 +27,7 @@ _LEVEL_OF_MEAN_ERROR = 0.575
 
 @dataclass(frozen=True)
 class ResampledOutput:
-    """Its arrays have a row for each of the ``rows``, and the columns of the working panel.
+    """Its arrays have a row for each of the ``rows``, and the table's own columns of readings.
 
     Attributes:
         fill: The fill on the working grid.
@@ -44,7 +47,7 @@ class ResampledOutput:
         past = self.resampling.rows
         if not self.forecast:
             return past
-        timeline = self.forecast.parsed.timeline
+        timeline = self._ahead.timeline
         ahead = (part[self._future[timeline.source < 0]] for part in vars(timeline.absent_times).values())
         times = (np.append(*parts)[self._order] for parts in zip(vars(past.times).values(), ahead, strict=True))
         group, twin = (
@@ -102,13 +105,16 @@ class ResampledOutput:
 
     def holds_suspects(self) -> Mask:
         """Mark the cells whose period holds a suspect reading."""
-        parsed, rows, marks = self.fill.source, self.rows, np.zeros(self.values.shape, dtype=bool)
-        cells = SuspectCells.of(parsed, ~parsed.is_driver)
-        ticks, groups = parsed.clock.ticks[parsed.timeline.source[cells.row]], parsed.timeline.group[cells.row]
+        source, rows, marks = self.fill.source, self.rows, np.zeros(self.values.shape, dtype=bool)
+        cells, is_suspect = SuspectCells.of(source, ~source.is_driver), np.zeros(source.panel.values.shape)
+        # No reading is infinite, so the mark cannot be mistaken for one.
+        is_suspect[cells.row, cells.column] = np.inf
+        parsed, (row, column) = rows.parsed, np.nonzero(np.isinf(in_own_rows(source, is_suspect)))
+        ticks, groups = parsed.clock.ticks[parsed.timeline.source[row]], parsed.timeline.group[row]
         for group in np.unique(groups):
             own = np.flatnonzero(rows.group == group)
             at = np.searchsorted((rows.times.wall - rows.times.offset)[own], ticks[groups == group], "right") - 1
-            marks[own[at.clip(0)], cells.column[groups == group]] = True
+            marks[own[at.clip(0)], column[groups == group]] = True
         return marks
 
     def draws(self) -> Iterator[Floats]:
@@ -119,14 +125,23 @@ class ResampledOutput:
         return self.resampling.values(self._working(self.fill.values))
 
     @cached_property
-    def _future(self) -> Mask:
+    def _periods(self) -> Floats:
+        return self.resampling.gathered(lambda each, _: each.kind.period)
+
+    @property
+    def _ahead(self) -> ParsedTable:
+        """The table at the new step, with the rows of its forecast."""
         assert self.forecast
-        return self.forecast.parsed.timeline.future & self.forecast.parsed.timeline.expected
+        return as_given(self.forecast.parsed)
+
+    @cached_property
+    def _future(self) -> Mask:
+        return self._ahead.timeline.future & self._ahead.timeline.expected
 
     @cached_property
     def _order(self) -> Indices:
         """The order that puts each group's forecasts after its past."""
-        ahead = self.forecast.parsed.timeline.group[self._future] if self.forecast else np.empty(0, dtype=int)
+        ahead = self._ahead.timeline.group[self._future] if self.forecast else np.empty(0, dtype=int)
         return np.argsort(np.append(self.resampling.rows.group, ahead), kind="stable")
 
     def _past_draws(self) -> Iterator[Floats]:
@@ -138,14 +153,14 @@ class ResampledOutput:
 
     def _errors(self, other: Floats) -> Floats:
         """Return how far other values lie from those of the past. Angles go the short way."""
-        errors, periods = other - self._past, np.array([kind.period for kind in self.fill.kinds[: other.shape[1]]])
+        errors, periods = other - self._past, self._periods
         return errors - periods * np.round(errors / np.where(periods > 0, periods, np.inf))
 
     def _joined(self, past: Floats | Mask, future: Floats | Mask | None) -> Floats:
         if not self.forecast or future is None:
             return past.astype(float)
-        known = {each.position: at for at, each in enumerate(self.forecast.parsed.value_columns)}
-        columns = [known.get(each.position, -1) for each in self.fill.source.value_columns[: past.shape[1]]]
-        future = np.where(self.forecast.filled, future, np.nan)[self._future]
+        known = {each.position: at for at, each in enumerate(self._ahead.value_columns)}
+        columns = [known.get(each.position, -1) for each in as_given(self.fill.source).value_columns[: past.shape[1]]]
+        future = in_own_rows(self.forecast.parsed, np.where(self.forecast.filled, future, np.nan))[self._future]
         future = np.column_stack([future, np.full(len(future), np.nan)])[:, columns]
         return np.vstack([past, future], dtype=float)[self._order]

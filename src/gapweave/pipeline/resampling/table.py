@@ -9,16 +9,18 @@ import numpy as np
 
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Floats, Mask
+from gapweave.pipeline.resampling.own_rows import in_own_rows, kinds_by_series, with_own_rows
 from gapweave.pipeline.resampling.periods import GroupPeriods, WorkingTimes
 from gapweave.pipeline.resampling.series import Level, Resampler, SummedAmount
 from gapweave.tables.kinds import Kind, learn_kinds
+from gapweave.tables.long_table import LongTable
 from gapweave.tables.new_rows import NewRows
 from gapweave.tables.options import Options, as_list
 from gapweave.tables.parsing import ParsedTable, read
 from gapweave.tables.steps import grid_of_step
 from gapweave.tables.time.grid import Grid
 from gapweave.tables.time.ticks import NewTimes
-from gapweave.tables.wording import counted, listed, spelled
+from gapweave.tables.wording import counted, listed, quoted, spelled
 
 
 @dataclass(frozen=True)
@@ -26,11 +28,13 @@ class Resampling:
     """The way from a table's working panel to its rows at the new step.
 
     Attributes:
+        source: The table whose panel is the working one. For a long table that is its wide form.
         resamplers: For each group, those of its columns.
         kept: For each group, the periods that get a row.
         is_partial: For each row, whether the table covers only a part of its period.
     """
 
+    source: ParsedTable
     rows: NewRows
     grid: Grid
     resamplers: list[list[Resampler]]
@@ -40,18 +44,19 @@ class Resampling:
     @classmethod
     def of(cls, parsed: ParsedTable, options: Options, kinds: Sequence[Kind], fill: Floats) -> Self:
         """Plan the way, given the working panel's values with the gaps that were filled."""
+        source, parsed, fill = parsed, with_own_rows(parsed), in_own_rows(parsed, fill)
         grid, layout = grid_of_step(options.step, parsed.clock), WorkingTimes(parsed)
-        sums, kinds = _sum_columns(parsed, options), kinds[: int(np.count_nonzero(~parsed.is_driver))]
+        sums = _sum_columns(parsed, options)
         groups = [GroupPeriods(layout, number, grid, own) for number, own in enumerate(sums)]
         resamplers = [
-            [group.resampler(at, kind, own[at], fill[:, at]) for at, kind in enumerate(kinds)]
-            for group, own in zip(groups, sums, strict=True)
+            [group.resampler(at, kind, own[at], fill[:, at]) for at, kind in enumerate(own_kinds)]
+            for group, own, own_kinds in zip(groups, sums, kinds_by_series(source, kinds), strict=True)
         ]
         kept = [group.kept for group in groups]
         times = NewTimes(*map(np.concatenate, zip(*(group.labels for group in groups), strict=True)))
         numbers = np.repeat(np.arange(len(groups)), [each.sum() for each in kept])
         rows = NewRows(parsed, numbers, times, np.concatenate([group.twins for group in groups]))
-        return cls(rows, grid, resamplers, kept, np.concatenate([group.is_partial for group in groups]))
+        return cls(source, rows, grid, resamplers, kept, np.concatenate([group.is_partial for group in groups]))
 
     def gathered(self, figure: Any) -> Any:
         """Return the (row, column) array of ``figure(resampler, column)``: a value for each period, or one for all."""
@@ -63,6 +68,7 @@ class Resampling:
         )
 
     def values(self, working: Floats, rng: np.random.Generator | None = None) -> Floats:
+        working = in_own_rows(self.source, working)
         return self.gathered(lambda resampler, column: resampler.values(working[:, column], rng))
 
     @cached_property
@@ -83,11 +89,12 @@ class Resampling:
         return self.rows.table_of(np.where(unread, np.nan, self.values(working))), options
 
     def notes(self) -> Iterator[str]:
-        parsed, ways = self.rows.parsed, dict[str, dict[int, None]]()
-        for own in self.resamplers:
+        parsed, ways = self.rows.parsed, dict[str, dict[str, None]]()
+        for own, group in zip(self.resamplers, parsed.labels, strict=True):
             for column, resampler in enumerate(own):
-                ways.setdefault(_way(resampler), {})[column] = None
-        named = "; ".join(f"{way} {listed(map(parsed.label, columns))}" for way, columns in ways.items())
+                label = quoted(group[-1]) if isinstance(self.source.table, LongTable) else parsed.label(column)
+                ways.setdefault(_way(resampler), {})[label] = None
+        named = "; ".join(f"{way} {listed(labels)}" for way, labels in ways.items())
         advice = "" if {"summed", "split"} & {*ways} else f" Name any amounts, such as rain, in {spelled('sums')}."
         yield f"Put on a step of {self.grid.text(parsed.clock.kind != 'number')}: {named}.{advice}"
         if self.is_partial.any() and {*ways} != {"sampled"}:
