@@ -4,14 +4,18 @@ OLDEST := build/oldest
 # A test process for each core does more than threads within one. Four at most, since each loads torch.
 run_tests = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test test-oldest
+.PHONY: demo docs test test-oldest
 
 demo: .venv/product
 	mkdir -p build
 	$(BIN)/python examples/weather_station.py build/station.csv
 	$(BIN)/gapweave fill build/station.csv -o build/station-filled.csv --report build/report.html
 
-test: .venv/development
+# The manual as a site, in build/site. A broken link or docstring fails it.
+docs: .venv/development
+	$(BIN)/mkdocs build
+
+test: .venv/development docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

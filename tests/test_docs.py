@@ -1,65 +1,18 @@
-"""The examples of the README and the manual run as they are written.
+"""The examples of the README and the manual run as they are written, and print what their page shows."""
 
-A page's `python` and `sh` blocks run in order, in one namespace and one folder, which start with the tables of
-`given_tables` and the files of `write_given_files`. A comment `<!-- not run: REASON -->` on the line before a block
-leaves it out.
-"""
-
+import inspect
 import re
-import runpy
-import shlex
 from dataclasses import replace
-from pathlib import Path
 
-import pandas as pd
 import pytest
-from command_line import run
+from typer.main import get_command
 
-ROOT = Path(__file__).parents[1]
-BLOCK = re.compile(r"(<!-- not run: [^\n]+ -->\n+)? *```(python|sh)\n(.*?) *```", re.DOTALL)
+import gapweave as gw
+from examples.manual import PAGES, ROOT, examples, run_page
+from gapweave.cli.app import app
+
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
-ROWS = 240
-
-
-def examples(page):
-    return [(language, code) for left_out, language, code in BLOCK.findall(page.read_text("utf-8")) if not left_out]
-
-
-def given_tables():
-    station = runpy.run_path(ROOT / "examples/weather_station.py")
-    north, south = (station["with_outages"](station["weather"](seed)[:ROWS], seed) for seed in (1, 2))
-    return {"df": north, "stations": pd.concat({"north": north, "south": south}, names=["station"]).reset_index()}
-
-
-def write_given_files(df, stations):
-    for name in "station.csv", "readings.csv", "in.csv":
-        df.to_csv(name)
-    stations.to_csv("stations.csv", index=False)
-    Path("stations").mkdir()
-    for name, rows in stations.groupby("station"):
-        rows.to_parquet(f"stations/{name}.parquet", index=False)
-
-
-def take_redirection(words, sign):
-    if sign not in words:
-        return None
-    at = words.index(sign)
-    path = Path(words[at + 1])
-    del words[at : at + 2]
-    return path
-
-
-def run_commands(script):
-    """In this process, which spares each command the start-up of an interpreter."""
-    for line in script.replace("\\\n", " ").splitlines():
-        if words := shlex.split(line, comments=True):
-            assert words[0] == "gapweave", f"Only gapweave's commands can be run. Mark this block as not run: {line}"
-            source, target = take_redirection(words, "<"), take_redirection(words, ">")
-            result = run(*words[1:], stdin=source and source.read_bytes())
-            assert result.exit_code == 0, f"{line}\n{result.stderr}"
-            if target:
-                target.write_bytes(result.stdout_bytes)
+NUMBER = re.compile(r"-?\d[\d,]*(?:\.\d+)?")
 
 
 @pytest.fixture
@@ -74,17 +27,24 @@ def brief_training(monkeypatch):
     monkeypatch.setattr(training, "train", briefly)
 
 
+def words(output):
+    return NUMBER.sub(" 0 ", output).split()
+
+
+def numbers(output):
+    return [float(number.replace(",", "")) for number in NUMBER.findall(output)]
+
+
 @pytest.mark.usefixtures("brief_training")
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem)
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    namespace = given_tables()
-    write_given_files(**namespace)
-    for language, code in examples(page):
-        if language == "sh":
-            run_commands(code)
-        else:
-            exec(compile(code, f"an example in {page.name}", "exec"), namespace)
+    advice = f"If this is right, run: python examples/manual.py {page.relative_to(ROOT)}"
+    for example, printed in run_page(page):
+        if (shown := example["shown"]) is not None:
+            assert words(printed) == words(shown), f"{printed}{advice}"
+            # A fitted figure moves a little with the processor and the libraries' versions.
+            assert numbers(printed) == pytest.approx(numbers(shown), rel=0.2, abs=0.02), f"{printed}{advice}"
 
 
 def anchors(page):
@@ -98,3 +58,23 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists()
         assert not anchor or anchor in anchors(target), f"{target.name} has no heading #{anchor}"
+
+
+def unmentioned(names, page):
+    text = (ROOT / "docs" / page).read_text("utf-8")
+    return [name for name in names if not re.search(rf"`{name}(?![\w-])", text)]
+
+
+def test_the_manual_lists_every_keyword():
+    assert unmentioned(inspect.signature(gw.fill).parameters, "tables.md") == []
+
+
+def test_the_manual_lists_every_option():
+    commands = [command for name, command in get_command(app).commands.items() if name != "reproduce"]
+    options = {name for command in commands for each in command.params for name in (*each.opts, *each.secondary_opts)}
+    assert unmentioned([name for name in options if name.startswith("--")], "files.md") == []
+
+
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"^::: gapweave\.(\w+)", (ROOT / "docs/reference.md").read_text("utf-8"), re.MULTILINE)
+    assert set(listed) == set(gw.__all__)

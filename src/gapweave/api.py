@@ -88,7 +88,7 @@ def reconstruct(
     variable : name or "none", optional
         The column that names the variables of a long table. Each variable then has its own kind, scale and error, and
         other keywords may name it like a column. By default a column with a name such as ``parameter`` is used.
-    groups : {"linked", "pooled", "separate"}, optional
+    groups : "linked", "pooled" or "separate", optional
         Whether the groups are predictors of each other, share one model, or each get their own. By default this is
         chosen from the data, and a note says how.
     columns : name or list of names, optional
@@ -104,7 +104,7 @@ def reconstruct(
     valid : (lower, upper) or mapping, optional
         The physical limits, for all columns or by column, with None for no limit. A reading outside them counts as
         missing, and the fills stay within them.
-    screen : {"keep", "replace", "off"}, optional
+    screen : "keep", "replace" or "off", optional
         What to do with suspect readings, such as spikes and stuck runs. ``"keep"`` leaves them in the output but hides
         them from the model, ``"replace"`` fills them like gaps, and ``"off"`` trusts every reading. The default is
         ``"keep"`` for weave, gaussian and structural, and ``"off"`` for the other methods.
@@ -143,7 +143,7 @@ def reconstruct(
         With a ``step``, the columns of amounts, such as rain. They are added up or split, and keep their totals.
     until : time, "now" or "end", optional
         Carry every series on to this time, to the present, or to the table's last time. The rows are inserted.
-    duplicates : {"first", "last", "mean"}, optional
+    duplicates : "first", "last" or "mean", optional
         Which reading to use where rows with the same time disagree. By default such rows are an error.
     seed : int, default 0
         The seed of every random draw. The same call gives the same values.
@@ -192,62 +192,64 @@ def result_of(fitted: Fitted, parsed: ParsedTable, horizon: int | None = None) -
     return Resampled.at_step(ResampledOutput(Output.of(fitted, parsed), forecast))
 
 
-def _data_of(function: Callable[Arguments, Reconstruction]) -> Callable[Arguments, Any]:
-    """Make ``fill`` from ``reconstruct``, so that help() and type checkers see parameters that are written once."""
-    parameters = signature(function)
+def _with_signature_of(source: Callable[Arguments, Any]) -> Callable[[Callable[..., Any]], Callable[Arguments, Any]]:
+    """Let help() and type checkers see the parameters of ``source`` on a function that passes them on to it."""
 
-    def fill(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Any:
-        """Fill the gaps, and return the table in its own type, with its readings unchanged.
+    def sign(function: Callable[..., Any]) -> Callable[Arguments, Any]:
+        function.__signature__ = signature(source).replace(return_annotation=Any)  # type: ignore[attr-defined]
+        return function
 
-        ``reconstruct`` takes the same arguments, and also gives notes, intervals and expected errors.
-
-        Parameters
-        ----------
-        data : table
-            A pandas, polars or Dask DataFrame or Series, an xarray DataArray or Dataset, anything that offers an Arrow
-            stream, or a NumPy array of shape (time), (time, column) or (group, time, column). It is not modified.
-
-        Returns
-        -------
-        table
-            The same rows and columns, with the gaps filled. Only ``insert_rows``, ``until``, ``step`` and ``horizon``
-            change the rows. An Arrow stream comes back as an Arrow table.
-
-        Raises
-        ------
-        DataError
-            If the data cannot be used as it is.
-        OptionError
-            If an option is not valid.
-
-        Examples
-        --------
-        >>> hours = pd.date_range("2025-01-01", periods=96, freq="h")
-        >>> tide = pd.Series(np.tile([0.0, 2.0, 3.0, 2.0], 24), hours)
-        >>> tide.iloc[41:44] = np.nan
-        >>> gw.fill(tide).iloc[41:44].round().tolist()
-        [2.0, 3.0, 2.0]
-        >>> gw.fill(np.array([1.0, np.nan, 3.0]), "linear")
-        array([1., 2., 3.])
-        """
-        given = parameters.bind(*args, **kwargs)
-        if type(given.arguments["data"]).__module__.startswith("dask"):
-            from gapweave.distributed.lazy import fill_dask
-
-            return fill_dask(**given.arguments)
-        given.apply_defaults()
-        (fitted, parsed), horizon = _read_and_fitted(**given.arguments), given.arguments["horizon"]
-        if fitted.options.step is not None:
-            return result_of(fitted, parsed, horizon).data
-        # The counts and notes of a result would take as long as a simple method's fill.
-        return Output.of(fitted, parsed, horizon).written[0]
-
-    fill.__qualname__ = "fill"
-    fill.__signature__ = parameters.replace(return_annotation=Any)  # type: ignore[attr-defined]
-    return sharing_parameters_of(function)(checking_keywords(fill))
+    return sign
 
 
-fill = _data_of(reconstruct)
+@sharing_parameters_of(reconstruct)
+@checking_keywords
+@_with_signature_of(reconstruct)
+def fill(data: Any, *args: Any, **keywords: Any) -> Any:
+    """Fill the gaps, and return the table in its own type, with its readings unchanged.
+
+    ``reconstruct`` takes the same arguments, and also gives notes, intervals and expected errors.
+
+    Parameters
+    ----------
+    data : table
+        A pandas, polars or Dask DataFrame or Series, an xarray DataArray or Dataset, anything that offers an Arrow
+        stream, or a NumPy array of shape (time), (time, column) or (group, time, column). It is not modified.
+
+    Returns
+    -------
+    table
+        The same rows and columns, with the gaps filled. Only ``insert_rows``, ``until``, ``step`` and ``horizon``
+        change the rows. An Arrow stream comes back as an Arrow table.
+
+    Raises
+    ------
+    DataError
+        If the data cannot be used as it is.
+    OptionError
+        If an option is not valid.
+
+    Examples
+    --------
+    >>> hours = pd.date_range("2025-01-01", periods=96, freq="h")
+    >>> tide = pd.Series(np.tile([0.0, 2.0, 3.0, 2.0], 24), hours)
+    >>> tide.iloc[41:44] = np.nan
+    >>> gw.fill(tide).iloc[41:44].round().tolist()
+    [2.0, 3.0, 2.0]
+    >>> gw.fill(np.array([1.0, np.nan, 3.0]), "linear")
+    array([1., 2., 3.])
+    """
+    given = signature(fill).bind(data, *args, **keywords)
+    if type(data).__module__.startswith("dask"):
+        from gapweave.distributed.lazy import fill_dask
+
+        return fill_dask(**given.arguments)
+    given.apply_defaults()
+    (fitted, parsed), horizon = _read_and_fitted(**given.arguments), given.arguments["horizon"]
+    if fitted.options.step is not None:
+        return result_of(fitted, parsed, horizon).data
+    # The counts and notes of a result would take as long as a simple method's fill.
+    return Output.of(fitted, parsed, horizon).written[0]
 
 
 @checking_keywords
