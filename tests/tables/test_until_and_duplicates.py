@@ -54,6 +54,12 @@ def test_forecasts_begin_after_until():
     assert result.is_future.tolist() == [False] * 94 + [True] * 2
 
 
+@pytest.mark.parametrize("groups", ["linked", "pooled", "separate"])
+def test_a_model_misses_no_group_of_a_table_that_has_them_all(groups):
+    imputer = gw.Imputer("locf", by="site", groups=groups).fit(sites(a=96, b=96))
+    assert "Known to the model" not in " ".join(imputer.reconstruct(sites(a=9, b=9)).notes)
+
+
 def test_a_saved_model_names_what_a_batch_lacks_and_keeps_no_end(tmp_path):
     gw.Imputer("locf", by="site", groups="separate", until="end").fit(sites(a=96, b=90)).save(tmp_path / "model")
     imputer = gw.Imputer.load(tmp_path / "model")

@@ -85,12 +85,16 @@ class Fitted:
         elif self.screens and not self.causal:
             ranges = [(each.least, each.greatest) for each in self.schema.fitted_ranges]
             parsed = screened(parsed, self.options, self.kinds, np.transpose(ranges))
-        if not (self.known_groups and self.schema.by) or self.schema.wide_names or parsed.table.excerpt:
-            return parsed
+        return replace(parsed, notes=[*parsed.notes, *notes]) if (notes := self._absence_notes(parsed)) else parsed
+
+    def _absence_notes(self, parsed: ParsedTable) -> list[str]:
+        """Name the linked or separate groups that a table lacks. A pooled model keeps no names."""
+        models = self.fills or self.forecasts
+        if not (models and self.schema.by) or self.schema.wide_names or parsed.table.excerpt:
+            return []
         present = set(parsed.labels)
-        named = listed(label_text(label) for label in self.known_groups if label not in present)
-        note = f"Known to the model, but with no row in this data, and so not filled: {named}."
-        return replace(parsed, notes=[*parsed.notes, note]) if named else parsed
+        named = listed(label_text(label) for label in models.arrangement.labels if label not in present)
+        return [f"Known to the model, but with no row in this data, and so not filled: {named}."] if named else []
 
     def predict(self, parsed: ParsedTable, task: Task) -> Prediction:
         """Carry out the task on a parsed table. Nothing is fitted."""
