@@ -27,9 +27,8 @@ def constrained_causally(values: Floats, panel: Panel, kinds: Sequence[Kind], pa
     """Do the same without a look at later rows. A guessed constraint holds until a reading breaks it."""
     missing = np.isnan(panel.values)
     below, above, finer = side_by_side(past.ever, "refuted", breaches(panel.values, kinds))
-    lower, upper = np.array([(kind.lower, kind.upper) for kind in kinds]).T
-    least, greatest = np.array([kind.valid for kind in kinds]).T
-    lower, upper = np.where(below, least, lower), np.where(above, greatest, upper)
+    lower = np.where(below, [kind.valid[0] for kind in kinds], [kind.lower for kind in kinds])
+    upper = np.where(above, [kind.valid[1] for kind in kinds], [kind.upper for kind in kinds])
     values = np.clip(values, lower, upper)
     for column, kind in enumerate(kinds):
         if kind.places is not None:

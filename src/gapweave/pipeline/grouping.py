@@ -41,7 +41,7 @@ def digest(label: Label) -> str:
 
 def has_readings(parsed: ParsedTable) -> Mask:
     """For each group, whether it has a reading in any of the table's own columns."""
-    return observations(parsed.panel)[:, ~parsed.is_driver].any(axis=1)
+    return np.any(observations(parsed.panel)[:, ~parsed.is_driver], axis=1)
 
 
 def choose_grouping(panel: Panel, dated: bool, shared_columns: int = 0) -> str:

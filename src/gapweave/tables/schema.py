@@ -100,10 +100,10 @@ class Schema:
                 causal,
             )
             # The drivers follow the long table's columns, as they follow those of any other table.
-            drivers = [each for each in wide if each.position >= table.width]
+            appended = [each for each in wide if each.position >= table.width]
             names = *long.names, *_names(table)[table.width :]
-            drivers = [replace(each, position=at) for at, each in enumerate(drivers, len(long.names))]
-            return replace(long, names=names, templates=(*long.templates, *drivers), variables=variables)
+            appended = [replace(each, position=at) for at, each in enumerate(appended, len(long.names))]
+            return replace(long, names=names, templates=(*long.templates, *appended), variables=variables)
         is_array = isinstance(table, ArrayTable)
         # The steps of a 3-D array are only its row order, and its groups come with its shape.
         by_rows = is_array and any(time_field.position in table.levels for time_field in clock.time_fields)

@@ -60,7 +60,7 @@ def wanted_cells(parsed: ParsedTable, options: Options) -> tuple[Mask, dict[str,
             table.given, panel=table.given.panel.with_values(table.pivot.melted(parsed.panel.values[:, own]))
         )
         by_reason = wanted_cells(long, options)[1].items()
-        drivers = (0, 0), (0, np.count_nonzero(~own))
+        drivers = (0, 0), (0, int(np.count_nonzero(~own)))
         left = {reason: np.pad(table.pivot.widened(cells, False), drivers) & wanted for reason, cells in by_reason}
         return without_skipped(wanted, left), left
     gaps, offsets = _gaps(wanted, parsed.timeline), parsed.timeline.offsets
@@ -139,7 +139,8 @@ def gap_table(parsed: ParsedTable) -> pd.DataFrame:
 def _hole_table(parsed: ParsedTable, names: pd.Series) -> pd.DataFrame:
     """List the holes in irregular times for each column, as if their rows had come at the usual distance."""
     timeline, columns = parsed.timeline, np.flatnonzero(parsed.asked)
-    rows, usual = (np.repeat(each, len(columns)) for each in find_holes(timeline.times, timeline.group))
+    rows, usual = find_holes(timeline.times, timeline.group)
+    rows, usual = rows.repeat(len(columns)), usual.repeat(len(columns))
     steps, number = np.rint(np.diff(timeline.times)[rows] / usual).astype(int), np.resize(columns, len(rows))
     before, after = times_at(parsed, rows), times_at(parsed, rows + 1)
     step = (

@@ -84,7 +84,9 @@ def moved(assess: Callable[[Panel], Assessment], panel: Panel, moves: Floats) ->
     """Assess the panel with the moves taken off, and add them back to the estimates."""
     if not moves.any():
         return assess(panel)
-    found = AdaptedAssessment.of(assess(panel.with_values(panel.values - moves)), Finding(moves.any(axis=0), _MOVED))
+    found = AdaptedAssessment.of(
+        assess(panel.with_values(panel.values - moves)), Finding(np.any(moves, axis=0), _MOVED)
+    )
 
     def back(values: Floats) -> Floats:
         return np.where(panel.observed, panel.values, values + moves)
