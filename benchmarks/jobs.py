@@ -8,6 +8,7 @@ from functools import partial
 from io import BytesIO
 from pathlib import Path
 
+import feature_jobs
 import peer_jobs
 from cases import FORMATS, STREAMED_ROWS, Case, Format
 from measure import Command, Work
@@ -95,6 +96,18 @@ def trust() -> Iterator[Job]:
     yield Job("`plot`, saved", after_fill(lambda result: result.plot().savefig(BytesIO())))
     yield Job("`to_html`", after_fill(lambda result: result.to_html()))
     yield Job("`compare` of `gaussian`, `linear`", calling(gw.compare, methods=["gaussian", "linear"]))
+
+
+def features() -> Iterator[Job]:
+    yield Job("`using=`", feature_jobs.drivers)
+    yield Job("`totals=`, weekly bills", feature_jobs.bills)
+    yield Job("`totals=`, a register", feature_jobs.register)
+    yield Job("`aggregate` by day, with its fill", feature_jobs.aggregate)
+    yield Job("`screen`", calling(gw.screen))
+    yield Job("`categorical=`, one column by `weave`", feature_jobs.states)
+    yield Job("`variable=`, a long table", feature_jobs.long_table)
+    yield Job("`step=` of 15 minutes", calling(gw.fill, "linear", step="15min"))
+    yield Job("`step=` of a day", calling(gw.fill, "linear", step="1D"))
 
 
 def imputers() -> Iterator[Job]:
@@ -185,6 +198,7 @@ PARTS = {
     "networks": Part("Networks, trained briefly", partial(fills, NETWORKS), ("tiny", "usual", "wide", "groups")),
     "forecast": Part(f"Forecasts of {HORIZON} rows", forecasts, SIZES, limit=6),
     "trust": Part("Gaps, uncertainty and reports", trust, SIZES),
+    "features": Part("Drivers, totals, screening and other layouts", features, ("usual", "tenfold", "groups")),
     "imputer": Part("A fitted `Imputer`", imputers, ("usual", "groups")),
     "files": Part("Readers and writers", files, ("tiny", "usual", "wide")),
     "commands": Part("The command line", commands, ("tiny", "usual"), limit=30),

@@ -520,6 +520,8 @@ def _indicator(name: object) -> str:
 
 def _checked(X: Any) -> Any:
     """The data, with anything that is only like an array turned into one, and refused in scikit-learn's words."""
+    if type(X) is np.ndarray and X.dtype == float and X.ndim and X.size:
+        return X
     like_array = isinstance(X, list | tuple) or hasattr(X, "__array__") or issparse(X)
     if (
         not like_array

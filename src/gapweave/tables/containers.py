@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
-from gapweave.core.panel import Indices, Mask
+from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.tables.excerpt import Excerpt
 from gapweave.tables.table import FrameTable, Table, is_number
 
@@ -98,6 +98,12 @@ class ArrayTable(Table):
         if self.levels[0] in changed and np.ptp(changed[self.levels[0]].value_counts().to_numpy()):
             raise OptionError("Rows cannot be inserted into a 3-D array. Leave insert_rows off, or use a DataFrame.")
         return flat.reshape(len(self.original), -1, self.width)
+
+    def float_block(self) -> Floats | None:
+        return self.original.reshape(self.rows, self.width).copy() if self.original.dtype == float else None
+
+    def from_block(self, block: Floats) -> np.ndarray:
+        return block.reshape(self.original.shape)
 
     def marks_like(self, data: Any, marks: Mask | Indices) -> Mask | Indices:
         return marks.reshape(data.shape)

@@ -67,7 +67,7 @@ class Table(ABC):
         )
         return self.original.to_numpy(copy=True) if is_block else None
 
-    def from_block(self, block: Floats) -> pd.DataFrame:
+    def from_block(self, block: Floats) -> Any:
         data = pd.DataFrame(block, self.original.index, self.original.columns, copy=False)
         data.attrs = dict(self.original.attrs)
         return data

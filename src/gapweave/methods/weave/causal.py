@@ -61,6 +61,11 @@ class CausalEnsembleModel(CausalModel):
         for number, columns in enumerate(layout.clusters):
             part = batch.holding(panel.values.take(columns, axis=1), f"{number} ")
             query = CausalQuery(part, layout.seasons, np.isnan(part.panel.values))
+            if not query.cells.any():
+                # With nothing to fill, the experts only bring their part of the stream up to date.
+                for expert in self.ensemble.experts[number].values():
+                    expert.predict(query)
+                continue
             found = self.ensemble.assess(number, query)
             row, column = np.nonzero(query.cells)
             raw = transform.inverse_with_spreads(found, columns[column])

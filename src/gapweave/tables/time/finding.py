@@ -61,7 +61,12 @@ def may_hold_time(table: Table, position: int) -> bool:
 
 def row_clock(table: Table, passed_over: Sequence[int], group: Indices) -> Clock:
     """Count the rows of each group, with a note on any column among those ``passed_over`` that looks like a time."""
-    rows = table.excerpt.row_numbers if table.excerpt else pd.Series(group).groupby(group).cumcount().to_numpy(float)
+    if table.excerpt:
+        rows = table.excerpt.row_numbers
+    elif group.any():
+        rows = pd.Series(group).groupby(group).cumcount().to_numpy(float)
+    else:
+        rows = np.arange(table.rows, dtype=float)
     unread = [at for at in passed_over if _seems_unread(table, at)]
     note = (
         f"The rows were taken as evenly spaced, in their own order: {table.labels(unread)} gave no orderly times. "
