@@ -37,8 +37,8 @@ def divided_by_register(bills: Totals, rises: Totals) -> Totals:
     part, bill = merged[part], bill[first][kept]
     sizes = _settled(sizes[kept], bill, billed)
     inside = bill < len(bills.total)
-    weights = np.tile(np.abs(sizes[inside]) + 1e-12, (2, 1))
-    sizes[inside] = bills.limits.shared_out(sizes[inside], weights, bill[inside], billed, np.bincount(part)[inside])
+    weights, lengths = np.tile(np.abs(sizes[inside]) + 1e-12, (2, 1)), np.bincount(part)[inside].astype(float)
+    sizes[inside] = bills.limits.shared_out(sizes[inside], weights, bill[inside], billed, lengths)
     parts = np.full(bills.known.rows, -1)
     parts[rows] = part
     return replace(bills, span=parts, total=sizes, incomplete=np.zeros_like(bills.incomplete))
