@@ -26,7 +26,7 @@ def test_gzip_in_and_out(path):
 
 def test_the_input_is_not_overwritten_under_any_name(path):
     (link := path.with_name("link.csv")).symlink_to(path)
-    for output in path, link:
+    for output in path, link, path.parent:
         assert "never overwritten" in refusal("fill", path, "-o", output)
     assert path.read_bytes() == HOLED
 
@@ -35,7 +35,6 @@ def test_paths_that_cannot_be_used(path):
     assert "Cannot read" in refusal("fill", path.with_name("absent.csv"))
     assert "Cannot read" in refusal("gaps", path.parent)
     assert "Cannot write" in refusal("fill", path, "-o", path.parent / "absent" / "out.csv")
-    assert "Cannot write" in refusal("fill", path, "-o", path.parent)
     assert "Cannot write .json" in refusal("fill", path, "-o", path.with_suffix(".json"))
 
 

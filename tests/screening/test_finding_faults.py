@@ -160,3 +160,12 @@ def test_the_runs_and_the_mask_agree_on_any_series(runs):
     result = gw.reconstruct(table, "linear", screen="keep", na="none")
     assert result.suspect_runs.length.sum() == result.suspect.sum().sum()
     assert result.data[table.notna()].equals(table)
+
+
+def test_a_day_that_is_special_every_year_is_no_spike():
+    days = pd.date_range("2020-01-01", "2022-12-31")
+    is_last_monday_of_may = (days.month == 5) & (days.day_of_week == 0) & (days.day > 24)
+    is_special = is_last_monday_of_may | ((days.month == 10) & (days.day == 3))
+    visits = pd.Series(100 - 60 * is_special + np.random.default_rng(0).normal(0, 2, len(days)), days)
+    visits["2021-03-10"] = 30
+    assert gw.screen(visits)["start"].tolist() == [pd.Timestamp("2021-03-10")]

@@ -101,7 +101,7 @@ def _refuse_misuse(job: FileJob, paths: Sequence[Path], folders: dict[str, Path]
     for output in [_file_in(folder, name, path) for name, folder in folders.items() for path in paths]:
         if output.resolve() in taken:
             raise OptionError(
-                f"{output} is {taken[output.resolve()]}, which is never overwritten. Name another folder."
+                f"An output would replace {taken[output.resolve()]}, which is never overwritten. Name another folder."
             )
         taken[output.resolve()] = "another output"
     if summary and summary.resolve() in taken:

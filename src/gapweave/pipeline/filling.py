@@ -102,8 +102,9 @@ def fill_distributions(method: Method, fitted: Fitted, parts: Sequence[PartPredi
         calibration = assessment.calibration or calibration_of(method, part.model, part.panel, rng)
         distribution = distribution_of(calibration, part.panel, assessment, part.wanted)
         fitted_range = behaviour.extremes if behaviour else None
+        is_exact = part.model.worked_out(part.panel).observed[part.wanted]
         distributions.append(
-            widened(distribution, part.panel, assessment.values, part.wanted, fitted_range, fitted.causal)
+            widened(distribution, part.panel, assessment.values, part.wanted, is_exact, fitted_range, fitted.causal)
         )
     return distributions
 

@@ -49,8 +49,8 @@ class Table(ABC):
         """Return the original kind of container with these columns replaced. To add rows, replace them all."""
 
     @abstractmethod
-    def marks_like(self, data: Any, marks: Mask) -> Any:
-        """Wrap a (row, column) mask in the same container and labels as ``data``, which ``rebuilt`` returned."""
+    def marks_like(self, data: Any, marks: Mask | Indices) -> Any:
+        """Wrap (row, column) marks or grades in the container and labels of ``data``, which ``rebuilt`` returned."""
 
     def output_rows(self, source: Indices) -> Indices:
         """Turn the input position of each row that goes into ``rebuilt`` into that of each row that comes out."""

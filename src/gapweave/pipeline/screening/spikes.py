@@ -7,6 +7,7 @@ both in the same direction.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -26,6 +27,8 @@ _LEAST_THRESHOLD, _TAIL_EXTRAPOLATION, _JUMP_QUANTILE = 6.0, 1.25, 0.995
 _FOR_LONGER, _FOR_ONE_SIDE = 2.0, 1.4
 _LARGEST_SHARE, _FEWEST_BURSTS = 0.04, 8
 _WEEK = 7
+# The days to the same date, or to the nearest same weekdays, one, two and three years later.
+_YEARLY_LAGS = 364, 365, 366, 371, 728, 730, 731, 735, 1092, 1095, 1096, 1099
 
 
 def spikes(panel: Panel, by_the_day: bool) -> Mask:
@@ -45,8 +48,8 @@ def spikes(panel: Panel, by_the_day: bool) -> Mask:
         readings = Readings.of(panel, column)
         past, future = (_Errors.of(side[at, readings.rows], side[related][:, readings.rows].T) for side in own)
         marks = _SpikeTest(readings, past, future, seasons).spikes()
-        if by_the_day and _WEEK in seasons:
-            marks[marks] = ~_may_be_holiday(readings, marks)
+        if by_the_day:
+            marks[marks] = ~(_recurs_yearly(readings, marks) | (_WEEK in seasons and _may_be_holiday(readings, marks)))
         found[readings.rows, column] = marks & (not _is_bursty(readings, marks, len(related)))
     return found
 
@@ -183,6 +186,20 @@ def _may_be_holiday(readings: Readings, marks: Mask) -> Mask:
     weeks = readings.values[np.clip(at + days, readings.first[at], readings.stop[at] - 1)]
     low, high, value = weeks.min(axis=1), weeks.max(axis=1), readings.values[marks]
     return (np.abs(value - value.clip(low, high)) <= 0.35 * (high - low)) | (value == 0)
+
+
+def _recurs_yearly(readings: Readings, marks: Mask) -> Mask:
+    """For each marked day, say whether that day of another year has a spike of the same sign and a similar height."""
+    at, recurs = np.flatnonzero(marks), np.zeros(marks.sum(), dtype=bool)
+    around = np.clip(at[:, None] + np.arange(-_WEEK, _WEEK + 1), readings.first[at, None], readings.stop[at, None] - 1)
+    heights = readings.values[at] - np.median(readings.values[around], axis=1)
+    days = list(zip(readings.first[at].tolist(), np.rint(readings.times[at]).tolist(), strict=True))
+    place = {day: number for number, day in enumerate(days)}
+    for (earlier, (group, day)), lag in product(enumerate(days), _YEARLY_LAGS):
+        later = place.get((group, day + lag))
+        if later is not None and abs(heights[earlier] - heights[later]) < abs(heights[earlier] + heights[later]) / 3:
+            recurs[[earlier, later]] = True
+    return recurs
 
 
 def _is_bursty(readings: Readings, marks: Mask, related: int) -> bool:

@@ -57,12 +57,14 @@ def widened(
     panel: Panel,
     fills: Floats,
     wanted: Mask,
+    is_exact: Mask,
     fitted_range: Floats | None,
     causal: bool,
 ) -> PredictiveDistribution:
     """Return the distribution of the wanted cells, widened where a gap is a surprise.
 
     Args:
+        is_exact: For each wanted cell, whether it follows from the readings in its row, and so holds no surprise.
         fitted_range: (2, column) the least and greatest readings of the fit, if that was on another table.
         causal: Whether the reading that ends a gap is unknown to its fills.
     """
@@ -71,6 +73,9 @@ def widened(
     jumps = Jumps.none(wanted) if causal else Jumps.of(panel, fills, wanted)
     of_records = beyond_records(panel, wanted, causal)
     of_drivers, outside = beyond_drivers(panel, wanted, fitted_range)
+    for spreads in jumps.below, jumps.above, of_records, of_drivers:
+        spreads[..., is_exact] = 0
+    outside &= np.bincount(distribution.column, of_drivers, panel.columns) > 0
 
     def findings() -> Iterator[Finding]:
         for cells, sentence in (jumps.error > 0, _JUMP), (of_records.any(axis=0), _RECORD):
