@@ -125,6 +125,11 @@ class StandaloneExpert(Expert, ABC):
     def practice(self, training: Training) -> Practice | None:
         """Give its errors on readings that it was not trained on, with the columns numbered as in the cluster."""
 
+    @classmethod
+    def sample_size(cls, training: Training) -> int:
+        """The size of the sample of the table by whose rows its practice is numbered."""
+        return training.layout.piece_rows
+
     def answer(self, query: Query, assessed: Floats) -> None:
         """Add its estimates, and their spreads below and above, which ``assessed`` stacks in that order."""
         query.estimates[self.name] = assessed[0]

@@ -57,6 +57,7 @@ class EnsembleFit:
         practice: Its errors on hidden readings that the stacker was not trained on.
         validation: None if one expert stands alone and validated itself.
         optimism: How many times larger its real errors are expected to be.
+        sample_size: That of the sample in which the practice took place, if it is not the layout's.
     """
 
     ensemble: Ensemble
@@ -64,6 +65,7 @@ class EnsembleFit:
     clusters: list[Cluster]
     validation: Validation | None = None
     optimism: float = 1.0
+    sample_size: int | None = None
 
     @classmethod
     def of(cls, clusters: list[Cluster], stacker: SingleEstimate, validation: Validation) -> Self:
@@ -80,7 +82,7 @@ class EnsembleFit:
             some: Indices = np.arange(0, cells, -(-cells // _CELLS_TO_BALANCE))
             assessed = self.ensemble.stacker.assess(validation.features[some])
             calibration = calibration.balanced(validation.practice(some, assessed, transform))
-        rows = blocks.sampled_rows(self.clusters[0].training.table, self.ensemble.layout.piece_rows)
+        rows = blocks.sampled_rows(self.clusters[0].training.table, self.sample_size or self.ensemble.layout.piece_rows)
         return calibration.widened(self.optimism).of_sample(rows)
 
 
@@ -92,7 +94,7 @@ def fit_ensemble(
     if len(clusters[0].experts) == 1 and isinstance(
         expert := next(iter(clusters[0].experts.values())), StandaloneExpert
     ):
-        return _alone(clusters, expert.name)
+        return _alone(clusters, expert.name, expert.sample_size(clusters[0].training))
     clusters, validation = task.validate(clusters, rng)
     if len(validation.truth) < FEWEST_VALIDATION_CELLS:
         return None
@@ -141,7 +143,7 @@ def fit_experts(
     return [replace(cluster, experts={key: cluster.experts[key] for key in common}) for cluster in clusters]
 
 
-def _alone(clusters: list[Cluster], name: str) -> EnsembleFit | None:
+def _alone(clusters: list[Cluster], name: str, sample_size: int) -> EnsembleFit | None:
     """Describe the ensemble of one standalone expert, whose estimate has that name."""
     parts = []
     for cluster in clusters:
@@ -149,4 +151,4 @@ def _alone(clusters: list[Cluster], name: str) -> EnsembleFit | None:
         if isinstance(expert, StandaloneExpert) and (practice := expert.practice(cluster.training)):
             parts.append(replace(practice, column=cluster.training.columns[practice.column]))
     ensemble = Ensemble.of(clusters, SingleEstimate(name, f"{name} below", f"{name} above"))
-    return EnsembleFit(ensemble, Practice.joined(parts), clusters) if parts else None
+    return EnsembleFit(ensemble, Practice.joined(parts), clusters, sample_size=sample_size) if parts else None

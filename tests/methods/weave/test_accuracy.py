@@ -79,6 +79,8 @@ def test_many_sparse_records_are_pooled():
     gappy = Panel(np.where(hidden, np.nan, truth), **layout)
     model = Weave(experts=["column-networks"]).fit(gappy, rng)
     assert list(model.ensemble.experts[0]) == ["column-networks"]
+    practice = model.calibration.practice
+    np.testing.assert_allclose(practice.truth, truth[practice.row, practice.column], atol=1e-3)
     assert np.abs(model.fill(gappy) - truth)[hidden].mean() < 0.45 * error_of(Linear(), truth, hidden, **layout)
 
 

@@ -73,7 +73,7 @@ class ColumnNetworks(StandaloneExpert):
         has_short_groups = len(table.sizes) >= _FEWEST_GROUPS and np.median(table.sizes) <= blocks.LEAST_CONTEXT
         if not has_short_groups or table.rows <= training.panel.rows or len(training.columns) == 1:
             return None
-        panel = training.layout.transform.apply(blocks.sample(table, _MOST_CELLS // table.columns))
+        panel = training.layout.transform.apply(blocks.sample(table, cls.sample_size(training)))
         rows = RowSummaries(panel.with_values(panel.values[:, training.columns]))
         strength = np.abs(correlations(rows.by_column[:, 0, :: 1 + panel.rows // 50_000].T))
         partners = np.argsort(2 * np.eye(len(strength)) - strength)[:, : min(_PARTNERS, len(strength) - 1)]
@@ -85,6 +85,10 @@ class ColumnNetworks(StandaloneExpert):
         practices = [practice for _, practice in filter(None, fitted)]
         networks = tuple(each and each[0] for each in fitted)
         return cls(networks, Practice.joined(practices)) if practices else None
+
+    @classmethod
+    def sample_size(cls, training: Training) -> int:
+        return _MOST_CELLS // training.table.columns
 
     def practice(self, training: Training) -> Practice | None:
         return self.held_out
