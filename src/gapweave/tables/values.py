@@ -106,7 +106,9 @@ def value_column_of(column: pd.Series, position: int, asked: bool, known: Templa
     if not asked and _is_long_identifier(column):
         return None
     if is_number(column) or column.dtype.kind == "b":
-        return ValueColumn(position, floats(column), column.dtype.kind != "f", boolean=column.dtype.kind == "b")
+        # A column of a table that is stored by rows is scattered in memory, and would be slow in each of many scans.
+        values = np.ascontiguousarray(floats(column))
+        return ValueColumn(position, values, column.dtype.kind != "f", boolean=column.dtype.kind == "b")
     if not (is_text(column) or str(column.dtype).startswith("decimal")):
         return None
     sample = spread_sample(column, 1000)

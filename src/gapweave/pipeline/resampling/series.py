@@ -91,7 +91,10 @@ class Level(Resampler):
         points, period, values = self._points[0], self.kind.period, self._unwrapped(column)
         if self.kind.states is not None or (self.kind.whole and (self.kind.lower, self.kind.upper) == (0, 1)):
             return self._mean(interpolated(self.knots.times, values, points, "previous"))
-        found = interpolated(self.knots.times, values, points, self._error.shape if self._reach.any() else "linear")
+        times = self.knots.times
+        # Choosing the shape takes several trial interpolations, and only a point between two knots depends on it.
+        needs_shape = self._reach[(points > times[0]) & (points < times[-1])].any()
+        found = interpolated(times, values, points, self._error.shape if needs_shape else "linear")
         if rng and self._reach.any() and not self.kind.cumulative:
             found += self._error.drawn(len(found), rng) * self._error.scale(points, self._reach)
         if not period:
