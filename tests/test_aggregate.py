@@ -110,7 +110,7 @@ def test_the_command_line_meets_bills_and_writes_totals_and_grades(tmp_path):
         assert found[name].resample("D").sum().to_numpy() == pytest.approx(days.to_numpy())
     assert ((found["x_quality"] > 0) == (np.arange(240) % 50 > 40)).all()
     assert found["x_quality"].max() in (2, 3)
-    assert pd.read_csv(totals)["lower"].to_numpy() == pytest.approx(days.to_numpy())
+    assert pd.read_csv(totals, dtype=str)["lower"].tolist() == list(map(str, days))
     assert "never overwritten" in refusal("fill", source, "--totals", bills, "--aggregate", "day", bills)
     assert "no such column" in refusal("fill", source, "--time", "none", "--totals", "x=register")
 

@@ -101,10 +101,9 @@ class FileJob:
                 told = Summary.of_file(source, result, completion)
                 if to.aggregate:
                     period, _, how = (self.period or "all").partition(":")
+                    totals = result.aggregate(period, how or "sum", self.added.interval or 0.9)
                     with outputs.to(to.aggregate) as stream:
-                        formats.write_table(
-                            result.aggregate(period, how or "sum", self.added.interval or 0.9), to.aggregate, stream
-                        )
+                        formats.write_table(_without_rounding_noise(totals), to.aggregate, stream)
             # What may yet fail comes before the table, since what has gone to standard output cannot be taken back.
             if to.save_model:
                 from gapweave.io import model_file
@@ -207,3 +206,8 @@ def _completion(source: InputFile, result: FilledRows, added: AddedColumns) -> A
         sums = as_list(options.sums) if {*as_list(options.sums)} <= {*read} else kinds
         return completion_at_step(read, result, kinds, by, {*sums}, **beside)
     return Completion.of(read, result, kinds, by, **beside)
+
+
+def _without_rounding_noise(totals: pd.DataFrame) -> pd.DataFrame:
+    """Keep 14 digits of each sum, so that a file shows 49.89 and not 49.88999999999999."""
+    return totals.assign(**{name: [float(f"{x:.14g}") for x in totals[name]] for name in ("value", "lower", "upper")})
