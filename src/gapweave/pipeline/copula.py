@@ -9,7 +9,6 @@ import scipy
 from gapweave.core import interpolation
 from gapweave.core.calendar import UNDATED
 from gapweave.core.panel import Floats, Mask, Panel
-from gapweave.methods.gaussian import Gaussian, GaussianModel
 
 # Each cell's variance is estimated from this many draws at a time.
 _BATCH = 16
@@ -22,6 +21,9 @@ def normal_scores(panel: Panel, cells: Mask, examples: Floats, rng: np.random.Ge
 
     Each column's fills may all be too high or too low, by as much as its ``examples`` in practice leave open.
     """
+    # Imported only here, so that a simple method does not wait for SciPy's linear algebra to load.
+    from gapweave.methods.gaussian import Gaussian, GaussianModel
+
     if not panel.regular:
         panel = replace(panel, times=np.arange(panel.rows, dtype=float), calendar=UNDATED)
     # A fitted model may be given a table in which a column has no reading.

@@ -12,7 +12,6 @@ from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.practice import practice_gaps
 from gapweave.core.scaling import Scaler
 from gapweave.methods.base import Assessment, Model
-from gapweave.methods.gaussian import Gaussian
 from gapweave.methods.simple import LinearModel
 from gapweave.pipeline.adaptation.outcome import AdaptedAssessment, Finding, rescaled
 from gapweave.pipeline.calibrating import distribution_of
@@ -73,6 +72,9 @@ class ModelTest:
 
     def fallbacks(self, tried: AdaptedAssessment, expected: Floats | None, rng: np.random.Generator) -> "Fallbacks":
         """Choose, for the columns on which the model has failed, a simpler way that does better."""
+        # Imported only here, so that a simple method does not wait for SciPy's linear algebra to load.
+        from gapweave.methods.gaussian import Gaussian
+
         errors, gappy = self.errors(tried.values), self.gappy
         line = self.errors(interpolation.linear(gappy))
         is_worse, has_gaps = self.exceeds(errors, line), self.gaps >= _FEWEST_GAPS_FOR_A_LINE
