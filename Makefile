@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 OLDEST := build/oldest
 # A test process for each core does more than threads within one. Four at most, since each loads torch.
-run_tests = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+# They start many interpreters, which must be free to keep the bytecode that the installation left uncompiled.
+run_tests = PYTHONDONTWRITEBYTECODE= OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo docs test test-oldest
+.PHONY: demo docs pytest static-checks test test-oldest
 
 demo: .venv/product
 	mkdir -p build
@@ -15,11 +16,17 @@ demo: .venv/product
 docs: .venv/development
 	$(BIN)/mkdocs build
 
-test: .venv/development docs
+# Side by side, since the static checks alone would leave all cores but one idle.
+test: .venv/development
+	$(MAKE) --jobs 2 --output-sync --keep-going pytest static-checks
+
+pytest: .venv/development
+	$(call run_tests,$(BIN))
+
+static-checks: .venv/development docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(call run_tests,$(BIN))
 
 # The tests, with each dependency at the lowest version that pyproject.toml allows. Needs Python 3.11.
 test-oldest:

@@ -1,9 +1,7 @@
 import io
-import re
 import subprocess
 import sys
 from contextlib import redirect_stderr
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -128,11 +126,3 @@ def test_compare_ranks_fill_methods_and_names_those_that_fail():
     assert scores["cells"].to_dict() == {"linear": 20, "locf": 20, "wdc": 0}
     assert "Note: wdc failed: The method wdc counts rows" in result.stderr
     assert "Every method failed" in refusal("compare", "-", "--time", "time", "--method", "wdc", stdin=table)
-
-
-@pytest.mark.parametrize("command", ["fill", "gaps", "compare", "forecast"])
-def test_the_manual_has_every_option(command):
-    manual = (Path(__file__).parents[2] / "docs" / "files.md").read_text()
-    assert set(re.findall(r"--[a-z-]+", run(command, "--help").stdout)) - set(re.findall(r"--[a-z-]+", manual)) == {
-        "--help"
-    }

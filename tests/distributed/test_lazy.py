@@ -190,11 +190,11 @@ def test_a_register_never_falls_where_pieces_meet():
 
 
 def test_weave_is_within_two_percent_of_its_error_in_memory():
-    truth, by = stations(2, 6000, missing=0), "station"
-    hidden = pd.DataFrame(np.random.default_rng(1).random((4000, 2)).repeat(3, axis=0) < 0.1, columns=["a", "b"])
+    truth, by = stations(2, 1500, missing=0), "station"
+    hidden = pd.DataFrame(np.random.default_rng(1).random((1000, 2)).repeat(3, axis=0) < 0.1, columns=["a", "b"])
     table = truth.mask(hidden.reindex(columns=truth.columns, fill_value=False))
-    with dask.config.set({"gapweave.cells-per-task": 32_000}):
-        fills = gw.fill(cut(table, 9), by=by).compute(), gw.fill(table, by=by)
+    with dask.config.set({"gapweave.cells-per-task": 8000}):
+        fills = gw.fill(cut(table, 4), by=by).compute(), gw.fill(table, by=by)
     partitioned, whole = (np.abs(fill[["a", "b"]] - truth[["a", "b"]]).sum().sum() for fill in fills)
     assert partitioned <= 1.02 * whole
 

@@ -91,7 +91,7 @@ def test_masked_arrays_and_lists():
         (pd.DataFrame(), "no columns"),
         (np.zeros((0, 3)), "no rows"),
         (np.zeros((2, 2, 2, 2)), "shape"),
-        ("station.csv", "gapweave fill"),
+        ("station.csv", "use gw.read"),
         (pl.LazyFrame({"v": [1]}), "collect"),
         (pd.DataFrame({"name": ["a", "b"]}), "no numeric column"),
         (pd.DataFrame({"v": [1, -np.inf]}), "'v' holds 1 infinite value, the first in row 2"),

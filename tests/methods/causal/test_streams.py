@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from panels import linked_series, scattered
 
 from gapweave.core import stream as streams
+from gapweave.core.calendar import Calendar
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Panel
 from gapweave.core.stream import Stream
@@ -33,7 +34,7 @@ def fit(name, panel, estimate="median"):
 @cache
 def fitted(name, estimate, regular):
     times = np.arange(800.0) if regular else np.cumsum(np.random.default_rng(0).uniform(0.2, 1.8, 800))
-    return fit(name, Panel.of_series(series(times, 0), times, (12.0,)).hiding(scattered((800, 3))), estimate)
+    return fit(name, Panel.of_series(series(times, 0), times, Calendar((12.0,))).hiding(scattered((800, 3))), estimate)
 
 
 @st.composite

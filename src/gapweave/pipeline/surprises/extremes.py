@@ -58,6 +58,10 @@ def beyond_drivers(panel: Panel, wanted: Mask, fitted_range: Floats | None) -> t
     if not 1 < panel.columns <= _MOST_COLUMNS:
         return spreads, outside
     deviation, correlation = _correlations(blocks.sample(panel, _SAMPLE_CELLS // panel.columns).values)
+    own_range = np.array([np.fmin.reduce(panel.values), np.fmax.reduce(panel.values)])
+    if fitted_range is not None and np.allclose(fitted_range, own_range, atol=0, equal_nan=True):
+        # The fit saw no more than this table, whose own rows show which readings went together.
+        fitted_range = None
     observed, of_column = panel.observed, np.nonzero(wanted)[1]
     for column in np.flatnonzero(wanted.any(axis=0)):
         drivers = np.argsort(-correlation[column])[:_MOST_DRIVERS]
