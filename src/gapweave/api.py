@@ -6,6 +6,7 @@ from typing import Any, ParamSpec
 
 import pandas as pd
 
+from gapweave.core.errors import OptionError
 from gapweave.methods.base import Method
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.registry import FORECASTERS
@@ -21,6 +22,7 @@ from gapweave.result import FilledRows, Reconstruction, Resampled
 from gapweave.tables.options import Options
 from gapweave.tables.parsing import ParsedTable, read
 from gapweave.tables.wanted import gap_table
+from gapweave.tables.wording import spelled
 
 Arguments = ParamSpec("Arguments")
 
@@ -287,6 +289,8 @@ def forecast(data: Any, horizon: int, method: str | Forecaster = "weave", **keyw
 
 def forecast_rows(data: Any, horizon: int, method: str | Forecaster, options: Options) -> FilledRows:
     """Do as ``forecast`` does, and keep the notes and the uncertainty."""
+    if horizon is None:
+        raise OptionError(f"Say how many rows to forecast, with {spelled('horizon')}.")
     forecaster = FORECASTERS.resolve(method)
     parsed = screened_for(forecaster, read(data, options), options, horizon)
     fitted = fit(parsed, options, forecaster, horizon=horizon, only_for=[Forecast(horizon)])

@@ -196,7 +196,7 @@ def test_weave_is_within_two_percent_of_its_error_in_memory():
     with dask.config.set({"gapweave.cells-per-task": 8000}):
         fills = gw.fill(cut(table, 4), by=by).compute(), gw.fill(table, by=by)
     partitioned, whole = (np.abs(fill[["a", "b"]] - truth[["a", "b"]]).sum().sum() for fill in fills)
-    assert partitioned <= 1.02 * whole
+    assert whole != partitioned <= 1.02 * whole
 
 
 @pytest.mark.parametrize(
