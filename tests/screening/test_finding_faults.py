@@ -169,3 +169,12 @@ def test_a_day_that_is_special_every_year_is_no_spike():
     visits = pd.Series(100 - 60 * is_special + np.random.default_rng(0).normal(0, 2, len(days)), days)
     visits["2021-03-10"] = 30
     assert gw.screen(visits)["start"].tolist() == [pd.Timestamp("2021-03-10")]
+
+
+def test_spikes_are_found_in_columns_long_enough_for_threads_and_for_a_sample_of_the_seasons():
+    rng, rows = np.random.default_rng(0), np.arange(70_000)
+    values = 5 * np.sin(2 * np.pi * rows[:, None] / 24 + [0, 1]) + rng.normal(0, 0.1, (len(rows), 2))
+    values[[18_006, 65_010], [0, 1]] += [-3, 3]
+    found = gw.screen(pd.DataFrame(values, columns=["a", "b"]))
+    assert sorted(found["column"]) == ["a", "b"]
+    assert set(found["start"]) == {18_006, 65_010}

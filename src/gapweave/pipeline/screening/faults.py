@@ -7,7 +7,7 @@ from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.pipeline.screening import flat_runs
 from gapweave.pipeline.screening.departures import departures
 from gapweave.pipeline.screening.extremes import far_outliers
-from gapweave.pipeline.screening.readings import FEWEST_READINGS, Readings
+from gapweave.pipeline.screening.readings import FEWEST_READINGS, Readings, each_column
 from gapweave.pipeline.screening.relations import Regression, related_columns
 from gapweave.pipeline.screening.spikes import spikes
 from gapweave.tables.suspects import Reason
@@ -26,7 +26,8 @@ def find_faults(
         fitted_ranges: As for ``far_outliers``.
     """
     reasons, related = np.zeros(panel.values.shape, dtype=np.int8), related_columns(panel)
-    for column in range(panel.columns):
+
+    def find_flat_runs(column: int) -> None:
         readings = Readings.of(panel, column)
         if len(readings) >= FEWEST_READINGS and readings.values.max() > readings.values.min():
             found = {
@@ -35,14 +36,19 @@ def find_faults(
                 Reason.INTERPOLATED: flat_runs.interpolated(readings),
             }
             reasons[readings.rows, column] = np.select(list(found.values()), list(found))
+
+    each_column(find_flat_runs, panel.columns, panel.rows)
     reasons[far_outliers(panel.hiding(reasons > 0), fitted_ranges)] = Reason.SPIKE
     reasons[spikes(panel.hiding(reasons > 0), by_the_day)] = Reason.SPIKE
     reasons[(reasons == Reason.SPIKE) & (panel.values == 0)] = Reason.DROPOUT
     if not is_pooled:
         rest = panel.hiding(reasons > 0)
-        for column in range(panel.columns):
+
+        def find_departures(column: int) -> None:
             for rows, reason in departures(rest, column, related[column]):
                 reasons[rows, column] = reason
+
+        each_column(find_departures, panel.columns, panel.rows)
     return reasons
 
 

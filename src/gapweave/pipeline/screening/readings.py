@@ -1,5 +1,6 @@
 """One column's readings in order of time, without its gaps."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -7,10 +8,12 @@ from typing import Self
 import numpy as np
 
 from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.core.threads import in_threads
 
 # Readings are neighbours if they are at most so many times the column's usual interval apart.
 _FARTHEST_NEIGHBOUR = 2.5
 _FEWEST_STEPS_FOR_A_UNIT = 12
+_FEWEST_ROWS_FOR_THREADS = 8000
 FEWEST_READINGS = 30
 LONGEST_SPIKE = 3
 
@@ -104,3 +107,12 @@ def runs_of(marks: Mask) -> tuple[Indices, Indices]:
     """Return the starts and the stops of the runs of true values."""
     edges = np.flatnonzero(np.diff(marks, prepend=False, append=False))
     return edges[::2], edges[1::2]
+
+
+def each_column(work: Callable[[int], None], columns: int, rows: int) -> None:
+    """Do the work for each column's number, on several threads if the columns are long enough to gain by that."""
+    if rows >= _FEWEST_ROWS_FOR_THREADS:
+        in_threads("Screening", work, range(columns))
+    else:
+        for column in range(columns):
+            work(column)

@@ -12,10 +12,11 @@ from typing import Self
 
 import numpy as np
 
+from gapweave.core import blocks
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.seasons import find_seasons
 from gapweave.pipeline.screening.innovations import explained_by, own_innovations, same_phase
-from gapweave.pipeline.screening.readings import FEWEST_READINGS, LONGEST_SPIKE, Readings, quantile
+from gapweave.pipeline.screening.readings import FEWEST_READINGS, LONGEST_SPIKE, Readings, each_column, quantile
 from gapweave.pipeline.screening.relations import most_correlated
 
 _LEAST_MOVING_SHARE, _LEAST_CORRELATION = 0.25, 0.15
@@ -26,6 +27,7 @@ _LEAST_THRESHOLD, _TAIL_EXTRAPOLATION, _JUMP_QUANTILE = 6.0, 1.25, 0.995
 # Real events of two or three rows are commoner than those of one, and beside a gap half of the evidence is missing.
 _FOR_LONGER, _FOR_ONE_SIDE = 2.0, 1.4
 _LARGEST_SHARE, _FEWEST_BURSTS = 0.04, 8
+_ROWS_FOR_SEASONS = 60_000
 _WEEK = 7
 # The days to the same date, or to the nearest same weekdays, one, two and three years later.
 _YEARLY_LAGS = 364, 365, 366, 371, 728, 730, 731, 735, 1092, 1095, 1096, 1099
@@ -38,19 +40,28 @@ def spikes(panel: Panel, by_the_day: bool) -> Mask:
     if not columns:
         return found
     tested = panel.values[:, columns]
-    seasons = find_seasons(panel.with_values(tested / np.nanmax(np.abs(tested), axis=0)))
+    scaled = panel.with_values(tested / np.nanmax(np.abs(tested), axis=0))
+    seasons = find_seasons(blocks.sample(scaled, _ROWS_FOR_SEASONS))
+    del tested, scaled
     own = np.full((2, len(columns), panel.rows), np.nan, dtype=np.float32)
-    for at, column in enumerate(columns):
-        readings = Readings.of(panel, column)
+
+    def predict(at: int) -> None:
+        readings = Readings.of(panel, columns[at])
         own[0, at, readings.rows] = own_innovations(readings, seasons)
         own[1, at, readings.rows] = own_innovations(readings.reversed(), seasons)[::-1]
-    for at, (column, related) in enumerate(zip(columns, most_correlated(own[0].T, _LEAST_CORRELATION), strict=True)):
-        readings = Readings.of(panel, column)
+
+    each_column(predict, len(columns), panel.rows)
+    relatives = most_correlated(own[0].T, _LEAST_CORRELATION)
+
+    def test(at: int) -> None:
+        readings, related = Readings.of(panel, columns[at]), relatives[at]
         past, future = (_Errors.of(side[at, readings.rows], side[related][:, readings.rows].T) for side in own)
         marks = _SpikeTest(readings, past, future, seasons).spikes()
         if by_the_day:
             marks[marks] = ~(_recurs_yearly(readings, marks) | (_WEEK in seasons and _may_be_holiday(readings, marks)))
-        found[readings.rows, column] = marks & (not _is_bursty(readings, marks, len(related)))
+        found[readings.rows, columns[at]] = marks & (not _is_bursty(readings, marks, len(related)))
+
+    each_column(test, len(columns), panel.rows)
     return found
 
 
