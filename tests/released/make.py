@@ -38,6 +38,9 @@ def cases():
     records = sensors(1800, missing=0.8).reset_index(drop=True).assign(id=np.arange(1800) // 6)
     yield "weave-records", gw.Imputer(by="id").fit(records), records[:30]
 
+    yield "weave-holidays", gw.Imputer(holidays="US").fit(sensors(1500)), sensors(96, **LATER).reset_index()
+    yield "weave-horizon", gw.Imputer(horizon=6).fit(sensors(300)), new
+
     for method in ("weave", "gaussian", "locf"):
         imputer = gw.Imputer(method, causal=True, by="id", max_gap=3).fit(with_kinds(stations("pq", 150)))
         rows = with_kinds(stations("pq", 24, **LATER).sort_values("time"))

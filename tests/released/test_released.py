@@ -25,5 +25,6 @@ def test_a_released_model_gives_its_fills(path):
     np.testing.assert_allclose(filled[expected.columns], expected, rtol=1e-4, atol=2e-3)
 
 
-def test_the_first_release_s_files_are_there():
-    assert {"weave", "weave-pooled", "weave-stream"} <= {path.stem for path in MODELS if path.parent.name == "0.2.0"}
+@pytest.mark.parametrize("version", ["0.2.0", "0.3.0"])
+def test_the_files_of_each_release_are_there(version):
+    assert {"weave", "weave-pooled", "weave-stream"} <= {path.stem for path in MODELS if path.parent.name == version}
