@@ -73,7 +73,7 @@ class AcrossTable(Table):
             return self.wide.rebuilt(updated)
         return self._with_forecasts(updated, range(self.wide.width), times.iloc[old:], cells[old:])
 
-    def marks_like(self, data: Any, marks: Mask | Indices) -> Any:
+    def marks_like(self, data: Any, marks: np.ndarray) -> Any:
         output = table_of(data)
         cells = np.zeros((output.rows, output.width), dtype=marks.dtype)
         cells[:, self._time_positions(output)] = marks[:, -1].reshape(output.rows, -1)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
-from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.core.panel import Floats
 from gapweave.tables.excerpt import Excerpt
 from gapweave.tables.table import FrameTable, Table, is_number
 
@@ -41,7 +41,7 @@ class PandasTable(FrameTable):
         data.attrs = dict(self.original.attrs)
         return data
 
-    def marks_like(self, data: Any, marks: Mask | Indices) -> pd.DataFrame | pd.Series:
+    def marks_like(self, data: Any, marks: np.ndarray) -> pd.DataFrame | pd.Series:
         if isinstance(data, pd.Series):
             return pd.Series(marks[:, 0], data.index, name=data.name)
         return pd.DataFrame(marks, data.index, data.columns)
@@ -105,7 +105,7 @@ class ArrayTable(Table):
     def from_block(self, block: Floats) -> np.ndarray:
         return block.reshape(self.original.shape)
 
-    def marks_like(self, data: Any, marks: Mask | Indices) -> Mask | Indices:
+    def marks_like(self, data: Any, marks: np.ndarray) -> np.ndarray:
         return marks.reshape(data.shape)
 
 
@@ -138,7 +138,7 @@ class ArrowTable(FrameTable):
         names = [self.name(each) if isinstance(each, int) else each.name for each in columns]
         return self._native(self._with_columns(new).select(names))
 
-    def marks_like(self, data: Any, marks: Mask | Indices) -> Any:
+    def marks_like(self, data: Any, marks: np.ndarray) -> Any:
         import narwhals.stable.v2 as nw
 
         return self._native(nw.from_numpy(marks, self.original.columns, backend=self.original.implementation))

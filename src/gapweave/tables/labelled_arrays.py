@@ -109,7 +109,7 @@ class XarrayTable(Table):
             )
         return self._native(dataset)
 
-    def marks_like(self, data: Any, marks: Mask | Indices) -> Any:
+    def marks_like(self, data: Any, marks: np.ndarray) -> Any:
         placement, variables = self._placements[len(marks)], {}
         for name, cells in zip(self.names, marks.T, strict=True):
             like = placement.dataset[name]

@@ -103,7 +103,7 @@ class LongTable(Table):
             long[each.position] = _taken(stacked, source).rename(cells.name)
         return given.table.rebuilt(writing.in_own_types(given.table, long))
 
-    def marks_like(self, data: Any, marks: Mask | Indices) -> Any:
+    def marks_like(self, data: Any, marks: np.ndarray) -> Any:
         rows, row, variable = self._long_rows(len(marks))
         long = np.zeros((len(row), self.given.table.width), dtype=marks.dtype)
         for each in self.given.value_columns:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gapweave.core.errors import OptionError
-from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.core.panel import Floats, Indices
 from gapweave.tables.labels import cells_of
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.table import is_number, is_text
@@ -39,7 +39,7 @@ class NewRows:
             self._others | {each.position: self._cells(each, own) for each, own in columns}
         )
 
-    def marks_like(self, data: Any, marks: Mask | Indices) -> Any:
+    def marks_like(self, data: Any, marks: np.ndarray) -> Any:
         cells = np.zeros((len(marks), self.parsed.table.width), marks.dtype)
         cells[:, [value_column.position for value_column in self._value_columns]] = marks
         return self.parsed.table.marks_like(data, cells)

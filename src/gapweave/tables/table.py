@@ -49,7 +49,7 @@ class Table(ABC):
         """Return the original kind of container with these columns replaced. To add rows, replace them all."""
 
     @abstractmethod
-    def marks_like(self, data: Any, marks: Mask | Indices) -> Any:
+    def marks_like(self, data: Any, marks: np.ndarray) -> Any:
         """Wrap (row, column) marks or grades in the container and labels of ``data``, which ``rebuilt`` returned."""
 
     def output_rows(self, source: Indices) -> Indices:
