@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gapweave.core.errors import OptionError
+from gapweave.core.panel import Panel
 from gapweave.tables import registers
 from gapweave.tables.bills import billed_columns
 from gapweave.tables.interval_columns import IntervalSearch, stated_pairs
@@ -31,6 +32,16 @@ def _adds_up(kind: "Kind") -> bool:
     return not (kind.cumulative or kind.by_increments or kind.period) and kind.states is None
 
 
+def _looks_like_meter(panel: Panel, column: int) -> bool:
+    """Whether a rising column is long and uneven. A straight line's increments say nothing, but its level may."""
+    if np.median(panel.sizes) < _FEWEST_ROWS_OF_A_METER:
+        return False
+    read = np.flatnonzero(~np.isnan(panel.values[:, column]))
+    in_one_group = np.diff(panel.group_of_row[read]) == 0
+    rates = np.diff(panel.values[read, column])[in_one_group] / np.diff(panel.times[read])[in_one_group]
+    return not np.allclose(rates, rates[:1], rtol=1e-9, atol=0)
+
+
 def refuse_unless_amounts(parsed: ParsedTable, kinds: Sequence["Kind"], columns: Sequence[int]) -> None:
     if unfit := listed(parsed.label(at) for at in columns if not _adds_up(kinds[at])):
         raise OptionError(
@@ -53,7 +64,7 @@ def with_meters(parsed: ParsedTable, kinds: Sequence["Kind"], totals: Any) -> tu
         if candidates and not says_none(totals):
             intervals = search.found(column, Spans.of(panel, column, resets), candidates, column in pairs)
         is_named = kind.stated_register or registers.has_register_name(words(parsed.label(column)))
-        is_meter = bool(is_named or resets or intervals or np.median(panel.sizes) >= _FEWEST_ROWS_OF_A_METER)
+        is_meter = bool(is_named or resets or intervals or _looks_like_meter(panel, column))
         seldom_read = is_meter and not intervals and registers.is_seldom_read(panel, column)
         kinds[column] = replace(
             kind, resets=resets, by_increments=is_meter, intervals=intervals, seldom_read=seldom_read
