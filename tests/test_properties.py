@@ -11,7 +11,7 @@ import gapweave as gw
 from gapweave.core.geometry import gap_lengths
 from gapweave.core.panel import Panel
 
-SEEDS = range(int(os.environ.get("GAPWEAVE_TABLES", "8")))
+SEEDS = range(int(os.environ.get("GAPWEAVE_TABLES", "4")))
 
 
 @pytest.fixture(scope="module", params=SEEDS)

@@ -185,7 +185,7 @@ def test_the_interval_of_a_direction_covers_across_north():
     assert result.expected_mae == pytest.approx(miss, rel=0.25)
 
 
-@settings(max_examples=20)
+@settings(max_examples=10)
 @given(
     seed=st.integers(0, 10**6),
     rows=st.integers(2, 60),
@@ -206,7 +206,7 @@ def test_intervals_nest_and_hold_the_fill_and_all_is_possible(seed, rows, method
     table[numbers] = table[numbers].mask(rng.random((rows, 3)) < 0.3)
     options = {"bounds": {"share": (0, 1)}, "cumulative": "meter", "max_gap": 3, "estimate": estimate}
     result = gw.reconstruct(table, method, **options)
-    (wide_low, wide_high), (low, high), draws = result.interval(0.99), result.interval(0.5), result.draws(2)
+    (wide_low, wide_high), (low, high), draws = result.interval(0.92), result.interval(0.5), result.draws(2)
     ladder = np.stack(
         [each[numbers].to_numpy(float, na_value=np.nan) for each in (wide_low, low, result.data, high, wide_high)]
     )

@@ -27,6 +27,9 @@ def beyond_records(panel: Panel, wanted: Mask, causal: bool) -> Floats:
         gaps, readings = Runs.of(np.isnan(values)[:, None], panel.offsets), values[~np.isnan(values)]
         steep = np.quantile(np.abs(readings[_STEPS:] - readings[:-_STEPS]), _STEEP)
         least, low, median, high, greatest = np.quantile(readings, [0, 1 - _EXTREME, 0.5, _EXTREME, 1])
+        if median == least:
+            # A column that mostly rests at its floor, as rain does, falls back from a peak as abruptly as it rose.
+            continue
         limits = (
             min(low, median + _NEAR_THE_RECORD * (least - median)),
             max(high, median + _NEAR_THE_RECORD * (greatest - median)),
