@@ -13,7 +13,7 @@ from gapweave.core.threads import in_threads
 # Readings are neighbours if they are at most so many times the column's usual interval apart.
 _FARTHEST_NEIGHBOUR = 2.5
 _FEWEST_STEPS_FOR_A_UNIT = 12
-_FEWEST_ROWS_FOR_THREADS = 8000
+_FEWEST_ROWS_FOR_THREADS = 20_000
 FEWEST_READINGS = 30
 LONGEST_SPIKE = 3
 
