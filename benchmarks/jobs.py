@@ -85,7 +85,7 @@ def forecasts() -> Iterator[Job]:
     return (Job(f"`{name}`", calling(gw.forecast, HORIZON, name)) for name in FORECASTERS.paths)
 
 
-def trust() -> Iterator[Job]:
+def uncertainty() -> Iterator[Job]:
     def after_fill(use: Callable[["gw.Reconstruction"], object]) -> Callable[[Case], Work]:
         return lambda case: partial(use, case.result)
 
@@ -197,7 +197,7 @@ PARTS = {
     "thesis": Part("The thesis chapter's fillers", partial(fills, EIGHT), (*SIZES, "single", "90%"), limit=5),
     "networks": Part("Networks, trained briefly", partial(fills, NETWORKS), ("tiny", "usual", "wide", "groups")),
     "forecast": Part(f"Forecasts of {HORIZON} rows", forecasts, SIZES, limit=6),
-    "trust": Part("Gaps, uncertainty and reports", trust, SIZES),
+    "uncertainty": Part("Gaps, uncertainty and reports", uncertainty, SIZES),
     "features": Part("Drivers, totals, screening and other layouts", features, ("usual", "tenfold", "groups")),
     "imputer": Part("A fitted `Imputer`", imputers, ("usual", "groups")),
     "files": Part("Readers and writers", files, ("tiny", "usual", "wide")),

@@ -17,14 +17,14 @@ def table(jobs: Sequence[Job], shapes: Sequence[str], costs_of: Callable[[Job], 
     yield _line(headings)
     yield "|---" * len(headings) + "|"
 
-    def row(label: str, costs: Costs, verdict: str) -> str:
+    def row(label: str, costs: Costs, comparison: str) -> str:
         cells = [label, *(_cell(costs[shape]) for shape in shapes)]
         if growth:
             cells.append(_ratio(costs["tenfold"], costs["usual"]))
-        return _line(cells + [verdict] * any(peers))
+        return _line(cells + [comparison] * any(peers))
 
     for at, job in enumerate(jobs):
-        yield row(job.label, costs_of(job), _verdict(costs_of(job), costs_of(job.peer)) if job.peer else "")
+        yield row(job.label, costs_of(job), _comparison(costs_of(job), costs_of(job.peer)) if job.peer else "")
         if job.peer and job.peer not in peers[at + 1 :]:
             yield row(f"*{job.peer.label}*", costs_of(job.peer), "")
 
@@ -49,7 +49,7 @@ def _ratio(cost: Cost, base: Cost) -> str:
     return f"{'>' * cost.stopped}{_rounded(cost.seconds / base.seconds)}x"
 
 
-def _verdict(ours: Costs, theirs: Costs) -> str:
+def _comparison(ours: Costs, theirs: Costs) -> str:
     remarks = []
     for shape, cost in ours.items():
         peer = theirs[shape]

@@ -27,12 +27,12 @@ def test_each_column_gets_the_quantiles_mean_and_error_of_its_own_distribution()
     shortfall = np.choose(column, [law.rvs(CELLS, random_state=0) for law in laws])
     calibration = practised(shortfall, column, 0 * column)
     for number, law in enumerate(laws):
-        doubt, size = one_cell(calibration, number, 0), law.expect(abs)
+        distribution, size = one_cell(calibration, number, 0), law.expect(abs)
         for level in (0.05, 0.3, 0.8, 0.99):
-            assert doubt.at(stats.norm.ppf(level))[0] == pytest.approx(law.ppf(level), rel=0.08)
-        assert doubt.mean()[0] == pytest.approx(law.mean(), abs=0.04)
+            assert distribution.at(stats.norm.ppf(level))[0] == pytest.approx(law.ppf(level), rel=0.08)
+        assert distribution.mean()[0] == pytest.approx(law.mean(), abs=0.04)
         exact = [size, -law.mean(), 2 * size, -2 * law.mean()]
-        np.testing.assert_allclose(doubt.errors(of_mean=False)[:, 0], exact, rtol=0.03, atol=0.08)
+        np.testing.assert_allclose(distribution.errors(of_mean=False)[:, 0], exact, rtol=0.03, atol=0.08)
 
 
 def test_longer_gaps_than_practised_take_the_longest_class():

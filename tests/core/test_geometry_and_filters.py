@@ -54,7 +54,7 @@ def test_the_local_mean_is_a_kernel_in_real_time(panel):
     same_group = panel.group_of_row[:, None] == panel.group_of_row
     kernel = 0.9 ** np.abs(panel.times[:, None] - panel.times) * same_group
     expected = (kernel @ np.nan_to_num(panel.values) + 0.1 * 2) / (kernel @ panel.observed + 0.1)
-    np.testing.assert_allclose(local_mean(panel, 0.9, prior=2.0, doubt=0.1), expected, atol=1e-5)
+    np.testing.assert_allclose(local_mean(panel, 0.9, prior=2.0, prior_weight=0.1), expected, atol=1e-5)
 
 
 @given(ragged_panels(longest=40), st.integers(1, 5))

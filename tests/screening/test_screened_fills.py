@@ -70,13 +70,13 @@ def stream_imputer():
 
 
 @pytest.mark.parametrize(
-    ("rows", "value", "doubted"), [(1, 735.5, 1), (40, 735.5, 3), (40, 0, 40), (40, 40.1, 34)], ids=str
+    ("rows", "value", "flagged"), [(1, 735.5, 1), (40, 735.5, 3), (40, 0, 40), (40, 40.1, 34)], ids=str
 )
-def test_a_stream_doubts_a_leap_until_it_lasts_and_a_zero_or_stuck_value_throughout(rows, value, doubted):
+def test_a_stream_flags_a_leap_until_it_lasts_and_a_zero_or_stuck_value_throughout(rows, value, flagged):
     table = sensors(100, 1, missing=0, start="2024-07-01")
     table.iloc[50 : 50 + rows, 1] = value
     suspect = stream_imputer().reconstruct(table).suspect
-    assert suspect.sum().sum() == suspect.b[50 : 50 + rows].sum() == pytest.approx(doubted, rel=0.05)
+    assert suspect.sum().sum() == suspect.b[50 : 50 + rows].sum() == pytest.approx(flagged, rel=0.05)
 
 
 def test_a_stream_believes_a_leap_that_other_columns_share():

@@ -74,8 +74,10 @@ def _regress(known: Floats, values: Floats, times: Floats, group: Indices, trend
     inverse = np.linalg.inv(gram + np.diag(ridge))
     coefficients = inverse @ (target @ inputs)
     variance = np.sum((target - inputs @ coefficients) ** 2) / max(len(values) - len(gram), 1)
-    power, doubt = (part[2:].reshape(-1, 2).sum(axis=1) for part in (coefficients**2, variance * np.diag(inverse)))
-    ridge[2:] += np.repeat(2 * variance / np.maximum(power - _SIGNIFICANCE * doubt, 1e-12), 2)
+    power, power_variance = (
+        part[2:].reshape(-1, 2).sum(axis=1) for part in (coefficients**2, variance * np.diag(inverse))
+    )
+    ridge[2:] += np.repeat(2 * variance / np.maximum(power - _SIGNIFICANCE * power_variance, 1e-12), 2)
     return np.linalg.solve(gram + np.diag(ridge), target @ inputs)
 
 

@@ -106,10 +106,10 @@ class Calibration:
         all practice can serve, which matters where a few showers make up the sum.
         """
         columns = len(self.floor)
-        doubt = PredictiveDistribution(self, practice.column, practice.gap_class, practice.fill, practice.spread)
+        distribution = PredictiveDistribution(self, practice.column, practice.gap_class, practice.fill, practice.spread)
         missed, size = (
             np.bincount(practice.column, part, columns)
-            for part in (practice.truth - doubt.mean(), doubt.expected[1].sum(axis=0))
+            for part in (practice.truth - distribution.mean(), distribution.expected[1].sum(axis=0))
         )
         tilt = np.clip(np.divide(missed, size, out=np.zeros(columns), where=size > 0), -0.5, 0.5)
         return replace(self, lean=self.lean * [1 - tilt, 1 + tilt])

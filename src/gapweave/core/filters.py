@@ -74,10 +74,12 @@ class Direction:
         return (early, late) if self.ahead else (late, early)
 
 
-def local_mean(panel: Panel, decay: float, stride: int = 1, prior: Floats | float = 0.0, doubt: float = 1e-3) -> Floats:
+def local_mean(
+    panel: Panel, decay: float, stride: int = 1, prior: Floats | float = 0.0, prior_weight: float = 1e-3
+) -> Floats:
     """The exponentially weighted mean of the observations on both sides of each cell, in single precision.
 
-    ``prior`` counts as ``doubt`` observations, and so takes over far from any.
+    ``prior`` counts as ``prior_weight`` observations, and so takes over far from any.
     """
     observed = panel.observed
     both = np.concatenate([np.where(observed, panel.values, 0), observed], axis=1, dtype=np.float32)
@@ -85,4 +87,4 @@ def local_mean(panel: Panel, decay: float, stride: int = 1, prior: Floats | floa
     total, weight = np.split(
         back.decaying_sum(both, decay, stride) + ahead.decaying_sum(both, decay, stride) - both, 2, 1
     )
-    return (total + doubt * prior) / (weight + doubt)
+    return (total + prior_weight * prior) / (weight + prior_weight)

@@ -72,9 +72,9 @@ class PowerTransform:
         # A zero must not come back as rounding error.
         return np.where(np.abs(raw) < 1e-9 * offset, 0, raw) * self.unit[column]
 
-    def inverse_with_spreads(self, assessed: Floats, column: Indices) -> Floats:
+    def inverse_with_spreads(self, predicted: Floats, column: Indices) -> Floats:
         """Do the same for fills that are stacked on their spreads below and above."""
-        fill, below, above = assessed
+        fill, below, above = predicted
         # A spread counts 0 half of the time, so a typical error on its side is twice as large.
         lower, raw, upper = (self.inverse(part, column) for part in (fill - 2 * below, fill, fill + 2 * above))
         return np.stack([raw, np.maximum(raw - lower, 0) / 2, np.maximum(upper - raw, 0) / 2])

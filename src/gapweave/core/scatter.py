@@ -62,10 +62,10 @@ class SpreadModel:
         near = Neighbours.of(panel)
         change = np.abs(panel.values - values_at(panel.values, near.earlier(panel.offsets)))
         usual = (np.nansum(change, axis=0) + 0.1) / ((~np.isnan(change)).sum(axis=0) + 0.1)
-        slow = local_mean(panel.with_values(change), 0.98, prior=usual, doubt=1.0)
-        fast = local_mean(panel.with_values(change), 0.75, prior=slow, doubt=0.1)
+        slow = local_mean(panel.with_values(change), 0.98, prior=usual, prior_weight=1.0)
+        fast = local_mean(panel.with_values(change), 0.75, prior=slow, prior_weight=0.1)
         level = local_mean(panel, 0.97)
-        wander = local_mean(panel.with_values(np.abs(panel.values - level)), 0.99, prior=0.8, doubt=1.0)
+        wander = local_mean(panel.with_values(np.abs(panel.values - level)), 0.99, prior=0.8, prior_weight=1.0)
         slow, fast, wander = (part[cells] + 0.02 * usual[column] for part in (slow, fast, wander))
 
         ends = np.stack([near.before[cells], near.after[cells]])

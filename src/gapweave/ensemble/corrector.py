@@ -114,12 +114,12 @@ class Corrector:
         skill: float,
         rng: np.random.Generator,
     ) -> tuple[Self, Indices, Floats]:
-        """Return the corrector, the held-out cells, and the assessment of each by the network that never saw it."""
+        """Return the corrector, the held-out cells, and the prediction of each by the network that never saw it."""
         some = slice(None, None, -(-len(truth) // _CELLS_TO_SCALE))
         encoder = Encoder.fit(blend, features[some], truth[some])
         if len(truth) < _FEWEST_CELLS_TO_TRAIN:
             corrector = cls(encoder, (), 0.0)
-            return corrector, np.arange(len(truth)), corrector.assess(features)
+            return corrector, np.arange(len(truth)), corrector.predict(features)
         inputs, estimate, size = _encode_all(encoder, features)
         target = ((truth - estimate) / size).astype(np.float32)
         weight = (size * importance) ** 0.75
@@ -147,21 +147,21 @@ class Corrector:
         # By the Spearman-Brown formula, the mean of the networks is more reliable than each one.
         independent = len(networks) ** _INDEPENDENCE
         of_mean = independent * shrinkage / (1 + (independent - 1) * shrinkage)
-        assessed = _corrected(features[held_out], estimate[held_out], size[held_out], correction, shrinkage)
-        return cls(encoder, networks, of_mean), held_out, assessed
+        predicted = _corrected(features[held_out], estimate[held_out], size[held_out], correction, shrinkage)
+        return cls(encoder, networks, of_mean), held_out, predicted
 
-    def assess(self, features: Features) -> Floats:
+    def predict(self, features: Features) -> Floats:
         """(3, cell) the estimates, and their spreads below and above."""
 
-        def assess_part(part: Features) -> Floats:
+        def predict_part(part: Features) -> Floats:
             inputs, estimate, size = self.encoder.encode(part)
             corrections = [network.predict(inputs) for network in self.networks] or [_NO_CORRECTION]
             return _corrected(part, estimate, size, np.mean(corrections, axis=0), self.shrinkage)
 
         # A stream's few cells do not wait for threads to start.
         if len(features) <= _CELLS_AT_ONCE:
-            return assess_part(features)
-        return np.hstack(in_threads("Correcting", assess_part, _parts(features)))
+            return predict_part(features)
+        return np.hstack(in_threads("Correcting", predict_part, _parts(features)))
 
 
 def _significance(gain: Floats) -> float:

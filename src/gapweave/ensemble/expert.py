@@ -130,7 +130,7 @@ class StandaloneExpert(Expert, ABC):
         """The size of the sample of the table by whose rows its practice is numbered."""
         return training.layout.piece_rows
 
-    def answer(self, query: Query, assessed: Floats) -> None:
-        """Add its estimates, and their spreads below and above, which ``assessed`` stacks in that order."""
-        query.estimates[self.name] = assessed[0]
-        query.spreads[f"{self.name} below"], query.spreads[f"{self.name} above"] = 2 * assessed[1:]
+    def answer(self, query: Query, predicted: Floats) -> None:
+        """Add its estimates, and their spreads below and above, which ``predicted`` stacks in that order."""
+        query.estimates[self.name] = predicted[0]
+        query.spreads[f"{self.name} below"], query.spreads[f"{self.name} above"] = 2 * predicted[1:]

@@ -22,7 +22,7 @@ _KERNEL_WIDTHS = (100, 24, 3)
 # Beyond so many coefficients for each row, an expert looks better on the cells that it was fitted to.
 _COEFFICIENTS_TO_REFIT = 0.06
 # Beyond so many, one step of refitting does not make it forget them.
-_COEFFICIENTS_TO_DOUBT = 0.25
+_COEFFICIENTS_A_ROW_TO_REFIT = 0.25
 # A round with a refit takes so many times longer, and once more for every so many columns.
 _REFIT_COST, _COLUMNS_TO_ADD_ONE = 2, 5
 # How often each reading is hidden: at least; and at most, in short and in long gaps. The copies of a long gap overlap.
@@ -115,7 +115,7 @@ class FillQuery(Query):
         means: dict[int, Floats] = {}
         wider: Floats | float = 0.0
         for width in _KERNEL_WIDTHS:
-            means[width] = wider = local_mean(self.panel, 1 - 1 / width, prior=wider, doubt=0.02)
+            means[width] = wider = local_mean(self.panel, 1 - 1 / width, prior=wider, prior_weight=0.02)
         return means
 
     @cached_property
@@ -153,7 +153,7 @@ class FillTask(EnsembleTask):
     def optimism(self, cluster: Cluster, rng: np.random.Generator) -> tuple[str, float]:
         """Fill the same cells as validation does, and by experts that were fitted from the start without them."""
         sample = cluster.sample
-        if sample.columns == 1 or cluster.coefficients < _COEFFICIENTS_TO_DOUBT * sample.rows:
+        if sample.columns == 1 or cluster.coefficients < _COEFFICIENTS_A_ROW_TO_REFIT * sample.rows:
             return "", 1.0
         if not (hidden := practice_gaps(sample, rng, self.settings.share_hidden / 2)).any():
             return "", 1.0

@@ -41,12 +41,12 @@ class Ensemble:
         experts = tuple(dict(cluster.experts) for cluster in clusters)
         return cls(clusters[0].training.layout, clusters[0].relations, experts, stacker)
 
-    def assess(self, cluster: int, query: Query) -> Floats:
+    def predict(self, cluster: int, query: Query) -> Floats:
         """(3, cell) the medians of the query's cells, and their spreads below and above, in transformed units."""
         features = query.answered(self.experts[cluster])
         if not len(features):
             return np.empty((3, 0))
-        return self.stacker.assess(replace(features, column=self.layout.clusters[cluster][features.column]))
+        return self.stacker.predict(replace(features, column=self.layout.clusters[cluster][features.column]))
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,8 @@ class EnsembleFit:
     @classmethod
     def of(cls, clusters: list[Cluster], stacker: SingleEstimate, validation: Validation) -> Self:
         """Describe an ensemble that passes on one estimate, and so needs no training."""
-        cells, assessed = np.arange(len(validation.truth)), stacker.assess(validation.features)
-        practice = validation.practice(cells, assessed, clusters[0].transform)
+        cells, predicted = np.arange(len(validation.truth)), stacker.predict(validation.features)
+        practice = validation.practice(cells, predicted, clusters[0].transform)
         return cls(Ensemble.of(clusters, stacker), practice, clusters, validation)
 
     def calibration(self, balanced: bool = True) -> Calibration:
@@ -80,8 +80,8 @@ class EnsembleFit:
         calibration = Calibration.fit(self.practice, len(transform.unit))
         if balanced and validation and len(self.practice.row) < min(cells := len(validation.truth), _CELLS_TO_BALANCE):
             some: Indices = np.arange(0, cells, -(-cells // _CELLS_TO_BALANCE))
-            assessed = self.ensemble.stacker.assess(validation.features[some])
-            calibration = calibration.balanced(validation.practice(some, assessed, transform))
+            predicted = self.ensemble.stacker.predict(validation.features[some])
+            calibration = calibration.balanced(validation.practice(some, predicted, transform))
         rows = blocks.sampled_rows(self.clusters[0].training.table, self.sample_size or self.ensemble.layout.piece_rows)
         return calibration.widened(self.optimism).of_sample(rows)
 
@@ -98,10 +98,10 @@ def fit_ensemble(
     clusters, validation = task.validate(clusters, rng)
     if len(validation.truth) < FEWEST_VALIDATION_CELLS:
         return None
-    stacker, held_out, assessed = Stacker.fit(validation, clusters, task, rng)
+    stacker, held_out, predicted = Stacker.fit(validation, clusters, task, rng)
     flattered, optimism = task.optimism(clusters[0], rng)
     reliance = stacker.blend.share_of([name for name, source in validation.sources.items() if source == flattered])
-    practice = validation.practice(held_out, assessed, clusters[0].transform)
+    practice = validation.practice(held_out, predicted, clusters[0].transform)
     return EnsembleFit(Ensemble.of(clusters, stacker), practice, clusters, validation, optimism**reliance)
 
 

@@ -33,7 +33,7 @@ class History:
         self.since = np.where(self.seen, times - then, _NEVER_SEEN)
 
     def means(
-        self, name: str, values: Floats, spans: tuple[float, ...], period: int = 1, doubt: float = 1e-3
+        self, name: str, values: Floats, spans: tuple[float, ...], period: int = 1, prior_weight: float = 1e-3
     ) -> Floats:
         """(span, row, column) exponential means up to each row, passing over NaN, and fading to 0 far from any value.
 
@@ -41,7 +41,7 @@ class History:
         """
         state = self.batch.remembered(name, period, len(spans), 2, values.shape[1])
         keep = np.exp(self.elapsed[:, None] / np.negative(spans))
-        return recurrences.fading_means(state, values, keep, self.panel.times, doubt, *self._groups)
+        return recurrences.fading_means(state, values, keep, self.panel.times, prior_weight, *self._groups)
 
     def at_last_reading(self, name: str, parts: Sequence[Floats | Mask]) -> Floats:
         """(part, row, column) each array as it was at the column's latest observed cell, and 0 before the first."""

@@ -14,9 +14,9 @@ def phase_of(time: float, period: int) -> int:
 
 @compiled
 def fading_means(
-    state: Floats, values: Floats, keep: Floats, times: Floats, doubt: float, offsets: Indices, slots: Indices
+    state: Floats, values: Floats, keep: Floats, times: Floats, prior_weight: float, offsets: Indices, slots: Indices
 ) -> Floats:
-    """(mean, row, column) weighted means of the values so far that are not NaN, with ``doubt`` zeros among them.
+    """(mean, row, column) weighted means of the values so far that are not NaN, with ``prior_weight`` zeros among them.
 
     ``keep`` is (row, mean) the share of the past that survives to each row. The state is (slot, phase, mean, 2,
     column), and each row meets only the earlier rows of its phase.
@@ -31,7 +31,7 @@ def fading_means(
                     seen = not np.isnan(line[column])
                     total[column] = kept * total[column] + (line[column] if seen else 0.0)
                     weight[column] = kept * weight[column] + seen
-                    mean[column] = total[column] / (weight[column] + doubt)
+                    mean[column] = total[column] / (weight[column] + prior_weight)
     return means
 
 

@@ -34,7 +34,7 @@ class SingleEstimate:
     below: str
     above: str
 
-    def assess(self, features: Features) -> Floats:
+    def predict(self, features: Features) -> Floats:
         spreads = features.spreads[self.below] / 2, features.spreads[self.above] / 2
         return np.array([features.estimates[self.estimate], *spreads], dtype=float)
 
@@ -70,7 +70,7 @@ class Stacker:
     def fit(
         cls, validation: Validation, clusters: list[Cluster], task: EnsembleTask, rng: np.random.Generator
     ) -> tuple[Self, Indices, Floats]:
-        """Return the stacker, some cells that it was not trained on, and its assessment of those."""
+        """Return the stacker, some cells that it was not trained on, and its predictions of those."""
         features, truth, settings = validation.features, validation.truth, task.settings
         transform, width, rule = clusters[0].transform, clusters[0].sample.columns, task.query.simple_rule
         # Errors count in each column's own units, whatever root was taken of it.
@@ -80,11 +80,11 @@ class Stacker:
         importance = slope * np.sqrt(validation.weight)
         if settings.discounts_outages:
             importance /= (1 + _cells_out_together(features, width) / _CELLS_OF_A_SMALL_OUTAGE) ** (2 / 3)
-        corrector, held_out, assessed = Corrector.fit(
+        corrector, held_out, predicted = Corrector.fit(
             blend.shrunk_towards(rule, skill), features, truth, importance, len(transform.unit), settings, skill, rng
         )
         if not corrector.networks:
-            assessed[0] = _blended_out_of_fold(features, truth, slope * validation.weight, rule, skill)
+            predicted[0] = _blended_out_of_fold(features, truth, slope * validation.weight, rule, skill)
 
         def present(*names: str | None) -> tuple[str, ...]:
             return tuple(name for name in names if name in features.estimates)
@@ -94,33 +94,33 @@ class Stacker:
         longest = 2 ** int(features.gap_class.max() // 2)
         stacker = cls(corrector, limits, rule, skill, len(truth), width, longest, long_range, anchor)
         if "closes_group" not in features.context:
-            return stacker, held_out, stacker._restrained(assessed, features[held_out])
+            return stacker, held_out, stacker._restrained(predicted, features[held_out])
         hindsight = in_table_order(clusters, [wandering(each.sample) / each.sample.rows for each in clusters])
         if len(at_ends := np.flatnonzero(_is_open(features))):
             ends = features[at_ends]
             deepest = float(np.quantile(hindsight[ends.column] / ends.context["nearness"], 0.9))
             stacker = replace(stacker, skill_at_ends=_skill(ends, truth[at_ends], blend, rule, slope[at_ends], deepest))
-        assessed = stacker._restrained(assessed, features[held_out])
+        predicted = stacker._restrained(predicted, features[held_out])
         is_long = clusters[0].sample.sizes.max() > LEAST_CONTEXT
-        return replace(stacker, hindsight=hindsight if is_long else None), held_out, assessed
+        return replace(stacker, hindsight=hindsight if is_long else None), held_out, predicted
 
     @property
     def blend(self) -> Blend:
         return self.corrector.encoder.blend
 
-    def assess(self, features: Features) -> Floats:
+    def predict(self, features: Features) -> Floats:
         """(3, cell) the medians, and their spreads below and above."""
-        assessed, context = self._restrained(self.corrector.assess(features), features), features.context
+        predicted, context = self._restrained(self.corrector.predict(features), features), features.context
         if self.hindsight is not None:
             # A gap that opens or closes a record is a forecast, and its copies within the record were easier.
-            assessed[1:] *= np.where(
+            predicted[1:] *= np.where(
                 _is_open(features), widening(self.hindsight[features.column] / context["nearness"]), 1
             )
-        return assessed
+        return predicted
 
-    def _restrained(self, assessed: Floats, features: Features) -> Floats:
+    def _restrained(self, predicted: Floats, features: Features) -> Floats:
         """Hold the corrected estimates back wherever validation cannot vouch for them."""
-        estimate, spreads = assessed[0], assessed[1:]
+        estimate, spreads = predicted[0], predicted[1:]
         # Validation can have held only a few examples of a large outage.
         examples = self.cells / _cells_out_together(features, self.width)
         damping = _row_is_out(features) / (1 + examples / _OUTAGES_FOR_HALF_THE_CORRECTION)

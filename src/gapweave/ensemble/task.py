@@ -92,10 +92,10 @@ class Validation:
         solved = tuple(each for part in parts for each in part.solved)
         return replace(parts[0], features=features, truth=truth, simple=simple, weight=weight, solved=solved)
 
-    def practice(self, cells: Indices, assessed: Floats, transform: PowerTransform) -> Practice:
-        """Pair some cells with their assessment, in the columns' own units, and add a like share of the solved ones."""
+    def practice(self, cells: Indices, predicted: Floats, transform: PowerTransform) -> Practice:
+        """Pair cells with their predictions, in the columns' own units, and add a like share of the solved ones."""
         row, column, kind = (part[cells] for part in (self.features.row, self.features.column, self.features.gap_class))
-        raw, truth = transform.inverse_with_spreads(assessed, column), transform.inverse(self.truth[cells], column)
+        raw, truth = transform.inverse_with_spreads(predicted, column), transform.inverse(self.truth[cells], column)
         solved = [each.thinned(len(cells) / len(self.truth)) for each in self.solved]
         return Practice.joined([Practice(row, column, kind, truth, raw[0], self.simple[cells], raw[1:]), *solved])
 

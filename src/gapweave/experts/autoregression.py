@@ -49,7 +49,7 @@ def autoregressive_fill(panel: Panel, guess: Floats) -> tuple[Floats, Floats]:
 
     size = np.where(observed & np.roll(observed, 1, axis=0) & has_past, np.abs(innovations), np.nan)
     usual = (np.abs(innovations) * worth.T).sum(axis=0) / (worth.sum(axis=1) + 1e-30) + 1e-9
-    volatility = local_mean(panel.with_values(size / usual), 0.85, prior=1.0, doubt=0.5)
+    volatility = local_mean(panel.with_values(size / usual), 0.85, prior=1.0, prior_weight=0.5)
     weights = np.where(has_past, (volatility + 0.1) ** -1.5, 0)
     gradient = np.sum([ahead.shifted(innovations * weights, lag) * tap for lag, tap in enumerate(taps)], axis=0)
 

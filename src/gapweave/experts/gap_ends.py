@@ -39,7 +39,7 @@ class GapEnds(Expert):
         history = query.history
         query.references["predicted"] = query.predicted
         query.references.update({f"{lag} before": guess for lag, guess in query.earlier.items()})
-        biases = history.means("biases", query.panel.values - query.predicted, ERROR_SPANS, doubt=0.1)
+        biases = history.means("biases", query.panel.values - query.predicted, ERROR_SPANS, prior_weight=0.1)
         query.contrasts["bias"], query.contrasts["slow bias"] = biases
         befores = [query.predicted, query.levels[0], *(query.earlier[lag] for lag in (1, 2, 3))]
         for number, before in enumerate(history.at_last_reading("gap start", befores)):

@@ -51,7 +51,7 @@ class LocalRegression(Expert):
         centre = history.means("centre", guess, (_CAUSAL_SPAN,))[0]
         typical = query.own_guides.get("similar seasons", centre)
         residual = query.panel.values - typical
-        residual = np.where(history.observed, residual, history.means("surprise", residual, (3,), doubt=0.02)[0])
+        residual = np.where(history.observed, residual, history.means("surprise", residual, (3,), prior_weight=0.02)[0])
         changes = explained("local changes", guess - query.earlier[1], self.changes)
         guides["local levels"] = centre + explained("local levels", guess - centre, self.levels)
         guides["local changes"] = history.running_total("local path", changes)

@@ -31,7 +31,7 @@ class Volatility(Expert):
         change = np.abs(panel.values - values_at(panel.values, query.near.earlier(panel.offsets))).astype(np.float32)
         seen, size = (~np.isnan(change)).astype(np.float32), np.nan_to_num(change)
         usual = (size.sum(axis=0) + 0.1) / (seen.sum(axis=0) + 1)
-        slow = local_mean(panel.with_values(change), 0.98, prior=usual, doubt=1.0)
+        slow = local_mean(panel.with_values(change), 0.98, prior=usual, prior_weight=1.0)
         query.spreads["slow"] = query.at(slow)
         for side, way, end in (("before", query.back, query.before), ("after", query.ahead, query.after)):
             total, count = (query.at(way.decaying_sum(part, 0.75), end) for part in (size, seen))

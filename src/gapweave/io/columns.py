@@ -83,7 +83,7 @@ def read_columns(
     examples = {name: _example_rows(column.isna().to_numpy()) for name, column in series.items()}
     others, step = [name for name in positions if name not in series], max(1, _CELLS_AT_ONCE // len(rows))
     blocks = [
-        _Block.of(cells, rows, {name: positions[name] for name in others[start : start + step]}, stored)
+        _ColumnBlock.of(cells, rows, {name: positions[name] for name in others[start : start + step]}, stored)
         for start in range(0, len(others), step)
     ]
 
@@ -110,7 +110,7 @@ def read_columns(
 
 
 @dataclass(frozen=True)
-class _Block:
+class _ColumnBlock:
     """Columns that are read together, so that a wide table costs no more for each cell than a long one."""
 
     names: list[str]
@@ -119,7 +119,7 @@ class _Block:
     readings: ParsedNumbers
 
     @classmethod
-    def of(cls, cells: Cells, rows: Indices, positions: dict[str, int], stored: Floats | None) -> "_Block":
+    def of(cls, cells: Cells, rows: Indices, positions: dict[str, int], stored: Floats | None) -> "_ColumnBlock":
         at = np.array([*positions.values()])
         text = cells.text(rows, at[:, None])
         if stored is None:

@@ -18,8 +18,8 @@ from gapweave.methods.registry import FILLERS
 
 
 @dataclass(frozen=True)
-class Assessment:
-    """A model's fills of a panel, and what else it knows of them.
+class Estimates:
+    """A model's fills of a panel, with their spreads if it knows them.
 
     Attributes:
         spread: (2, row, column) how far below and above the median the truth is expected, if the model can say.
@@ -83,8 +83,9 @@ class Model(ABC):
         """Return the fit's calibration, or one measured on this panel if the model can do that with no further fit."""
         return self.calibration
 
-    def assess(self, panel: Panel) -> Assessment:
-        return Assessment(self.fill(panel))
+    def assess(self, panel: Panel) -> Estimates:
+        """Return the fills. A model that knows their spreads overrides this to return those too."""
+        return Estimates(self.fill(panel))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ import numpy as np
 from gapweave.core.calibration import Calibration
 from gapweave.core.panel import Floats, Panel
 from gapweave.experts.structural.models import StructuralModels
-from gapweave.methods.base import Assessment, Method, Model
+from gapweave.methods.base import Estimates, Method, Model
 
 
 @dataclass(frozen=True)
@@ -18,9 +18,9 @@ class StructuralFillModel(Model):
     def fill(self, panel: Panel) -> Floats:
         return self.models.predict(panel)[0]
 
-    def assess(self, panel: Panel) -> Assessment:
+    def assess(self, panel: Panel) -> Estimates:
         predicted = self.models.predict(panel)
-        return Assessment(predicted[0], predicted[1:])
+        return Estimates(predicted[0], predicted[1:])
 
     def calibration_on(self, panel: Panel, rng: np.random.Generator) -> Calibration:
         """Practise only when intervals or errors are asked for, since that takes half as long again as the fill."""

@@ -45,7 +45,7 @@ def period_tables(output: Output, requests: Sequence[tuple[Any, str]], level: fl
     output = _with_absent_rows(output)
     parsed, columns = output.parsed, np.flatnonzero(output.parsed.asked & [not kind.labelled for kind in output.kinds])
     counted = parsed.timeline.expected & (parsed.timeline.future | bool(output.fill))
-    divisions = [(_Periods.of(parsed, counted, period), how) for period, how in requests]
+    divisions = [(_PeriodRows.of(parsed, counted, period), how) for period, how in requests]
     gaps, readings = missing_cells(parsed), SuspectCells.of(parsed).restored(parsed.panel.values)
 
     def figures_of(completion: Floats) -> list[Floats]:
@@ -107,7 +107,7 @@ def _with_absent_rows(output: Output) -> Output:
 
 
 @dataclass(frozen=True)
-class _Periods:
+class _PeriodRows:
     """Rows of a timeline, divided by group and period.
 
     Attributes:

@@ -8,7 +8,7 @@ from gapweave.core import blocks
 from gapweave.core.calibration import Calibration, PredictiveDistribution, Trial
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.practice import gap_class, practice_gaps
-from gapweave.methods.base import Assessment, Method, Model
+from gapweave.methods.base import Estimates, Method, Model
 
 _SAMPLE_CELLS = 500_000
 _FEWEST_CELLS = 10
@@ -39,15 +39,15 @@ def _varies(panel: Panel) -> Mask:
 
 
 def distribution_of(
-    calibration: Calibration, panel: Panel, assessment: Assessment, cells: Mask
+    calibration: Calibration, panel: Panel, estimates: Estimates, cells: Mask
 ) -> PredictiveDistribution:
     """Return the predictive distribution of these missing cells of the panel."""
-    median = assessment.values if assessment.median is None else assessment.median
+    median = estimates.values if estimates.median is None else estimates.median
     if calibration.scatter:
         spread = calibration.scatter.spread(panel, median, cells)
     else:
-        assert assessment.spread is not None
-        spread = assessment.spread[:, cells]
+        assert estimates.spread is not None
+        spread = estimates.spread[:, cells]
     return PredictiveDistribution(calibration, np.nonzero(cells)[1], gap_class(panel)[cells], median[cells], spread)
 
 
@@ -67,12 +67,12 @@ class MeanCorrectedModel(Model):
     def worked_out(self, panel: Panel) -> Panel:
         return self.inner.worked_out(panel)
 
-    def assess(self, panel: Panel) -> Assessment:
+    def assess(self, panel: Panel) -> Estimates:
         assert self.calibration
-        assessment, missing = self.inner.assess(panel), ~panel.observed
-        means = assessment.values.copy()
-        means[missing] = distribution_of(self.calibration, panel, assessment, missing).mean()
-        return replace(assessment, values=means, median=assessment.values)
+        estimates, missing = self.inner.assess(panel), ~panel.observed
+        means = estimates.values.copy()
+        means[missing] = distribution_of(self.calibration, panel, estimates, missing).mean()
+        return replace(estimates, values=means, median=estimates.values)
 
 
 @dataclass(frozen=True, kw_only=True)

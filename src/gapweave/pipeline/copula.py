@@ -29,13 +29,13 @@ def normal_scores(panel: Panel, cells: Mask, examples: Floats, rng: np.random.Ge
     # A fitted model may be given a table in which a column has no reading.
     model = Gaussian().fit(panel, rng) if panel.observed.any(axis=0).all() else None
     column = np.nonzero(cells)[1]
-    level_doubt = 1 / (_READINGS_PER_EXAMPLE * (examples[column] + 2))
+    level_variance = 1 / (_READINGS_PER_EXAMPLE * (examples[column] + 2))
     while True:
         noise = rng.standard_normal((_BATCH, *panel.values.shape), dtype=np.float32)
         paths = model.surprises(panel, noise) if isinstance(model, GaussianModel) else _random_walks(panel, noise)
         for score in _standardised(paths[:, cells]):
             level = rng.standard_normal(panel.columns)[column]
-            yield score * np.sqrt(1 - level_doubt) + level * np.sqrt(level_doubt)
+            yield score * np.sqrt(1 - level_variance) + level * np.sqrt(level_variance)
 
 
 def _random_walks(panel: Panel, noise: Floats) -> Floats:

@@ -12,7 +12,7 @@ from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.core.practice import longest_checked
 from gapweave.methods.registry import FILLERS, FORECASTERS
 from gapweave.pipeline import grouping
-from gapweave.pipeline.adaptation.outcome import AdaptedAssessment, Finding
+from gapweave.pipeline.adaptation.outcome import AdaptedEstimates, Finding
 from gapweave.pipeline.output import Output
 from gapweave.pipeline.prediction import Prediction
 from gapweave.pipeline.streaming import CausalFill
@@ -92,7 +92,7 @@ def prediction_notes(prediction: Prediction) -> list[str]:
     parsed, problem = prediction.parsed, prediction.problem
     # A causal task drops each guess at the row that refutes it.
     kinds = revised(prediction.kinds, parsed.panel) if isinstance(prediction.task, CausalFill) else prediction.kinds
-    adapted = _sentences(prediction, [AdaptedAssessment.of(part.assessment).findings for part in prediction.parts])
+    adapted = _sentences(prediction, [AdaptedEstimates.of(part.estimates).findings for part in prediction.parts])
     return [
         *prediction.notes,
         *adapted,

@@ -9,9 +9,9 @@ import numpy as np
 from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Mask, Panel, down_columns
-from gapweave.methods.base import Assessment, Method, Model
+from gapweave.methods.base import Estimates, Method, Model
 from gapweave.methods.registry import FILLERS
-from gapweave.pipeline.adaptation.outcome import AdaptedAssessment
+from gapweave.pipeline.adaptation.outcome import AdaptedEstimates
 from gapweave.pipeline.calibrating import calibration_of, distribution_of, estimating
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.grouping import Arrangement, Series
@@ -48,7 +48,7 @@ class Fill(Task):
     def predict(self, fitted: Fitted, parsed: ParsedTable) -> Prediction:
         assert fitted.fills
         problem = self._problem(fitted, parsed)
-        estimates, parts, notes = fitted.fills.predict(problem, partial(_assess, fitted.options.seed))
+        estimates, parts, notes = fitted.fills.predict(problem, partial(_predict_part, fitted.options.seed))
         refuse_if_not_finite(fitted.method, parts)
         return Prediction.of(self, problem, estimates, parts, notes)
 
@@ -65,7 +65,7 @@ class Fill(Task):
         return Problem.of(parsed, fitted.kinds_in(parsed), wanted, skipped, fitted.options.totals)
 
 
-def _assess(seed: int, key: int, part: PartModel, panel: Panel, wanted: Mask) -> Assessment:
+def _predict_part(seed: int, key: int, part: PartModel, panel: Panel, wanted: Mask) -> Estimates:
     return part.adaptation.fill(part.model, panel, wanted, seed)
 
 
@@ -98,13 +98,13 @@ def fill_distributions(method: Method, fitted: Fitted, parts: Sequence[PartPredi
     rng, distributions = np.random.default_rng([fitted.options.seed, 1]), []
     behaviours = {id(each.model): each.adaptation.behaviour for each in fitted.fills.parts.values()}
     for part in parts:
-        assessment, behaviour = AdaptedAssessment.of(part.assessment), behaviours[id(part.model)]
-        calibration = assessment.calibration or calibration_of(method, part.model, part.panel, rng)
-        distribution = distribution_of(calibration, part.panel, assessment, part.wanted)
+        estimates, behaviour = AdaptedEstimates.of(part.estimates), behaviours[id(part.model)]
+        calibration = estimates.calibration or calibration_of(method, part.model, part.panel, rng)
+        distribution = distribution_of(calibration, part.panel, estimates, part.wanted)
         fitted_range = behaviour.extremes if behaviour else None
         is_exact = part.model.worked_out(part.panel).observed[part.wanted]
         distributions.append(
-            widened(distribution, part.panel, assessment.values, part.wanted, is_exact, fitted_range, fitted.causal)
+            widened(distribution, part.panel, estimates.values, part.wanted, is_exact, fitted_range, fitted.causal)
         )
     return distributions
 
@@ -119,5 +119,5 @@ def refuse_if_irregular(method: Method, parsed: ParsedTable) -> None:
 
 
 def refuse_if_not_finite(method: Method, parts: Sequence[PartPrediction]) -> None:
-    if any((part.wanted & ~np.isfinite(part.assessment.values)).any() for part in parts):
+    if any((part.wanted & ~np.isfinite(part.estimates.values)).any() for part in parts):
         raise DataError(f"The method {FILLERS.name_of(method)} found no finite fill for this data. Try another method.")

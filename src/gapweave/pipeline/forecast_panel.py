@@ -12,12 +12,12 @@ from gapweave.core.panel import Mask, Panel
 from gapweave.core.practice import gap_class
 from gapweave.core.rows import between, class_of_lead, silences
 from gapweave.core.scatter import SpreadModel
-from gapweave.methods.base import Assessment
+from gapweave.methods.base import Estimates
 from gapweave.methods.forecasters.base import Forecaster, ForecastModel
 from gapweave.methods.forecasters.drift import with_drift
 from gapweave.methods.forecasters.validation import held_still, validate_forecaster
 from gapweave.methods.registry import FORECASTERS
-from gapweave.pipeline.adaptation.outcome import AdaptedAssessment, rescaled
+from gapweave.pipeline.adaptation.outcome import AdaptedEstimates, rescaled
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class ForecastPanel:
         known = ~np.any(self.wanted, axis=0) & (np.any(self.panel.observed[self.future], axis=0) | expects_drivers)
         return self.forecaster.fit_for(self.past, self.horizon, known, rng)
 
-    def assess(self, model: ForecastModel) -> Assessment:
+    def predict(self, model: ForecastModel) -> Estimates:
         starts, first = self.panel.offsets[:-1], self.first
         values, spread = self.panel.values.copy(), np.zeros((2, *self.wanted.shape))
         # Linked groups are columns of one series, and may end at different rows. Each such row is an origin of its own.
@@ -73,16 +73,16 @@ class ForecastPanel:
             rows = origin[active, None] + np.arange(self.horizon)
             is_known = (rows < self.panel.offsets[1:][active, None])[..., None] & ~self.wanted.any(axis=0)
             known = np.where(is_known, self.panel.values.take(rows, axis=0, mode="clip"), np.nan)
-            paths = model.assess_given(between(self.panel, starts, np.where(active, origin, starts)), known)
+            paths = model.predict_given(between(self.panel, starts, np.where(active, origin, starts)), known)
             if not np.isfinite(paths[0]).all():
                 name = FORECASTERS.name_of(self.forecaster)
                 raise DataError(f"The method {name} found no finite forecast for this data. Try another method.")
             due = first == origin[:, None]
             group, step, column = np.nonzero(due[active, None] & (rows[..., None] <= self.last[active, None]))
-            cells, assessed = (rows[group, step], column), paths[:, group, step, column]
-            values[cells], spread[:, *cells] = assessed[0], assessed[1:]
+            cells, predicted = (rows[group, step], column), paths[:, group, step, column]
+            values[cells], spread[:, *cells] = predicted[0], predicted[1:]
             first = np.where(due, -1, first)
-        return Assessment(values, spread)
+        return Estimates(values, spread)
 
     def calibrated(self, model: CalibratedForecastModel, seed: int) -> CalibratedForecastModel:
         """Add a calibration, from the model's own validation or else from origins in this panel's past."""
@@ -95,18 +95,18 @@ class ForecastPanel:
             model, calibration=validate_forecaster(self.forecaster, model.inner, self.past, self.horizon, rng)
         )
 
-    def distribution(self, model: CalibratedForecastModel, assessment: Assessment) -> PredictiveDistribution:
+    def distribution(self, model: CalibratedForecastModel, estimates: Estimates) -> PredictiveDistribution:
         """Return the predictive distribution of the wanted cells, by a calibrated model."""
-        assert assessment.spread is not None
+        assert estimates.spread is not None
         assert model.calibration
         panel, calibration, (row, column) = self.panel, model.calibration, np.nonzero(self.wanted)
         if model.inner.practice:
-            calibration = rescaled(calibration, AdaptedAssessment.of(assessment).unit)
-        median = assessment.values if assessment.median is None else assessment.median
+            calibration = rescaled(calibration, AdaptedEstimates.of(estimates).unit)
+        median = estimates.values if estimates.median is None else estimates.median
         # Drivers are known ahead, and so do not end the silence.
         lead = silences(panel.hiding(self.future[:, None] & ~self.wanted.any(axis=0)))[row]
         kind = class_of_lead(lead) if model.inner.practice else gap_class(panel)[self.wanted]
-        spread = assessment.spread[:, self.wanted]
+        spread = estimates.spread[:, self.wanted]
         if (unknown := np.isnan(spread)).any():
             scatter = calibration.scatter or SpreadModel.unpractised(self.panel)
             guessed = scatter.spread(self.panel, held_still(self.panel), self.wanted)

@@ -9,7 +9,7 @@ import numpy as np
 from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Mask, Panel
-from gapweave.methods.base import Assessment
+from gapweave.methods.base import Estimates
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.forecast_panel import CalibratedForecastModel, ForecastPanel
@@ -69,7 +69,7 @@ class Forecast(Task):
                 f"{spelled('horizon')} is {self.horizon:,}, and the model was fitted to forecast "
                 f"{counted(fitted.horizon, 'row')}. Ask for no more, or fit a model with a longer horizon."
             )
-        estimates, parts, notes = fitted.forecasts.predict(problem, partial(_assess, fitted))
+        estimates, parts, notes = fitted.forecasts.predict(problem, partial(_predict_part, fitted))
         notes = fitted.forecasts.arrangement.notes(len(problem.series.labels), fitted.options.groups) + notes
         return Prediction.of(self, problem, estimates, parts, notes)
 
@@ -78,7 +78,7 @@ class Forecast(Task):
         for part in parts:
             future = ForecastPanel(_forecaster(fitted), part.panel, part.wanted)
             model = future.calibrated(part.model, fitted.options.seed)
-            distributions.append(future.distribution(model, part.assessment))
+            distributions.append(future.distribution(model, part.estimates))
         return distributions
 
     def _problem(self, fitted: Fitted, past: ParsedTable) -> Problem:
@@ -116,16 +116,16 @@ def _fit_part(
     return future.calibrated(model, fitted.options.seed) if fitted.options.estimate == "mean" else model
 
 
-def _assess(fitted: Fitted, key: int, part: PartModel, panel: Panel, wanted: Mask) -> Assessment:
+def _predict_part(fitted: Fitted, key: int, part: PartModel, panel: Panel, wanted: Mask) -> Estimates:
     def future(panel: Panel) -> ForecastPanel:
         return ForecastPanel(_forecaster(fitted), panel, wanted)
 
-    def assess(panel: Panel) -> Assessment:
-        return future(panel).assess(part.model.inner)
+    def predict(panel: Panel) -> Estimates:
+        return future(panel).predict(part.model.inner)
 
-    assessment = part.adaptation.forecast(assess, panel, wanted)
+    estimates = part.adaptation.forecast(predict, panel, wanted)
     if fitted.options.estimate == "median":
-        return assessment
-    means = assessment.values.copy()
-    means[wanted] = future(panel).distribution(part.model, assessment).mean()
-    return replace(assessment, values=means, median=assessment.values)
+        return estimates
+    means = estimates.values.copy()
+    means[wanted] = future(panel).distribution(part.model, estimates).mean()
+    return replace(estimates, values=means, median=estimates.values)

@@ -13,7 +13,7 @@ import numpy as np
 from gapweave.core.panel import Floats, Mask, Panel, down_columns
 from gapweave.core.progress import track
 from gapweave.core.scaling import Scaler
-from gapweave.methods.base import Assessment, Method, Model
+from gapweave.methods.base import Estimates, Method, Model
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.simple import SimpleRule
 from gapweave.pipeline.adaptation import Adaptation
@@ -69,7 +69,7 @@ Learner = Callable[[int, Panel, Mask], Any]
 """Fits a model, given a part's key, its varying columns and their wanted cells."""
 UnitLearner = Callable[[Series, Mask], GroupUnits | None]
 """Learns the units of pooled groups, given their varying columns and which columns those are."""
-Assessor = Callable[[int, PartModel, Panel, Mask], Assessment]
+PartPredictor = Callable[[int, PartModel, Panel, Mask], Estimates]
 """Estimates the wanted cells, given a part's key, what was learned about it, its varying columns and those cells."""
 
 
@@ -134,7 +134,7 @@ class GroupModels:
         return wanted, repeated
 
     def predict(
-        self, problem: Problem, assess: Assessor, past: Past | None = None
+        self, problem: Problem, predict: PartPredictor, past: Past | None = None
     ) -> tuple[Floats, list[PartPrediction], list[str]]:
         """Return the series with its estimates, what each model contributed, and notes.
 
@@ -142,10 +142,10 @@ class GroupModels:
         """
         series, (wanted, repeated) = problem.series, self.wanted_of_models(problem)
         own, notes = self.arrangement.own_parts(series), []
-        values, unmodelled, parts = self._gather(own or [pooled_part(series)], series, wanted, assess, past)
+        values, unmodelled, parts = self._gather(own or [pooled_part(series)], series, wanted, predict, past)
         rest = self._left_to_pool(series) if own else np.False_
         if own and (rest if past else rest & wanted).any():
-            pooled, beyond, pool = self._gather([pooled_part(series)], series, wanted & rest, assess, past)
+            pooled, beyond, pool = self._gather([pooled_part(series)], series, wanted & rest, predict, past)
             values[rest], unmodelled[rest], parts = pooled[rest], beyond[rest], parts + pool
             notes += [_POOLED_NOTE] if (rest & wanted & ~np.isnan(values)).any() else []
         notes += _fill_unmodelled(problem, values, unmodelled, wanted)
@@ -154,7 +154,7 @@ class GroupModels:
         return values, parts, list(dict.fromkeys([*(note for part in parts for note in part.model.notes), *notes]))
 
     def _gather(
-        self, parts: Sequence[Part], series: Series, wanted: Mask, assess: Assessor, past: Past | None
+        self, parts: Sequence[Part], series: Series, wanted: Mask, predict: PartPredictor, past: Past | None
     ) -> tuple[Floats, Mask, list[PartPrediction]]:
         """Return the values from these parts, the cells that none of their models sees, and the predictions."""
         whole, predictions = series.panel, []
@@ -168,11 +168,11 @@ class GroupModels:
             if (known.varying if past else cells).any():
                 units = known.units_of(series, past)
                 seen = in_units(panel, units)
-                assessment = assess(part.key, known, seen, cells)
-                fills = np.where(np.isnan(fills), units.undo(assessment.values) if units else assessment.values, fills)
+                estimates = predict(part.key, known, seen, cells)
+                fills = np.where(np.isnan(fills), units.undo(estimates.values) if units else estimates.values, fills)
                 index_map = part.index_map(whole, known.varying)
                 predictions.append(
-                    PartPrediction(known.model, seen, assessment, cells, *index_map, units, known.practice)
+                    PartPrediction(known.model, seen, estimates, cells, *index_map, units, known.practice)
                 )
             if known.varying.all():
                 unmodelled[part.rows] = False

@@ -11,7 +11,7 @@ import numpy as np
 from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.scaling import Scaler
-from gapweave.methods.base import Assessment
+from gapweave.methods.base import Estimates
 from gapweave.pipeline.group_practice import GroupPractice
 from gapweave.pipeline.problem import Problem
 from gapweave.tables.kinds import Kind
@@ -30,13 +30,13 @@ class PartPrediction:
         source: (row, slot) the series' row behind each row of ``panel``, or -1. Each linked group has a slot, and
             any other panel has just one.
         slot, origin: For each column of ``panel``, its slot and its column in the series.
-        units: Those of each cell of ``panel`` and ``assessment``, if they are not the columns' own.
+        units: Those of each cell of ``panel`` and ``estimates``, if they are not the columns' own.
         practice: The cells on which the model practised at its fit.
     """
 
     model: Any
     panel: Panel
-    assessment: Assessment
+    estimates: Estimates
     wanted: Mask
     source: Indices
     slot: Indices
@@ -93,9 +93,9 @@ class Prediction:
         if problem.totals.each:
             spread, timeline_row = np.full((2, *on_timeline.shape), np.nan), np.flatnonzero(problem.rows)
             for part in parts:
-                if part.assessment.spread is not None:
+                if part.estimates.spread is not None:
                     row, column = part.locate(part.wanted)
-                    spread[:, timeline_row[row], column] = part.assessment.spread[:, part.wanted]
+                    spread[:, timeline_row[row], column] = part.estimates.spread[:, part.wanted]
             problem = replace(problem, totals=problem.totals.weighted(on_timeline, spread))
         return cls(task, problem, estimates, problem.decoded(on_timeline), parts, [*notes, *problem.totals.notes])
 

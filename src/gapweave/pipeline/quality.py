@@ -27,7 +27,7 @@ def _relative_errors(uncertainty: Uncertainty) -> Floats:
         variation[:, level] = np.nanmedian(steps[steps > 0]) if (steps > 0).any() else np.nan
     errors = np.where(series.observed | (variation == 0), 0, np.nan)
     for part, distribution in zip(prediction.parts, uncertainty.distributions, strict=True):
-        errors[part.locate(part.wanted)] = distribution.errors(of_mean=part.assessment.median is not None)[0]
+        errors[part.locate(part.wanted)] = distribution.errors(of_mean=part.estimates.median is not None)[0]
 
     # A row off the grid takes the figures of the one before it.
     nearest = np.maximum(np.cumsum(problem.rows) - 1, 0)

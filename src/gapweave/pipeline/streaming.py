@@ -10,7 +10,7 @@ import pandas as pd
 from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.stream import Stream
-from gapweave.methods.base import Assessment, Method
+from gapweave.methods.base import Estimates, Method
 from gapweave.pipeline import filling
 from gapweave.pipeline.adaptation.phases import FittedSpan
 from gapweave.pipeline.constraints import constrained_causally
@@ -82,7 +82,7 @@ class CausalFill(Task):
             parsed = screened_causally(parsed, fitted.options, fitted.stream_limits, state.table, slots)
         problem, past = _problem(fitted, parsed, state, slots)
         estimates, parts, notes = fitted.fills.predict(
-            problem, partial(self._assess, state, slots, fitted.options.seed), past
+            problem, partial(self._predict_part, state, slots, fitted.options.seed), past
         )
         filling.refuse_if_not_finite(fitted.method, parts)
         values = problem.decoded(problem.on_timeline(estimates), past=past)
@@ -91,14 +91,14 @@ class CausalFill(Task):
     def distributions(self, fitted: Fitted, parts: Sequence[PartPrediction]) -> list[PredictiveDistribution]:
         return filling.fill_distributions(_causal_method(fitted), fitted, parts)
 
-    def _assess(
+    def _predict_part(
         self, state: StreamState, slots: Indices, seed: int, key: int, part: PartModel, panel: Panel, wanted: Mask
-    ) -> Assessment:
+    ) -> Estimates:
         past = Past(panel.offsets, state.models.setdefault(key, Stream()), slots if key == POOLED else np.zeros(1, int))
         if not self.state:
             return part.adaptation.fill_causally(part.model, panel, past, seed)
         return part.adaptation.advance(
-            lambda rows: Assessment(part.model.advance(rows, past.stream, past.slots)), panel, past
+            lambda rows: Estimates(part.model.advance(rows, past.stream, past.slots)), panel, past
         )[0]
 
 

@@ -193,7 +193,7 @@ class Uncertainty:
         return list(zip(self.prediction.parts, self.distributions, strict=True))
 
     def _summed_errors(self, part: PartPrediction, distribution: PredictiveDistribution) -> pd.DataFrame:
-        errors = distribution.errors(of_mean=part.assessment.median is not None)
+        errors = distribution.errors(of_mean=part.estimates.median is not None)
         column, length_bin = part.origin[distribution.column], distribution.gap_class // 2
         unknown = [each.column for each in self.prediction.problem.transforms.each if not each.has_errors]
         errors[:, np.isin(column, unknown)] = np.nan

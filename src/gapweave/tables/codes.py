@@ -42,7 +42,7 @@ class Outlier:
     """A value that stands apart in a column, with the least and the greatest of the ``others``."""
 
     value: float
-    verdict: CodeStatus
+    status: CodeStatus
     others: tuple[float, float] = (np.nan, np.nan)
 
 
@@ -71,7 +71,7 @@ def examine(values: Floats) -> list[Outlier]:
     if _is_compact(values):
         return []
     outliers = _outliers(*np.unique(values[np.isfinite(values)], return_counts=True))
-    return [replace(each, verdict=CodeStatus.DOUBTFUL) if _tops_peaks(values, each) else each for each in outliers]
+    return [replace(each, status=CodeStatus.DOUBTFUL) if _tops_peaks(values, each) else each for each in outliers]
 
 
 def _is_compact(values: Floats) -> bool:
@@ -90,7 +90,7 @@ def _is_compact(values: Floats) -> bool:
 
 def _tops_peaks(values: Floats, outlier: Outlier) -> bool:
     """Whether the readings climb far above their usual level to meet a code, as at the top of an instrument's range."""
-    if outlier.verdict is not CodeStatus.CODE or not 0 < outlier.value < 100 * outlier.others[1]:
+    if outlier.status is not CodeStatus.CODE or not 0 < outlier.value < 100 * outlier.others[1]:
         return False
     values = values[values <= outlier.value]
     is_code = values == outlier.value
@@ -122,13 +122,13 @@ def reexamine(values: Floats, before: FittedRange, one_group: bool, causal: bool
         return found
     elif causal:
         new = np.unique(values[is_new])
-        outliers = [each for code in new[_is_standard(new)].tolist() if (each := _judged(code, 2, fitted, True))]
+        outliers = [each for code in new[_is_standard(new)].tolist() if (each := _classified(code, 2, fitted, True))]
     else:
         outliers = _outliers(*np.unique(np.append(values, fitted), return_counts=True), len(fitted) > 1)
     return found + [
         outlier
         for outlier in outliers
-        if (one_group and outlier.verdict is CodeStatus.CODE) or not before.least <= outlier.value <= before.greatest
+        if (one_group and outlier.status is CodeStatus.CODE) or not before.least <= outlier.value <= before.greatest
     ]
 
 
@@ -138,7 +138,7 @@ def _outliers(distinct: Floats, counts: Indices, range_is_known: bool = False) -
     others, usual_count = distinct[~is_standard], counts[~is_standard].max(initial=0)
     found = []
     for code, count in zip(distinct[is_standard].tolist(), counts[is_standard].tolist(), strict=True):
-        outlier = _judged(code, count, others, range_is_known or len(others) >= 10, count > counts.sum() / 2)
+        outlier = _classified(code, count, others, range_is_known or len(others) >= 10, count > counts.sum() / 2)
         # Among values that hardly ever repeat, a code gives itself away by repeating, even within their range.
         repeats = abs(code) >= 9999 and count >= 3 and count > 2 * usual_count and len(others) > 20
         if repeats and code < 0:
@@ -154,7 +154,7 @@ def _outliers(distinct: Floats, counts: Indices, range_is_known: bool = False) -
     # One code may hide another, and the user should be asked about both at once.
     while outliers := _outermost(distinct, counts):
         found += outliers
-        remaining = ~np.isin(distinct, [each.value for each in outliers if each.verdict is CodeStatus.DOUBTFUL])
+        remaining = ~np.isin(distinct, [each.value for each in outliers if each.status is CodeStatus.DOUBTFUL])
         if remaining.all():
             break
         distinct, counts = distinct[remaining], counts[remaining]
@@ -171,7 +171,9 @@ def _is_standard(distinct: Floats) -> Mask:
     return is_standard
 
 
-def _judged(code: float, count: int, others: Floats, range_is_known: bool, is_majority: bool = False) -> Outlier | None:
+def _classified(
+    code: float, count: int, others: Floats, range_is_known: bool, is_majority: bool = False
+) -> Outlier | None:
     """Judge a standard code by its distance from the column's other sorted values. Return None for a reading.
 
     Args:
@@ -204,8 +206,8 @@ def _outermost(distinct: Floats, counts: Indices) -> list[Outlier]:
         for at, rest in ((depth - 1, slice(depth, None)), (-depth, slice(None, -depth))):
             value, count = float(distinct[at]), int(counts[at])
             if _stands_apart(value, count, distinct[rest], counts[rest]):
-                verdict = CodeStatus.DOUBTFUL if _looks_like_code(value, count, distinct[rest]) else CodeStatus.ODD
-                found.append(Outlier(value, verdict, (distinct[rest][0], distinct[rest][-1])))
+                status = CodeStatus.DOUBTFUL if _looks_like_code(value, count, distinct[rest]) else CodeStatus.ODD
+                found.append(Outlier(value, status, (distinct[rest][0], distinct[rest][-1])))
     return found
 
 

@@ -55,7 +55,7 @@ def find_joined(
         return None
     wall = clock.wall[rows]
     ticks = wall if clock.offset is None else clock.ticks[rows]
-    sorted_rows = _Rows(ticks, wall, group, ~np.array([each.missing[rows] for each in columns]).T)
+    sorted_rows = _SortedRows(ticks, wall, group, ~np.array([each.missing[rows] for each in columns]).T)
     if not (known and known.grid):
         return sorted_rows.found(selection.asked, clock.kind)
     own = np.any(sorted_rows.read[:, np.array(known.column_steps) == 0], axis=1)
@@ -63,7 +63,7 @@ def find_joined(
 
 
 @dataclass(frozen=True)
-class _Rows:
+class _SortedRows:
     """A table's rows, sorted by group and time.
 
     Attributes:

@@ -29,7 +29,7 @@ _LEAST_IMPLAUSIBLE = 1e20
 
 
 @dataclass(frozen=True)
-class _Finding:
+class _PossibleCode:
     """A value that may be a code, and the cells of one column in which it was judged alike."""
 
     position: int
@@ -78,7 +78,7 @@ def with_missing_marked(
         findings = [each for each in findings if not _is_level_of_groups(each, value_columns[0], group, any_sign=True)]
     if not fitted_ranges:
         findings = _corroborated(findings, [code for each in stated.values() for code in _numbers_among(each)])
-    if any(finding.outlier.verdict is CodeStatus.DOUBTFUL for finding in findings):
+    if any(finding.outlier.status is CodeStatus.DOUBTFUL for finding in findings):
         raise DataError(_question(table, findings, value_columns))
 
     marked = {value_column.position: value_column for value_column in value_columns}
@@ -92,7 +92,7 @@ def with_missing_marked(
 
 def _is_code_among_states(outlier: Outlier) -> bool:
     """Whether a value is a code even in a column of states, where 99 may be a thunderstorm."""
-    return outlier.verdict is CodeStatus.CODE and (outlier.value < 0 or outlier.value >= 999)
+    return outlier.status is CodeStatus.CODE and (outlier.value < 0 or outlier.value >= 999)
 
 
 def masks_of(table: Table, mask: Any) -> dict[int, Mask]:
@@ -177,95 +177,95 @@ def _findings(
     members: Sequence[Indices],
     fitted_range: FittedRange | None,
     causal: bool,
-) -> list[_Finding]:
+) -> list[_PossibleCode]:
     """Examine one column: as a whole, or within each group if ``members`` lists the rows of the groups."""
 
-    def examined(rows: Indices | None) -> Iterator[_Finding]:
+    def examined(rows: Indices | None) -> Iterator[_PossibleCode]:
         values = value_column.values if rows is None else value_column.values[rows]
         outliers = (
             codes.reexamine(values, fitted_range, rows is not None, causal) if fitted_range else codes.examine(values)
         )
         for outlier in outliers:
             found = np.flatnonzero(values == outlier.value)
-            yield _Finding(value_column.position, outlier, found if rows is None else rows[found])
+            yield _PossibleCode(value_column.position, outlier, found if rows is None else rows[found])
 
     if not members:
         # A group that holds nothing but a possible code is kept, as it is where the groups are examined one by one.
         return [
-            _with_verdict(each, CodeStatus.ALONE) if is_level else each
+            _with_status(each, CodeStatus.ALONE) if is_level else each
             for each in examined(None)
             if not (is_level := _is_level_of_groups(each, value_column, group))
-            or each.outlier.verdict is CodeStatus.CODE
+            or each.outlier.status is CodeStatus.CODE
         ]
     findings = [finding for rows in members for finding in examined(rows)]
-    if all(finding.outlier.verdict is not CodeStatus.ALONE for finding in findings):
+    if all(finding.outlier.status is not CodeStatus.ALONE for finding in findings):
         return findings
     # A group that holds nothing but a possible code is judged by the other groups.
-    known = {each.outlier.value for each in findings if each.outlier.verdict in (CodeStatus.CODE, CodeStatus.DOUBTFUL)}
-    far = {each.outlier.value for each in examined(None) if each.outlier.verdict in (CodeStatus.CODE, CodeStatus.ALONE)}
+    known = {each.outlier.value for each in findings if each.outlier.status in (CodeStatus.CODE, CodeStatus.DOUBTFUL)}
+    far = {each.outlier.value for each in examined(None) if each.outlier.status in (CodeStatus.CODE, CodeStatus.ALONE)}
     return [
-        _with_verdict(each, CodeStatus.CODE)
-        if each.outlier.verdict is CodeStatus.ALONE and each.outlier.value in known
+        _with_status(each, CodeStatus.CODE)
+        if each.outlier.status is CodeStatus.ALONE and each.outlier.value in known
         else each
         for each in findings
-        if each.outlier.verdict is not CodeStatus.ALONE or each.outlier.value in known | far
+        if each.outlier.status is not CodeStatus.ALONE or each.outlier.value in known | far
     ]
 
 
 def _is_level_of_groups(
-    finding: _Finding, value_column: ValueColumn, group: Indices, *, any_sign: bool = False
+    finding: _PossibleCode, value_column: ValueColumn, group: Indices, *, any_sign: bool = False
 ) -> bool:
     """Whether a plausible value is all that its groups ever read, as the price of one product among others may be."""
-    is_doubtful = finding.outlier.verdict in (CodeStatus.DOUBTFUL, CodeStatus.ODD)
+    is_doubtful = finding.outlier.status in (CodeStatus.DOUBTFUL, CodeStatus.ODD)
     if not (0 < finding.outlier.value < _LEAST_IMPLAUSIBLE or (any_sign and is_doubtful)) or not group.any():
         return False
     values = value_column.values[np.isin(group, group[finding.rows])]
     return bool(((values == finding.outlier.value) | np.isnan(values)).all())
 
 
-def _with_verdict(finding: _Finding, verdict: CodeStatus) -> _Finding:
-    return replace(finding, outlier=replace(finding.outlier, verdict=verdict))
+def _with_status(finding: _PossibleCode, status: CodeStatus) -> _PossibleCode:
+    return replace(finding, outlier=replace(finding.outlier, status=status))
 
 
-def _corroborated(findings: Sequence[_Finding], stated: Sequence[float]) -> list[_Finding]:
+def _corroborated(findings: Sequence[_PossibleCode], stated: Sequence[float]) -> list[_PossibleCode]:
     """Settle the columns that hold only 99, 999 or the like: such a value is a code if the table has others like it.
 
     Otherwise a constant 99 is a reading, as of a full battery, and a longer run of nines stays undecided.
     """
-    in_use = [each.outlier.value for each in findings if each.outlier.verdict is CodeStatus.CODE]
+    in_use = [each.outlier.value for each in findings if each.outlier.status is CodeStatus.CODE]
     is_convention = any(map(codes.is_nines, [*in_use, *stated]))
     settled = []
     for finding in findings:
-        if finding.outlier.verdict is CodeStatus.ALONE and is_convention and codes.is_nines(finding.outlier.value):
-            settled.append(_with_verdict(finding, CodeStatus.CODE))
-        elif finding.outlier.verdict is not CodeStatus.ALONE or abs(finding.outlier.value) >= 999:
+        if finding.outlier.status is CodeStatus.ALONE and is_convention and codes.is_nines(finding.outlier.value):
+            settled.append(_with_status(finding, CodeStatus.CODE))
+        elif finding.outlier.status is not CodeStatus.ALONE or abs(finding.outlier.value) >= 999:
             settled.append(finding)
     return settled
 
 
-def _without_code(value_column: ValueColumn, finding: _Finding) -> ValueColumn:
+def _without_code(value_column: ValueColumn, finding: _PossibleCode) -> ValueColumn:
     """Return the measure without a value that is no reading. One that is undecided is kept out of use, not replaced."""
-    if finding.outlier.verdict is CodeStatus.ODD:
+    if finding.outlier.status is CodeStatus.ODD:
         return value_column
     cells = np.zeros(len(value_column.values), dtype=bool)
     cells[finding.rows] = True
-    if finding.outlier.verdict is not CodeStatus.CODE:
+    if finding.outlier.status is not CodeStatus.CODE:
         return value_column.withholding(cells)
     values = np.where(cells, np.nan, value_column.values)
     return replace(value_column, values=values, codes=tuple(sorted({*value_column.codes, finding.outlier.value})))
 
 
-def _counts(findings: Sequence[_Finding], verdict: CodeStatus) -> dict[tuple[int, float], int]:
-    """Return the number of cells with that verdict, by the position of their column and their value."""
+def _counts(findings: Sequence[_PossibleCode], status: CodeStatus) -> dict[tuple[int, float], int]:
+    """Return the number of cells with that status, by the position of their column and their value."""
     counts: dict[tuple[int, float], int] = {}
     for finding in findings:
-        if finding.outlier.verdict is verdict:
+        if finding.outlier.status is status:
             key = finding.position, finding.outlier.value
             counts[key] = counts.get(key, 0) + len(finding.rows)
     return counts
 
 
-def _question(table: Table, findings: Sequence[_Finding], value_columns: Sequence[ValueColumn]) -> str:
+def _question(table: Table, findings: Sequence[_PossibleCode], value_columns: Sequence[ValueColumn]) -> str:
     """Return the message that names every doubtful value, and the options that settle it either way."""
     doubtful = _counts(findings, CodeStatus.DOUBTFUL)
     others = {(each.position, each.outlier.value): each.outlier.others for each in findings}
@@ -287,7 +287,7 @@ def _question(table: Table, findings: Sequence[_Finding], value_columns: Sequenc
     return message
 
 
-def _as_reading(table: Table, findings: Sequence[_Finding], position: int, value: float) -> str:
+def _as_reading(table: Table, findings: Sequence[_PossibleCode], position: int, value: float) -> str:
     """Return the advice for keeping a value. It names the column's other codes, which would turn into readings too."""
     others = [key for key in _counts(findings, CodeStatus.CODE) if key[0] == position and key[1] != value]
     return f"To keep a column's numbers as readings, give it none: {_na_option(table, [(position, 'none'), *others])}."
@@ -314,7 +314,7 @@ def _code_text(value: float) -> str:
     return text if codes.matches(np.array([value]), float(text := f"{value:.7g}")).all() else repr(value)
 
 
-def _code_notes(table: Table, findings: Sequence[_Finding]) -> Iterator[str]:
+def _code_notes(table: Table, findings: Sequence[_PossibleCode]) -> Iterator[str]:
     replaced = _counts(findings, CodeStatus.CODE)
     for code in dict.fromkeys(value for _, value in replaced):
         cells = {at: count for (at, value), count in replaced.items() if value == code}

@@ -116,7 +116,7 @@ def test_a_drawn_gap_at_the_end_leads_into_the_drawn_future(rng, groups):
     assert (paths[..., 2] == 3).all()
 
 
-def test_a_rehearsal_tests_only_rows_that_its_fit_never_saw(rng):
+def test_validation_tests_only_rows_that_its_fit_never_saw(rng):
     class Rote(ForecastModel):
         def forecast(self, panel, horizon):
             return np.full((1, horizon, 1), float(panel.rows))

@@ -1,4 +1,4 @@
-"""A Markov chain over a column's states, whose steps are steered by other evidence: a conditional random field."""
+"""A Markov chain over a column's states, whose steps are steered by features: a conditional random field."""
 
 from dataclasses import dataclass, replace
 
@@ -6,10 +6,10 @@ import numpy as np
 
 from gapweave.core.geometry import Neighbours
 from gapweave.core.panel import Floats, Indices, Mask, Panel
-from gapweave.core.states.evidence import Evidence, StateSeries, previous_readings
+from gapweave.core.states.features import StateFeatures, StateSeries, previous_readings
 from gapweave.core.states.lattice import Lattice
 
-# The most that the evidence of one cell may count, as a logarithm.
+# The most that the features of one cell may count, as a logarithm.
 _GREATEST_SCORE = 15.0
 # A fill departs from the nearest reading only for a state that is more probable by this much.
 _MARGIN = 0.15
@@ -51,13 +51,13 @@ class StateChain:
 
     Attributes:
         transitions: (state, next state) the probabilities for one step.
-        state_weights, change_weights: The weight of each source of evidence.
+        state_weights, change_weights: The weight of each feature.
         causal: Whether a cell's probabilities rest on no later row.
         miss_ratio: How many wrong fills practice found for each that the probabilities foresaw. NaN without practice.
     """
 
     transitions: Floats
-    evidence: Evidence
+    features: StateFeatures
     state_weights: Floats
     change_weights: Floats
     causal: bool
@@ -72,10 +72,10 @@ class StateChain:
         """
         rows = rows_of_gaps(series) if rows is None else rows
         scores = np.zeros((len(rows), series.count)), np.zeros(len(rows))
-        sources = self.evidence.of_states(series, rows), self.evidence.of_change(series, rows)
+        sources = self.features.of_states(series, rows), self.features.of_change(series, rows)
         for total, weights, own in zip(scores, (self.state_weights, self.change_weights), sources, strict=True):
-            for weight, evidence in zip(weights, own if len(rows) else (), strict=False):
-                total += weight * evidence
+            for weight, feature in zip(weights, own if len(rows) else (), strict=False):
+                total += weight * feature
         lattice = self.outline(series, rows, carried)
         lattice, is_missing = steered(lattice, *scores), series.states[rows] < 0
         probabilities = (lattice.filtered[0] if self.causal else lattice.smoothed)[is_missing]
@@ -85,14 +85,14 @@ class StateChain:
         return StateFills(rows[is_missing], probabilities, nearest, lattice, is_missing)
 
     def outline(self, series: StateSeries, rows: Indices, carried: Floats | None = None) -> Lattice:
-        """Return the lattice of these rows before any evidence: only their readings and their distances in time."""
+        """Return the lattice of these rows without features: only their readings and their distances in time."""
         panel, starts = series.panel, gap_starts(series, rows)
         group = np.searchsorted(panel.offsets, rows[starts], side="right") - 1
         initial = np.eye(series.count)[series.states[rows[starts] - 1]]
         is_first = rows[starts] == panel.offsets[group]
-        initial[is_first] = self.evidence.shares if carried is None else carried[group[is_first]]
+        initial[is_first] = self.features.shares if carried is None else carried[group[is_first]]
         # A longer wait makes a change likelier, but never likelier than no change.
-        rate = 1 - float(self.evidence.shares @ np.diag(self.transitions))
+        rate = 1 - float(self.features.shares @ np.diag(self.transitions))
         waits = np.nan_to_num(panel.times[rows] - series.previous[rows, -1], nan=1).clip(
             0.01, max(0.5 / max(rate, 1e-9), 1)
         )

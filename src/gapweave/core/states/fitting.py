@@ -1,6 +1,6 @@
 """Fit the chain of a column of states.
 
-The transitions are counted from successive readings. The weights of the evidence maximise the likelihood of readings
+The transitions are counted from successive readings. The weights of the features maximise the likelihood of readings
 that were hidden in practice gaps, so a source that only seems to know the state, or repeats another, gets no say.
 """
 
@@ -13,12 +13,12 @@ from gapweave.core import blocks
 from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.core.practice import practice_gaps
 from gapweave.core.states.chain import StateChain, allowed_states, gap_starts, rows_of_gaps, state_series, steered
-from gapweave.core.states.evidence import Evidence, StateSeries, previous_readings
+from gapweave.core.states.features import StateFeatures, StateSeries, previous_readings
 from gapweave.core.states.lattice import Lattice
 
 _SAMPLE_CELLS, _MOST_SAMPLE_ROWS = 1_000_000, 100_000
 _PRACTICE_SHARE, _MOST_ROUNDS, _AMPLE_PRACTICE_CELLS, _LONGEST_PRACTICE_GAP = 0.2, 6, 6000, 96
-# An elastic net. The lasso's part silences weak evidence, and the mild ridge lets strong evidence have its say.
+# An elastic net. The lasso's part drops weak features, and the ridge is mild enough to leave strong ones.
 _LASSO, _RIDGE = 2.0, 1.0
 # So many wrong fills are imagined both found and foreseen, beside those of practice.
 _PRIOR_MISSES = 10
@@ -28,18 +28,18 @@ def fit_chain(panel: Panel, column: int, known: Floats, causal: bool, rng: np.ra
     """Learn from a column whose ``known`` values are given in rising order."""
     panel = blocks.sample(panel, int(np.clip(_SAMPLE_CELLS // panel.columns, 2000, _MOST_SAMPLE_ROWS)))
     series = state_series(panel, column, known)
-    evidence, row = Evidence.fit(series, column, causal), np.arange(1)
+    features, row = StateFeatures.fit(series, column, causal), np.arange(1)
     state_weights, change_weights = (
-        np.zeros(len([*of(series, row)])) for of in (evidence.of_states, evidence.of_change)
+        np.zeros(len([*of(series, row)])) for of in (features.of_states, features.of_change)
     )
-    chain = StateChain(_transitions(series), evidence, state_weights, change_weights, causal)
-    if not (rounds := _practice_rounds(series, column, evidence, rng)):
+    chain = StateChain(_transitions(series), features, state_weights, change_weights, causal)
+    if not (rounds := _practice_rounds(series, column, features, rng)):
         return chain
-    blind = [(replace(chain, evidence=evidence.refitted(shown)), shown, rows) for shown, rows in rounds]
-    chain = _best_weights(chain, [_Practice.of(*each, series.states) for each in blind])
+    blind = [(replace(chain, features=features.refitted(shown)), shown, rows) for shown, rows in rounds]
+    chain = _best_weights(chain, [_ValidationRound.of(*each, series.states) for each in blind])
     found = foreseen = 0.0
     for own, shown, rows in blind:
-        fills = replace(chain, evidence=own.evidence).fills(shown, rows)
+        fills = replace(chain, features=own.features).fills(shown, rows)
         truth, chosen = series.states[fills.rows], fills.chosen()
         found += (chosen != truth)[truth >= 0].sum()
         foreseen += fills.chance_of_wrong(chosen)[truth >= 0].sum()
@@ -65,11 +65,11 @@ def _transitions(series: StateSeries) -> Floats:
 
 
 def _practice_rounds(
-    series: StateSeries, column: int, evidence: Evidence, rng: np.random.Generator
+    series: StateSeries, column: int, features: StateFeatures, rng: np.random.Generator
 ) -> list[tuple[StateSeries, Indices]]:
     """Return for each round the series with some readings hidden, and the rows of the gaps that hold those."""
     panel, rounds, cells = series.panel, [], 0
-    consulted = [column, *(int(each.argument) for each in evidence.predictors if each.source == "level")]
+    consulted = [column, *(int(each.argument) for each in features.predictors if each.source == "level")]
     for _ in range(_MOST_ROUNDS):
         hidden = np.zeros(panel.values.shape, dtype=bool)
         hidden[:, consulted] = practice_gaps(panel.with_values(panel.values[:, consulted]), rng, _PRACTICE_SHARE)
@@ -101,12 +101,12 @@ def _practice_rounds(
 
 
 @dataclass(frozen=True)
-class _Practice:
+class _ValidationRound:
     """One round of practice, ready for any weights.
 
     Attributes:
         truth: (cell, state) the states that the hidden readings allow.
-        of_states, of_change: The evidence, with a leading axis for its sources.
+        of_states, of_change: The features, stacked along a leading axis.
     """
 
     outline: Lattice
@@ -116,12 +116,12 @@ class _Practice:
 
     @classmethod
     def of(cls, chain: StateChain, shown: StateSeries, rows: Indices, truth: Indices) -> Self:
-        of_states = np.array([*chain.evidence.of_states(shown, rows)]).reshape(-1, len(rows), shown.count)
-        of_change = np.array([*chain.evidence.of_change(shown, rows)])
+        of_states = np.array([*chain.features.of_states(shown, rows)]).reshape(-1, len(rows), shown.count)
+        of_change = np.array([*chain.features.of_change(shown, rows)])
         return cls(chain.outline(shown, rows), allowed_states(truth[rows], shown.count), of_states, of_change)
 
 
-def _best_weights(chain: StateChain, rounds: list[_Practice]) -> StateChain:
+def _best_weights(chain: StateChain, rounds: list[_ValidationRound]) -> StateChain:
     """Maximise the posterior probability of the weights, given the hidden readings."""
     from scipy.optimize import minimize
 
@@ -138,7 +138,7 @@ def _best_weights(chain: StateChain, rounds: list[_Practice]) -> StateChain:
         np.concatenate([*(each.outline.emission for each in rounds), *(each.truth for each in rounds)]),
         np.concatenate([each.change_odds for each in outlines]),
     )
-    # Evidence adds up along a gap, so the likelihood is far steeper in its weights than in those of a change.
+    # State features add up along a gap, so the likelihood is far steeper in their weights than in those of a change.
     unit = np.append(np.full(sources, 0.1), np.ones(len(of_change)))
     # Only the constant in the odds of a change may be negative.
     lasso = np.where(np.arange(len(unit)) == sources, 0, _LASSO)

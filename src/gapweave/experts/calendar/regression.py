@@ -89,9 +89,9 @@ class CalendarRegression(Expert):
             slopes = model.ridge.coefficients(query.cells[:, column]) if forgetting and model.ridge else model.slopes
             explained[:, column] = model.design(panel, values) @ slopes
         residuals, day = panel.with_values(panel.values - explained), self._day
-        level = local_mean(residuals, 1 - 1 / max(3 * day, 15), doubt=day / 2 + 1)
+        level = local_mean(residuals, 1 - 1 / max(3 * day, 15), prior_weight=day / 2 + 1)
         period = self._period(panel)
-        profile = local_mean(residuals.with_values(residuals.values - level), 0.8, period, doubt=2)
+        profile = local_mean(residuals.with_values(residuals.values - level), 0.8, period, prior_weight=2)
         adjusted = query.bridge.complete(explained + level + profile)
         query.estimates["calendar"] = query.at(adjusted)
         query.estimates["calendar alone"] = query.at(query.bridge.complete(explained))

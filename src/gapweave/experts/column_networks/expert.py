@@ -50,11 +50,11 @@ class ColumnNetwork:
     size: float
     shrinkage: float
 
-    def assess(self, cells: CellsBetweenReadings) -> Floats:
+    def predict(self, cells: CellsBetweenReadings) -> Floats:
         """(3, cell) the fills and their spreads."""
-        assessed = self.size * self.network.predict(cells.inputs(self.partners))
-        assessed[0] = cells.line + self.shrinkage * assessed[0]
-        return assessed
+        predicted = self.size * self.network.predict(cells.inputs(self.partners))
+        predicted[0] = cells.line + self.shrinkage * predicted[0]
+        return predicted
 
 
 @dataclass(frozen=True)
@@ -94,14 +94,14 @@ class ColumnNetworks(StandaloneExpert):
         return self.held_out
 
     def fill(self, query: FillQuery) -> None:
-        rows, assessed = RowSummaries(query.panel), np.full((3, len(query.rows)), _UNVALIDATED_SPREAD)
-        assessed[0] = query.estimates["linear"]
+        rows, predicted = RowSummaries(query.panel), np.full((3, len(query.rows)), _UNVALIDATED_SPREAD)
+        predicted[0] = query.estimates["linear"]
         for column, network in enumerate(self.networks):
             if network and len(cells := np.flatnonzero(query.columns == column)):
                 readings = ColumnReadings(rows, column)
                 for part in np.array_split(cells, len(cells) // _CELLS_AT_ONCE + 1):
-                    assessed[:, part] = network.assess(readings.around(query.rows[part]))
-        self.answer(query, assessed)
+                    predicted[:, part] = network.predict(readings.around(query.rows[part]))
+        self.answer(query, predicted)
 
 
 def _fit_column(
@@ -127,14 +127,14 @@ def _fit_column(
     size = np.abs(truth - line).mean() + 1e-6
     network = Network.fit(inputs, (truth - line) / size, importance, np.flatnonzero(~held_out), 1, _NETWORK, rng)
 
-    assessed = size * network.predict(inputs[np.flatnonzero(held_out)])
+    predicted = size * network.predict(inputs[np.flatnonzero(held_out)])
     truth, line, column = truth[held_out], line[held_out], column[held_out]
-    shrinkage = best_shrinkage(assessed[0], truth - line, importance[held_out])
-    assessed[0] = line + shrinkage * assessed[0]
+    shrinkage = best_shrinkage(predicted[0], truth - line, importance[held_out])
+    predicted[0] = line + shrinkage * predicted[0]
     start = np.where(cells.left < cells.first, panel.offsets[group], readings.row.take(cells.left, mode="clip") + 1)
     stop = np.where(cells.right >= cells.last, panel.offsets[group + 1], readings.row.take(cells.right, mode="clip"))
     alone = (~np.isnan(panel.values[row[held_out]])).sum(axis=1) == 1
-    raw = transform.inverse_with_spreads(assessed.astype(float), column)
+    raw = transform.inverse_with_spreads(predicted.astype(float), column)
     raw_truth, raw_line = (transform.inverse(each, column) for each in (truth, line))
     kind = class_of_gap((stop - start)[held_out], alone)
     practice = Practice(row[held_out], column, kind, raw_truth, raw[0], raw_line, raw[1:])

@@ -42,11 +42,11 @@ def sample_sets(
     if not windows:
         scores = rng.standard_normal((_MOST_KEPT_SETS, dimensions))
         return variance_sets(scores, periods), np.zeros((len(scores), FORMS))
-    data = [_Batch.of(batch, periods) for batch in batches]
+    data = [_WindowGroup.of(batch, periods) for batch in batches]
     alone = int(np.clip(_DRAWN_READINGS // len(data[0].times), _FEWEST_DRAWS, _MOST_DRAWS))
     draws = _POOLED_DRAWS if windows > 1 else effort * alone
 
-    proposals, scores = [_Normal(np.zeros(dimensions), np.eye(dimensions))], np.empty((0, dimensions))
+    proposals, scores = [_Proposal(np.zeros(dimensions), np.eye(dimensions))], np.empty((0, dimensions))
     likelihoods = np.empty((0, windows, FORMS))
     for number in range(_ROUNDS):
         scores = np.concatenate([scores, drawn := proposals[-1].draw(draws, rng)])
@@ -59,14 +59,14 @@ def sample_sets(
         likelihoods = np.concatenate([likelihoods, np.concatenate(found, axis=1)])
         densities = [proposal.log_density(scores) for proposal in proposals]
         log_prior, weights = _shared_prior(densities[0] - np.logaddexp.reduce(densities), likelihoods)
-        proposals.append(_Normal.fit(scores, weights))
+        proposals.append(_Proposal.fit(scores, weights))
 
     kept, chance = _thinned(weights, min(draws * windows // _DRAWS_PER_KEPT_SET, _MOST_KEPT_SETS))
     return variance_sets(scores[kept], periods), log_prior[kept] - np.log(chance)[:, None]
 
 
 @dataclass(frozen=True)
-class _Batch:
+class _WindowGroup:
     """Windows with the same times, in parts that have equally many gaps."""
 
     times: Floats
@@ -90,9 +90,9 @@ class _Batch:
 
     def cleaned(self, sets: Floats, best: Indices) -> Self | None:
         """Take out the gross outliers and shifts by each window's best set. Return None if there are none."""
-        judges, judge = np.unique(best, return_inverse=True)
-        matrices = Precisions.of(self.covariances, sets[judges]).matrices
-        owners = np.split(judge, np.cumsum([len(part.values) for part in self.parts])[:-1])
+        best_sets, set_of_window = np.unique(best, return_inverse=True)
+        matrices = Precisions.of(self.covariances, sets[best_sets]).matrices
+        owners = np.split(set_of_window, np.cumsum([len(part.values) for part in self.parts])[:-1])
         effects = [
             np.add(*interventions(matrices[own], part, self.times, _CAUTION))
             for part, own in zip(self.parts, owners, strict=True)
@@ -102,7 +102,7 @@ class _Batch:
 
 
 @dataclass(frozen=True)
-class _Normal:
+class _Proposal:
     """A proposal, by its mean and the lower Cholesky factor of its covariance."""
 
     mean: Floats

@@ -77,7 +77,7 @@ def _add_misfits(query: FillQuery, misfits: Floats) -> None:
     panel = query.panel
     size = panel.with_values(np.where(panel.observed, np.abs(misfits), np.nan))
     usual = np.nansum(size.values, axis=0) / np.maximum(panel.observed.sum(axis=0), 1) + 1e-9
-    query.spreads["misfit"] = query.at(local_mean(size, 0.8, prior=usual, doubt=0.2))
+    query.spreads["misfit"] = query.at(local_mean(size, 0.8, prior=usual, prior_weight=0.2))
     for side, end, outward in (("before", query.before, -1), ("after", query.after, 1)):
         query.contrasts[f"misfit {side}"] = query.at(misfits, end)
         query.contrasts[f"misfit 1 {side}"] = query.at(misfits, query.moved(outward, end))

@@ -129,7 +129,7 @@ class KalmanFilters(Expert):
         recent = history.means("filter errors", np.column_stack(errors), (_ROWS_TO_COMPARE,))[0] + 1e-30
         mean, variance, predicted = full + np.interp(recent[:, 1:] / recent[:, :1], _ASTRAY, (0, 1)) * (lagged - full)
         query.guess, query.predicted = usual + mean, usual + predicted
-        query.recent_errors = history.means("surprises", np.abs(departures - predicted), ERROR_SPANS, doubt=1e-9)
+        query.recent_errors = history.means("surprises", np.abs(departures - predicted), ERROR_SPANS, prior_weight=1e-9)
         # The filter's own deviation is scaled by its recent errors, which may differ from those at the fit.
         deviation, step = np.sqrt(variance), np.sqrt(np.diag(self.full.dynamics.covariance))
         query.error = deviation * (query.recent_errors[1] / step + _LEAST_ERROR)

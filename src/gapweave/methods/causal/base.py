@@ -26,7 +26,7 @@ class CausalModel(Model):
     on_grid: bool = field(default=False, kw_only=True)
 
     def fill(self, panel: Panel) -> Floats:
-        return self._assessed(panel, from_the_start(panel, self.on_grid))[0]
+        return self._predicted(panel, from_the_start(panel, self.on_grid))[0]
 
     def advance(self, panel: Panel, stream: Stream, slots: Indices | None = None) -> Floats:
         """The values with their gaps filled, where the rows continue ``stream``, which is updated in place.
@@ -35,15 +35,15 @@ class CausalModel(Model):
         stream has not met starts a new group.
         """
         slots = np.arange(len(panel.sizes)) if slots is None else np.array(slots, dtype=np.intp)
-        return self._assessed(panel, continuing(panel, stream, slots, self.on_grid))[0]
+        return self._predicted(panel, continuing(panel, stream, slots, self.on_grid))[0]
 
     @abstractmethod
-    def assess_batch(self, batch: Batch) -> Floats:
+    def predict_batch(self, batch: Batch) -> Floats:
         """(layer, row, column) finite at every missing cell. Other cells are not read."""
 
-    def _assessed(self, panel: Panel, portions: Iterable[Portion]) -> Floats:
-        assessed = np.empty((self.layers, *panel.values.shape))
+    def _predicted(self, panel: Panel, portions: Iterable[Portion]) -> Floats:
+        predicted = np.empty((self.layers, *panel.values.shape))
         for batch, rows, places in portions if panel.rows else ():
-            assessed[:, rows] = self.assess_batch(batch)[:, places]
-        np.copyto(assessed[0], panel.values, where=panel.observed)
-        return assessed
+            predicted[:, rows] = self.predict_batch(batch)[:, places]
+        np.copyto(predicted[0], panel.values, where=panel.observed)
+        return predicted

@@ -15,7 +15,7 @@ from gapweave.methods.causal.base import CausalModel
 class CausalLocfModel(CausalModel):
     means: Floats
 
-    def assess_batch(self, batch: Batch) -> Floats:
+    def predict_batch(self, batch: Batch) -> Floats:
         panel, last = batch.panel, batch.remembered("last", len(self.means), initial=np.nan)
         before = Neighbours.of(panel).before
         carried = np.where(before < 0, last[batch.slots[panel.group_of_row]], values_at(panel.values, before))

@@ -38,14 +38,14 @@ class ForecastModel(ABC):
         The horizon is at most that of the fit.
         """
 
-    def assess(self, panel: Panel, horizon: int) -> Floats:
+    def predict(self, panel: Panel, horizon: int) -> Floats:
         """(3, group, step, column) the forecasts, and their spreads below and above: NaN where the model cannot say."""
         paths = self.forecast(panel, horizon)
         return np.stack([paths, *np.full((2, *paths.shape), np.nan)])
 
-    def assess_given(self, panel: Panel, future: Floats) -> Floats:
-        """Assess the forecast, given (group, step, column) values of the drivers. All that is unknown is NaN there."""
-        return self.assess(panel, future.shape[1])
+    def predict_given(self, panel: Panel, future: Floats) -> Floats:
+        """Predict, given (group, step, column) values of the drivers. All that is unknown is NaN there."""
+        return self.predict(panel, future.shape[1])
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -26,9 +26,9 @@ class StructuralForecastModel(ForecastModel):
     models: StructuralModels
 
     def forecast(self, panel: Panel, horizon: int) -> Floats:
-        return self.assess(panel, horizon)[0]
+        return self.predict(panel, horizon)[0]
 
-    def assess(self, panel: Panel, horizon: int) -> Floats:
+    def predict(self, panel: Panel, horizon: int) -> Floats:
         longer = lengthened(panel, horizon)
         rows, wanted = longer.offsets[1:, None] - horizon + np.arange(horizon), np.zeros(longer.values.shape, bool)
         wanted[rows] = True

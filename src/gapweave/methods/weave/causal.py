@@ -13,7 +13,7 @@ from gapweave.ensemble.fitting import FEWEST_VALIDATION_CELLS, Ensemble, Ensembl
 from gapweave.ensemble.settings import CAUSAL_FILL
 from gapweave.ensemble.stacker import SingleEstimate
 from gapweave.experts.var.filter import KalmanFilters
-from gapweave.methods.base import Assessment, Method
+from gapweave.methods.base import Estimates, Method
 from gapweave.methods.causal.base import CausalModel
 from gapweave.methods.causal.locf import locf_instead
 from gapweave.methods.simple import linear_if_too_small
@@ -45,19 +45,19 @@ class CausalEnsembleModel(CausalModel):
     def worked_out(self, panel: Panel) -> Panel:
         return self.ensemble.relations.worked_out(panel, self.ensemble.layout.transform)
 
-    def assess(self, panel: Panel) -> Assessment:
-        assessed = self._assessed(panel, from_the_start(panel, self.on_grid))
-        spread, median = assessed[2:] if self.calibration else None, assessed[1] if self.of_mean else None
-        return Assessment(assessed[0], spread, median)
+    def assess(self, panel: Panel) -> Estimates:
+        predicted = self._predicted(panel, from_the_start(panel, self.on_grid))
+        spread, median = predicted[2:] if self.calibration else None, predicted[1] if self.of_mean else None
+        return Estimates(predicted[0], spread, median)
 
-    def assess_batch(self, batch: Batch) -> Floats:
+    def predict_batch(self, batch: Batch) -> Floats:
         layout, transform = self.ensemble.layout, self.ensemble.layout.transform
         values = transform.forward(batch.panel.values)
         panel, error = self.ensemble.relations.solved(
             batch.panel.with_values(values.clip(-_FARTHEST, _FARTHEST)), transform
         )
         known = transform.inverse(panel.values, np.arange(panel.columns))
-        assessed = np.stack([known, known, error, error])
+        predicted = np.stack([known, known, error, error])
         for number, columns in enumerate(layout.clusters):
             part = batch.holding(panel.values.take(columns, axis=1), f"{number} ")
             query = CausalQuery(part, layout.seasons, np.isnan(part.panel.values))
@@ -66,15 +66,17 @@ class CausalEnsembleModel(CausalModel):
                 for expert in self.ensemble.experts[number].values():
                     expert.predict(query)
                 continue
-            found = self.ensemble.assess(number, query)
+            found = self.ensemble.predict(number, query)
             row, column = np.nonzero(query.cells)
             raw = transform.inverse_with_spreads(found, columns[column])
-            assessed[:, row, columns[column]] = raw[0], *raw
+            predicted[:, row, columns[column]] = raw[0], *raw
             if self.of_mean and self.calibration:
-                doubt = PredictiveDistribution(self.calibration, columns[column], query.gap_class, raw[0], raw[1:])
-                assessed[0, row, columns[column]] = doubt.mean()
+                distribution = PredictiveDistribution(
+                    self.calibration, columns[column], query.gap_class, raw[0], raw[1:]
+                )
+                predicted[0, row, columns[column]] = distribution.mean()
         # Sums round differently in batches of different sizes. Dropping digits that mean nothing hides that.
-        mantissa, exponent = np.frexp(assessed)
+        mantissa, exponent = np.frexp(predicted)
         return np.ldexp(mantissa.astype(np.float32).astype(float), exponent)
 
 

@@ -44,22 +44,22 @@ class WeaveForecastModel(ForecastModel):
     reach: int
 
     def forecast(self, panel: Panel, horizon: int) -> Floats:
-        return self.assess(panel, horizon)[0]
+        return self.predict(panel, horizon)[0]
 
-    def assess(self, panel: Panel, horizon: int) -> Floats:
-        return self.assess_given(panel, np.full((len(panel.sizes), horizon, panel.columns), np.nan))
+    def predict(self, panel: Panel, horizon: int) -> Floats:
+        return self.predict_given(panel, np.full((len(panel.sizes), horizon, panel.columns), np.nan))
 
-    def assess_given(self, panel: Panel, future: Floats) -> Floats:
+    def predict_given(self, panel: Panel, future: Floats) -> Floats:
         horizon = future.shape[1]
         layout, paths = self.ensemble.layout, np.empty((3, len(panel.sizes), horizon, panel.columns))
         if not self.active.all():
-            paths[..., ~self.active] = self.simple.assess(panel.with_values(panel.values[:, ~self.active]), horizon)
+            paths[..., ~self.active] = self.simple.predict(panel.with_values(panel.values[:, ~self.active]), horizon)
         recent = _recent_rows(panel)
         recent, silence = _until_last_reading(layout.transform.apply(recent.with_values(recent.values[:, self.active])))
         recent = self.ensemble.relations.solved(recent, layout.transform)[0]
         known = layout.transform.forward(future[..., self.active])
 
-        def assess_piece(piece: tuple[int, Indices]) -> None:
+        def predict_piece(piece: tuple[int, Indices]) -> None:
             number, groups = piece
             columns, part = layout.clusters[number], recent.stretch(slice(*recent.offsets[[groups[0], groups[-1] + 1]]))
             steps = silence[groups, None] + np.arange(horizon)
@@ -74,14 +74,14 @@ class WeaveForecastModel(ForecastModel):
         batch = rows * len(layout.clusters[0]) // _CELLS_AT_ONCE
         batches = np.split(np.arange(len(batch)), np.flatnonzero(np.diff(batch)) + 1)
         pieces = [(number, groups) for number in range(len(layout.clusters)) for groups in batches]
-        in_threads("Forecasting", assess_piece, pieces)
+        in_threads("Forecasting", predict_piece, pieces)
         return paths
 
     def _path(self, number: int, panel: Panel, known: Floats) -> Floats:
         """(3, group, step, column) in transformed units, for as many steps as the drivers' ``known`` values have."""
         query, steps = ForecastQuery(panel, self.ensemble.layout.seasons, self.reach), known.shape[1]
         query.known_future = known[:, : self.reach]
-        path = self.ensemble.assess(number, query).reshape(3, len(panel.sizes), self.reach, panel.columns)
+        path = self.ensemble.predict(number, query).reshape(3, len(panel.sizes), self.reach, panel.columns)
         path[1:] = np.hypot(path[1:], query.added_error / 2)
         # A step beyond the reach is like the last validated one at its phase of the season.
         season = self.simple.season if self.simple.season <= self.reach else 1

@@ -11,7 +11,7 @@ from gapweave.ensemble.filling import FillQuery, FillTask
 from gapweave.ensemble.fitting import Ensemble, fit_ensemble
 from gapweave.ensemble.relations import ExactRelations
 from gapweave.experts.structural.windows import WINDOW_ROWS
-from gapweave.methods.base import Assessment, Method, Model
+from gapweave.methods.base import Estimates, Method, Model
 from gapweave.methods.simple import linear_if_too_small, linear_instead
 from gapweave.methods.structural import Structural
 from gapweave.methods.weave.choice import ExpertChoice
@@ -36,21 +36,21 @@ class WeaveModel(Model):
     def worked_out(self, panel: Panel) -> Panel:
         return self.ensemble.relations.worked_out(panel, self.ensemble.layout.transform)
 
-    def assess(self, panel: Panel) -> Assessment:
+    def assess(self, panel: Panel) -> Estimates:
         layout, transform = self.ensemble.layout, self.ensemble.layout.transform
 
-        def assess_piece(number: int, piece: Panel, _: slice) -> Floats:
+        def predict_piece(number: int, piece: Panel, _: slice) -> Floats:
             piece, error = self.ensemble.relations.solved(piece, transform)
             columns, missing = layout.clusters[number], ~piece.observed
-            assessed = np.stack([transform.inverse(piece.values, columns), error, error])
+            predicted = np.stack([transform.inverse(piece.values, columns), error, error])
             if missing.any():
                 query = FillQuery(piece, layout.seasons, missing)
-                found = self.ensemble.assess(number, query)
-                assessed[:, missing] = transform.inverse_with_spreads(found, columns[query.columns])
-            return assessed
+                found = self.ensemble.predict(number, query)
+                predicted[:, missing] = transform.inverse_with_spreads(found, columns[query.columns])
+            return predicted
 
-        assessed = layout.assemble(panel, 3, assess_piece)
-        return Assessment(assessed[0], assessed[1:])
+        predicted = layout.assemble(panel, 3, predict_piece)
+        return Estimates(predicted[0], predicted[1:])
 
 
 @dataclass(frozen=True)

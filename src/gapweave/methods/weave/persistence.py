@@ -52,7 +52,7 @@ class Persistence:
         rarity = min((_OFTEN - continuity) / (_OFTEN - _RARELY), 1)
         return cls(Blend.fit(features, truth, np.ones(len(truth))), usual, _GREATEST_WEIGHT * float(rarity))
 
-    def assess(self, panel: Panel, reading: Indices, wait: Indices) -> Floats:
+    def predict(self, panel: Panel, reading: Indices, wait: Indices) -> Floats:
         """(3, case) the departures so many rows after these readings, and their spreads."""
         features = _features(panel, self.usual, reading, wait)
         spread = self.blend.error(features) / 2

@@ -53,7 +53,7 @@ class StaleColumns:
             read = np.flatnonzero(reading[:, column] >= 0)
             departures = panel.with_values(panel.values[:, [column]] - self.baseline.values(panel.times)[:, [column]])
             waits = (age[read, column, None] + lead).ravel()
-            own = model.assess(departures, reading[read, column].repeat(len(lead)), waits)
+            own = model.predict(departures, reading[read, column].repeat(len(lead)), waits)
             own[0] += self.baseline.values((panel.times[ends[read], None] + lead).ravel())[:, column]
             weight = model.weight * alone[read, column, None]
             path[..., column][:, read] += weight * (own.reshape(3, len(read), len(lead)) - path[..., column][:, read])

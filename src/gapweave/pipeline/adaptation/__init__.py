@@ -15,14 +15,14 @@ import numpy as np
 
 from gapweave.core import blocks
 from gapweave.core.panel import Mask, Panel
-from gapweave.methods.base import Assessment, Model
+from gapweave.methods.base import Estimates, Model
 from gapweave.pipeline.adaptation.behaviour import Behaviour, Sizes
 from gapweave.pipeline.adaptation.conversion import Conversion
 from gapweave.pipeline.adaptation.levels import Levels, moved
-from gapweave.pipeline.adaptation.outcome import AdaptedAssessment, Finding
+from gapweave.pipeline.adaptation.outcome import AdaptedEstimates, Finding
 from gapweave.pipeline.adaptation.phases import PhaseAlignment
 from gapweave.pipeline.adaptation.testing import ModelTest, with_fills
-from gapweave.pipeline.adaptation.track_record import doubted_fills
+from gapweave.pipeline.adaptation.track_record import unreliable_fills
 from gapweave.pipeline.past import Past
 
 _TEST_CELLS, _FEWEST_TEST_ROWS, _MOST_TEST_ROWS = 40_000, 400, 4000
@@ -51,66 +51,66 @@ class Adaptation:
         phases = PhaseAlignment.of(panel) if in_phase else None
         return cls(phases, Levels.of(panel), Behaviour.of(panel)) if in_level else cls(phases)
 
-    def fill(self, model: Model, panel: Panel, wanted: Mask, seed: int) -> Assessment:
-        """Assess the panel from both sides of its gaps."""
+    def fill(self, model: Model, panel: Panel, wanted: Mask, seed: int) -> Estimates:
+        """Predict the panel from both sides of its gaps."""
 
-        def assess(panel: Panel, wanted: Mask | None = None) -> Assessment:
+        def predict(panel: Panel, wanted: Mask | None = None) -> Estimates:
             moves = self.levels.moves(panel, ~panel.observed if wanted is None else wanted) if self.levels else None
             if moves is None or not moves.any():
                 return model.assess(panel)
             # Each column moves by itself, so exact relations between them hold only before the move.
             return moved(model.assess, model.worked_out(panel), moves)
 
-        panel, assess_wanted = self._aligned(panel), partial(assess, wanted=wanted)
+        panel, predict_wanted = self._aligned(panel), partial(predict, wanted=wanted)
         if not (checked := self._checked(panel)):
-            return assess_wanted(panel)
+            return predict_wanted(panel)
         rng = np.random.default_rng([seed, 6])
         test, conversion = ModelTest.of(checked[1], rng), Conversion.of(*checked, only_evident=True)
-        tried = conversion.assess(assess, test.gappy) if conversion else AdaptedAssessment.of(assess(test.gappy))
+        tried = conversion.predict(predict, test.gappy) if conversion else AdaptedEstimates.of(predict(test.gappy))
         if not conversion and (possible := Conversion.of(*checked, only_evident=False)):
-            converted = possible.assess(assess, test.gappy)
+            converted = possible.predict(predict, test.gappy)
             conversion, tried = (possible, converted) if test.prefers(converted, tried) else (None, tried)
         fallbacks = test.fallbacks(tried, test.expected(model.calibration, tried), rng)
-        final = conversion.assess(assess_wanted, panel) if conversion else assess_wanted(panel)
+        final = conversion.predict(predict_wanted, panel) if conversion else predict_wanted(panel)
         final, tried = fallbacks.applied(final, panel), fallbacks.applied(tried, test.gappy)
         return test.recalibrated(model.calibration, final, tried, fallbacks.by_line | fallbacks.by_refit)
 
-    def forecast(self, assess: Callable[[Panel], Assessment], panel: Panel, wanted: Mask) -> Assessment:
-        """Assess the panel's future. With nothing to test on, only an evident change of unit or clock is undone."""
+    def forecast(self, predict: Callable[[Panel], Estimates], panel: Panel, wanted: Mask) -> Estimates:
+        """Predict the panel's future. With nothing to test on, only an evident change of unit or clock is undone."""
 
-        def at_fitted_level(panel: Panel) -> Assessment:
-            return moved(assess, panel, self.levels.moves(panel, wanted)) if self.levels else assess(panel)
+        def at_fitted_level(panel: Panel) -> Estimates:
+            return moved(predict, panel, self.levels.moves(panel, wanted)) if self.levels else predict(panel)
 
         panel = self._aligned(panel)
         if (checked := self._checked(panel)) and (conversion := Conversion.of(*checked, only_evident=True)):
-            return conversion.assess(at_fitted_level, panel)
+            return conversion.predict(at_fitted_level, panel)
         return at_fitted_level(panel)
 
-    def advance(self, assess: Callable[[Panel], Assessment], panel: Panel, past: Past) -> tuple[Assessment, Mask]:
-        """Assess the next rows of a stream, and return the columns that have been far from the fit in them too."""
+    def advance(self, predict: Callable[[Panel], Estimates], panel: Panel, past: Past) -> tuple[Estimates, Mask]:
+        """Predict the next rows of a stream, and return the columns that have been far from the fit in them too."""
         if not self.levels:
-            return assess(panel), np.zeros(panel.columns, dtype=bool)
+            return predict(panel), np.zeros(panel.columns, dtype=bool)
         moves = self.levels.causal_moves(panel, past)
-        found = moved(assess, panel, moves)
+        found = moved(predict, panel, moves)
         if not self.behaviour:
             return found, np.zeros(panel.columns, dtype=bool)
         sizes = self.behaviour.running_sizes(panel, past)
         departed = (moves != 0) | self.behaviour.unlike(sizes, _MARGIN_OF_A_STREAM)
-        doubted, last = doubted_fills(panel, found.values, departed, sizes, self.behaviour.scaler.scale, past)
-        found = AdaptedAssessment.of(with_fills(found, last, doubted), Finding(np.any(doubted, axis=0), _CARRIED))
+        unreliable, last = unreliable_fills(panel, found.values, departed, sizes, self.behaviour.scaler.scale, past)
+        found = AdaptedEstimates.of(with_fills(found, last, unreliable), Finding(np.any(unreliable, axis=0), _CARRIED))
         return found, _often(departed | self.behaviour.unlike(sizes, _MARGIN), panel)
 
-    def fill_causally(self, model: Model, panel: Panel, past: Past, seed: int) -> Assessment:
-        """Assess a table that stands alone as a stream would, with a calibration that holds for it."""
+    def fill_causally(self, model: Model, panel: Panel, past: Past, seed: int) -> Estimates:
+        """Predict a table that stands alone as a stream would, with a calibration that holds for it."""
         final, departed = self.advance(model.assess, panel, past)
         if not departed.any():
             return final
         test = ModelTest.of(_sample(panel), np.random.default_rng([seed, 6]))
-        tried = AdaptedAssessment.of(self.advance(model.assess, test.gappy, Past.fresh(test.gappy))[0])
+        tried = AdaptedEstimates.of(self.advance(model.assess, test.gappy, Past.fresh(test.gappy))[0])
         # The model's own spreads say nothing of the errors of a reading that is carried forward.
         is_replaced = any(each.sentence == _CARRIED and each.columns.all() for each in tried.findings)
         calibration = None if is_replaced else model.calibration
-        return test.recalibrated(calibration, AdaptedAssessment.of(final), tried, np.zeros_like(departed))
+        return test.recalibrated(calibration, AdaptedEstimates.of(final), tried, np.zeros_like(departed))
 
     def _aligned(self, panel: Panel) -> Panel:
         return self.phases.aligned(panel) if self.phases else panel

@@ -8,9 +8,9 @@ import numpy as np
 
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.scaling import Scaler
-from gapweave.methods.base import Assessment
+from gapweave.methods.base import Estimates
 from gapweave.pipeline.adaptation.behaviour import Behaviour, Sizes
-from gapweave.pipeline.adaptation.outcome import AdaptedAssessment, Finding
+from gapweave.pipeline.adaptation.outcome import AdaptedEstimates, Finding
 from gapweave.tables.wording import counted
 
 # A conversion is worth a test from the first figure on, and needs none from the second.
@@ -53,15 +53,15 @@ class Conversion:
         shifted &= not only_evident or left.max() < 1.2
         return cls(units, shift * shifted.any(), shifted) if shifted.any() or (factor != 1).any() else None
 
-    def assess(self, assess: Callable[[Panel], Assessment], panel: Panel) -> AdaptedAssessment:
+    def predict(self, predict: Callable[[Panel], Estimates], panel: Panel) -> AdaptedEstimates:
         units = self.units
-        found = assess(replace(panel, values=units.apply(panel.values), times=panel.times + self.shift))
+        found = predict(replace(panel, values=units.apply(panel.values), times=panel.times + self.shift))
 
         def back(values: Floats) -> Floats:
             return np.where(panel.observed, panel.values, units.undo(values))
 
         return replace(
-            AdaptedAssessment.of(found, *self._findings()),
+            AdaptedEstimates.of(found, *self._findings()),
             values=back(found.values),
             median=None if found.median is None else back(found.median),
             spread=None if found.spread is None else found.spread * units.scale,

@@ -11,8 +11,8 @@ from gapweave.core import blocks
 from gapweave.core.baseline import Baseline
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.scaling import Scaler
-from gapweave.methods.base import Assessment
-from gapweave.pipeline.adaptation.outcome import AdaptedAssessment, Finding
+from gapweave.methods.base import Estimates
+from gapweave.pipeline.adaptation.outcome import AdaptedEstimates, Finding
 from gapweave.pipeline.past import Past, side_by_side
 
 _SAMPLE_CELLS = 500_000
@@ -80,12 +80,12 @@ class Levels:
         return (residuals < self.scatter[0] - 1e-9) | (residuals > self.scatter[1] + 1e-9)
 
 
-def moved(assess: Callable[[Panel], Assessment], panel: Panel, moves: Floats) -> Assessment:
-    """Assess the panel with the moves taken off, and add them back to the estimates."""
+def moved(predict: Callable[[Panel], Estimates], panel: Panel, moves: Floats) -> Estimates:
+    """Predict the panel with the moves taken off, and add them back to the estimates."""
     if not moves.any():
-        return assess(panel)
-    found = AdaptedAssessment.of(
-        assess(panel.with_values(panel.values - moves)), Finding(np.any(moves, axis=0), _MOVED)
+        return predict(panel)
+    found = AdaptedEstimates.of(
+        predict(panel.with_values(panel.values - moves)), Finding(np.any(moves, axis=0), _MOVED)
     )
 
     def back(values: Floats) -> Floats:

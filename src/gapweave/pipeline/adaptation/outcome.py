@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from gapweave.core.calibration import Calibration
 from gapweave.core.panel import Floats, Mask
-from gapweave.methods.base import Assessment
+from gapweave.methods.base import Estimates
 
 
 class Finding(NamedTuple):
@@ -20,8 +20,8 @@ class Finding(NamedTuple):
 
 
 @dataclass(frozen=True)
-class AdaptedAssessment(Assessment):
-    """An assessment of a table that is unlike the fitted one.
+class AdaptedEstimates(Estimates):
+    """The estimates for a table that is unlike the fitted one.
 
     Attributes:
         calibration: The one that holds for this table, if that is not the model's own.
@@ -33,9 +33,9 @@ class AdaptedAssessment(Assessment):
     unit: Floats | float = 1.0
 
     @classmethod
-    def of(cls, assessment: Assessment, *findings: Finding) -> Self:
-        """Return the assessment with those of these findings added that concern any column."""
-        own = cls(**vars(assessment))
+    def of(cls, estimates: Estimates, *findings: Finding) -> Self:
+        """Return the estimates with those of these findings added that concern any column."""
+        own = cls(**vars(estimates))
         return replace(own, findings=(*own.findings, *(each for each in findings if each.columns.any())))
 
 

@@ -11,9 +11,9 @@ from gapweave.core.geometry import Runs
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.practice import practice_gaps
 from gapweave.core.scaling import Scaler
-from gapweave.methods.base import Assessment, Model
+from gapweave.methods.base import Estimates, Model
 from gapweave.methods.simple import LinearModel
-from gapweave.pipeline.adaptation.outcome import AdaptedAssessment, Finding, rescaled
+from gapweave.pipeline.adaptation.outcome import AdaptedEstimates, Finding, rescaled
 from gapweave.pipeline.calibrating import distribution_of
 
 _HIDDEN_SHARE, _FEWEST_ROWS_TO_REFIT, _FEWEST_CELLS_TO_CALIBRATE = 0.2, 100, 10
@@ -57,12 +57,12 @@ class ModelTest:
         """Mark the columns whose errors are greater than the others by more than chance."""
         return (np.log(errors / others) > 0.15 + 1.5 / np.sqrt(np.maximum(self.gaps, 1))) & (self.gaps > 0)
 
-    def prefers(self, challenger: Assessment, holder: Assessment) -> bool:
+    def prefers(self, challenger: Estimates, holder: Estimates) -> bool:
         """Whether the challenger is clearly better for some column, and on the whole."""
         ratios = self.errors(challenger.values) / self.errors(holder.values)
         return bool(ratios.min() < _CLEAR_GAIN and np.log(ratios).sum() < 0)
 
-    def expected(self, calibration: Calibration | None, tried: AdaptedAssessment) -> Floats | None:
+    def expected(self, calibration: Calibration | None, tried: AdaptedEstimates) -> Floats | None:
         """Return the summed errors that the model itself expects, if it has spreads of its own."""
         if not calibration or calibration.scatter or not self.hidden.any():
             return None
@@ -70,7 +70,7 @@ class ModelTest:
         sums = np.bincount(distribution.column, distribution.expected[1].sum(axis=0), self.sample.columns)
         return sums + self.errors(self.sample.values)
 
-    def fallbacks(self, tried: AdaptedAssessment, expected: Floats | None, rng: np.random.Generator) -> "Fallbacks":
+    def fallbacks(self, tried: AdaptedEstimates, expected: Floats | None, rng: np.random.Generator) -> "Fallbacks":
         """Choose, for the columns on which the model has failed, a simpler way that does better."""
         # Imported only here, so that a simple method does not wait for SciPy's linear algebra to load.
         from gapweave.methods.gaussian import Gaussian
@@ -82,18 +82,18 @@ class ModelTest:
         varying = np.fmax.reduce(gappy.values) > np.fmin.reduce(gappy.values)
         lines = Fallbacks(failed & is_worse, np.zeros_like(failed), varying, None)
         # A model that states no error of its own shows its failure only beside a new one.
-        doubted = (failed | has_gaps & (expected is None)) & varying
-        if not doubted.any() or not gappy.regular or gappy.rows < _FEWEST_ROWS_TO_REFIT:
+        unreliable = (failed | has_gaps & (expected is None)) & varying
+        if not unreliable.any() or not gappy.regular or gappy.rows < _FEWEST_ROWS_TO_REFIT:
             return lines
         refit = Fallbacks(lines.by_refit, varying, varying, Gaussian(rounds=2).fit(_only(gappy, varying), rng))
         new = self.errors(refit.applied(tried, gappy).values)
-        by_refit = doubted & (new < line) & np.where(failed, new < _CLEAR_GAIN * errors, self.exceeds(errors, new))
+        by_refit = unreliable & (new < line) & np.where(failed, new < _CLEAR_GAIN * errors, self.exceeds(errors, new))
         return replace(refit, by_line=lines.by_line & ~by_refit, by_refit=by_refit)
 
     def recalibrated(
-        self, calibration: Calibration | None, final: AdaptedAssessment, tried: AdaptedAssessment, replaced: Mask
-    ) -> AdaptedAssessment:
-        """Give the final assessment a calibration that agrees with how the same way of filling did in this test."""
+        self, calibration: Calibration | None, final: AdaptedEstimates, tried: AdaptedEstimates, replaced: Mask
+    ) -> AdaptedEstimates:
+        """Give the final estimates a calibration that agrees with how the same way of filling did in this test."""
         if (expected := self.expected(calibration, tried)) is None:
             if calibration and not calibration.scatter:
                 return replace(final, calibration=rescaled(calibration, final.unit))
@@ -112,7 +112,7 @@ class ModelTest:
         ratio = np.where(off | (replaced & (self.gaps > 0)), errors / expected, 1)
         # Few gaps may have been lucky ones.
         ratio *= np.where(ratio == 1, 1, 1 + 1 / np.maximum(self.gaps, 1))
-        final = AdaptedAssessment.of(final, Finding(off & ~replaced, _RECALIBRATED))
+        final = AdaptedEstimates.of(final, Finding(off & ~replaced, _RECALIBRATED))
         return replace(final, calibration=rescaled(calibration, final.unit, ratio))
 
 
@@ -129,21 +129,21 @@ class Fallbacks:
     varying: Mask
     refitted: Model | None
 
-    def applied(self, assessment: Assessment, panel: Panel) -> AdaptedAssessment:
-        values = assessment.values.copy()
+    def applied(self, estimates: Estimates, panel: Panel) -> AdaptedEstimates:
+        values = estimates.values.copy()
         if self.by_line.any():
             lines = LinearModel(np.nanmean(panel.values[:, self.by_line], axis=0)).fill(_only(panel, self.by_line))
             values[:, self.by_line] = lines
         if self.refitted and self.by_refit.any():
             values[:, self.by_refit] = self.refitted.fill(_only(panel, self.varying))[:, self.by_refit[self.varying]]
         findings = Finding(self.by_line, _INTERPOLATED), Finding(self.by_refit, _REFITTED)
-        return AdaptedAssessment.of(with_fills(assessment, values, self.by_line | self.by_refit), *findings)
+        return AdaptedEstimates.of(with_fills(estimates, values, self.by_line | self.by_refit), *findings)
 
 
-def with_fills(assessment: Assessment, values: Floats, cells: Mask) -> Assessment:
-    """Return the assessment with these values in these cells or columns, as its fills and as its medians."""
-    median = None if assessment.median is None else np.where(cells, values, assessment.median)
-    return replace(assessment, values=np.where(cells, values, assessment.values), median=median)
+def with_fills(estimates: Estimates, values: Floats, cells: Mask) -> Estimates:
+    """Return the estimates with these values in these cells or columns, as the fills and as the medians."""
+    median = None if estimates.median is None else np.where(cells, values, estimates.median)
+    return replace(estimates, values=np.where(cells, values, estimates.values), median=median)
 
 
 def _only(panel: Panel, columns: Mask) -> Panel:

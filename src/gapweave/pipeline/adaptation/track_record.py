@@ -15,7 +15,7 @@ _FADE, _WORST_GAP, _BEST_GAP, _PRIOR = 0.999, -5.0, 2.0, 0.75
 _CLEAR_GAIN = 0.8
 
 
-def doubted_fills(
+def unreliable_fills(
     panel: Panel, fills: Floats, departed: Mask, sizes: Sizes, scale: Floats, past: Past
 ) -> tuple[Mask, Floats]:
     """Return the missing cells that are better filled by their last reading, and that reading for every cell.

@@ -51,12 +51,12 @@ class SuspectCells:
         values[self.row[self.kept], self.column[self.kept]] = self.reading[self.kept]
         return values
 
-    def run_starts(self, group: Indices, trusted: Mask) -> Indices:
+    def run_starts(self, group: Indices, accepted: Mask) -> Indices:
         """Return where each run begins among these cells, given their groups and the (row, column) trusted readings."""
         if not len(self.row):
             return self.row
-        trusted_before = np.cumsum(trusted, axis=0)[self.row, self.column]
-        return np.flatnonzero(np.diff([self.column, group, self.reason, trusted_before], prepend=-1).any(axis=0))
+        accepted_before = np.cumsum(accepted, axis=0)[self.row, self.column]
+        return np.flatnonzero(np.diff([self.column, group, self.reason, accepted_before], prepend=-1).any(axis=0))
 
 
 def suspect_runs(parsed: ParsedTable, columns: Mask | None = None) -> pd.DataFrame:

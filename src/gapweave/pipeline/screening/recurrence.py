@@ -25,19 +25,19 @@ def causal_faults(
 ) -> tuple[Indices, Floats]:
     """Return the reason of each cell or 0, and the last good reading before it.
 
-    A leap that no other column shares is doubted. Whether it will last is not yet known, so it is believed after a few
+    A leap that no other column shares is flagged. Whether it will last is not yet known, so it is accepted after a few
     readings, unless they are all zero. A value is stuck once it has been repeated too often while other columns moved.
 
     Args:
         latest: (slot, 3, column) the last good reading, its time, and the last reading of all. It is changed in place.
-        counts: Likewise the repeats of that reading, the readings doubted since the good one, and the mean step.
+        counts: Likewise the repeats of that reading, the readings flagged since the good one, and the mean step.
         limits, which: Those of ``StreamLimits``, and the place of each group among them.
     """
     reasons, expected = np.zeros(values.shape, dtype=np.int8), np.empty(values.shape)
     leaps = np.empty(values.shape[1])
     for group, slot in enumerate(slots):
         good, good_time, previous = latest[slot]
-        repeats, doubted, mean_step = counts[slot]
+        repeats, flagged, mean_step = counts[slot]
         low, high, leap, interval, longest = limits[which[group]]
         for row in range(offsets[group], offsets[group + 1]):
             line, shaken, moving, still = values[row], 0, 0, 0
@@ -53,20 +53,20 @@ def causal_faults(
                 if np.isnan(value):
                     continue
                 repeats[column] = repeats[column] + 1 if value == previous[column] else 0
-                doubts = doubted[column]
+                flagged_so_far = flagged[column]
                 previous[column], is_inside = value, low[column] < value < high[column]
                 # A return to the fitted range from far outside it shows that the earlier reading was the wrong one.
                 floor, ceiling = low[column] - leap[column], high[column] + leap[column]
                 returns = floor < value < ceiling and not floor < good[column] < ceiling
-                if value == 0 and repeats[column] > 0 and doubts > 0:
+                if value == 0 and repeats[column] > 0 and flagged_so_far > 0:
                     reasons[row, column] = _DROPOUT
-                elif leaps[column] > 1 and shaken == 1 and doubts < LONGEST_SPIKE and not returns:
-                    reasons[row, column], doubted[column] = _SPIKE if value else _DROPOUT, doubts + 1
+                elif leaps[column] > 1 and shaken == 1 and flagged_so_far < LONGEST_SPIKE and not returns:
+                    reasons[row, column], flagged[column] = _SPIKE if value else _DROPOUT, flagged_so_far + 1
                 elif repeats[column] > longest[column] and is_inside and moving >= still - 1:
                     reasons[row, column] = _STUCK
                 else:
                     step = abs(value - good[column])
                     if not np.isnan(step):
                         mean_step[column] = (1 - _FORGETTING) * mean_step[column] + _FORGETTING * step
-                    good[column], good_time[column], doubted[column] = value, times[row], 0
+                    good[column], good_time[column], flagged[column] = value, times[row], 0
     return reasons, expected

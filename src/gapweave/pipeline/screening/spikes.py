@@ -143,14 +143,14 @@ class _SpikeTest:
             heights = np.fmax(heights, np.abs(height) * np.isnan(lacking.errors))
         return heights
 
-    def _scale(self, trusted: Mask) -> Floats:
-        """Estimate the size of error to expect at each reading, from ``trusted`` errors in which it has no part.
+    def _scale(self, accepted: Mask) -> Floats:
+        """Estimate the size of error to expect at each reading, from ``accepted`` errors in which it has no part.
 
         Those are the errors from the past before it, and from the future after it. Their square roots are averaged,
         so that a few large ones count for little.
         """
         readings, at = self.readings, self.readings.position
-        usable = [trusted & ~np.isnan(side.errors) for side in (self.past, self.future)]
+        usable = [accepted & ~np.isnan(side.errors) for side in (self.past, self.future)]
         roots = np.where(usable, np.sqrt(np.abs([self.past.errors, self.future.errors])), 0)
         overall = roots.sum() / max(np.sum(usable), 1)
 

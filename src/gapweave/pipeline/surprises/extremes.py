@@ -80,8 +80,8 @@ def beyond_drivers(panel: Panel, wanted: Mask, fitted_range: Floats | None) -> t
             is_usual = (excess > 0).sum(axis=0) >= max(_LARGE_SHARE * len(during), 2 * _FEW_CELLS)
             outside[drivers, column] = is_usual | ((excess > _FAR).sum(axis=0) >= _FEW_CELLS)
             # Gaps that the driver seems to have caused differ from practice from their first step outside.
-            doubt = correlation[column, drivers] * (excess + 0.5 * (is_usual & (excess > 0)))
-            spreads[of_column == column] = doubt.max(axis=1) * deviation[column] / 4
+            excess_spread = correlation[column, drivers] * (excess + 0.5 * (is_usual & (excess > 0)))
+            spreads[of_column == column] = excess_spread.max(axis=1) * deviation[column] / 4
     return spreads, outside
 
 

@@ -17,7 +17,7 @@ _SPANS_COMPARED, _FEWEST_SPANS, _LENGTHS_IN_THE_RECORD = 1000, 30, 6
 # Even at the ends of a gap the far level keeps this chance, so that a 90% interval spans both.
 _LEAST_CHANCE = 0.06
 # The levels are estimates themselves. This is their standard error, as a share of the jump.
-_DOUBT_OF_A_LEVEL = 0.05
+_LEVEL_ERROR_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Jumps:
         ties = np.zeros((panel.columns, panel.columns)) if behaviour.relations is None else np.abs(behaviour.relations)
         observed, group = panel.observed, panel.group_of_row
         for column in np.flatnonzero(wanted.any(axis=0)).tolist():
-            levels = _Levels.of(panel, column, group)
+            levels = _GapLevels.of(panel, column, group)
             is_informed = (
                 observed[(levels.gaps.start + levels.gaps.stop) // 2] @ ties[:, column] > ties[:, column].sum() / 2
             )
@@ -74,12 +74,12 @@ class Jumps:
     def offset(self, score: Floats | float) -> Floats:
         """Return the quantile of the level less the fill, at standard normal scores."""
         is_higher = scipy.special.ndtr(score) > 1 - self.chance.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
-        margin = _DOUBT_OF_A_LEVEL * (self.below + self.above) * np.abs(score)
+        margin = _LEVEL_ERROR_SHARE * (self.below + self.above) * np.abs(score)
         return np.where(is_higher, self.above + margin, -self.below - margin)
 
 
 @dataclass(frozen=True)
-class _Levels:
+class _GapLevels:
     """The readings of one column, and its gaps that have enough of them on both sides.
 
     Attributes:

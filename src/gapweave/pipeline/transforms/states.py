@@ -89,7 +89,7 @@ class States(Transform):
         if past:
             previous = past.latest(f"states {self.column} previous", np.c_[panel.values, panel.times], True)
             held = past.stream.part(f"states {self.column}", int(past.slots.max()) + 1, (len(known) + 1,), np.nan)
-            carried = np.where(np.isnan(held[past.slots]), chain.evidence.shares, held[past.slots])
+            carried = np.where(np.isnan(held[past.slots]), chain.features.shares, held[past.slots])
         series = state_series(panel, self.column, known, previous)
         fills = chain.fills(series, carried=carried)
         if past:

@@ -118,7 +118,7 @@ class Clock:
         offset: How far each row's clock is ahead of UTC, where that is known.
         zone: The rules that give those offsets, where they are known.
         closes_day: Whether midnight is written as hour 24.
-        hands: The columns that were read and their formats, so that other tables can be read alike.
+        time_fields: The columns that were read and their formats, so that other tables can be read alike.
         zone_labels: Each row's zone as the table writes it, if it does.
         years_ahead: In a typical year, how many years later than ``wall`` each row is written.
         zone_is_guess: Whether the zone was only inferred from the hours that the times skip or repeat.

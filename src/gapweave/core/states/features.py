@@ -1,7 +1,7 @@
 """What the calendar, the other columns and the column's own readings elsewhere say about the state of a cell.
 
-Each piece of evidence is a logarithm of odds, either for each state or for a change of state, and 0 where it has
-nothing to say. The chain weighs the pieces, so they need not be independent.
+Each feature is a logarithm of odds, either for each state or for a change of state, and 0 where it has
+nothing to say. The chain weighs the features, so they need not be independent.
 """
 
 from collections.abc import Iterator
@@ -104,8 +104,8 @@ def _variable(series: StateSeries, source: str, argument: float) -> Floats:
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """The sources of evidence for one column.
+class StateFeatures:
+    """The feature functions of one column's conditional random field.
 
     Attributes:
         shares: The usual share of each state.
@@ -120,7 +120,7 @@ class Evidence:
 
     @classmethod
     def fit(cls, series: StateSeries, column: int, causal: bool) -> Self:
-        """Choose the sources. A causal fill consults no other readings of the column, which a stream does not keep."""
+        """Choose the features. A causal fill consults no other readings of the column, which a stream does not keep."""
         panel, states = series.panel, series.states
         commonest = np.where(states < 0, np.nan, states == series.shares.argmax())
         seasons = panel.calendar.periods[:2] or find_seasons(panel.with_values(commonest[:, None]))
@@ -129,12 +129,12 @@ class Evidence:
         return cls(series.shares, predictors, () if causal else seasons, len(panel.sizes) > 1 and not causal)
 
     def refitted(self, series: StateSeries) -> Self:
-        """Return the same sources with their tables counted from other readings."""
+        """Return the same features with their tables counted from other readings."""
         predictors = (Predictor.fit(series, each.source, each.argument, each.edges) for each in self.predictors)
         return replace(self, predictors=tuple(predictors))
 
     def of_states(self, series: StateSeries, rows: Indices) -> Iterator[Floats]:
-        """Yield each source's (row, state) evidence."""
+        """Yield each (row, state) feature."""
         panel = series.panel
         for predictor in self.predictors:
             bins = predictor.bins(series)
@@ -153,7 +153,7 @@ class Evidence:
             yield _score(_counts_in_other_seasons(series, rows, period), self.shares)
 
     def of_change(self, series: StateSeries, rows: Indices) -> Iterator[Floats]:
-        """Yield each source's (row,) evidence that the state changes there. The first is a constant."""
+        """Yield each (row,) feature of a change of state at the row. The first is a constant."""
         yield np.ones(len(rows))
         for predictor in self.predictors:
             yield np.append(predictor.change_score, 0)[predictor.bins(series)[rows]]
