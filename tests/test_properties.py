@@ -14,7 +14,11 @@ from gapweave.core.panel import Panel
 SEEDS = range(int(os.environ.get("GAPWEAVE_TABLES", "4")))
 
 
-@pytest.fixture(scope="module", params=SEEDS)
+# Tables that were once filled badly: a shower at the edge of a gap, a season in few cycles, a fill of exactly zero.
+HARD_SEEDS = 1066, 1221, 1469, 1530, 1659, 1685, 1763
+
+
+@pytest.fixture(scope="module", params=sorted({*SEEDS, *HARD_SEEDS}))
 def case(request):
     table = generated_table(request.param)
     return table, gw.fill(table.gappy, na="none")
@@ -43,7 +47,9 @@ def test_no_fill_leaves_the_plausible_range(case):
     least, greatest = (table.truth.groupby(level=0).transform(end) for end in ("min", "max"))
     width = (greatest - least).where(greatest > least)
     assert not (np.maximum(least - filled, filled - greatest) > 2 * width).any(axis=None), table.description
-    assert not ((filled == 0) & (table.gappy != 0).all()).any(axis=None), table.description
+    # A register that is counted back from its first reading may reach its start.
+    only_rises = ~(table.gappy.groupby(level=0).ffill().groupby(level=0).diff() < 0).any()
+    assert not ((filled == 0) & (table.gappy != 0).all() & ~only_rises).any(axis=None), table.description
 
 
 def test_the_default_is_never_far_worse_than_a_simple_rule(case):

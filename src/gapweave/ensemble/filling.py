@@ -19,6 +19,8 @@ from gapweave.ensemble.settings import FILL, EnsembleSettings
 from gapweave.ensemble.task import Cluster, EnsembleTask, Masked, Validation
 
 _KERNEL_WIDTHS = (100, 24, 3)
+# In standard deviations: the range that any column may span, and how far beyond its own an estimate starts to fail.
+_USUAL_RANGE, _RUNAWAY = 2.5, 1.5
 # Beyond so many coefficients for each row, an expert looks better on the cells that it was fitted to.
 _COEFFICIENTS_TO_REFIT = 0.06
 # Beyond so many, one step of refitting does not make it forget them.
@@ -61,11 +63,25 @@ class FillQuery(Query):
         self._begin()
 
     def features(self) -> Features:
+        self._discard_runaways()
         parts = (
             {name: np.broadcast_to(values, self.rows.shape).astype(np.float32, copy=False) for name, values in part}
             for part in (each.items() for each in self._answers())
         )
         return Features(self.rows, self.columns, gap_class(self.panel)[self.cells], *parts)
+
+    def _discard_runaways(self) -> None:
+        """Turn back each estimate that lies far beyond the readings and the regression's trend.
+
+        Such an expert has failed in that gap, and even a small weight on it would spoil the blend.
+        """
+        guide = self.estimates.get("regression", self.estimates["linear"])
+        least, greatest = self.panel.extremes
+        low = np.minimum(np.fmin(least, -_USUAL_RANGE)[self.columns], guide) - _RUNAWAY
+        high = np.maximum(np.fmax(greatest, _USUAL_RANGE)[self.columns], guide) + _RUNAWAY
+        for name, estimate in self.estimates.items():
+            if (excess := np.maximum(estimate - high, low - estimate)).max(initial=0) > 0:
+                self.estimates[name] = estimate + np.clip(excess / _RUNAWAY, 0, 1) * (guide - estimate)
 
     def at(self, values: np.ndarray, rows: Indices | None = None, columns: Indices | None = None) -> Floats:
         """Read a (row, column) array at the cells, or at other rows or columns, in single precision."""

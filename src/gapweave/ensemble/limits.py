@@ -13,7 +13,7 @@ from gapweave.ensemble.task import Cluster, in_table_order
 _MARGIN = 0.25
 # In standard deviations: how near zero an estimate must be to become zero, and an estimate that vouches for it.
 _NEAR_ZERO, _AT_ZERO = 0.05, 1e-3
-_SHARE_OF_LEAST_READING = 0.1
+SHARE_OF_LEAST_READING = 0.1
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class Limits:
         least_other = np.fmin.reduce(np.where(distance > 1e-9, distance, np.nan))
         tolerance = np.where((distance <= 1e-9).any(axis=0), np.fmin(least_other / 2, _AT_ZERO), 0)
         least = transform.inverse(extremes[0], np.arange(len(zero)))
-        floor = np.where(least > 0, transform.forward(_SHARE_OF_LEAST_READING * least), -np.inf)
+        floor = np.where(least > 0, transform.forward(SHARE_OF_LEAST_READING * least), -np.inf)
         return cls(zero, tolerance, extremes, floor, guides)
 
     def applied(self, estimate: Floats, features: Features, simple_rule: str) -> Floats:

@@ -45,6 +45,8 @@ def selected(task: EnsembleTask, cluster: Cluster, rng: np.random.Generator) -> 
     gains = {}
     if len(kept) < len(experts):
         trial = task.validate([replace(cluster, sample=_stretch(task, cluster))], rng, brief=True)[1]
+        if len(trial.truth) < task.settings.prior_cells:
+            kept += [name for name in experts if name in task.settings.prior and name not in kept]
         if len(trial.truth):
             without = _error(trial, kept, rule)
             gains = {name: 1 - _error(trial, [*kept, name], rule) / without for name in experts if name not in kept}

@@ -65,6 +65,12 @@ class EnsembleSettings:
     discounts_outages: bool = True
     """Whether the cells of one outage, which err together, count as little more than one example."""
 
+    prior: tuple[str, ...] = ("structural", "regression")
+    """Estimates that need no validation to be sound. The blend is shrunk towards the first that exists."""
+
+    prior_cells: int = 150
+    """With so many cells of validation, fitted weights and the prior count alike. A trial on fewer cannot drop it."""
+
     long_range: tuple[str, ...] = ("calendar", "gaussian", "regression")
     """Estimates that hold at any distance from a reading. The first that exists takes over in unvalidated gaps."""
 
@@ -89,6 +95,7 @@ CAUSAL_FILL = EnsembleSettings(
     validation_work=1_500_000,
     most_rounds=20,
     # Later rows may leave the fitted range and outlast any gap, and the anchor looks after both.
+    prior=(),
     long_range=(),
     range_guides=(),
     anchor="adaptive",
@@ -112,6 +119,7 @@ FORECAST = EnsembleSettings(
     ),
     # Every forecast is an outage of the whole row, and the future may set a record.
     discounts_outages=False,
+    prior=(),
     long_range=(),
     range_guides=(),
 )

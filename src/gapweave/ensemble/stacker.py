@@ -12,6 +12,7 @@ from gapweave.ensemble.blend import Blend
 from gapweave.ensemble.corrector import Corrector
 from gapweave.ensemble.features import Features
 from gapweave.ensemble.limits import Limits
+from gapweave.ensemble.settings import EnsembleSettings
 from gapweave.ensemble.task import Cluster, EnsembleTask, Validation, in_table_order
 
 _CELLS_OF_A_SMALL_OUTAGE = 20
@@ -19,6 +20,8 @@ _OUTAGES_FOR_HALF_THE_CORRECTION = 400
 # On a random walk, a blend beats the last value in validation by up to this much in log error, per unit of hindsight.
 _GAIN_BY_HINDSIGHT = 3.0
 _BLEND_FOLDS = 3
+# A column that keeps to its level often seems to wander by the first, and hardly ever by the second.
+_WANDERING_BY_CHANCE = 0.3, 0.8
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ class Stacker:
         longest: The longest gap in validation, in rows.
         long_range, anchor: The names of the estimates that ``EnsembleSettings`` describes, if there are such.
         hindsight: For long records, how much each column wanders, over the rows. It widens the gaps at their ends.
-        skill_at_ends: The skill in gaps that open or close a record, which are forecasts.
+        skill_at_ends: Each column's skill in the gaps that open or close a record, which are forecasts.
     """
 
     corrector: Corrector
@@ -64,7 +67,7 @@ class Stacker:
     long_range: str | None
     anchor: str | None
     hindsight: Floats | None = None
-    skill_at_ends: float = 1.0
+    skill_at_ends: Floats | None = None
 
     @classmethod
     def fit(
@@ -75,7 +78,7 @@ class Stacker:
         transform, width, rule = clusters[0].transform, clusters[0].sample.columns, task.query.simple_rule
         # Errors count in each column's own units, whatever root was taken of it.
         slope = transform.importance(np.mean(list(features.estimates.values()), axis=0), features.column)
-        blend = Blend.fit(features, truth, slope * validation.weight)
+        blend = _cautious(Blend.fit(features, truth, slope * validation.weight), len(truth), settings)
         skill = _skill(features, truth, blend, rule, slope, validation.hindsight)
         importance = slope * np.sqrt(validation.weight)
         if settings.discounts_outages:
@@ -84,7 +87,7 @@ class Stacker:
             blend.shrunk_towards(rule, skill), features, truth, importance, len(transform.unit), settings, skill, rng
         )
         if not corrector.networks:
-            predicted[0] = _blended_out_of_fold(features, truth, slope * validation.weight, rule, skill)
+            predicted[0] = _blended_out_of_fold(features, truth, slope * validation.weight, rule, skill, settings)
 
         def present(*names: str | None) -> tuple[str, ...]:
             return tuple(name for name in names if name in features.estimates)
@@ -95,11 +98,16 @@ class Stacker:
         stacker = cls(corrector, limits, rule, skill, len(truth), width, longest, long_range, anchor)
         if "closes_group" not in features.context:
             return stacker, held_out, stacker._restrained(predicted, features[held_out])
-        hindsight = in_table_order(clusters, [wandering(each.sample) / each.sample.rows for each in clusters])
+        wanders = in_table_order(clusters, [wandering(each.sample) for each in clusters])
+        hindsight = wanders / clusters[0].sample.rows
         if len(at_ends := np.flatnonzero(_is_open(features))):
             ends = features[at_ends]
             deepest = float(np.quantile(hindsight[ends.column] / ends.context["nearness"], 0.9))
-            stacker = replace(stacker, skill_at_ends=_skill(ends, truth[at_ends], blend, rule, slope[at_ends], deepest))
+            # Only in a column that wanders is the last reading a guide to the far end of a gap.
+            lost = (1 - _skill(ends, truth[at_ends], blend, rule, slope[at_ends], deepest)) * np.interp(
+                wanders, _WANDERING_BY_CHANCE, (0, 1)
+            )
+            stacker = replace(stacker, skill_at_ends=1 - lost)
         predicted = stacker._restrained(predicted, features[held_out])
         is_long = clusters[0].sample.sizes.max() > LEAST_CONTEXT
         return replace(stacker, hindsight=hindsight if is_long else None), held_out, predicted
@@ -128,10 +136,9 @@ class Stacker:
         if self.long_range:
             validated = np.minimum(self.longest / 2.0 ** (features.gap_class // 2), 1)
             estimate += (1 - validated) * (features.estimates[self.long_range] - estimate)
-        if self.skill_at_ends < 1:
-            estimate += (
-                _is_open(features) * (1 - self.skill_at_ends) * (features.estimates[self.simple_rule] - estimate)
-            )
+        if self.skill_at_ends is not None:
+            lost = _is_open(features) * (1 - self.skill_at_ends[features.column])
+            estimate += lost * (features.estimates[self.simple_rule] - estimate)
         estimate = self.limits.applied(estimate, features, self.simple_rule)
         if self.anchor:
             estimate = _near_anchor(estimate, spreads, features.estimates[self.anchor], features.spreads[self.anchor])
@@ -148,13 +155,21 @@ def _skill(features: Features, truth: Floats, blend: Blend, rule: str, importanc
     return 1 / (1 + (_GAIN_BY_HINDSIGHT * hindsight / gain) ** 4)
 
 
-def _blended_out_of_fold(features: Features, truth: Floats, importance: Floats, rule: str, skill: float) -> Floats:
+def _cautious(blend: Blend, cells: int, settings: EnsembleSettings) -> Blend:
+    """Shrink the weights towards the prior estimate, as far as the cells of validation are too few to tell them."""
+    prior = next((name for name in settings.prior if name in blend.names), None)
+    return blend.shrunk_towards(prior, cells**2 / (cells**2 + settings.prior_cells**2)) if prior else blend
+
+
+def _blended_out_of_fold(
+    features: Features, truth: Floats, importance: Floats, rule: str, skill: float, settings: EnsembleSettings
+) -> Floats:
     """Estimate each cell by a blend fitted without its stretch of time. On few cells, a blend flatters itself."""
     estimates, order = np.empty(len(truth)), np.argsort(features.row, kind="stable")
     features = replace(features, references={}, contrasts={}, spreads={}, context={})
     for fold in np.array_split(order, _BLEND_FOLDS):
         rest = np.setdiff1d(order, fold)
-        blend = Blend.fit(features[rest], truth[rest], importance[rest])
+        blend = _cautious(Blend.fit(features[rest], truth[rest], importance[rest]), len(truth), settings)
         estimates[fold] = blend.shrunk_towards(rule, skill).estimate(features[fold])
     return estimates
 

@@ -15,13 +15,15 @@ if TYPE_CHECKING:
 
 _CAUSAL_SPANS, _FORECAST_SPANS = (3, 24, 100), (6, 24, 200)
 _TREND_DAMPING = 0.95
+# In standard deviations. A steep step at one end of a long gap would otherwise swing the cubic through many of them.
+_LARGEST_BEND = 3.0
 
 
 @dataclass(frozen=True)
 class Smoothers(Expert):
     def fill(self, query: FillQuery) -> None:
         curvature = interpolation.curvature(query.panel, query.near, query.rows, query.columns)
-        query.estimates["cubic"] = query.estimates["linear"] + curvature
+        query.estimates["cubic"] = query.estimates["linear"] + curvature.clip(-_LARGEST_BEND, _LARGEST_BEND)
         query.estimates.update({f"kernel {width}": query.at(mean) for width, mean in query.local_means.items()})
 
     def fill_causally(self, query: "CausalQuery") -> None:

@@ -11,6 +11,7 @@ from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.seasons import find_seasons
 from gapweave.experts.structural.components import contrast_covariances
 from gapweave.experts.structural.conditioning import Conditional, Precisions
+from gapweave.experts.structural.floors import with_floors
 from gapweave.experts.structural.forms import Forms, posterior_weights
 from gapweave.experts.structural.interventions import interventions
 from gapweave.experts.structural.sampling import sample_sets
@@ -70,7 +71,7 @@ class ColumnModels:
                 parts = batch.by_gap_count(len(self.sets))
                 for rows, values in (pool.map if len(parts) > 1 else map)(partial(self._predict, precisions), parts):
                     predicted[:, rows] = values
-        return predicted[:, wanted] * self.unit
+        return with_floors(predicted[:, wanted] * self.unit, panel, wanted, self.periods)
 
     def _predict(self, precisions: Precisions, windows: Windows) -> tuple[Indices, Floats]:
         """Return the rows that these windows serve, and (3, row) their predictions."""
