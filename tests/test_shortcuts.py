@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gapweave.core.panel import down_columns
+from gapweave.core.past import Past
 from gapweave.core.stream import Stream
-from gapweave.pipeline.past import Past
 from gapweave.tables import codes
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from panels import linked_series, ragged_panels, scattered
 
 from gapweave.core.panel import Panel
-from gapweave.core.stream import Batch, Stream
+from gapweave.core.past import Past
 from gapweave.experts.var.dynamics import Dynamics
 from gapweave.experts.var.filter import Filter
 from gapweave.experts.var.summaries import PastSummaries
@@ -29,8 +29,7 @@ def random_filter(summaries, columns, seed, size=0.25, reach=1e9):
 
 
 def filtered(model, panel):
-    groups = len(panel.sizes)
-    return model.advance(Batch(panel, Stream(), np.arange(groups), groups), np.ones((panel.rows, 1)))
+    return model.advance(panel, Past.fresh(panel), np.ones((panel.rows, 1)))
 
 
 def joint_distribution(model, rows):

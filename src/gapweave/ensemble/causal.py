@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
+from gapweave.core.batches import from_the_start
 from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.core.past import Past
 from gapweave.core.practice import class_of_gap, practice_gaps
-from gapweave.core.stream import Batch, from_the_start
 from gapweave.core.threads import in_threads
+from gapweave.ensemble import recurrences
 from gapweave.ensemble.features import Features
-from gapweave.ensemble.history import History
 from gapweave.ensemble.query import Query
 from gapweave.ensemble.settings import CAUSAL_FILL, EnsembleSettings
 from gapweave.ensemble.task import Cluster, EnsembleTask, Masked, Validation
@@ -19,12 +20,22 @@ _FOLDS = 3
 _WARM_UP_ROWS = 400
 _FEWEST_READINGS_TO_REFIT = 12
 _LAGS = np.array([1, 2, 3, 4, 6])
+_ROWS_BETWEEN_REFITS = 16
+# Before its first reading, a column counts as being this far into a gap.
+_NEVER_SEEN = 1000
 
 
 class CausalQuery(Query):
-    """A batch of rows that continues a stream. Arrays are (row, column), and ``history`` looks back beyond the batch.
+    """A batch of rows that continues a stream. Arrays are (row, column), in C order.
+
+    An expert looks back beyond the batch through ``past``, or through the compiled ``means``, ``lagged`` and
+    ``explained``. Each summary keeps a part of the stream, under the name that it is given.
 
     Attributes:
+        elapsed: The time from the row before to each row, and 1 at the start of a group.
+        last: Each column's latest reading, or 0.
+        seen: 1 once there is one.
+        since: The time since it.
         predicted: The best prediction so far of each cell from earlier rows alone.
         recent_errors: (2, row, column) the mean size of the last few, and of the last many, errors of that prediction.
         error: The error to expect of ``guess``.
@@ -34,12 +45,19 @@ class CausalQuery(Query):
 
     task, simple_rule = "fill_causally", "linear"
 
-    def __init__(self, batch: Batch, seasons: tuple[float, ...], cells: Mask) -> None:
-        super().__init__(batch.panel, seasons)
-        self.history, self.cells = History(batch), cells
-        self.rows, self.columns = np.arange(batch.panel.rows)[:, None], np.arange(batch.panel.columns)
+    def __init__(self, panel: Panel, past: Past, seasons: tuple[float, ...], cells: Mask) -> None:
+        super().__init__(panel, seasons)
+        self.past, self.cells, self.observed = past, cells, panel.observed
+        self.rows, self.columns = np.arange(panel.rows)[:, None], np.arange(panel.columns)
+        elapsed = panel.times - self.lagged("clock", panel.times[:, None], _LAGS[:1]).ravel()
+        self.elapsed = np.where(elapsed > 0, elapsed, 1.0)
+        times = panel.times[:, None] + np.zeros(panel.columns)
+        self.last, self.seen, then = past.at_last_reading(
+            "reading", [panel.values, self.observed, times], self.observed
+        )
+        self.since = np.where(self.seen, times - then, _NEVER_SEEN)
         # With nothing after a gap, linear interpolation carries the last reading forward.
-        self.estimates["linear"] = self.guess = self.predicted = self.history.last
+        self.estimates["linear"] = self.guess = self.predicted = self.last
         self.recent_errors: Floats = np.ones((2, *cells.shape))
         self.error: Floats = np.ones(cells.shape)
         self.own_guides: dict[str, Floats] = {}
@@ -52,19 +70,45 @@ class CausalQuery(Query):
     @cached_property
     def gap_class(self) -> Indices:
         """A cell's class goes by the length of its gap so far."""
-        row_is_out = np.broadcast_to(~self.history.observed.any(axis=1, keepdims=True), self.cells.shape)
-        return class_of_gap(np.rint(self.history.since[self.cells]).astype(int), row_is_out[self.cells])
+        row_is_out = np.broadcast_to(~self.observed.any(axis=1, keepdims=True), self.cells.shape)
+        return class_of_gap(np.rint(self.since[self.cells]).astype(int), row_is_out[self.cells])
 
     @cached_property
     def earlier(self) -> dict[int, Floats]:
         """The guess a few rows before each row, by the lag."""
-        lagged = self.history.earlier("guess", self.guess, _LAGS, initial=0.0)
+        lagged = self.lagged("guess", self.guess, _LAGS, initial=0.0)
         return {int(lag): lagged[:, place] for place, lag in enumerate(_LAGS)}
 
     @cached_property
     def levels(self) -> Floats:
         """(2, row, column) exponential means of the guess, over about 6 and 24 rows."""
-        return self.history.means("smooth", self.guess, (6, 24))
+        return self.means("smooth", self.guess, (6, 24))
+
+    def means(
+        self, name: str, values: Floats, spans: tuple[float, ...], period: int = 1, prior_weight: float = 1e-3
+    ) -> Floats:
+        """(span, row, column) means that fade with real time, passing over NaN, and fading to 0 far from any value.
+
+        With a ``period``, they are of the rows at the same phase, and the spans count seasons.
+        """
+        past, keep = self.past, np.exp(self.elapsed[:, None] / np.negative(spans))
+        state = past.remembered(name, period, len(spans), 2, values.shape[1])
+        return recurrences.fading_means(state, values, keep, self.panel.times, prior_weight, past.offsets, past.slots)
+
+    def lagged(self, name: str, values: Floats, lags: Indices, initial: float = np.nan) -> Floats:
+        """(row, lag, column) the values so many rows before. The lags rise."""
+        past = self.past
+        ring = past.remembered(name, int(lags[-1]), values.shape[1], initial=initial)
+        return recurrences.delayed(ring, past.remembered(f"{name} rows"), values, lags, past.offsets, past.slots)
+
+    def explained(self, name: str, values: Floats, prior: Floats, span: float) -> Floats:
+        """Each cell by regression on the rest of its row, learned from a ``prior`` scatter and the latest rows."""
+        past = self.past
+        scatter, slopes = (past.remembered(f"{name} {part}", *prior.shape) for part in ("scatter", "slopes"))
+        state = scatter, slopes, past.remembered(f"{name} rows")
+        return recurrences.locally_explained(
+            *state, values, prior, 1 - 1 / span, _ROWS_BETWEEN_REFITS, past.offsets, past.slots
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,8 +149,8 @@ def _validate_fold(rounds: list[Masked], fold: slice, rng: np.random.Generator) 
     for masked in rounds:
         cells, found = masked.cells[first : fold.stop].copy(), []
         cells[: fold.start - first] = False
-        for batch, rows, _ in from_the_start(masked.shown.stretch(slice(first, fold.stop)), on_grid=False):
-            query = CausalQuery(batch, cluster.training.seasons, cells[rows])
+        for panel, past, rows, _ in from_the_start(masked.shown.stretch(slice(first, fold.stop)), on_grid=False):
+            query = CausalQuery(panel, past, cluster.training.seasons, cells[rows])
             query.validated(experts, rng)
             features = query.features()
             found.append(replace(features, row=features.row + first + rows.start))

@@ -1,9 +1,9 @@
-"""Row loops that summarise the past. Each continues the slots' state, and updates it in place."""
+"""The compiled row loops of the causal experts. Each continues the state of a ``Past``, and updates it in place."""
 
 import numpy as np
 
 from gapweave.core.compiled import compiled
-from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.core.panel import Floats, Indices
 
 
 @compiled
@@ -33,32 +33,6 @@ def fading_means(
                     weight[column] = kept * weight[column] + seen
                     mean[column] = total[column] / (weight[column] + prior_weight)
     return means
-
-
-@compiled
-def carried(state: Floats, values: Floats, observed: Mask, offsets: Indices, slots: Indices) -> Floats:
-    """The (part, row, column) values at the latest row that observes each column. The state is (slot, part, column)."""
-    latest = np.empty_like(values)
-    for part in range(len(values)):
-        for group, slot in enumerate(slots):
-            held = state[slot, part]
-            for row in range(offsets[group], offsets[group + 1]):
-                for column in range(len(held)):
-                    if observed[row, column]:
-                        held[column] = values[part, row, column]
-                    latest[part, row, column] = held[column]
-    return latest
-
-
-@compiled
-def accumulated(state: Floats, values: Floats, offsets: Indices, slots: Indices) -> Floats:
-    totals = np.empty_like(values)
-    for group, slot in enumerate(slots):
-        for row in range(offsets[group], offsets[group + 1]):
-            for column in range(values.shape[1]):
-                state[slot, column] += values[row, column]
-                totals[row, column] = state[slot, column]
-    return totals
 
 
 @compiled

@@ -36,16 +36,15 @@ class GapEnds(Expert):
                 query.references[f"{steps} {side}"] = query.at(query.guess, query.moved(outward * steps))
 
     def fill_causally(self, query: "CausalQuery") -> None:
-        history = query.history
         query.references["predicted"] = query.predicted
         query.references.update({f"{lag} before": guess for lag, guess in query.earlier.items()})
-        biases = history.means("biases", query.panel.values - query.predicted, ERROR_SPANS, prior_weight=0.1)
+        biases = query.means("biases", query.panel.values - query.predicted, ERROR_SPANS, prior_weight=0.1)
         query.contrasts["bias"], query.contrasts["slow bias"] = biases
         befores = [query.predicted, query.levels[0], *(query.earlier[lag] for lag in (1, 2, 3))]
-        for number, before in enumerate(history.at_last_reading("gap start", befores)):
-            query.contrasts[f"slope {number}"] = before - history.last
-        since = history.since + 0.2
-        query.context.update(since=np.log(since), nearness=1 / since, opens_group=1 - history.seen)
+        for number, before in enumerate(query.past.at_last_reading("gap start", befores, query.observed)):
+            query.contrasts[f"slope {number}"] = before - query.last
+        since = query.since + 0.2
+        query.context.update(since=np.log(since), nearness=1 / since, opens_group=1 - query.seen)
 
     def forecast(self, query: ForecastQuery) -> None:
         query.contrasts.update({f"change {lag}": query.changes[:, [lag - 1]] for lag in (1, 2, 4)})

@@ -43,18 +43,18 @@ class LocalRegression(Expert):
     def fill_causally(self, query: "CausalQuery") -> None:
         assert self.levels is not None
         assert self.changes is not None
-        history, guess, guides = query.history, query.guess, query.shared_guides
+        guess, guides = query.guess, query.shared_guides
 
         def explained(name: str, values: Floats, covariance: Floats) -> Floats:
-            return history.explained(name, values, _PRIOR_ROWS * covariance, _CAUSAL_SPAN)
+            return query.explained(name, values, _PRIOR_ROWS * covariance, _CAUSAL_SPAN)
 
-        centre = history.means("centre", guess, (_CAUSAL_SPAN,))[0]
+        centre = query.means("centre", guess, (_CAUSAL_SPAN,))[0]
         typical = query.own_guides.get("similar seasons", centre)
         residual = query.panel.values - typical
-        residual = np.where(history.observed, residual, history.means("surprise", residual, (3,), prior_weight=0.02)[0])
+        residual = np.where(query.observed, residual, query.means("surprise", residual, (3,), prior_weight=0.02)[0])
         changes = explained("local changes", guess - query.earlier[1], self.changes)
         guides["local levels"] = centre + explained("local levels", guess - centre, self.levels)
-        guides["local changes"] = history.running_total("local path", changes)
+        guides["local changes"] = query.past.total("local path", changes)
         guides["local surprises"] = typical + explained("local surprises", residual, _SEASONAL_SHARE * self.levels)
 
 

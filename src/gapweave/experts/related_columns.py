@@ -62,9 +62,9 @@ class RelatedColumns(Expert):
             query.context.update({f"column {column}": values[query.rows] for column, values in enumerate(guess.T)})
 
     def fill_causally(self, query: "CausalQuery") -> None:
-        observed, guess = query.history.observed, query.guess
+        observed, guess = query.observed, query.guess
         query.context["row seen"] = share_seen = observed.mean(axis=1, keepdims=True)
-        query.context["rows seen"] = query.history.means("rows seen", share_seen, (3,))[0]
+        query.context["rows seen"] = query.means("rows seen", share_seen, (3,))[0]
         query.context["partners seen"] = observed @ self._affinity
         query.context.update({f"partner {rank} seen": observed[:, each] for rank, each in enumerate(self._partners)})
         moves = {"surprise": guess - query.predicted, "rise": guess - query.levels[1]}

@@ -40,12 +40,12 @@ class SeasonalProfiles(Expert):
             query.spreads[name] = query.at(scatter)
 
     def fill_causally(self, query: "CausalQuery") -> None:
-        history, level = query.history, query.levels[1]
+        level = query.levels[1]
         departures = query.panel.values - level
         for place, period in enumerate(map(round, query.seasons)):
             name = f"profile {place}"
-            profile = history.means(name, departures, (_CAUSAL_SEASONS,), period)[0]
-            scatter = history.means(f"{name} scatter", abs(departures - profile), (2 * _CAUSAL_SEASONS,), period)[0]
+            profile = query.means(name, departures, (_CAUSAL_SEASONS,), period)[0]
+            scatter = query.means(f"{name} scatter", abs(departures - profile), (2 * _CAUSAL_SEASONS,), period)[0]
             query.estimates[name], query.spreads[name] = level + profile, scatter
             if place == 0:
                 query.own_guides[name] = profile

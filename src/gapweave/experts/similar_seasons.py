@@ -1,13 +1,14 @@
 """Borrowing from the same phase of other seasons, and most from the seasons that look like this one."""
 
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from gapweave.core.correlation import partner_weights
 from gapweave.core.filters import Direction
-from gapweave.core.panel import Floats, Panel
+from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.ensemble.expert import Expert, Training
 from gapweave.ensemble.features import UNFAMILIAR
 from gapweave.ensemble.filling import FillQuery
@@ -49,15 +50,12 @@ class SimilarSeasons(Expert):
             query.contrasts[f"surprise {side}"] = query.at(query.guess, end) - query.at(query.usual, end)
 
     def fill_causally(self, query: "CausalQuery") -> None:
-        history, guess, seasons = query.history, query.guess, query.seasons
-        multiples = ((period, k) for period, n in zip(seasons, _SEASONS_BACK, strict=False) for k in range(1, n + 1))
-        lags = np.array(sorted({round(k * each) for each, k in multiples if k == 1 or k * each <= _MOST_ROWS_BACK}))
-        nearness = np.array([_nearness(lag, seasons) for lag in lags.tolist()])
-        mix = partner_weights(self.correlation, 2) + _OWN_WEIGHT * np.eye(query.panel.columns)
-        then = history.earlier("seasons", query.panel.values, lags)
+        guess, seasons = query.guess, query.seasons
+        (lags, nearness), mix = _lags_back(seasons), self._mix
+        then = query.lagged("seasons", query.panel.values, lags)
         seen = ~np.isnan(then)
         mismatch = np.where(seen, np.abs(then - guess[:, None]), _UNSEEN_MISMATCH).reshape(-1, len(mix))
-        mismatch = history.means("mismatch", (mismatch @ (mix / mix.sum(0))).reshape(len(guess), -1), (_CAUSAL_SPAN,))
+        mismatch = query.means("mismatch", (mismatch @ mix).reshape(len(guess), -1), (_CAUSAL_SPAN,))
         likeness = np.square(1 / np.square(mismatch.reshape(then.shape) + 0.02)) * seen
         weight = nearness @ likeness + 1e-9
         typical = (nearness @ np.where(seen, likeness * then, 0) + 1e-9 * guess) / weight
@@ -67,6 +65,20 @@ class SimilarSeasons(Expert):
             one_back = lags.searchsorted(period)
             query.references[f"season {place}"] = np.where(seen[:, one_back], then[:, one_back], typical)
             query.context[f"season {place} seen"] = seen[:, one_back]
+
+    @cached_property
+    def _mix(self) -> Floats:
+        """(other column, column) the weights of the columns in which a stream compares seasons."""
+        mix = partner_weights(self.correlation, 2) + _OWN_WEIGHT * np.eye(len(self.correlation))
+        return mix / mix.sum(0)
+
+
+@lru_cache
+def _lags_back(seasons: tuple[float, ...]) -> tuple[Indices, Floats]:
+    """Return how many rows back the seasons lie that a stream compares, and the weight of each."""
+    multiples = ((period, k) for period, n in zip(seasons, _SEASONS_BACK, strict=False) for k in range(1, n + 1))
+    lags = np.array(sorted({round(k * each) for each, k in multiples if k == 1 or k * each <= _MOST_ROWS_BACK}))
+    return lags, np.array([_nearness(lag, seasons) for lag in lags.tolist()])
 
 
 def similar_seasons(panel: Panel, guess: Floats, seasons: tuple[float, ...], affinity: Floats) -> tuple[Floats, Floats]:

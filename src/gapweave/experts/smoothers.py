@@ -27,7 +27,7 @@ class Smoothers(Expert):
         query.estimates.update({f"kernel {width}": query.at(mean) for width, mean in query.local_means.items()})
 
     def fill_causally(self, query: "CausalQuery") -> None:
-        means = query.history.means("kernels", query.panel.values, _CAUSAL_SPANS, prior_weight=1e-9)
+        means = query.means("kernels", query.panel.values, _CAUSAL_SPANS, prior_weight=1e-9)
         query.estimates.update({f"kernel {span}": mean for span, mean in zip(_CAUSAL_SPANS, means, strict=True)})
 
     def forecast(self, query: ForecastQuery) -> None:

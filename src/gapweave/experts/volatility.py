@@ -1,6 +1,7 @@
 """Features of how much a column and its partners are changing near a cell. It gives no estimate."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -41,11 +42,15 @@ class Volatility(Expert):
             total, count = (query.at(part @ affinity) for part in (size, seen))
             query.spreads["row"] = (total + 0.05 * query.spreads["slow"]) / (count + 0.05)
 
+    @cached_property
+    def _affinity(self) -> Floats:
+        return partner_weights(self.correlation, 2)
+
     def fill_causally(self, query: "CausalQuery") -> None:
         latest, slow = query.recent_errors
         query.spreads.update(before=latest, slow=slow)
         if query.panel.columns > 1:
-            observed, affinity = query.history.observed, partner_weights(self.correlation, 2)
+            observed, affinity = query.observed, self._affinity
             total = (np.abs(query.guess - query.predicted) * observed) @ affinity
             query.spreads.update(row=(total + 0.05 * slow) / (observed @ affinity + 0.05), others=latest @ affinity)
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.past import Past, side_by_side
 from gapweave.core.rounding import rounded
-from gapweave.pipeline.past import Past, side_by_side
 from gapweave.tables.kinds import Kind, breaches
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Mask
-from gapweave.core.stream import Stream
+from gapweave.core.past import Past
 from gapweave.methods.base import Method
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.pipeline.adaptation.phases import FittedSpan
@@ -79,9 +79,7 @@ class Fitted:
         parsed = self.schema.read(data, self.options, state.last_ticks if state else None)
         # A stream's next rows are screened by ``CausalFill``, once it is sure that they will not be refused.
         if self.screens and self.stream_limits and not state:
-            parsed = screened_causally(
-                parsed, self.options, self.stream_limits, Stream(), np.arange(len(parsed.labels))
-            )
+            parsed = screened_causally(parsed, self.options, self.stream_limits, Past.fresh(parsed.panel))
         elif self.screens and not self.causal:
             ranges = [(each.least, each.greatest) for each in self.schema.fitted_ranges]
             parsed = screened(parsed, self.options, self.kinds, np.transpose(ranges))

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from gapweave.core.panel import Floats, Mask, Panel, down_columns
+from gapweave.core.past import Past
 from gapweave.core.progress import track
 from gapweave.core.scaling import Scaler
 from gapweave.methods.base import Estimates, Method, Model
@@ -19,7 +20,6 @@ from gapweave.methods.simple import SimpleRule
 from gapweave.pipeline.adaptation import Adaptation
 from gapweave.pipeline.group_practice import GroupPractice
 from gapweave.pipeline.grouping import LINKED, POOLED, Arrangement, Part, Series, pooled_part
-from gapweave.pipeline.past import Past
 from gapweave.pipeline.prediction import PartPrediction
 from gapweave.pipeline.problem import Problem
 from gapweave.pipeline.transforms import Transforms

@@ -8,10 +8,10 @@ import pandas as pd
 
 from gapweave.core.geometry import gap_lengths
 from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.core.past import Past
 from gapweave.core.practice import length_bin
 from gapweave.core.states.chain import StateChain
 from gapweave.pipeline.fitted import Fitted
-from gapweave.pipeline.past import Past
 from gapweave.pipeline.prediction import Prediction
 from gapweave.pipeline.transforms.states import InferredStates, States
 

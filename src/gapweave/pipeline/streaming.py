@@ -9,6 +9,7 @@ import pandas as pd
 
 from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.core.past import Past
 from gapweave.core.stream import Stream
 from gapweave.methods.base import Estimates, Method
 from gapweave.pipeline import filling
@@ -17,7 +18,6 @@ from gapweave.pipeline.constraints import constrained_causally
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.grouping import POOLED, Series
 from gapweave.pipeline.models import PartModel, unit_learner
-from gapweave.pipeline.past import Past
 from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
 from gapweave.pipeline.problem import Problem, rows_on_grid
 from gapweave.pipeline.screening.causal import StreamLimits
@@ -79,7 +79,9 @@ class CausalFill(Task):
 
         slots = state.admit(parsed)
         if self.state and fitted.screens and fitted.stream_limits:
-            parsed = screened_causally(parsed, fitted.options, fitted.stream_limits, state.table, slots)
+            parsed = screened_causally(
+                parsed, fitted.options, fitted.stream_limits, Past(parsed.panel.offsets, state.table, slots)
+            )
         problem, past = _problem(fitted, parsed, state, slots)
         estimates, parts, notes = fitted.fills.predict(
             problem, partial(self._predict_part, state, slots, fitted.options.seed), past
@@ -97,9 +99,7 @@ class CausalFill(Task):
         past = Past(panel.offsets, state.models.setdefault(key, Stream()), slots if key == POOLED else np.zeros(1, int))
         if not self.state:
             return part.adaptation.fill_causally(part.model, panel, past, seed)
-        return part.adaptation.advance(
-            lambda rows: Estimates(part.model.advance(rows, past.stream, past.slots)), panel, past
-        )[0]
+        return part.adaptation.advance(lambda rows: Estimates(part.model.advance(rows, past)), panel, past)[0]
 
 
 @dataclass(frozen=True)
@@ -197,12 +197,11 @@ def _following(span: FittedSpan, parsed: ParsedTable, state: StreamState) -> Par
 
 def _increasing(panel: Panel, past: Past) -> Floats:
     """Return the slots as times. A row that finds its slot taken comes just after the one before it."""
-    held, times = past.stream.part("time", int(past.slots.max()) + 1, (), -np.inf), panel.times.copy()
-    previous, first = np.empty(panel.rows), panel.offsets[:-1]
-    previous[1:], previous[first] = times[:-1], held[past.slots]
+    held, times = past.remembered("time", initial=-np.inf), panel.times.copy()
+    previous, first = past.previous(held, times), panel.offsets[:-1]
     if (times <= previous).any():
         times[first] = np.maximum(times[first], previous[first] + _NUDGE)
         lead = np.arange(panel.rows) * _NUDGE
         times = pd.Series(times - lead).groupby(panel.group_of_row).cummax().to_numpy() + lead
-    held[past.slots] = times[panel.offsets[1:] - 1]
+    past.hold_last(held, times)
     return times

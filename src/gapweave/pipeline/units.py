@@ -19,11 +19,11 @@ import pandas as pd
 
 from gapweave.core import blocks
 from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.core.past import Past
 from gapweave.core.power import PowerTransform
 from gapweave.core.scaling import Scaler
 from gapweave.ensemble.relations import ExactRelations
 from gapweave.pipeline.grouping import Series, digest
-from gapweave.pipeline.past import Past
 from gapweave.tables.group_keys import Label
 
 # Numbers of readings: for a size, for a spread, and for units that owe nothing to the other groups.

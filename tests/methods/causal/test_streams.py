@@ -9,10 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from panels import linked_series, scattered
 
-from gapweave.core import stream as streams
+from gapweave.core import batches
 from gapweave.core.calendar import Calendar
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Panel
+from gapweave.core.past import Past
 from gapweave.core.stream import Stream
 from gapweave.methods.registry import FILLERS
 
@@ -49,6 +50,10 @@ def live_panels(draw):
     return Panel(values, times, np.append(0, np.cumsum(sizes)))
 
 
+def advanced(model, series, stream):
+    return model.advance(series, Past(series.offsets, stream, np.zeros(1, int)))
+
+
 def rows_of(panel, chosen):
     """Those rows as a panel, and the groups that they belong to."""
     slots, sizes = np.unique(panel.group_of_row[chosen], return_counts=True)
@@ -74,7 +79,7 @@ def test_any_batches_give_the_whole_pass(form, panel, seed):
     batch = np.concatenate([np.sort(rng.integers(8, size=size)) for size in panel.sizes])
     for number in range(8):
         part, slots = rows_of(panel, batch == number)
-        filled[batch == number] = model.advance(part, stream, 5 * (2 - slots))
+        filled[batch == number] = model.advance(part, Past(part.offsets, stream, 5 * (2 - slots)))
     np.testing.assert_array_equal(filled, model.fill(panel))
 
 
@@ -86,7 +91,7 @@ def test_groups_and_the_inner_batches_do_not_touch_each_other(form, panel):
     apart = np.concatenate([model.fill(panel.stretch(span)) for span in panel.spans()])
     with pytest.MonkeyPatch.context() as patch:
         for name, small in {"_BATCH_CELLS": 1, "_FEWEST_BATCH_ROWS": 7, "_SERIES_AT_ONCE": 6}.items():
-            patch.setattr(streams, name, small)
+            patch.setattr(batches, name, small)
         np.testing.assert_array_equal(model.fill(panel), apart)
 
 
@@ -103,25 +108,25 @@ def test_the_state_does_not_grow_and_outlasts_silence_and_absurd_readings(form):
     model, stream = fitted(*form), Stream()
     panel = Panel.of_series(series(np.arange(300.0), 1)).hiding(scattered((300, 3), 0.3))
     panel.values[100:110, :2], panel.times[200:] = 1e200, panel.times[200:] + 1e9
-    model.advance(panel.stretch(slice(1)), stream)
+    advanced(model, panel.stretch(slice(1)), stream)
     shapes = {name: part.shape for name, part in stream.parts.items()}
-    assert np.isfinite(model.advance(panel.stretch(slice(1, None)), stream)).all()
+    assert np.isfinite(advanced(model, panel.stretch(slice(1, None)), stream)).all()
     assert {name: part.shape for name, part in stream.parts.items()} == shapes
 
 
 def test_a_row_out_of_order_is_refused_and_changes_nothing():
     model, stream, panel = fitted("gaussian", "median", True), Stream(), Panel.of_series(series(np.arange(9.0), 1))
-    model.advance(panel, stream)
+    advanced(model, panel, stream)
     before = copy.deepcopy(stream)
     with pytest.raises(DataError, match="later than those already seen"):
-        model.advance(panel.stretch(slice(8, 9)), stream)
+        advanced(model, panel.stretch(slice(8, 9)), stream)
     np.testing.assert_equal(stream.parts, before.parts)
 
 
 def test_the_stream_of_another_model_is_refused():
     stream = Stream({"last": np.zeros((1, 7))})
     with pytest.raises(DataError, match="does not belong"):
-        fitted("locf", "median", True).advance(Panel.of_series(np.ones((2, 3))), stream)
+        advanced(fitted("locf", "median", True), Panel.of_series(np.ones((2, 3))), stream)
 
 
 def test_locf_starts_from_the_fitted_mean():

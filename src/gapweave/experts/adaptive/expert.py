@@ -21,12 +21,13 @@ class AdaptiveRules(Expert):
         # The compiled loop is imported only here, so that other tasks do not wait for Numba to load.
         from gapweave.experts.adaptive.rules import adaptive_mix
 
-        history, guides, flat = query.history, query.own_guides | query.shared_guides, np.zeros(query.cells.shape)
-        offsets = history.at_last_reading("offsets", [query.panel.values - guide for guide in guides.values()])
+        guides, flat = query.own_guides | query.shared_guides, np.zeros(query.cells.shape)
+        departures = [query.panel.values - guide for guide in guides.values()]
+        offsets = query.past.at_last_reading("offsets", departures, query.observed)
         for (name, guide), offset in zip(guides.items(), offsets, strict=True):
             query.estimates[f"following {name}"] = guide + offset
         support = np.asarray(query.context.get("partners seen", flat), float)
-        mix = adaptive_mix(history, [flat, *query.own_guides.values()], [*query.shared_guides.values()], support)
+        mix = adaptive_mix(query, [flat, *query.own_guides.values()], [*query.shared_guides.values()], support)
         query.estimates["adaptive"], query.spreads["adaptive"], query.spreads["adaptive dissent"] = mix
         share = query.error**3 / (query.error**3 + mix.error**3 + 1e-30)
         query.estimates["adaptive gaussian"] = query.guess + share * (mix.estimate - query.guess)

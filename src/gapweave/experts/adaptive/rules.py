@@ -6,7 +6,7 @@ import numpy as np
 
 from gapweave.core.compiled import compiled_loosely
 from gapweave.core.panel import Floats, Indices
-from gapweave.ensemble.history import History
+from gapweave.ensemble.causal import CausalQuery
 
 _OFFSET_SPANS = np.array([0.4, 4, 40])
 # The stale offsets are renewed after so many rows. Primes keep that out of step with the seasons.
@@ -29,20 +29,20 @@ class Mix(NamedTuple):
     disagreement: Floats
 
 
-def adaptive_mix(history: History, own: list[Floats], shared: list[Floats], support: Floats) -> Mix:
+def adaptive_mix(query: CausalQuery, own: list[Floats], shared: list[Floats], support: Floats) -> Mix:
     """``shared`` guides come from other columns, and their record holds only as far as those give ``support``."""
-    batch, panel, guides = history.batch, history.panel, np.stack([*own, *shared], axis=2)
+    past, panel, guides = query.past, query.panel, np.stack([*own, *shared], axis=2)
     rules = len(_OFFSET_SPANS) * guides.shape[2]
     state = (
-        batch.remembered("rules rows"),
-        batch.remembered("rules offset weights", panel.columns, len(_OFFSET_SPANS)),
-        batch.remembered("rules offsets", panel.columns, 1 + len(_RENEWALS), rules),
-        batch.remembered("rules readings", panel.columns, initial=_PRIOR_READINGS),
-        batch.remembered("rules errors", panel.columns, len(_RENEWALS), rules, initial=1.0),
+        past.remembered("rules rows"),
+        past.remembered("rules offset weights", panel.columns, len(_OFFSET_SPANS)),
+        past.remembered("rules offsets", panel.columns, 1 + len(_RENEWALS), rules),
+        past.remembered("rules readings", panel.columns, initial=_PRIOR_READINGS),
+        past.remembered("rules errors", panel.columns, len(_RENEWALS), rules, initial=1.0),
     )
-    keep = np.exp(-history.elapsed[:, None] / _OFFSET_SPANS)
-    staleness = np.interp(np.log1p(history.since), np.log1p((_RENEWALS + 1) / 2), np.arange(len(_RENEWALS)))
-    return Mix(*_run(state, panel.values, guides, len(own), support, staleness, keep, panel.offsets, batch.slots))
+    keep = np.exp(-query.elapsed[:, None] / _OFFSET_SPANS)
+    staleness = np.interp(np.log1p(query.since), np.log1p((_RENEWALS + 1) / 2), np.arange(len(_RENEWALS)))
+    return Mix(*_run(state, panel.values, guides, len(own), support, staleness, keep, panel.offsets, past.slots))
 
 
 @compiled_loosely

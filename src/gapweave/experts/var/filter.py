@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from gapweave.core.baseline import Baseline
-from gapweave.core.panel import Floats
-from gapweave.core.stream import Batch
+from gapweave.core.panel import Floats, Panel
+from gapweave.core.past import Past
 from gapweave.ensemble.expert import Expert, Training
 from gapweave.experts.row_regression import first_fill
 from gapweave.experts.var.dynamics import Dynamics
@@ -43,23 +43,23 @@ class Filter:
     ridge: float
     reach: Floats
 
-    def advance(self, batch: Batch, known: Floats) -> Floats:
+    def advance(self, panel: Panel, past: Past, known: Floats) -> Floats:
         """(3, row, column) the mean and variance given the rows up to a cell's own; the mean given earlier ones."""
         # The compiled loop is imported only here, so that other tasks do not wait for Numba to load.
         from gapweave.experts.var.kalman import FilterState, run_filter
 
-        panel, terms, window = batch.panel, self._terms, len(self.opening)
+        terms, window = self._terms, len(self.opening)
         state = FilterState(
-            batch.remembered("started"),
-            batch.remembered("inputs", len(terms.taps)),
-            batch.remembered("uncertain", window, initial=1.0),
-            batch.remembered("precision", window, window),
-            batch.remembered("weights", len(terms.decays)),
-            batch.remembered("phases", sum(self.dynamics.summaries.seasons), panel.columns + 1),
-            batch.remembered("last", panel.columns),
+            past.remembered("started"),
+            past.remembered("inputs", len(terms.taps)),
+            past.remembered("uncertain", window, initial=1.0),
+            past.remembered("precision", window, window),
+            past.remembered("weights", len(terms.decays)),
+            past.remembered("phases", sum(self.dynamics.summaries.seasons), panel.columns + 1),
+            past.remembered("last", panel.columns),
         )
         forcing = _product(known, self.dynamics.forcing)
-        return run_filter(terms, state, panel.values, forcing, panel.times, panel.offsets, batch.slots)
+        return run_filter(terms, state, panel.values, forcing, panel.times, panel.offsets, past.slots)
 
     @cached_property
     def _terms(self) -> "FilterTerms":
@@ -120,16 +120,17 @@ class KalmanFilters(Expert):
         return cls(baseline, Filter(model.lagged, *shared), Filter(model.full, *shared))
 
     def fill_causally(self, query: "CausalQuery") -> None:
-        history, known = query.history, self.baseline.known(query.panel.times)
+        known = self.baseline.known(query.panel.times)
         usual = _product(known, self.baseline.coefficients)
         departures = query.panel.values - usual
-        lagged = self.lagged.advance(history.batch.holding(departures, "lagged "), known)
-        full = self.full.advance(history.batch.holding(departures, "full "), known)
-        errors = [np.abs(each[0] - each[2]).sum(axis=1, where=history.observed) for each in (lagged, full)]
-        recent = history.means("filter errors", np.column_stack(errors), (_ROWS_TO_COMPARE,))[0] + 1e-30
+        panel = query.panel.with_values(departures)
+        lagged = self.lagged.advance(panel, query.past.within("lagged "), known)
+        full = self.full.advance(panel, query.past.within("full "), known)
+        errors = [np.abs(each[0] - each[2]).sum(axis=1, where=query.observed) for each in (lagged, full)]
+        recent = query.means("filter errors", np.column_stack(errors), (_ROWS_TO_COMPARE,))[0] + 1e-30
         mean, variance, predicted = full + np.interp(recent[:, 1:] / recent[:, :1], _ASTRAY, (0, 1)) * (lagged - full)
         query.guess, query.predicted = usual + mean, usual + predicted
-        query.recent_errors = history.means("surprises", np.abs(departures - predicted), ERROR_SPANS, prior_weight=1e-9)
+        query.recent_errors = query.means("surprises", np.abs(departures - predicted), ERROR_SPANS, prior_weight=1e-9)
         # The filter's own deviation is scaled by its recent errors, which may differ from those at the fit.
         deviation, step = np.sqrt(variance), np.sqrt(np.diag(self.full.dynamics.covariance))
         query.error = deviation * (query.recent_errors[1] / step + _LEAST_ERROR)

@@ -7,8 +7,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from gapweave.core.panel import Floats, Indices, Panel
-from gapweave.core.stream import Batch, Portion, Stream, continuing, from_the_start
+from gapweave.core.batches import Batch, continuing, from_the_start
+from gapweave.core.panel import Floats, Panel
+from gapweave.core.past import Past
 from gapweave.methods.base import Model
 
 
@@ -28,22 +29,17 @@ class CausalModel(Model):
     def fill(self, panel: Panel) -> Floats:
         return self._predicted(panel, from_the_start(panel, self.on_grid))[0]
 
-    def advance(self, panel: Panel, stream: Stream, slots: Indices | None = None) -> Floats:
-        """The values with their gaps filled, where the rows continue ``stream``, which is updated in place.
-
-        ``slots`` holds the stream's number for each of the panel's groups, by default 0, 1, 2... A number that the
-        stream has not met starts a new group.
-        """
-        slots = np.arange(len(panel.sizes)) if slots is None else np.array(slots, dtype=np.intp)
-        return self._predicted(panel, continuing(panel, stream, slots, self.on_grid))[0]
+    def advance(self, panel: Panel, past: Past) -> Floats:
+        """Return the values with their gaps filled, and bring the past that they continue up to date."""
+        return self._predicted(panel, continuing(panel, past, self.on_grid))[0]
 
     @abstractmethod
-    def predict_batch(self, batch: Batch) -> Floats:
+    def predict_batch(self, panel: Panel, past: Past) -> Floats:
         """(layer, row, column) finite at every missing cell. Other cells are not read."""
 
-    def _predicted(self, panel: Panel, portions: Iterable[Portion]) -> Floats:
+    def _predicted(self, panel: Panel, batches: Iterable[Batch]) -> Floats:
         predicted = np.empty((self.layers, *panel.values.shape))
-        for batch, rows, places in portions if panel.rows else ():
-            predicted[:, rows] = self.predict_batch(batch)[:, places]
+        for batch in batches if panel.rows else ():
+            predicted[:, batch.rows] = self.predict_batch(batch.panel, batch.past)[:, batch.places]
         np.copyto(predicted[0], panel.values, where=panel.observed)
         return predicted

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gapweave.core.geometry import Neighbours, values_at
 from gapweave.core.panel import Floats, Panel
-from gapweave.core.stream import Batch
+from gapweave.core.past import Past
 from gapweave.methods.base import Method
 from gapweave.methods.causal.base import CausalModel
 
@@ -15,11 +14,8 @@ from gapweave.methods.causal.base import CausalModel
 class CausalLocfModel(CausalModel):
     means: Floats
 
-    def predict_batch(self, batch: Batch) -> Floats:
-        panel, last = batch.panel, batch.remembered("last", len(self.means), initial=np.nan)
-        before = Neighbours.of(panel).before
-        carried = np.where(before < 0, last[batch.slots[panel.group_of_row]], values_at(panel.values, before))
-        last[batch.slots] = carried[panel.offsets[1:] - 1]
+    def predict_batch(self, panel: Panel, past: Past) -> Floats:
+        carried = past.latest("last", panel.values)
         return np.where(np.isnan(carried), self.means, carried)[None]
 
 

@@ -5,9 +5,10 @@ from typing import ClassVar
 
 import numpy as np
 
+from gapweave.core.batches import from_the_start
 from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.panel import Floats, Panel
-from gapweave.core.stream import Batch, from_the_start
+from gapweave.core.past import Past
 from gapweave.ensemble.causal import CausalFillTask, CausalQuery
 from gapweave.ensemble.fitting import FEWEST_VALIDATION_CELLS, Ensemble, EnsembleFit, fit_ensemble, fit_experts
 from gapweave.ensemble.settings import CAUSAL_FILL
@@ -50,17 +51,15 @@ class CausalEnsembleModel(CausalModel):
         spread, median = predicted[2:] if self.calibration else None, predicted[1] if self.of_mean else None
         return Estimates(predicted[0], spread, median)
 
-    def predict_batch(self, batch: Batch) -> Floats:
+    def predict_batch(self, panel: Panel, past: Past) -> Floats:
         layout, transform = self.ensemble.layout, self.ensemble.layout.transform
-        values = transform.forward(batch.panel.values)
-        panel, error = self.ensemble.relations.solved(
-            batch.panel.with_values(values.clip(-_FARTHEST, _FARTHEST)), transform
-        )
+        values = transform.forward(panel.values)
+        panel, error = self.ensemble.relations.solved(panel.with_values(values.clip(-_FARTHEST, _FARTHEST)), transform)
         known = transform.inverse(panel.values, np.arange(panel.columns))
         predicted = np.stack([known, known, error, error])
         for number, columns in enumerate(layout.clusters):
-            part = batch.holding(panel.values.take(columns, axis=1), f"{number} ")
-            query = CausalQuery(part, layout.seasons, np.isnan(part.panel.values))
+            part = panel.with_values(panel.values.take(columns, axis=1))
+            query = CausalQuery(part, past.within(f"{number} "), layout.seasons, np.isnan(part.values))
             if not query.cells.any():
                 # With nothing to fill, the experts only bring their part of the stream up to date.
                 for expert in self.ensemble.experts[number].values():

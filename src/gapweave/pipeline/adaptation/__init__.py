@@ -15,6 +15,7 @@ import numpy as np
 
 from gapweave.core import blocks
 from gapweave.core.panel import Mask, Panel
+from gapweave.core.past import Past
 from gapweave.methods.base import Estimates, Model
 from gapweave.pipeline.adaptation.behaviour import Behaviour, Sizes
 from gapweave.pipeline.adaptation.conversion import Conversion
@@ -23,7 +24,6 @@ from gapweave.pipeline.adaptation.outcome import AdaptedEstimates, Finding
 from gapweave.pipeline.adaptation.phases import PhaseAlignment
 from gapweave.pipeline.adaptation.testing import ModelTest, with_fills
 from gapweave.pipeline.adaptation.track_record import unreliable_fills
-from gapweave.pipeline.past import Past
 
 _TEST_CELLS, _FEWEST_TEST_ROWS, _MOST_TEST_ROWS = 40_000, 400, 4000
 # A table is tested if so large a share of a column's readings move by this much more than any did at the fit.

@@ -9,9 +9,9 @@ from gapweave.core import blocks, interpolation
 from gapweave.core.baseline import Baseline
 from gapweave.core.correlation import correlations
 from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.past import Past, side_by_side
 from gapweave.core.scaling import Scaler
 from gapweave.core.seasons import find_seasons
-from gapweave.pipeline.past import Past, side_by_side
 
 _SAMPLE_CELLS, _MOST_SAMPLE_ROWS, _MOST_RELATED_COLUMNS = 200_000, 20_000, 200
 # A running size counts once it rests on so many readings. A lull takes longer to show than a burst.

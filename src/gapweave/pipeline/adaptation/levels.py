@@ -10,10 +10,10 @@ import pandas as pd
 from gapweave.core import blocks
 from gapweave.core.baseline import Baseline
 from gapweave.core.panel import Floats, Indices, Mask, Panel
+from gapweave.core.past import Past, side_by_side
 from gapweave.core.scaling import Scaler
 from gapweave.methods.base import Estimates
 from gapweave.pipeline.adaptation.outcome import AdaptedEstimates, Finding
-from gapweave.pipeline.past import Past, side_by_side
 
 _SAMPLE_CELLS = 500_000
 _CLEAR_SLOPE = 1e-3

@@ -7,8 +7,8 @@ model's last fill or the reading before the gap came nearer.
 import numpy as np
 
 from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.past import Past, side_by_side
 from gapweave.pipeline.adaptation.behaviour import Sizes
-from gapweave.pipeline.past import Past, side_by_side
 
 # The record remembers about a thousand rows. One gap counts at most so much, in units of the readings' usual moves.
 _FADE, _WORST_GAP, _BEST_GAP, _PRIOR = 0.999, -5.0, 2.0, 0.75

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from gapweave.core.panel import Floats, Indices, Panel
-from gapweave.core.stream import Stream
+from gapweave.core.past import Past
 from gapweave.pipeline.screening.flat_runs import longest_natural_run
 from gapweave.pipeline.screening.readings import FEWEST_READINGS, Readings, quantile, runs_of
 from gapweave.tables.group_keys import Label
@@ -46,18 +46,16 @@ class StreamLimits:
         ]
         return cls(tuple(own), np.transpose(limits, (0, 2, 1)).copy())
 
-    def faults(self, panel: Panel, labels: Sequence[Label], stream: Stream, slots: Indices) -> tuple[Indices, Floats]:
+    def faults(self, panel: Panel, labels: Sequence[Label], past: Past) -> tuple[Indices, Floats]:
         """Return the reason of each cell or 0, and the last good reading before it. The stream is updated."""
         from gapweave.pipeline.screening.recurrence import causal_faults
 
         place = {label: at for at, label in enumerate(self.labels)}
         which = np.array([place.get(label, len(place)) for label in labels])
-        latest, counts = (
-            stream.part(name, int(slots.max()) + 1, (3, panel.columns), initial)
-            for name, initial in {"screening latest": np.nan, "screening counts": 0.0}.items()
-        )
-        values = np.ascontiguousarray(panel.values)
-        return causal_faults(latest, counts, values, panel.times, np.array(self.limits), which, panel.offsets, slots)
+        latest = past.remembered("screening latest", 3, panel.columns, initial=np.nan)
+        counts = past.remembered("screening counts", 3, panel.columns)
+        values, limits = np.ascontiguousarray(panel.values), np.array(self.limits)
+        return causal_faults(latest, counts, values, panel.times, limits, which, past.offsets, past.slots)
 
 
 def _limits(readings: Readings) -> tuple[float, float, float, float, float]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from gapweave.core.panel import Floats, Indices
-from gapweave.core.stream import Stream
+from gapweave.core.past import Past
 from gapweave.methods.base import Method
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.pipeline.grouping import POOLED, Arrangement, pooled_part
@@ -56,11 +56,9 @@ def screened(
     return _without_suspects(parsed, options, reasons, expected)
 
 
-def screened_causally(
-    parsed: ParsedTable, options: Options, limits: StreamLimits, stream: Stream, slots: Indices
-) -> ParsedTable:
-    """Judge each reading by those before it, which continue the groups in these slots of a stream."""
-    return _without_suspects(parsed, options, *limits.faults(parsed.panel, parsed.labels, stream, slots))
+def screened_causally(parsed: ParsedTable, options: Options, limits: StreamLimits, past: Past) -> ParsedTable:
+    """Judge each reading by those before it, in this table and in its past."""
+    return _without_suspects(parsed, options, *limits.faults(parsed.panel, parsed.labels, past))
 
 
 def _without_suspects(parsed: ParsedTable, options: Options, reasons: Indices, expected: Floats) -> ParsedTable:

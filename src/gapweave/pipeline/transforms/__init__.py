@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from gapweave.core.panel import Floats, Indices, Mask, Panel
-from gapweave.pipeline.past import Past
+from gapweave.core.past import Past
 from gapweave.pipeline.transforms.angles import Angle
 from gapweave.pipeline.transforms.base import Transform
 from gapweave.pipeline.transforms.register_levels import RegisterLevel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gapweave.core.panel import Floats, Panel
-from gapweave.pipeline.past import Past
+from gapweave.core.past import Past
 from gapweave.pipeline.transforms.base import Transform
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from gapweave.core.panel import Floats, Panel
-from gapweave.pipeline.past import Past
+from gapweave.core.past import Past
 from gapweave.tables.kinds import Kind
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from gapweave.core.geometry import Neighbours
 from gapweave.core.panel import Floats, Panel
-from gapweave.pipeline.past import Past
+from gapweave.core.past import Past
 from gapweave.pipeline.transforms.base import Transform
 from gapweave.tables.registers import sound_readings, successive_rows
 

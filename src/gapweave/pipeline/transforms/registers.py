@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gapweave.core.panel import Floats, Panel
-from gapweave.pipeline.past import Past
+from gapweave.core.past import Past
 from gapweave.pipeline.transforms.base import Transform
 from gapweave.tables import registers
 from gapweave.tables.register_spans import Spans

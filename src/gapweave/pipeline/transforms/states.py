@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gapweave.core.panel import Floats, Indices, Panel
+from gapweave.core.past import Past
 from gapweave.core.states.chain import StateChain, StateFills, nearest_reading, state_series
 from gapweave.core.states.fitting import fit_chain
-from gapweave.pipeline.past import Past
 from gapweave.pipeline.transforms.base import Transform
 from gapweave.tables.kinds import Kind
 
@@ -88,7 +88,7 @@ class States(Transform):
         known, previous, carried = np.sort(self.kind.states or ()), None, None
         if past:
             previous = past.latest(f"states {self.column} previous", np.c_[panel.values, panel.times], True)
-            held = past.stream.part(f"states {self.column}", int(past.slots.max()) + 1, (len(known) + 1,), np.nan)
+            held = past.remembered(f"states {self.column}", len(known) + 1, initial=np.nan)
             carried = np.where(np.isnan(held[past.slots]), chain.features.shares, held[past.slots])
         series = state_series(panel, self.column, known, previous)
         fills = chain.fills(series, carried=carried)
