@@ -12,8 +12,9 @@ from command_line import filled, refusal, run, sides
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gapweave.io import delimited, rewriting
+from gapweave.io import delimited
 from gapweave.io.completion import Completion
+from gapweave.io.delimited import rewriting
 from gapweave.io.options import ReadOptions
 
 BODY = "2024-01-13 00:00,1.5,10\n2024-01-13 01:00,«→2.0»,20\n2024-01-13 02:00,2.5,«NA→30»\n2024-01-13 03:00,3.5,40\n"
@@ -227,5 +228,5 @@ def test_columns_that_are_read_and_written_together_keep_their_own_ways(monkeypa
     columns = [[f"c{at}", *way] for at, way in enumerate(ways * 3)]
     before, after = sides("".join(",".join(row) + "\n" for row in zip(*columns, strict=True)))
     for cells_at_once in 10, 10_000:
-        monkeypatch.setattr("gapweave.io.columns._CELLS_AT_ONCE", cells_at_once)
+        monkeypatch.setattr("gapweave.io.cells.columns._CELLS_AT_ONCE", cells_at_once)
         assert filled(before, "--time", "none") == after

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gapweave.core.rounding import decimals_needed
-from gapweave.io.numbers import ParsedNumbers, is_number
-from gapweave.io.styles import CellStyle
+from gapweave.io.cells.numbers import ParsedNumbers, is_number
+from gapweave.io.delimited.styles import CellStyle
 
 
 @pytest.mark.parametrize(

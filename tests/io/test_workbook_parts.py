@@ -17,7 +17,7 @@ from openpyxl.workbook.defined_name import DefinedName
 from openpyxl.worksheet.datavalidation import DataValidation
 from openpyxl.worksheet.table import Table
 
-from gapweave.io.references import Insertion
+from gapweave.io.workbook.references import Insertion
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The command line. Nothing heavy is imported until a command runs, so that ``--help`` is quick."""
+"""The command line. No numerical library is imported until a command runs, so that ``--help`` is quick."""
 
 import signal
 import sys

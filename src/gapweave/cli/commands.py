@@ -48,22 +48,9 @@ def _path_option(*names: str, help: str, metavar: str = "FILE") -> Any:
     return Option(*names, metavar=metavar, help=help, readable=False, show_default=False)
 
 
-Input = Annotated[
-    Path,
-    Argument(
-        metavar="IN",
-        readable=False,
-        help="Delimited text, gzipped or not, Parquet, xlsx or NetCDF; - for standard input.",
-    ),
-]
-Inputs = Annotated[
-    list[Path],
-    Argument(
-        metavar="IN...",
-        readable=False,
-        help="Delimited text, gzipped or not, Parquet, xlsx or NetCDF; - for standard input.",
-    ),
-]
+_INPUT_HELP = "Delimited text, gzipped or not, Parquet, xlsx or NetCDF; - for standard input."
+Input = Annotated[Path, Argument(metavar="IN", readable=False, help=_INPUT_HELP)]
+Inputs = Annotated[list[Path], Argument(metavar="IN...", readable=False, help=_INPUT_HELP)]
 Output = Annotated[
     Path,
     _path_option(
@@ -123,10 +110,10 @@ def _fill_many(job: "FileJob", paths: list[Path], to: "Destinations") -> None:
     from gapweave.io.batch import run_on_files
 
     failed = []
-    for path, told in run_on_files(job, paths, to, lambda told: list(summary.lines(told))):
-        if isinstance(told, GapweaveError):
+    for path, outcome in run_on_files(job, paths, to, lambda outcome: list(summary.lines(outcome))):
+        if isinstance(outcome, GapweaveError):
             failed.append(path.name)
-        say(*(f"{path}: {line}" for line in ([f"Error: {told}"] if isinstance(told, GapweaveError) else told)))
+        say(*(f"{path}: {line}" for line in ([f"Error: {outcome}"] if isinstance(outcome, GapweaveError) else outcome)))
     written = f"{len(paths) - len(failed):,} of {counted(len(paths), 'file')} to {to.output}"
     if failed:
         raise GapweaveError(f"Wrote {written}. These failed: {listed(failed)}.")
@@ -171,10 +158,10 @@ def forecast(
         horizon = (job.fitted and job.fitted.horizon) or 1
     period, aggregate_path = aggregate or (None, None)
     to = Destinations(output=output, report=report, save_model=save_model, aggregate=aggregate_path)
-    told = replace(job, period=period, horizon=horizon, with_past=with_past).run(path, to)
-    say(f"{summary.parsed(told.shape, told.description)}; {told.result.time_axis}.")
+    outcome = replace(job, period=period, horizon=horizon, with_past=with_past).run(path, to)
+    say(f"{summary.input_phrase(outcome.shape, outcome.description)}; {outcome.result.time_axis}.")
     name = FORECASTERS.name_of((job.fitted and job.fitted.forecaster) or FORECASTERS.resolve(job.method or "weave"))
-    say(summary.forecasting(horizon, name, told.rows), *summary.noted(told.notes))
+    say(summary.forecasting(horizon, name, outcome.rows), *summary.noted(outcome.notes))
 
 
 def compare(
@@ -209,7 +196,7 @@ def compare(
         if len(failures) == len(scores):
             raise DataError(f"Every method failed. {scores.index[0]}: {scores['failure'].iloc[0]}")
         _write_table(outputs, output, scores.reset_index(), summary.score_table)
-    say(f"{summary.parsed(source.frame.shape, source.description)}.")
+    say(f"{summary.input_phrase(source.frame.shape, source.description)}.")
     say(*summary.noted([*source.notes, *scores.attrs["notes"], *failures]))
 
 
@@ -227,7 +214,7 @@ def gaps(path: Input, *, output: Output = STANDARD_STREAM, table: TableOptions, 
         found = gap_table(parsed)
         picture = gap_picture(parsed, shutil.get_terminal_size().columns, sys.stderr.encoding or "utf-8")
         _write_table(outputs, output, found, summary.gap_table)
-    say(f"{summary.parsed(source.frame.shape, source.description)}; {parsed.time_axis}.")
+    say(f"{summary.input_phrase(source.frame.shape, source.description)}; {parsed.time_axis}.")
     say(*summary.noted([*source.notes, *parsed.notes]), *picture.splitlines(), summary.gap_counts(found))
 
 
@@ -249,7 +236,7 @@ def screen(
         kinds = ModelOptions(circular=circular, cumulative=cumulative, categorical=categorical, groups=groups)
         found = gw.screen(source.frame, **table.keywords(source.frame, source.decimal), **kinds.keywords(source.frame))
         _write_table(outputs, output, found, summary.suspect_table)
-    say(f"{summary.parsed(source.frame.shape, source.description)}.")
+    say(f"{summary.input_phrase(source.frame.shape, source.description)}.")
     say(*summary.noted([*source.notes, *found.attrs["notes"]]), summary.suspect_counts(found))
 
 
@@ -276,13 +263,13 @@ def _job(
         method=method,
         model=model_path,
         reading=reading,
-        beside=drivers.files(),
+        side_files=drivers.files(),
         added=AddedColumns(**vars(added)),
     )
 
 
 def _write_table(outputs: Outputs, output: Path, table: "pd.DataFrame", aligned: Callable[[Any], str]) -> None:
-    """As data; or for a terminal, as the function ``aligned`` lays it out."""
+    """Write the table as data or, to a terminal, as the function ``aligned`` lays it out."""
     with outputs.to(output) as stream:
         if output == STANDARD_STREAM and sys.stdout.isatty():
             stream.write(aligned(table).encode())

@@ -16,23 +16,23 @@ if TYPE_CHECKING:
 _MOST_ROWS_LISTED = 15
 
 
-def lines(told: "Summary") -> Iterator[str]:
-    result, filled, left = told.result, int(told.filled.sum()), sum(told.result.left.values())
-    yield f"{parsed(told.shape, told.description)}; {result.time_axis}."
+def lines(summary: "Summary") -> Iterator[str]:
+    result, filled, left = summary.result, int(summary.filled.sum()), sum(summary.result.left.values())
+    yield f"{input_phrase(summary.shape, summary.description)}; {result.time_axis}."
     if filled:
         yield (
-            f"Filled {counted(filled, 'cell')} in {counted(int((told.filled > 0).sum()), 'column')} with "
-            f"{result.method}, {_left_phrase(told)}, and wrote {counted(told.rows, 'row')}."
+            f"Filled {counted(filled, 'cell')} in {counted(int((summary.filled > 0).sum()), 'column')} with "
+            f"{result.method}, {_left_phrase(summary)}, and wrote {counted(summary.rows, 'row')}."
         )
     else:
-        yield f"Filled no cells, and {_left_phrase(told)}." if left else "Nothing to fill."
-    yield from noted(told.notes)
+        yield f"Filled no cells, and {_left_phrase(summary)}." if left else "Nothing to fill."
+    yield from noted(summary.notes)
     if filled:
-        yield from _error_lines(told)
+        yield from _error_lines(summary)
 
 
-def _left_phrase(told: "Summary") -> str:
-    left, elsewhere = sum(told.result.left.values()), told.empty_elsewhere()
+def _left_phrase(summary: "Summary") -> str:
+    left, elsewhere = sum(summary.result.left.values()), summary.empty_elsewhere()
     if elsewhere is None:
         return f"left {left:,} of the numeric cells empty"
     return f"left {left + elsewhere:,} empty" + (
@@ -40,15 +40,15 @@ def _left_phrase(told: "Summary") -> str:
     )
 
 
-def _error_lines(told: "Summary") -> Iterator[str]:
+def _error_lines(summary: "Summary") -> Iterator[str]:
     from gapweave.pipeline.diagnostics import beside_linear
     from gapweave.report.wording import relative
 
-    result = told.result
+    result = summary.result
     if math.isnan(result.expected_mae):
         yield "There is too little data to estimate the error."
         return
-    columns, groups = result.by_column[result.by_column["filled"] > 0], told.by_group()
+    columns, groups = result.by_column[result.by_column["filled"] > 0], summary.by_group()
     if len(columns) == 1 and len(groups) <= 1:
         beside = "" if result.method == "linear" else f", against {figure(result.linear_mae)} for linear interpolation"
         yield f"Expected mean absolute error: {figure(result.expected_mae)}{beside}."
@@ -79,7 +79,7 @@ def _error_table(errors: "pd.DataFrame") -> str:
     return tabulate([(f"  {' '.join(map(str, keys))}", "filled", "error", "linear"), *rows])
 
 
-def parsed(shape: tuple[int, int], description: str) -> str:
+def input_phrase(shape: tuple[int, int], description: str) -> str:
     rows, columns = shape
     return f"Read {counted(rows, 'row')} and {counted(columns, 'column')} ({description})"
 

@@ -97,6 +97,12 @@ class Panel:
         return down_columns(np.fmin, self.values), down_columns(np.fmax, self.values)
 
     @property
+    def varies(self) -> Mask:
+        """For each column, whether it has two or more distinct readings."""
+        least, greatest = self.extremes
+        return greatest > least
+
+    @property
     def sizes(self) -> Indices:
         """The number of rows in each group."""
         return self.offsets[1:] - self.offsets[:-1]

@@ -1,6 +1,5 @@
 """The cache of results. A cell of a table is one method's result on one case, and is computed only once."""
 
-import os
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gapweave.core.atomic import writing_whole
 from gapweave.core.errors import MissingExtraError
 from gapweave.core.panel import Floats
 from gapweave.experiments.cases import CASES, Case
@@ -75,7 +75,8 @@ class TableCells:
                 raise
             self.tell(f"Skipped. {error}")
             return None
-        _save(path, key, values)
+        with writing_whole(path) as stream:
+            np.savez(stream, key=key, fills=values)
         return values
 
 
@@ -85,10 +86,3 @@ def _load(path: Path, key: str) -> Floats | None:
         return None
     with np.load(path) as cell:
         return cell["fills"] if cell.get("key") == key else None
-
-
-def _save(path: Path, key: str, fills: Floats) -> None:
-    partial = path.with_suffix(f".{os.getpid()}.part")
-    with partial.open("wb") as file:
-        np.savez(file, key=key, fills=fills)
-    partial.replace(path)

@@ -62,8 +62,8 @@ def _run(
     job: FileJob, path: Path, to: Destinations, outcome: Callable[[Summary], Any], summarised_as: Path | None
 ) -> tuple[Any, Any]:
     try:
-        told = job.run(path, to)
-        return outcome(told), summarised_as and told.counts(path, summarised_as) | told.errors()
+        done = job.run(path, to)
+        return outcome(done), summarised_as and done.counts(path, summarised_as) | done.errors()
     except GapweaveError as error:
         return error, None
     except Exception as error:

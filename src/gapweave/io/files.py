@@ -185,7 +185,7 @@ def fill_file(
         horizon=horizon,
         with_past=with_past,
         period=period,
-        beside=SideFiles(keywords.get("using"), keywords.get("holidays"), keywords.get("totals")),
+        side_files=SideFiles(keywords.get("using"), keywords.get("holidays"), keywords.get("totals")),
         reading=_reading(given),
         added=AddedColumns(**_fields_of(AddedColumns, given)),
         cluster={name: given[name] for name in ("workers", "worker_memory", "scheduler") if given[name] is not None},
@@ -198,8 +198,8 @@ def fill_file(
     return dict(run_on_files(job, paths, to, _result))
 
 
-def _result(told: Summary) -> Any:
-    return replace(told.result, notes=told.notes)
+def _result(summary: Summary) -> Any:
+    return replace(summary.result, notes=summary.notes)
 
 
 def _fields_of(group: type, given: dict[str, Any]) -> dict[str, Any]:

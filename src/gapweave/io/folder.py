@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -15,20 +16,20 @@ from gapweave.distributed.chunk import Chunk
 from gapweave.distributed.graph import TaskGraph
 from gapweave.distributed.job import DistributedJob, rows_per_task
 from gapweave.distributed.summary import FillSummary
-from gapweave.io.completion import Completion
-from gapweave.io.hive import DateKeys
+from gapweave.io.completion import Completion, FilledTable
 from gapweave.io.inputs import STANDARD_STREAM
 from gapweave.io.parquet import completed, taken
+from gapweave.io.parquet.hive import DateKeys
 from gapweave.methods.base import Method
 from gapweave.pipeline.fitted import Fitted
 from gapweave.tables.conditions import is_stated_by_conditions
-from gapweave.tables.kinds import Kind
+from gapweave.tables.kinds import Kind, kinds_by_name
 from gapweave.tables.options import Options, as_list
 from gapweave.tables.wording import counted
 
 # isort: split
 # This imports Dask. It comes last because the imports above give a helpful error if Dask is missing.
-from gapweave.io.parquet_folder import FilePart, ParquetFolder, write_file, writing_folder
+from gapweave.io.parquet.folder import FilePart, ParquetFolder, write_file, writing_folder
 
 Keywords = Callable[[pd.DataFrame], dict[str, Any]]
 
@@ -62,7 +63,7 @@ def fill_folder(
     if output == STANDARD_STREAM:
         raise OptionError("A folder is filled into another folder. Name that with -o.")
     with writing_folder(output, never_over=path) as hidden:
-        folder, parts, notes = ParquetFolder.open_table(path, rows_per_task)
+        folder, parts, notes = ParquetFolder.open(path, rows_per_task)
         keywords = keywords_for(folder.frame(parts[0], folder.schema.empty_table()))
         # Conditions apply to any part as they stand. Any other mask is made anew for each part's rows.
         by_part = not is_stated_by_conditions(keywords.get("mask")) and keywords.pop("mask", None) is not None
@@ -93,13 +94,6 @@ def _read(folder: ParquetFolder, part: FilePart, masking: Keywords | None) -> pd
 
 
 @dataclass(frozen=True)
-class _FilledPart:
-    data: pd.DataFrame
-    was_filled: pd.DataFrame
-    source_rows: np.ndarray
-
-
-@dataclass(frozen=True)
 class _FolderWriter:
     """Writes the output files, with the settings that they all share.
 
@@ -123,18 +117,9 @@ class _FolderWriter:
     ) -> "_FolderWriter":
         parsed, spans = job.parsed, job.stats.spans.dropna()
         table, by = parsed.table, [parsed.table.name(at) for at in parsed.by]
-        decimals = {}
-        for value_column in (
-            value_column for value_column, asked in zip(parsed.value_columns, parsed.asked, strict=True) if asked
-        ):
-            decimals[table.name(value_column.position)] = parsed.decimals_shown(value_column)
-        kinds = dict(
-            zip(
-                (table.name(value_column.position) for value_column in parsed.value_columns),
-                job.fitted.kinds,
-                strict=True,
-            )
-        )
+        asked = compress(parsed.value_columns, parsed.asked)
+        decimals = {table.name(column.position): parsed.decimals_shown(column) for column in asked}
+        kinds = kinds_by_name(parsed, job.fitted.kinds)
         date_keys = DateKeys({})
         if parsed.clock.kind == "date":
             date_keys = DateKeys.of(
@@ -147,7 +132,7 @@ class _FolderWriter:
         read = self.folder.frame(part, table)
         data, source = (chunk.frame, chunk.tags["source"]) if chunk else (read, np.arange(0))
         was_filled = pd.DataFrame(chunk.tags["filled"] if chunk else None, columns=list(self.kinds), dtype=bool)
-        filled = _FilledPart(data, was_filled.reindex(columns=data.columns, fill_value=False), source)
+        filled = FilledTable(data, was_filled.reindex(columns=data.columns, fill_value=False), source)
         table = completed(
             table, Completion.of(read, filled, self.kinds, self.by, flags=self.flags, decimals=self.decimals)
         )

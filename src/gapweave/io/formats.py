@@ -17,7 +17,8 @@ from gapweave.io.options import ReadOptions
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gapweave.io.completion import Completion, InputFile
+    from gapweave.io.completion import Completion
+    from gapweave.io.input_file import InputFile
 
 _MODULE_OF_EXTENSION = {".parquet": "parquet", ".pq": "parquet", ".xlsx": "workbook", ".nc": "netcdf", ".nc4": "netcdf"}
 _UNSUPPORTED = {".xls", ".xlsm", ".xlsb", ".ods", ".json", ".jsonl", ".feather", ".arrow", ".h5", ".pkl", ".npy"}

@@ -11,21 +11,18 @@ import pandas as pd
 from gapweave import api
 from gapweave.core.errors import OptionError
 from gapweave.io import formats
-from gapweave.io.across import completion_across
-from gapweave.io.completion import Completion, InputFile
+from gapweave.io.completion import Completion
+from gapweave.io.completion.layouts import completion_of
+from gapweave.io.input_file import InputFile
 from gapweave.io.inputs import STANDARD_STREAM
-from gapweave.io.long import completion_by_variable
 from gapweave.io.options import AddedColumns, ReadOptions
 from gapweave.io.outputs import Outputs, refuse_clashes
-from gapweave.io.resampled import completion_at_step
 from gapweave.io.side_files import SideFiles
 from gapweave.io.summary import Summary, as_json
 from gapweave.methods.registry import FILLERS
 from gapweave.pipeline.fitted import Fitted
 from gapweave.result import FilledRows, Reconstruction
-from gapweave.tables.kinds import Kind
-from gapweave.tables.long_table import LongTable
-from gapweave.tables.options import Options, as_list
+from gapweave.tables.options import Options
 from gapweave.tables.wording import counted, spelled
 
 if TYPE_CHECKING:
@@ -54,7 +51,7 @@ class FileJob:
 
     Attributes:
         keywords: A function from the file's table and its decimal mark to the keywords of ``reconstruct``.
-        period: That of the aggregate, such as ``"month"``, or ``"month:mean"`` for means.
+        period: The period of the aggregate, such as ``"month"``, or ``"month:mean"`` for means.
         cluster: Those of ``workers``, ``worker_memory`` and ``scheduler`` that were given.
     """
 
@@ -67,7 +64,7 @@ class FileJob:
     added: AddedColumns = field(default_factory=AddedColumns)
     period: str | None = None
     cluster: dict[str, Any] = field(default_factory=dict)
-    beside: SideFiles = field(default_factory=SideFiles)
+    side_files: SideFiles = field(default_factory=SideFiles)
 
     def __post_init__(self) -> None:
         if self.model and self.method:
@@ -93,12 +90,12 @@ class FileJob:
             to.report, to.summary, to.save_model, to.aggregate and formats.checked(to.aggregate), output
         ) as outputs:
             if in_parts:
-                told = Summary.of_folder(self._fill_folder(path, to))
+                summary = Summary.of_folder(self._fill_folder(path, to))
             else:
                 source = formats.read(path, self._reading())
                 formats.refuse_if_no_dataset(source, to.output)
                 result, completion = self._complete(source, path, to.report, outputs)
-                told = Summary.of_file(source, result, completion)
+                summary = Summary.of_file(source, result, completion)
                 if to.aggregate:
                     period, _, how = (self.period or "all").partition(":")
                     totals = result.aggregate(period, how or "sum", self.added.interval or 0.9)
@@ -109,19 +106,19 @@ class FileJob:
                 from gapweave.io import model_file
 
                 with outputs.to(to.save_model) as stream:
-                    model_file.write(told.result.fitted, stream)
-            errors = told.errors() if to.summary else {}
+                    model_file.write(summary.result.fitted, stream)
+            errors = summary.errors() if to.summary else {}
             if output:
                 with outputs.to(output) as stream:
-                    told.notes.extend(formats.write(source, completion, output, stream))
+                    summary.notes.extend(formats.write(source, completion, output, stream))
             if to.summary:
                 with outputs.to(to.summary) as stream:
-                    stream.write(as_json(told.counts(path, to.output) | errors))
-        return told
+                    stream.write(as_json(summary.counts(path, to.output) | errors))
+        return summary
 
     def refuse_clashes(self, path: Path, to: Destinations) -> None:
         model = self.model if isinstance(self.model, Path) else None
-        refuse_clashes({"the input": path, "the model": model, **self.beside.paths}, to.by_option())
+        refuse_clashes({"the input": path, "the model": model, **self.side_files.paths}, to.by_option())
 
     def _reading(self) -> ReadOptions:
         return replace(self.reading, text_columns=saved_by) if (saved_by := self._saved_by()) else self.reading
@@ -133,7 +130,7 @@ class FileJob:
         self, source: InputFile, path: Path, report: Path | None, outputs: Outputs
     ) -> tuple[FilledRows, Completion]:
         data, keywords = source.data, self.keywords(source.frame, source.decimal)
-        keywords |= self.beside.keywords(self._reading().text_columns)
+        keywords |= self.side_files.keywords(self._reading().text_columns)
         if self.with_past or report:
             whole = self._reconstruct(data, keywords)
         if report:
@@ -144,7 +141,7 @@ class FileJob:
             with outputs.to(report) as stream:
                 stream.write(page.encode())
         result = whole if self.with_past else self._forecast(data, keywords)
-        return result, _completion(source, result, self.added)
+        return result, completion_of(source, result, self.added)
 
     def _reconstruct(self, frame: pd.DataFrame, keywords: dict[str, Any]) -> Reconstruction:
         if self.fitted is None:
@@ -170,7 +167,7 @@ class FileJob:
                 raise OptionError(f"{spelled(name)} is for a single file, not a folder of Parquet.")
         from gapweave.io.folder import fill_folder
 
-        keywords, beside = self.keywords, self.beside.keywords(())
+        keywords, beside = self.keywords, self.side_files.keywords(())
         return fill_folder(
             path,
             to.output,
@@ -180,32 +177,6 @@ class FileJob:
             fitted=self.fitted,
             **self.cluster,
         )
-
-
-def _completion(source: InputFile, result: FilledRows, added: AddedColumns) -> Any:
-    """Express a result, and the columns that are added to it, as changes to the table that was read."""
-    interval = result.interval(added.interval) if added.interval else None
-    draws = result.draws(added.draws) if added.draws else ()
-    beside: dict[str, Any] = {"flags": added.flags, "interval": interval, "draws": draws}
-    beside["quality"] = result.quality if added.quality else None
-    if hasattr(source, "completed"):
-        return source.completed(result, **beside)
-    read = source.frame
-    if times := result.time_columns:
-        (kind,) = result.kinds.values()
-        return completion_across(read, result, times, kind, **beside)
-    parsed, options, kinds = result._output.parsed, result._output.fitted.options, result.kinds
-    if isinstance(parsed.table, LongTable):
-        if options.step is None:
-            return completion_by_variable(read, result, parsed.table, **beside)
-        parsed, kind = parsed.table.given, Kind(labelled=result._output.kinds[0].labelled)
-        kinds = {parsed.table.name(each.position): kind for each in parsed.value_columns}
-    by = [str(parsed.table.name(at)) for at in parsed.by]
-    if options.step is not None:
-        # A name that is no column's is that of a variable in a long table's column of values.
-        sums = as_list(options.sums) if {*as_list(options.sums)} <= {*read} else kinds
-        return completion_at_step(read, result, kinds, by, {*sums}, **beside)
-    return Completion.of(read, result, kinds, by, **beside)
 
 
 def _without_rounding_noise(totals: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,8 @@ from typing import Any, BinaryIO
 import pandas as pd
 
 from gapweave.core.errors import DataError, MissingExtraError
-from gapweave.io.completion import InputFile, name_added_columns
+from gapweave.io.completion import name_added_columns
+from gapweave.io.input_file import InputFile
 from gapweave.tables.wording import listed
 
 try:

@@ -72,9 +72,9 @@ class Outputs(ExitStack):
 
     def __init__(self, *paths: Path | None) -> None:
         super().__init__()
-        with ExitStack() as open_table:
-            self.streams = {path: open_table.enter_context(_writing(path)) for path in paths if path}
-            self.push(open_table.pop_all())
+        with ExitStack() as opened:
+            self.streams = {path: opened.enter_context(_writing(path)) for path in paths if path}
+            self.push(opened.pop_all())
 
     @contextmanager
     def to(self, path: Path) -> Iterator[BinaryIO]:

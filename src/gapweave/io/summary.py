@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, Self
 import pandas as pd
 
 import gapweave
-from gapweave.io.completion import Completion, InputFile
+from gapweave.io.completion import Completion
+from gapweave.io.input_file import InputFile
 from gapweave.pipeline.diagnostics import beside_linear, unchecked_cells
 from gapweave.result import FilledRows
 
@@ -21,7 +22,7 @@ JSON_FORMAT = 1
 
 @dataclass(frozen=True)
 class Summary:
-    """Of a fill. Its errors are asked of the result as late as possible, since they may take further fits.
+    """What a job read and filled. Its errors are measured only when asked for, since that may take further fits.
 
     Attributes:
         result: The ``Reconstruction`` of a file, the ``FilledRows`` of a forecast alone, or a ``FolderFill``.
@@ -70,7 +71,7 @@ class Summary:
         return errors if errors.columns[0] != "column" else errors[:0]
 
     def counts(self, source: Path, output: Path) -> dict[str, Any]:
-        """The part of the JSON summary that is known without measuring."""
+        """Return the part of the JSON summary that needs no estimate of the errors."""
         result, (rows, columns) = self.result, self.shape
         return {
             "format": JSON_FORMAT,
@@ -87,7 +88,7 @@ class Summary:
         }
 
     def errors(self) -> dict[str, Any]:
-        """The rest of it."""
+        """Return the part of the JSON summary that holds the expected errors."""
         result = self.result
         return {
             "expected_mae": result.expected_mae,
@@ -103,6 +104,6 @@ class Summary:
 
 
 def as_json(summary: dict[str, Any] | list[dict[str, Any]]) -> bytes:
-    """Strict JSON, which has no NaN or infinity: an unknown figure is null."""
+    """Encode as strict JSON, which has no NaN or infinity: an unknown figure is null."""
     strict = json.loads(json.dumps(summary), parse_constant=lambda _: None)
     return f"{json.dumps(strict, indent=2)}\n".encode()

@@ -55,16 +55,15 @@ def own(paths: Sequence[Path], tell: Callable[[str], None]) -> list[Study]:
     """Read the files as ``gapweave fill`` does, and return each numeric column that has enough values to study."""
     studies = []
     for path in paths:
-        reading = read(formats.read(path, ReadOptions()).frame, Options())
-        panel = reading.panel
-        if reading.timeline.grid is None or not panel.regular:
+        parsed = read(formats.read(path, ReadOptions()).frame, Options())
+        panel = parsed.panel
+        if parsed.timeline.grid is None or not panel.regular:
             raise DataError(f"The times in {path.name} are irregular, and the chapter's methods need a regular grid.")
-        varies = np.fmax.reduce(panel.values) > np.fmin.reduce(panel.values)
-        usable = varies & (panel.observed.sum(axis=0) >= _FEWEST_VALUES)
+        usable = panel.varies & (panel.observed.sum(axis=0) >= _FEWEST_VALUES)
         if not usable.any():
             raise DataError(f"{path.name} has no column to study: one of at least {_FEWEST_VALUES} values that vary.")
         for at in range(panel.columns):
-            title = " ".join(f"{path.name}, {reading.label(at)}".split())
+            title = " ".join(f"{path.name}, {parsed.label(at)}".split())
             if usable[at]:
                 studies.append(Study(_MARKUP.sub(r"\\\g<0>", title), panel.with_values(panel.values[:, [at]])))
             else:

@@ -1,4 +1,4 @@
-"""Fitted models to a file and back. docs/model-format.md describes the file."""
+"""Saving and loading fitted models. docs/model-format.md describes the file."""
 
 from os import PathLike
 from pathlib import Path
@@ -23,7 +23,7 @@ def save(fitted: "Fitted", path: str | PathLike[str], **attachments: Any) -> Non
 
 
 def write(fitted: "Fitted", stream: BinaryIO, **attachments: Any) -> None:
-    """The ``attachments`` are stored beside the model, and come back from ``read``."""
+    """Write the model to a stream. The ``attachments`` are stored beside it, and ``read`` returns them too."""
     assert fitted.complete
     method = FILLERS.name_of(fitted.method)
     content, arrays = encoded({"fitted": fitted, **attachments})
@@ -31,7 +31,7 @@ def write(fitted: "Fitted", stream: BinaryIO, **attachments: Any) -> None:
 
 
 def read(path: str | PathLike[str]) -> dict[str, Any]:
-    """The model under the key ``"fitted"``, and its attachments."""
+    """Return the model under the key ``"fitted"``, and its attachments."""
     path = Path(path).expanduser()
     body, arrays, version = archive.read(path)
     with archive.refusing_damage(path):

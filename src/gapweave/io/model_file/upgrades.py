@@ -32,7 +32,7 @@ def _fitted_by_parts(old: Node) -> Node:
 
 
 def _stream_limits(fitted: Node) -> Node | None:
-    """A causal model of format 1 doubted only readings that lay four times the fitted range away."""
+    """A causal model of format 1 flagged only readings that lay four times the fitted range away."""
     schema = fitted.fields["schema"].fields
     ranges = [template.fields["fitted_range"].fields for template in schema["templates"]]
     low, high = (np.array([each[end] for each in ranges]) for end in ("least", "greatest"))

@@ -8,6 +8,7 @@ import numpy as np
 from gapweave.core.gem import gem_weights, unconstrained_weights
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.progress import track
+from gapweave.core.rows import between
 from gapweave.core.settings import require, require_between, require_whole
 from gapweave.methods.base import Method
 from gapweave.methods.forecasters.base import Forecaster
@@ -94,10 +95,9 @@ class FiGem(PerceptronSettings, Forecaster):
         """Return the training panel and the validation rows. There are none if training would be left a flat column."""
         sizes = panel.sizes - (panel.sizes * self.validation).astype(int)
         early = np.arange(panel.rows) < np.repeat(panel.offsets[:-1] + sizes, panel.sizes)
-        values = panel.values[early]
-        if not (np.fmax.reduce(values) > np.fmin.reduce(values)).all():
+        training = between(panel, panel.offsets[:-1], panel.offsets[:-1] + sizes)
+        if not training.varies.all():
             return panel, np.zeros(0, dtype=int)
-        training = Panel(values, panel.times[early], np.append(0, np.cumsum(sizes)), panel.calendar)
         return training, _spread(~early & panel.observed.any(axis=1), self.origins)
 
     def weigh(self, errors: Floats) -> Floats:

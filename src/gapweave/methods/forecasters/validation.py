@@ -23,12 +23,12 @@ def validate_forecaster(
     held_out = np.minimum(_SHARE_HELD_OUT * panel.sizes, _MOST_ROWS_HELD_OUT).astype(int)
     training, reach = between(panel, starts, ends - held_out), min(horizon, int(held_out.max()))
     # A forecaster needs every column to vary, so one that does so only at the end stays whole, and is not tested.
-    still = ~(np.fmax.reduce(training.values) > np.fmin.reduce(training.values))
-    if not reach or still.all():
+    constant = ~training.varies
+    if not reach or constant.all():
         return Calibration.of_trials(panel, [])
     if model.is_trained:
         unseen = np.arange(panel.rows) >= (ends - held_out)[panel.group_of_row]
-        model = forecaster.fit(panel.hiding(unseen[:, None] & ~still) if still.any() else training, reach, rng)
+        model = forecaster.fit(panel.hiding(unseen[:, None] & ~constant) if constant.any() else training, reach, rng)
 
     affordable = _CELLS // (len(starts) * panel.columns * (_CONTEXT + reach))
     count = np.clip(min(_PATHS // len(starts), affordable), _FEWEST_ORIGINS, _MOST_ORIGINS)
@@ -36,7 +36,7 @@ def validate_forecaster(
     places = (np.arange(count) + rng.random(count)) / count
     origins = np.unique(ends - np.ceil(places[:, None] * held_out).astype(int), axis=0)
     trials = [_trial(model, panel, origin, reach) for origin in origins]
-    hidden = np.concatenate([trial.hidden for trial in trials]) & ~still
+    hidden = np.concatenate([trial.hidden for trial in trials]) & ~constant
     if hidden.sum() < _FEWEST_CELLS:
         return Calibration.of_trials(panel, [])
     joined = Panel.joined([trial.panel for trial in trials])

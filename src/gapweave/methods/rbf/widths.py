@@ -11,10 +11,8 @@ _MOST_TIMES_SHORTEST_GAP = 8
 def _surrounding_times(panel: Panel) -> tuple[Floats, Floats]:
     """Return for each cell the times of its column's previous and next observations, or NaN where there is none."""
     near = Neighbours.of(panel)
-    before, after = np.roll(near.before, 1, axis=0), np.roll(near.after, -1, axis=0)
-    before[panel.offsets[:-1]] = after[panel.offsets[1:] - 1] = -1
     times = np.append(panel.times, np.nan)
-    return times[before], times[after]
+    return times[near.earlier(panel.offsets)], times[near.later(panel.offsets)]
 
 
 def time_since_observed(panel: Panel) -> Floats:

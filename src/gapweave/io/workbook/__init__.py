@@ -19,14 +19,15 @@ from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Indices
 from gapweave.core.rounding import LARGEST_EXACT
 from gapweave.io.cells import Cells
-from gapweave.io.columns import read_columns
-from gapweave.io.completion import Change, Completion, InputFile
-from gapweave.io.layout import find_layout
+from gapweave.io.cells.columns import read_columns
+from gapweave.io.cells.layout import find_layout
+from gapweave.io.completion import Change, Completion
+from gapweave.io.input_file import InputFile
 from gapweave.io.options import ReadOptions
-from gapweave.io.references import MOST_COLUMNS, MOST_ROWS, Insertion
-from gapweave.io.workbook_archive import cells_of, load, packed
-from gapweave.io.workbook_dates import EarlyDates, as_times, read_dates, with_early_dates_as_text
-from gapweave.io.workbook_insertion import make_room, pivot_caches_of
+from gapweave.io.workbook.archive import cells_of, load, packed
+from gapweave.io.workbook.dates import EarlyDates, as_times, read_dates, with_early_dates_as_text
+from gapweave.io.workbook.insertion import make_room, pivot_caches_of
+from gapweave.io.workbook.references import MOST_COLUMNS, MOST_ROWS, Insertion
 from gapweave.tables.wording import counted, listed
 
 _MOST_CELLS = 20_000_000

@@ -9,12 +9,13 @@ import pyarrow as pa
 
 from gapweave.core.errors import DataError
 from gapweave.io.cells import Cells
-from gapweave.io.columns import read_columns
-from gapweave.io.completion import Completion, InputFile
-from gapweave.io.dialect import SEPARATORS, decode, find_dialect
-from gapweave.io.layout import TableLocation, find_layout
+from gapweave.io.cells.columns import read_columns
+from gapweave.io.cells.layout import TableLocation, find_layout
+from gapweave.io.completion import Completion
+from gapweave.io.delimited.dialect import SEPARATORS, decode, find_dialect
+from gapweave.io.delimited.rewriting import DelimitedWriter
+from gapweave.io.input_file import InputFile
 from gapweave.io.options import ReadOptions
-from gapweave.io.rewriting import DelimitedWriter
 
 
 class DelimitedFile(InputFile):

@@ -1,31 +1,24 @@
 """The changes to a file whose rows are put on another step. Every cell is new, though only some are estimates."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from gapweave.core.panel import Indices
 from gapweave.core.rounding import decimals_needed
-from gapweave.io.completion import Completion, Filled, as_floats
+from gapweave.io.completion import Completion, FilledTable, as_floats
+from gapweave.result import FilledRows
 from gapweave.tables.kinds import Kind
 
 # A mean or a share of a reading needs more decimals than the reading.
 _MORE_DECIMALS = 2
 
 
-@dataclass(frozen=True)
-class _AllNew:
-    data: pd.DataFrame
-    was_filled: pd.DataFrame
-    source_rows: Indices
-
-
 def completion_at_step(
     read: pd.DataFrame,
-    result: Filled,
+    result: FilledRows,
     kinds: Mapping[Any, Kind],
     by: Sequence[str],
     sums: Collection[Any],
@@ -40,7 +33,7 @@ def completion_at_step(
         own_kinds[name] = Kind(keeps_total=True) if name in sums else replace(kinds[name], keeps_total=False)
     is_new = data.notna() & data.columns.isin(list(kinds))
     completion = Completion.of(
-        read, _AllNew(data, is_new, result.source_rows), own_kinds, by, **added, decimals=decimals
+        read, FilledTable(data, is_new, result.source_rows), own_kinds, by, **added, decimals=decimals
     )
     for name, columns in completion.beside.items():
         columns |= {

@@ -16,8 +16,8 @@ from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.core.rounding import LARGEST_EXACT
 from gapweave.io.cells import Cells
-from gapweave.io.layout import TableLocation
-from gapweave.io.numbers import ParsedNumbers
+from gapweave.io.cells.layout import TableLocation
+from gapweave.io.cells.numbers import ParsedNumbers
 from gapweave.io.options import ReadOptions
 
 _CELLS_AT_ONCE = 100_000

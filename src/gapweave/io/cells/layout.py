@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Indices, Mask
 from gapweave.io.cells import Cells
-from gapweave.io.numbers import MISSING, is_number
+from gapweave.io.cells.numbers import MISSING, is_number
+from gapweave.io.cells.row_profile import DATE_WORD, CellType, RowProfile, cell_text, cell_type, used_width
 from gapweave.io.options import ReadOptions
-from gapweave.io.row_profile import DATE_WORD, CellType, RowProfile, cell_text, cell_type, used_width
 from gapweave.tables.header_times import FEWEST_EVIDENT, YEAR_DIGITS, HeaderTimes
 
 _MOST_HEADER_ROWS = 50

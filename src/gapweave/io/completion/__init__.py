@@ -1,9 +1,8 @@
 """A fill, expressed as the changes to make to the file that was read."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, BinaryIO, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,18 +12,18 @@ from gapweave.core.rounding import decimals_needed, rounded
 from gapweave.tables.kinds import Kind
 from gapweave.tables.wording import listed, quoted
 
+if TYPE_CHECKING:
+    from gapweave.result import FilledRows
+
 _UNCONSTRAINED = Kind()
 
 
-class Filled(Protocol):
-    """The part of a ``Reconstruction`` that a file is written from."""
+class FilledTable(NamedTuple):
+    """The three fields of a ``Reconstruction`` that a file is written from."""
 
-    @property
-    def data(self) -> Any: ...
-    @property
-    def was_filled(self) -> Any: ...
-    @property
-    def source_rows(self) -> Indices: ...
+    data: pd.DataFrame
+    was_filled: pd.DataFrame
+    source_rows: Indices
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ class Completion:
     def of(
         cls,
         read: pd.DataFrame,
-        result: Filled,
+        result: "FilledRows | FilledTable",
         kinds: Mapping[Any, Kind] = {},
         by: Sequence[str] | None = None,
         *,
@@ -137,33 +136,6 @@ class Completion:
                 else:
                     columns[label] = _with_fills(column, cells) if cells else column
         return pd.DataFrame(columns, copy=False)
-
-
-class InputFile(ABC):
-    """A file that was read.
-
-    Attributes:
-        frame: The table that it holds.
-        description: How it was read, as a phrase.
-        decimal: The decimal mark of its numbers.
-        notes: What was odd about it, as whole sentences.
-        takes_new_times: Whether ``write`` can add the columns of a completion's ``templates``.
-    """
-
-    frame: pd.DataFrame
-    description: str
-    decimal: str = "."
-    notes: tuple[str, ...] = ()
-    takes_new_times: bool = False
-
-    @property
-    def data(self) -> Any:
-        """What is given to the library."""
-        return self.frame
-
-    @abstractmethod
-    def write(self, completion: Completion, stream: BinaryIO) -> tuple[str, ...]:
-        """Write the same file with the changes made, and return what the user should know of the result."""
 
 
 def _rounded_fills(

@@ -15,10 +15,9 @@ import pyarrow.parquet as pq
 
 from gapweave.core.atomic import explaining_failure, writing_whole
 from gapweave.core.errors import DataError, OptionError
-from gapweave.io import hive
-from gapweave.io.parquet import frame_of
-from gapweave.io.parquet_listing import parquet_files
-from gapweave.io.parquet_storage import STORED_SCHEMAS, ParquetStorage, explaining_damage, metadata_of
+from gapweave.io.parquet import frame_of, hive
+from gapweave.io.parquet.listing import parquet_files
+from gapweave.io.parquet.storage import STORED_SCHEMAS, ParquetStorage, explaining_damage, metadata_of
 from gapweave.tables.wording import listed
 
 
@@ -46,7 +45,7 @@ class ParquetFolder:
     keys: dict[str, pd.CategoricalDtype]
 
     @classmethod
-    def open_table(cls, path: Path, most_rows: Callable[[int], int]) -> tuple[Self, list[FilePart], list[str]]:
+    def open(cls, path: Path, most_rows: Callable[[int], int]) -> tuple[Self, list[FilePart], list[str]]:
         """Return the folder, its parts in order, and notes. ``most_rows(columns)`` bounds the size of a part."""
         files, others = parquet_files(path)
         schemas: dict[bytes, pa.Schema] = {}
@@ -110,7 +109,7 @@ def _parts(name: PurePath, metadata: pq.FileMetaData, storage: ParquetStorage, m
 @contextmanager
 def _reading(path: Path) -> Iterator[tuple[BinaryIO, pq.ParquetFile, ParquetStorage]]:
     with explaining_damage(f"the Parquet file {path}"), path.open("rb") as stream:
-        yield stream, *ParquetStorage.open_table(stream)
+        yield stream, *ParquetStorage.open(stream)
 
 
 def write_file(table: pa.Table, folder: Path, name: PurePath, storage: ParquetStorage) -> None:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from gapweave.core.panel import Floats
 from gapweave.core.rounding import LARGEST_EXACT
-from gapweave.io.numbers import CURRENCY, UNIT
+from gapweave.io.cells.numbers import CURRENCY, UNIT
 
 _SHAPE = re.compile(rf"(?=.*[1-9])({CURRENCY})?[-+]?[\d.,]*?([.,]\d+)?({UNIT})?")
 """Captures a number's currency sign, decimals and unit. It skips zeros, which often have decimals of their own."""

@@ -14,9 +14,10 @@ import pyarrow.parquet as pq
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Indices
 from gapweave.core.rounding import LARGEST_EXACT
-from gapweave.io.columns import unique_names
-from gapweave.io.completion import Change, Completion, InputFile
-from gapweave.io.parquet_storage import ParquetStorage, explaining_damage, with_true_metadata
+from gapweave.io.cells.columns import unique_names
+from gapweave.io.completion import Change, Completion
+from gapweave.io.input_file import InputFile
+from gapweave.io.parquet.storage import ParquetStorage, explaining_damage, with_true_metadata
 
 _MOST_CELLS = 500_000_000
 _TEXT = pa.string(), pa.large_string(), pa.string_view()
@@ -27,7 +28,7 @@ class ParquetFile(InputFile):
 
     def __init__(self, content: bytes) -> None:
         with explaining_damage("the Parquet file"):
-            file, self.storage = ParquetStorage.open_table(stream := pa.BufferReader(content))
+            file, self.storage = ParquetStorage.open(stream := pa.BufferReader(content))
             if file.metadata.num_rows * file.metadata.num_columns > _MOST_CELLS:
                 raise DataError(f"The file has more than {_MOST_CELLS:,} cells. Split it by time or by group.")
             self.table = self.storage.read(stream, file, list(range(file.num_row_groups)))

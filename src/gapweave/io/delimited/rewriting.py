@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from gapweave.core.panel import Indices, Mask
 from gapweave.core.progress import track
 from gapweave.io.completion import Added, Change, Completion
-from gapweave.io.styles import CellStyle
+from gapweave.io.delimited.styles import CellStyle
 
 if TYPE_CHECKING:
     from gapweave.io.delimited import DelimitedFile

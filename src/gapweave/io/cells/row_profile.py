@@ -10,7 +10,7 @@ import numpy as np
 
 from gapweave.core.panel import Indices
 from gapweave.io.cells import Cells
-from gapweave.io.numbers import MISSING, is_number
+from gapweave.io.cells.numbers import MISSING, is_number
 
 _SAMPLE_ROWS, _SAMPLE_COLUMNS = 40, 64
 DATE_WORD = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*"

@@ -1,31 +1,23 @@
 """The changes to a file whose times run across the header."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from gapweave.core.panel import Indices
 from gapweave.core.rounding import decimals_needed
-from gapweave.io.completion import Added, Change, Completion, Filled, as_floats, name_added_columns
+from gapweave.io.completion import Added, Change, Completion, FilledTable, as_floats, name_added_columns
+from gapweave.result import FilledRows
 from gapweave.tables.kinds import Kind
 
 _CELLS = "cells"
 
 
-@dataclass(frozen=True)
-class _Stacked:
-    """A result with all its times stacked into one column."""
-
-    data: pd.DataFrame
-    was_filled: pd.DataFrame
-    source_rows: Indices
-
-
 def completion_across(
     read: pd.DataFrame,
-    result: Filled,
+    result: FilledRows,
     time_columns: Sequence[Hashable],
     kind: Kind,
     *,
@@ -34,7 +26,7 @@ def completion_across(
     draws: Sequence[pd.DataFrame] = (),
     quality: pd.DataFrame | None = None,
 ) -> Completion:
-    """Round the new values as the one column of a long table would be, and then deal them back to their times.
+    """Round the new values as the one column of a long table would be, and then return each to its own time.
 
     Args:
         time_columns: The columns of ``read`` that are times, from the earliest to the latest.
@@ -50,7 +42,7 @@ def completion_across(
     readings = cells[_CELLS][~was_filled[_CELLS]] if time_columns[0] in data else stacked(read, time_columns)[_CELLS]
     long = Completion.of(
         cells,
-        _Stacked(cells, was_filled, np.arange(len(cells))),
+        FilledTable(cells, was_filled, np.arange(len(cells))),
         {_CELLS: kind},
         flags=flags,
         interval=interval and (stacked(interval[0]), stacked(interval[1])),

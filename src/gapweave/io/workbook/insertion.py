@@ -11,7 +11,7 @@ from openpyxl.worksheet.formula import ArrayFormula, DataTableFormula
 from openpyxl.worksheet.table import Table, TableColumn
 from openpyxl.worksheet.worksheet import Worksheet
 
-from gapweave.io.references import Insertion, sheet_of
+from gapweave.io.workbook.references import Insertion, sheet_of
 
 
 def make_room(sheet: Worksheet, insertion: Insertion, body: range, names: Mapping[int, str]) -> None:

@@ -17,7 +17,7 @@ from openpyxl.worksheet.worksheet import Worksheet
 from openpyxl.writer.excel import ExcelWriter
 
 from gapweave.core.errors import DataError
-from gapweave.io.formulas import with_saved_values
+from gapweave.io.workbook.formulas import with_saved_values
 
 _MOST_UNPACKED_BYTES = 1_000_000_000
 _LOST_PARTS = {

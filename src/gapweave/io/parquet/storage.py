@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from gapweave.core.errors import DataError
-from gapweave.io.wide_integers import WideIntegers
+from gapweave.io.parquet.wide_integers import WideIntegers
 from gapweave.tables.wording import listed, quoted
 
 _ARROW_SCHEMA, _SPARK_SCHEMA = b"ARROW:schema", b"org.apache.spark.sql.parquet.row.metadata"
@@ -39,7 +39,7 @@ class ParquetStorage:
     wide: WideIntegers | None
 
     @classmethod
-    def open_table(cls, stream: BinaryIO) -> tuple[pq.ParquetFile, Self]:
+    def open(cls, stream: BinaryIO) -> tuple[pq.ParquetFile, Self]:
         """Open a file, and find out how it is stored."""
         try:
             wide, metadata = None, pq.read_metadata(stream)

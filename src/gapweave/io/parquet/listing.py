@@ -12,7 +12,7 @@ from typing import NoReturn
 from dask.utils import natural_sort_key
 
 from gapweave.core.errors import DataError
-from gapweave.io.parquet_storage import explaining_damage
+from gapweave.io.parquet.storage import explaining_damage
 from gapweave.tables.wording import listed
 
 _PARQUET_NAME = re.compile(r"(?i)\.(parquet|parq|pq)\b")

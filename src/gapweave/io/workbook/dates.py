@@ -73,9 +73,9 @@ def read_dates(cells: list[Cell], values: list[list[Any]], epoch: dt.datetime) -
         # Numbers from 0 to 1 are times of day, unless dates lie on both sides of them.
         if epoch != WINDOWS_EPOCH or not (numbers <= _FALSE_LEAP_DAY).any() or 0 <= numbers.min() < 1:
             continue
-        readings = [(first, numbers + ((first <= numbers) & (numbers < _FALSE_LEAP_DAY))) for first in _FIRST_SHIFTED]
-        readings.insert(1, (0, readings[0][1] - _is_first_day_zero(numbers)))
-        numberings[column], days = min(readings, key=lambda parsed: _irregularity(parsed[1]))
+        candidates = [(first, numbers + ((first <= numbers) & (numbers < _FALSE_LEAP_DAY))) for first in _FIRST_SHIFTED]
+        candidates.insert(1, (0, candidates[0][1] - _is_first_day_zero(numbers)))
+        numberings[column], days = min(candidates, key=lambda candidate: _irregularity(candidate[1]))
         for row, day in zip(rows.astype(int), days, strict=True):
             values[row][column] = epoch + dt.timedelta(milliseconds=round(day * 86_400_000))
     return numberings
@@ -114,13 +114,13 @@ def as_times(column: list[Any], epoch: dt.datetime) -> tuple[np.ndarray, str | N
         return times.to_numpy(), None
     with warnings.catch_warnings(action="ignore"):  # pandas remarks on a guess that contradicts dayfirst.
         forms = [guess_datetime_format(texts[max(texts)], dayfirst=first) for first in (False, True)]
-    readings = []
+    candidates = []
     for form in filter(None, forms):
         with suppress(ValueError, TypeError):
             early = {row: dt.datetime.strptime(text, form) for row, text in texts.items()}
             if max(early.values()) < max(epoch, _FIRST_DATE):
-                readings.append((times.fillna(pd.Series(early, dtype=times.dtype)).to_numpy(), form))
-    return min(readings, key=lambda parsed: np.nansum((np.diff(parsed[0]) / np.timedelta64(1, "D")) ** 2), default=None)
+                candidates.append((times.fillna(pd.Series(early, dtype=times.dtype)).to_numpy(), form))
+    return min(candidates, key=lambda each: np.nansum((np.diff(each[0]) / np.timedelta64(1, "D")) ** 2), default=None)
 
 
 def with_early_dates_as_text(values: list[Any]) -> list[Any]:
