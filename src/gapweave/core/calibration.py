@@ -14,6 +14,7 @@ from typing import Self
 import numpy as np
 
 from gapweave.core import interpolation
+from gapweave.core.intermittent import MeanCorrection, intermittent_columns, mean_corrections
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.practice import Practice, gap_class
 from gapweave.core.scatter import SpreadModel
@@ -46,6 +47,7 @@ class Calibration:
         longest: The most rows that a practice gap stands for.
         scatter: What gives the spreads, for a model that has none of its own.
         practice: The cells themselves. They hold readings, so a saved model leaves them out.
+        corrections: Those of the means of intermittent columns.
     """
 
     bend: Floats
@@ -58,6 +60,7 @@ class Calibration:
     longest: int
     scatter: SpreadModel | None = None
     practice: Practice | None = field(default=None, metadata={"saved": False})
+    corrections: tuple[MeanCorrection, ...] = ()
 
     @classmethod
     def fit(cls, practice: Practice, columns: int) -> Self:
@@ -114,6 +117,13 @@ class Calibration:
         tilt = np.clip(np.divide(missed, size, out=np.zeros(columns), where=size > 0), -0.5, 0.5)
         return replace(self, lean=self.lean * [1 - tilt, 1 + tilt])
 
+    def with_corrections(self, panel: Panel) -> Self:
+        """Add the corrections of the means of the intermittent columns, given the panel of the practice cells."""
+        if not (practice := self.practice) or not len(columns := intermittent_columns(panel)):
+            return self
+        means = PredictiveDistribution(self, practice.column, practice.gap_class, practice.fill, practice.spread).mean()
+        return replace(self, corrections=mean_corrections(panel, columns, practice, means))
+
     def of_sample(self, rows: Indices) -> Self:
         """Number the practice cells by the rows of the whole panel, given the rows of the sample that they were in."""
         return replace(self, practice=replace(self.practice, row=rows[self.practice.row])) if self.practice else self
@@ -153,6 +163,7 @@ class PredictiveDistribution:
         median: The fill that aims at the least absolute error.
         spread: (2, cell) as the model gave it.
         unit: What one unit of the practice is worth at each cell, where groups were brought to a common size.
+        mean_factor: What the means that follow from the spreads are multiplied by, and so are the draws.
     """
 
     calibration: Calibration
@@ -161,6 +172,17 @@ class PredictiveDistribution:
     median: Floats
     spread: Floats
     unit: Floats | float = field(default=1.0, kw_only=True)
+    mean_factor: Floats | float = field(default=1.0, kw_only=True)
+
+    def corrected(self, panel: Panel, rows: Indices) -> Self:
+        """Correct the means of the intermittent columns, given the panel and each cell's row in it."""
+        if not self.calibration.corrections:
+            return self
+        means, errors, factor = self._spread_mean, self.expected[1].sum(axis=0), np.ones(len(rows))
+        for correction in self.calibration.corrections:
+            own = np.flatnonzero((self.column == correction.column) & (means > 0))
+            factor[own] = correction.corrected(panel, rows[own], means[own], errors[own]) / means[own]
+        return replace(self, mean_factor=factor)
 
     def at(self, score: Floats | float) -> Floats:
         """The quantile at a standard normal score, for all cells or for each."""
@@ -173,7 +195,7 @@ class PredictiveDistribution:
     def drawn(self, scores: Floats) -> Floats:
         """The values for standard normal scores. Cutting them off at zero must not raise their mean."""
         distance = self.at(scores) - self.median
-        return self.median + distance * np.where(distance > 0, self._rise, 1)
+        return (self.median + distance * np.where(distance > 0, self._rise, 1)) * self.mean_factor
 
     @property
     def expected(self) -> tuple[Floats, Floats]:
@@ -182,13 +204,12 @@ class PredictiveDistribution:
         return fill, self._corrected(spread)
 
     def mean(self) -> Floats:
-        fill, (below, above) = self.expected
-        return np.maximum(fill + above - below, self.calibration.floor[self.column])
+        return self._spread_mean * self.mean_factor
 
     def errors(self, of_mean: bool) -> Floats:
         """(4, cell) the expected absolute error and bias of the median or mean, then of linear interpolation."""
         below, above = self.expected[1]
-        error, bias = below + above, below - above
+        error, bias = below + above, below - above + self._spread_mean - self.mean()
         usual, usual_of_mean, usual_of_linear, linear_excess = self.calibration.typical[:, *self._place] * self.unit
 
         def error_of(other: Floats) -> Floats:
@@ -198,6 +219,11 @@ class PredictiveDistribution:
         own = (error_of(usual_of_mean), np.zeros_like(bias)) if of_mean else (error, bias)
         practised = self.calibration.examples[self.column] > 0
         return np.where(practised, [*own, error_of(usual_of_linear), bias + linear_excess], np.nan)
+
+    @cached_property
+    def _spread_mean(self) -> Floats:
+        fill, (below, above) = self.expected
+        return np.maximum(fill + above - below, self.calibration.floor[self.column])
 
     @cached_property
     def _place(self) -> tuple[Indices, Indices]:
@@ -219,5 +245,5 @@ class PredictiveDistribution:
         for score, weight in zip(SCORES, PROBABILITIES, strict=True):
             side = up if score > 0 else down
             side += weight * np.abs(np.maximum(self.at(score), floor) - median)
-        wanted, drawn = (np.bincount(self.column, part) for part in (self.mean() - median + down, up))
+        wanted, drawn = (np.bincount(self.column, part) for part in (self._spread_mean - median + down, up))
         return np.clip(np.divide(wanted, drawn, out=np.ones(len(drawn)), where=drawn > 0), 0.5, 2)[self.column]

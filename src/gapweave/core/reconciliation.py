@@ -6,21 +6,17 @@ a draw of the vector into a draw given the total.
 
 import numpy as np
 
-from gapweave.core.panel import Floats, Indices
+from gapweave.core.calendar import UNDATED
+from gapweave.core.filters import Direction
+from gapweave.core.panel import Floats, Indices, Panel
 
 
 def covariances_with_total(spread: Floats, rows: Indices, span: Indices, correlation: float) -> Floats:
     """Return C1 for errors with these (side, cell) spreads, which follow an AR(1) along each run of rows in a span."""
-    from scipy.signal import lfilter
-
-    def decaying_sums(spread: Floats, opens: np.ndarray) -> Floats:
-        sums, cell = lfilter([1], [1, -correlation], spread), np.arange(len(opens))
-        start = np.maximum.accumulate(np.where(opens, cell, 0))
-        return np.maximum(sums - correlation ** (cell - start) * (sums - spread)[:, start], spread)
-
-    opens = (np.diff(rows, prepend=-2) > 1) | (np.diff(span, prepend=-1) != 0)
-    backward = decaying_sums(spread[:, ::-1], np.roll(opens, -1)[::-1])[:, ::-1]
-    return spread * (decaying_sums(spread, opens) + backward - spread)
+    starts = np.flatnonzero((np.diff(rows, prepend=-2) > 1) | (np.diff(span, prepend=-1) != 0))
+    runs = Panel(spread.T, np.arange(len(rows), dtype=float), np.append(starts, len(rows)), UNDATED)
+    earlier, later = (each.decaying_sum(runs.values, correlation).T for each in Direction.both(runs))
+    return spread * (earlier + later - spread)
 
 
 def reconciled(

@@ -57,7 +57,7 @@ def period_tables(output: Output, requests: Sequence[tuple[Any, str]], level: fl
     means = figures_of(output.means())
     # An instrument shows less than half of its last digit as nothing, so a dry day's total is exactly 0.
     least = np.array([last_digit(parsed, column) / 2 for column in range(parsed.panel.columns)])
-    completions = islice(output.draws(), draws_for(level) if level and output.filled.any() else 0)
+    completions = islice(output.quick_draws(), draws_for(level) if level and output.filled.any() else 0)
     draws = [figures_of(np.where(np.abs(draw) < least, 0, draw)) for draw in completions]
     tables = []
     for (periods, _), value, *drawn in zip(divisions, means, *draws, strict=True):

@@ -48,7 +48,9 @@ def distribution_of(
     else:
         assert estimates.spread is not None
         spread = estimates.spread[:, cells]
-    return PredictiveDistribution(calibration, np.nonzero(cells)[1], gap_class(panel)[cells], median[cells], spread)
+    row, column = np.nonzero(cells)
+    distribution = PredictiveDistribution(calibration, column, gap_class(panel)[cells], median[cells], spread)
+    return distribution.corrected(panel, row)
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,16 @@ def normal_scores(panel: Panel, cells: Mask, examples: Floats, rng: np.random.Ge
             yield score * np.sqrt(1 - level_variance) + level * np.sqrt(level_variance)
 
 
+def recombined(scores: Floats, rng: np.random.Generator) -> Iterator[Floats]:
+    """Yield endless standard normal scores with the sample correlations of these (draw, cell) ones, at little cost."""
+    unit = 1 / np.linalg.norm(scores, axis=0)
+    while True:
+        weights = rng.standard_normal(len(scores), dtype=np.float32)
+        # A pair of opposite draws keeps their mean where it belongs.
+        yield (drawn := (weights @ scores * unit).astype(float))
+        yield -drawn
+
+
 def _random_walks(panel: Panel, noise: Floats) -> Floats:
     """Return Brownian bridges between the readings. They serve where there is too little data for a model."""
     walks = np.cumsum(noise, axis=1)

@@ -103,6 +103,10 @@ class Output:
             before[in_fill[shared]] = after[in_forecast[shared]]
             yield self._joined([past.drawn(before, number), future.drawn(after[is_wanted], number)])
 
+    def quick_draws(self) -> Iterator[Floats]:
+        """Yield endless draws from which to read quantiles, and which need not be independent of each other."""
+        return self.draws() if self.fill and self.forecast else self.uncertainties[0].quick_draws()
+
     @cached_property
     def _inserted_times(self) -> dict[int, Any]:
         return writing.inserted_times(self.parsed, self.rows)

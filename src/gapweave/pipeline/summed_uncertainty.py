@@ -18,8 +18,8 @@ from gapweave.core.practice import length_bin, longest_checked
 from gapweave.pipeline.prediction import Prediction
 from gapweave.pipeline.totals import RegisterTotals
 
-_FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_IN_THE_TAILS = 96, 1000, 8
-_DRAWS_FOR_A_MEAN = 32
+_FEWEST_DRAWS, _MOST_DRAWS, _DRAWS_IN_THE_TAILS = 200, 1000, 8
+_DRAWS_FOR_A_MEAN = 64
 
 
 def draws_for(level: float) -> int:

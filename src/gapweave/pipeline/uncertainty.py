@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count
+from itertools import count, islice
 from numbers import Integral, Real
 from statistics import NormalDist
 
@@ -24,6 +24,8 @@ from gapweave.tables.joined import real_gaps
 
 ERRORS = ["expected_mae", "expected_bias", "linear_mae", "linear_bias"]
 _KEYS = ["group", "column", "length_bin", "checked"]
+# They settle the standard deviation of a total to about a tenth.
+_DRAWS_TO_RECOMBINE = 48
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Uncertainty:
     def summed_errors(self) -> Floats:
         """(4, cell) the ``ERRORS`` of those."""
         assert self.summed
-        return self.summed.errors(self.draws())
+        return self.summed.errors(self.quick_draws())
 
     @property
     def is_measured(self) -> bool:
@@ -79,7 +81,7 @@ class Uncertainty:
         for each in self.states:
             ends[:, each.rows, each.column] = each.quantile(0.5 - level / 2), each.quantile(0.5 + level / 2)
         if self.summed:
-            ends[:, *self.summed.cells] = self.summed.band(self.draws(), level)
+            ends[:, *self.summed.cells] = self.summed.band(self.quick_draws(), level)
         return np.minimum(ends[0], values), np.maximum(ends[1], values)
 
     def means(self) -> Floats:
@@ -97,6 +99,13 @@ class Uncertainty:
     def draws(self) -> Iterator[Floats]:
         """Yield endless completions, the same ones at each call."""
         return map(self.drawn, self.scores([part.wanted for part in self.prediction.parts]), count())
+
+    def quick_draws(self) -> Iterator[Floats]:
+        """Yield completions from which to read quantiles and means. All are recombined from a few draws' scores."""
+        from gapweave.pipeline.copula import recombined
+
+        rng = np.random.default_rng([self.fitted.options.seed, 7])
+        return map(self.drawn, recombined(self._first_scores, rng), count())
 
     def scores(self, cells: Sequence[Mask]) -> Iterator[Floats]:
         """Yield endless standard normal scores for these missing cells of each part, laid end to end."""
@@ -182,6 +191,11 @@ class Uncertainty:
         table = table.astype(dict.fromkeys(names[:4], int))
         lower, upper = np.array([(kind.lower, kind.upper) for kind in transforms.kinds])[table["column"]].T
         return table.assign(fill=table["fill"].clip(lower, upper))
+
+    @cached_property
+    def _first_scores(self) -> Floats:
+        scores = self.scores([part.wanted for part in self.prediction.parts])
+        return np.stack([each.astype(np.float32) for each in islice(scores, _DRAWS_TO_RECOMBINE)])
 
     @cached_property
     def _in_real_gap(self) -> Mask:

@@ -12,6 +12,8 @@ from gapweave.experts.registry import EXPERTS
 CLASSES = {
     # The table and the pipeline
     "calibration": "core.calibration:Calibration",
+    "mean-correction": "core.intermittent:MeanCorrection",
+    "neighbour-regression": "core.intermittent:NeighbourRegression",
     "practice": "core.practice:Practice",
     "direction": "core.filters:Direction",
     "scaler": "core.scaling:Scaler",

@@ -108,7 +108,7 @@ class Weave(ExpertChoice, Method):
         if not (fit := fit_ensemble(panel, FillTask(wanted=wanted), self.chosen_experts(), rng)):
             return _with_exact_relations(linear_instead(panel), panel)
         notes = (_IRREGULAR_NOTE,) * (not panel.regular) + (RELATIONS_NOTE,) * bool(fit.ensemble.relations.found)
-        return WeaveModel(fit.ensemble, calibration=fit.calibration(), notes=notes)
+        return WeaveModel(fit.ensemble, calibration=fit.calibration().with_corrections(panel), notes=notes)
 
 
 def _with_exact_relations(model: Model, panel: Panel) -> Model:

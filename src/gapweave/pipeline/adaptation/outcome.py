@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from gapweave.core.calibration import Calibration
 from gapweave.core.panel import Floats, Mask
 from gapweave.methods.base import Estimates
@@ -44,4 +46,5 @@ def rescaled(calibration: Calibration, unit: Floats | float, error_ratio: Floats
     bend = calibration.bend.copy()
     bend[0] *= unit
     scale, typical = (calibration.scale.T * error_ratio).T, (calibration.typical.swapaxes(1, 2) * unit * error_ratio)
-    return replace(calibration, bend=bend, scale=scale, typical=typical.swapaxes(1, 2))
+    corrections = calibration.corrections if np.all(unit == 1) else ()
+    return replace(calibration, bend=bend, scale=scale, typical=typical.swapaxes(1, 2), corrections=corrections)

@@ -1,8 +1,9 @@
 """Gaps that are unlike any practice gap, and whose intervals and errors must therefore be wider than practice says."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -47,9 +48,7 @@ class WidenedDistribution(PredictiveDistribution):
 
     @cached_property
     def _plain(self) -> PredictiveDistribution:
-        return PredictiveDistribution(
-            self.calibration, self.column, self.gap_class, self.median, self.spread, unit=self.unit
-        )
+        return PredictiveDistribution(**_fields_of(self))
 
 
 def widened(
@@ -85,11 +84,9 @@ def widened(
     found = tuple(each for each in findings() if each.columns.any())
     if not found and not of_drivers.any():
         return distribution
-    own = (
-        distribution.calibration,
-        distribution.column,
-        distribution.gap_class,
-        distribution.median,
-        distribution.spread,
-    )
-    return WidenedDistribution(*own, np.hypot(of_records, of_drivers), jumps, found, unit=distribution.unit)
+    extra = np.hypot(of_records, of_drivers)
+    return WidenedDistribution(**_fields_of(distribution), extra=extra, jumps=jumps, findings=found)
+
+
+def _fields_of(distribution: PredictiveDistribution) -> dict[str, Any]:
+    return {field.name: getattr(distribution, field.name) for field in fields(PredictiveDistribution)}
