@@ -191,3 +191,14 @@ def test_other_words_are_still_gaps(word):
 def test_a_column_of_nothing_but_the_word_for_missing_is_empty():
     frame = pd.DataFrame({"a": ["1", "MM", "3", "4"], "b": "MM", "site": "north"})
     assert linear(frame).left == {"in a column with no readings": 4}
+
+
+@pytest.mark.parametrize("code", [-9999, 999.9])
+def test_a_code_outside_the_valid_limits_is_a_code_and_no_suspect_reading(code):
+    values = TEMPERATURE.copy()
+    values[[20, 21, 90]], values[150] = code, 85
+    result = gw.reconstruct(values, "linear", valid=(-40, 60))
+    assert np.flatnonzero(result.was_filled).tolist() == [20, 21, 90, 150]
+    assert result.suspect_runs["value"].tolist() == [85]
+    assert any(f"The code {code} was read as missing in 3 cells" in note for note in result.notes)
+    assert gw.screen(values, valid=(-40, 60), na="none")["value"].tolist() == [code, code, 85]

@@ -115,3 +115,11 @@ def test_the_expected_error_is_near_the_true_one_and_in_each_columns_units():
 
 def test_fill_does_not_pay_for_the_expected_error(panels_seen):
     assert len(panels_seen(stations(2, 200))) == 1
+
+
+def test_the_note_on_groups_holds_for_a_table_with_fewer_than_the_fit():
+    table = long(stations(30, 12))
+    few = table[table["id"] < 25]
+    (note,) = gw.reconstruct(few, "linear", by="id").notes
+    assert "pooled" in note
+    assert gw.Imputer("linear", by="id").fit(table).reconstruct(few).notes == [note]

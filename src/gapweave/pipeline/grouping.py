@@ -22,7 +22,7 @@ _MOST_SEPARATE, _FEWEST_SEPARATE_ROWS = 20, 200
 
 _EXPLANATIONS = {
     "linked": "linked: modelled side by side, each informing the others",
-    "pooled": "pooled: served by one model, each at its own level",
+    "pooled": "pooled: one model serves them all",
     "separate": "separate: modelled one by one",
 }
 
@@ -127,7 +127,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Arrangement:
-    """How groups are dealt to models. The pooled model also serves the groups that the others do not know.
+    """Which model serves which groups. The pooled model also serves the groups that the others do not know.
 
     Attributes:
         labels: Of the linked or separate groups.
@@ -147,8 +147,8 @@ class Arrangement:
         return cls(chosen, () if chosen == "pooled" else tuple(series.labels), static_columns(panel))
 
     def notes(self, groups: int, stated: str | None) -> list[str]:
-        """Say how so many groups are arranged, unless the user said so."""
-        note = f"The {groups:,} groups are {_EXPLANATIONS[self.grouping]}. See {spelled('groups')}."
+        """Say how the groups are arranged, unless the user said so. The note must hold for later tables too."""
+        note = f"The groups are {_EXPLANATIONS[self.grouping]}. See {spelled('groups')}."
         return [note] if groups > 1 and not stated else []
 
     def numbers(self, labels: Sequence[Label]) -> Indices:

@@ -122,7 +122,7 @@ def reexamine(values: Floats, before: FittedRange, one_group: bool, causal: bool
         return found
     elif causal:
         new = np.unique(values[is_new])
-        outliers = [each for code in new[_is_standard(new)].tolist() if (each := _classified(code, 2, fitted, True))]
+        outliers = [each for code in new[standard_among(new)].tolist() if (each := _classified(code, 2, fitted, True))]
     else:
         outliers = _outliers(*np.unique(np.append(values, fitted), return_counts=True), len(fitted) > 1)
     return found + [
@@ -134,7 +134,7 @@ def reexamine(values: Floats, before: FittedRange, one_group: bool, causal: bool
 
 def _outliers(distinct: Floats, counts: Indices, range_is_known: bool = False) -> list[Outlier]:
     """Judge the standard codes among the sorted ``distinct`` values, and then the outermost of the others."""
-    is_standard = _is_standard(distinct)
+    is_standard = standard_among(distinct)
     others, usual_count = distinct[~is_standard], counts[~is_standard].max(initial=0)
     found = []
     for code, count in zip(distinct[is_standard].tolist(), counts[is_standard].tolist(), strict=True):
@@ -161,7 +161,7 @@ def _outliers(distinct: Floats, counts: Indices, range_is_known: bool = False) -
     return list({outlier.value: outlier for outlier in found}.values())
 
 
-def _is_standard(distinct: Floats) -> Mask:
+def standard_among(distinct: Floats) -> Mask:
     """Return which of the sorted values are standard codes, to single precision."""
     is_standard = np.zeros(len(distinct), dtype=bool)
     if len(distinct):

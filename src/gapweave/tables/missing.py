@@ -45,10 +45,10 @@ def with_missing_marked(
     fitted_ranges: Sequence[FittedRange] = (),
     causal: bool = False,
 ) -> tuple[list[ValueColumn], list[str]]:
-    """Return the measures with NaN in their masked cells and in place of their codes, and notes on what was decided.
+    """Return the columns with NaN in their masked cells and in place of their codes, and notes on what was decided.
 
     Args:
-        fitted_ranges: For each measure, what a fit saw of it. Empty if this table is the one being fitted.
+        fitted_ranges: For each column, what a fit saw of it. Empty if this table is the one being fitted.
         causal: Whether the reading of a row must not depend on the other rows.
 
     Raises:
@@ -64,18 +64,19 @@ def with_missing_marked(
     groups = table.excerpt.groups if table.excerpt else int(group.max()) + 1
     by_group = not causal and 1 < groups <= min(_MOST_GROUPS_EXAMINED, table.rows / _FEWEST_ROWS_EXAMINED)
     members = list(pd.Series(group).groupby(group).indices.values()) if by_group else []
-    findings = [
-        finding
+    examined = [
+        (value_column, fitted_range)
         for value_column, fitted_range in zip_longest(value_columns, fitted_ranges)
         if value_column.labels is None and not any(map(says_none, stated.get(value_column.position, [])))
-        for finding in _findings(value_column, group, members, fitted_range, causal)
     ]
+    findings = [each for column, known in examined for each in _findings(column, group, members, known, causal)]
     # A state is apart from the others and often repeated by its nature.
     states = [] if says_none(options.categorical) else table.find(options.categorical, "categorical")
     findings = [each for each in findings if each.position not in states or _is_code_among_states(each.outlier)]
     if table.time_columns:
         # A row that never changes is a fixed amount, as a budget's rent is, whatever its sign.
         findings = [each for each in findings if not _is_level_of_groups(each, value_columns[0], group, any_sign=True)]
+    findings += [each for column, _ in examined for each in _invalid_codes(column)]
     if not fitted_ranges:
         findings = _corroborated(findings, [code for each in stated.values() for code in _numbers_among(each)])
     if any(finding.outlier.status is CodeStatus.DOUBTFUL for finding in findings):
@@ -137,7 +138,7 @@ def _numbers_among(stated: Sequence[Any]) -> list[float]:
 def _without_stated(
     table: Table, value_column: ValueColumn, mask: Mask | None, stated: Sequence[Any], valid: tuple[float, float] | None
 ) -> ValueColumn:
-    """Return the measure with gaps where the ``mask``, the ``stated`` codes or the ``valid`` limits say so."""
+    """Return the column with gaps where the ``mask``, the ``stated`` codes or the ``valid`` limits say so."""
     missing = np.zeros(table.rows, dtype=bool)
     if value_column.labels is not None:
         value_column, stated = without_missing_labels(value_column, stated), ()
@@ -212,6 +213,15 @@ def _findings(
     ]
 
 
+def _invalid_codes(value_column: ValueColumn) -> Iterator[_PossibleCode]:
+    """Yield the standard codes that lie outside the ``valid`` limits. These are codes, and not faulty readings."""
+    if invalid := value_column.suspects:
+        distinct = np.unique(invalid.readings)
+        for code in distinct[codes.standard_among(distinct)].tolist():
+            rows = invalid.rows[invalid.readings == code]
+            yield _PossibleCode(value_column.position, Outlier(code, CodeStatus.CODE), rows)
+
+
 def _is_level_of_groups(
     finding: _PossibleCode, value_column: ValueColumn, group: Indices, *, any_sign: bool = False
 ) -> bool:
@@ -244,7 +254,7 @@ def _corroborated(findings: Sequence[_PossibleCode], stated: Sequence[float]) ->
 
 
 def _without_code(value_column: ValueColumn, finding: _PossibleCode) -> ValueColumn:
-    """Return the measure without a value that is no reading. One that is undecided is kept out of use, not replaced."""
+    """Return the column without a value that is no reading. One that is undecided is kept out of use, not replaced."""
     if finding.outlier.status is CodeStatus.ODD:
         return value_column
     cells = np.zeros(len(value_column.values), dtype=bool)
@@ -252,7 +262,9 @@ def _without_code(value_column: ValueColumn, finding: _PossibleCode) -> ValueCol
     if finding.outlier.status is not CodeStatus.CODE:
         return value_column.withholding(cells)
     values = np.where(cells, np.nan, value_column.values)
-    return replace(value_column, values=values, codes=tuple(sorted({*value_column.codes, finding.outlier.value})))
+    known_codes = tuple(sorted({*value_column.codes, finding.outlier.value}))
+    suspects = value_column.suspects and value_column.suspects.without(finding.rows)
+    return replace(value_column, values=values, codes=known_codes, suspects=suspects)
 
 
 def _counts(findings: Sequence[_PossibleCode], status: CodeStatus) -> dict[tuple[int, float], int]:
@@ -346,8 +358,7 @@ def _word_notes(table: Table, value_columns: Sequence[ValueColumn]) -> Iterator[
             yield (
                 f"In {table.label(value_column.position)}, text such as {example!r} "
                 f"({counted(value_column.kept.sum(), 'cell')}) was kept as it is and not used. "
-                "If it stands for a missing "
-                f"value, name it in {spelled('na')}."
+                f"If it stands for a missing value, name it in {spelled('na')}."
             )
         if value_column.words:
             by_words.setdefault((value_column.words, value_column.labels is not None), []).append(value_column.position)

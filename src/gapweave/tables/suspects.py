@@ -10,7 +10,7 @@ from gapweave.core.panel import Floats, Indices
 
 
 class Reason(IntEnum):
-    """Why a reading is suspect. In an array of reasons, 0 stands for a reading that is trusted."""
+    """Why a reading is suspect. In an array of reasons, 0 stands for a reading that is not suspect."""
 
     INVALID = 1
     SPIKE = 2
@@ -44,6 +44,11 @@ class Suspects:
     @classmethod
     def invalid(cls, rows: Indices, readings: Floats) -> Self:
         return cls(rows, np.full(len(rows), Reason.INVALID), readings, np.full(len(rows), np.nan))
+
+    def without(self, rows: Indices) -> "Suspects | None":
+        """Return the suspects in the other rows, or None if there are none."""
+        kept = ~np.isin(self.rows, rows)
+        return Suspects(*(part[kept] for part in vars(self).values())) if kept.any() else None
 
     def joined(self, others: "Suspects | None") -> "Suspects":
         if others is None:

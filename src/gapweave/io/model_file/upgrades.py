@@ -28,7 +28,9 @@ def _fitted_by_parts(old: Node) -> Node:
     }
     fills = Node("group-models", {"arrangement": old.fields["arrangement"], "parts": parts})
     kept = old.without("arrangement", "columns", "models", "almanacs", "levels").renamed(prequel="span")
-    return kept.changed(fills=fills, complete=True, stream_limits=_stream_limits(old))
+    # Its note on the groups counted those of the fit, which is wrong for any other table.
+    notes = tuple(re.sub(r"^The [\d,]+ groups", "The groups", note) for note in old.fields["notes"])
+    return kept.changed(notes=notes, fills=fills, complete=True, stream_limits=_stream_limits(old))
 
 
 def _stream_limits(fitted: Node) -> Node | None:
