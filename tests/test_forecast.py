@@ -149,3 +149,13 @@ def test_times_that_cannot_go_on():
 def test_a_fill_method_does_not_forecast():
     with pytest.raises(gw.OptionError, match="The forecast methods are: weave"):
         gw.forecast(zigzag(9), 2, "linear")
+
+
+def test_a_method_of_the_wrong_kind_is_told_what_to_use():
+    series = np.arange(30.0)
+    with pytest.raises(gw.OptionError, match=r"Weave\(...\) is no forecast method.*WeaveForecaster"):
+        gw.forecast(series, 2, gw.methods.Weave(without="analogues"))
+    with pytest.raises(gw.OptionError, match=r"The class Linear is no method.*an instance"):
+        gw.fill(series, gw.methods.Linear)
+    with pytest.raises(gw.OptionError, match=r"Imputer\(causal=True\)"):
+        gw.fill(series, causal=True)

@@ -1,6 +1,6 @@
 """The names of the fill and forecast methods. A method's module is imported only when it is asked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from difflib import get_close_matches
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -74,8 +74,14 @@ class Registry(Generic[Settings]):
         return method in self.paths if isinstance(method, str) else isinstance(method, self._imported(self.base))
 
     def resolve(self, method: Any) -> Settings:
-        """The method of that name with its default settings, or the configured method itself."""
-        return method if isinstance(method, self._imported(self.base)) else self.method_class(str(method))()
+        """Return the method of that name with its default settings, or the configured method itself."""
+        if isinstance(method, self._imported(self.base)):
+            return method
+        if is_dataclass(method):
+            given = f"The class {method.__name__}" if isinstance(method, type) else f"{type(method).__name__}(...)"
+            classes = ", ".join(path.split(":")[1] for path in self.paths.values())
+            raise OptionError(f"{given} is no {self.noun}. Give a name, or an instance of one of: {classes}.")
+        return self.method_class(str(method))()
 
     def name_of(self, method: Settings) -> str:
         class_name = type(method).__name__

@@ -35,6 +35,7 @@ def checking_keywords(function: Callable[Arguments, Result]) -> Callable[Argumen
         if unknown := next((name for name in kwargs if name not in known), None):
             close = get_close_matches(unknown, known, n=1)
             hint = f" Did you mean {close[0]}=?" if close else ""
+            hint = " For causal fills, use gw.Imputer(causal=True)." if unknown == "causal" else hint
             name = function.__qualname__.removesuffix(".__init__")
             raise KeywordError(f"{name} has no keyword {unknown}=.{hint} Its keywords are: {', '.join(known)}.")
         return function(*args, **kwargs)

@@ -40,5 +40,8 @@ class Transform:
         return ends
 
     def errors(self, encoded_errors: Floats) -> Floats:
-        """Convert (n, 4) pairs of absolute error and bias from the units of an encoded column to this one's."""
+        """Convert (n, 4) pairs of absolute error and bias from the units of an encoded column to this one's.
+
+        A transform that changes the units must override this, or set ``has_errors`` to False.
+        """
         return encoded_errors
