@@ -69,10 +69,29 @@ def test_a_result_pickles_and_then_measures_the_same(causal):
     assert_frame_equal(copy.draws(1)[0], result.draws(1)[0])
 
 
-@pytest.mark.parametrize("form", [None, "%d/%m/%Y %H:%M", "%Y-%m-%dT%H:%M+01:00"])
+TIME_COLUMNS = {
+    "timestamps": lambda times: {"time": times},
+    "zoned": lambda times: {"time": times.tz_localize("Europe/Berlin")},
+    "periods": lambda times: {"time": times.to_period("h")},
+    "durations": lambda times: {"time": times - times[0]},
+    "numbers": lambda times: {"time": times.hour / 4},
+    "unix": lambda times: {"time": (times - pd.Timestamp("1970")) // pd.Timedelta("1s")},
+    "digits": lambda times: {"time": times.strftime("%Y%m%d%H").astype(int)},
+    "text": lambda times: {"time": times.strftime("%d/%m/%Y %H:%M")},
+    "offsets": lambda times: {"time": times.strftime("%Y-%m-%dT%H:%M+01:00")},
+    "abbreviations": lambda times: {"time": times.strftime("%Y-%m-%d %H:%M CST")},
+    "ranges": lambda times: {"time": times.strftime("%Y-%m-%d %H:00 - %Y-%m-%d %H:59")},
+    "elapsed": lambda times: {"time": [f"{20 + hour}:00:00" for hour in times.hour]},
+    "weeks": lambda times: {"time": [f"2024-W{10 + hour}" for hour in times.hour]},
+    "two columns": lambda times: {"date": times.date, "time": times.time},
+    "restated": lambda times: {"time": times, "utc": times - pd.Timedelta("1h")},
+}
+
+
+@pytest.mark.parametrize("form", TIME_COLUMNS)
 def test_a_pickled_result_keeps_the_times_of_its_new_rows(form):
-    data = sensors(10).reset_index().drop(index=4)
-    data["time"] = data["time"].dt.strftime(form) if form else data["time"]
+    times = TIME_COLUMNS[form](pd.date_range("2024-01-15", periods=10, freq="h"))
+    data = pd.DataFrame(times | {"x": np.arange(10.0) ** 2}).drop(index=4)
     result = gw.reconstruct(data, "linear", horizon=2, insert_rows=True)
     lower = pickle.loads(pickle.dumps(result)).interval()[0]
     assert lower["time"].nunique() == 12

@@ -3,17 +3,18 @@
 import re
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from gapweave.core.panel import Floats, Indices
 from gapweave.tables.table import Table, floats, is_number, is_text, spread_sample
-from gapweave.tables.time import weeks
+from gapweave.tables.time import typed_writing, weeks
 from gapweave.tables.time.elapsed import elapsed_clock
 from gapweave.tables.time.ranges import range_clock
 from gapweave.tables.time.text import text_clock
-from gapweave.tables.time.ticks import DAY, SECOND, UNIX, Clock, NewTimes, TimeField, datetimes, ticks_of
+from gapweave.tables.time.ticks import DAY, SECOND, UNIX, Clock, TimeField, ticks_of
 from gapweave.tables.time.zone_labels import words_besides_zone
 from gapweave.tables.wording import words
 
@@ -58,7 +59,7 @@ def date_clock(
     """
     column, label = _without_categories(table.columns[position]), table.label(position)
     if isinstance(column.dtype, pd.PeriodDtype):
-        periods = {position: lambda new: datetimes(new.wall).to_period(column.array.freq)}
+        periods = {position: partial(typed_writing.as_periods, column.array.freq)}
         return Clock(ticks_of(column.dt.start_time), "date", label, periods, time_fields=(TimeField(position, "date"),))
     if column.dtype.kind == "M" or _holds(column, date):
         return replace(_typed_clock(column, position, label), time_fields=(TimeField(position, "date"),))
@@ -91,19 +92,15 @@ def _holds(column: pd.Series, kind: type) -> bool:
 def _typed_clock(column: pd.Series, position: int, label: str) -> Clock:
     """Read a column whose cells are date or date-time objects, with or without a zone."""
     if isinstance(column.dtype, np.dtype) and column.dtype.kind == "M":
-        return Clock(ticks_of(column), "date", label, {position: lambda new: datetimes(new.shown)})
+        return Clock(ticks_of(column), "date", label, {position: typed_writing.as_timestamps})
     first = next(iter(spread_sample(column, 1)), None)
     column = _from_arrow(column)
     zone = getattr(column.dtype, "tz", None) or getattr(first, "tzinfo", None)
     stamps = pd.DatetimeIndex(pd.to_datetime(column, utc=zone is not None, errors="coerce"))
     if zone is None:
-        whole_days = not isinstance(first, datetime)
-        writer = {position: lambda new: datetimes(new.shown).date if whole_days else datetimes(new.shown)}
+        writer = {position: typed_writing.as_timestamps if isinstance(first, datetime) else typed_writing.as_dates}
         return Clock(ticks_of(stamps), "date", label, writer)
-
-    def write(new: NewTimes) -> pd.DatetimeIndex:
-        return datetimes(new.wall - new.offset).tz_localize("UTC").tz_convert(zone)
-
+    write = partial(typed_writing.as_zoned, zone)
     wall = ticks_of(stamps.tz_convert(zone).tz_localize(None))
     return Clock(wall, "date", f"{label} in {zone}", {position: write}, wall - ticks_of(stamps.tz_convert(None)), zone)
 
@@ -127,11 +124,10 @@ def numbered_date_clock(
         if time_format or known or _all_could_be_dates(present):
             clock = text_clock(digits, position, label, group, time_format, known=known)
             if clock:
-                write = clock.writers[position]
-                return replace(clock, writers={position: lambda new: write(new).astype("int64")})
+                return replace(clock, writers={position: partial(typed_writing.as_digits, clock.writers[position])})
     for unit, size in {"seconds": SECOND, "milliseconds": 1e3, "microseconds": 1.0, "nanoseconds": 1e-3}.items():
         if _UNIX_SECONDS[0] <= present.min() * size / SECOND and present.max() * size / SECOND <= _UNIX_SECONDS[1]:
-            writer = {position: lambda new, size=size: (new.wall - new.offset) / size}
+            writer = {position: partial(typed_writing.since_1970, size)}
             source, time_fields = f"{label} ({unit} since 1970)", (TimeField(position, "date", UNIX),)
             return Clock(
                 (values * size).round(), "date", source, writer, np.zeros_like(values), time_fields=time_fields
@@ -165,23 +161,23 @@ def time_of_day_clock(
 
 def _typed_hours(column: pd.Series, position: int, label: str) -> Clock | None:
     if column.dtype.kind == "m" or _holds(column, timedelta):
-        writer = {position: lambda new: pd.to_timedelta(new.wall, unit="us")}
+        writer = {position: typed_writing.as_durations}
         return Clock(ticks_of(pd.to_timedelta(_from_arrow(column))), "duration", label, writer)
     if _holds(column, time):
         ticks = ticks_of(pd.to_timedelta(column.astype(object).map(str, na_action="ignore"), errors="coerce"))
-        return Clock(ticks, "duration", label, {position: lambda new: datetimes(new.wall).time})
+        return Clock(ticks, "duration", label, {position: typed_writing.as_times_of_day})
     if column.dtype.kind == "M":
         # Spreadsheets give a bare time of day a date from before their calendar starts.
         ticks = _typed_clock(column, position, label).wall
         base = np.nanmin(ticks, initial=0) // DAY * DAY
         if np.nanmax(ticks, initial=-np.inf) <= base + DAY < ticks_of(np.datetime64("1905")):
-            return Clock(ticks - base, "duration", label, {position: lambda new: datetimes(base + new.wall % DAY)})
+            return Clock(ticks - base, "duration", label, {position: partial(typed_writing.on_one_day, base)})
     return None
 
 
 def number_clock(table: Table, position: int) -> Clock:
     """Read a column of plain numbers, which have no unit and no calendar."""
     values = floats(table.columns[position])
-    writer = {position: lambda new: np.array([float(f"{value:.14g}") for value in new.wall])}
+    writer = {position: typed_writing.as_numbers}
     finite = np.where(np.isinf(values), np.nan, values)
     return Clock(finite, "number", table.label(position), writer, time_fields=(TimeField(position, "number"),))

@@ -1,5 +1,7 @@
 """Elapsed times written as text, which unlike times of day may pass 24 hours: ``25:37`` or ``1 days 01:37:00``."""
 
+from functools import partial
+
 import numpy as np
 import pandas as pd
 
@@ -34,7 +36,7 @@ def elapsed_clock(column: pd.Series, position: int, label: str, known: str = "")
     beyond_a_day = np.nanmax(ticks) > DAY or np.nanmin(ticks) < 0 or fields["days"].count() > 0
     if not (beyond_a_day or known == ELAPSED or ELAPSED in words(column.name)):
         return None
-    writers, time_fields = {position: lambda new: _written_like(fields, new)}, (TimeField(position, "hours", ELAPSED),)
+    writers, time_fields = {position: partial(_written_like, fields)}, (TimeField(position, "hours", ELAPSED),)
     return Clock(
         np.append(ticks, np.nan)[codes], "duration", f"{label} (elapsed time)", writers, time_fields=time_fields
     )

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from datetime import tzinfo
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 
 from gapweave.core.panel import Floats
-from gapweave.tables.time.ticks import DAY, HOUR, Clock
+from gapweave.tables.time.ticks import DAY, HOUR, Clock, NewTimes
 from gapweave.tables.time.zone_labels import SHIFTING_ZONES
 from gapweave.tables.time.zones import offsets_at
 
@@ -45,8 +46,12 @@ def _times_of_day(ticks: Floats) -> Floats:
 
 def on_local_schedule(clock: Clock, zone: tzinfo) -> Clock:
     """Return the clock in local time. It still writes new times in UTC."""
-    in_utc = clock.writing_through(lambda new: clock.moments(new.wall - new.offset, np.zeros_like(new.offset)))
+    in_utc = clock.writing_through(partial(_in_utc, clock))
     offset = offsets_at(clock.ticks, zone)
     time_fields = (replace(clock.time_fields[0], local_zone=str(zone)), *clock.time_fields[1:])
     source = f"{clock.source}, on the local schedule of {zone}"
     return replace(in_utc, wall=clock.ticks + offset, offset=offset, zone=zone, source=source, time_fields=time_fields)
+
+
+def _in_utc(clock: Clock, new: NewTimes) -> NewTimes:
+    return clock.moments(new.wall - new.offset, np.zeros_like(new.offset))

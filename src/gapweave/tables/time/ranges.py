@@ -5,6 +5,7 @@ A row's time is the start of its period.
 
 import re
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -96,19 +97,20 @@ def _ends_in_utc_offset(sample: pd.Series) -> bool:
 
 def _joined(start: Clock, end: Clock | str, separator: str, whole_hours: bool) -> Clock:
     """Return the clock of the starts, with a writer of whole periods."""
-    ((position, write_start),) = start.writers.items()
-
-    def write(new: NewTimes) -> pd.Series:
-        if isinstance(end, str):
-            return write_start(new) + separator + end
-        halves = write_start(new), end.writers[position](end.moments(_end_times(start, end, new.wall), new.offset))
-        first, last = (half.str.removesuffix(":00") if whole_hours else half for half in halves)
-        return first + separator + last
-
+    (position,), write = start.writers, partial(_periods, start, end, separator, whole_hours)
     time_fields = (replace(start.time_fields[0], form=start.time_fields[0].form + _RANGE_MARK),)
     return replace(
         start, source=f"the starts of the periods in {start.source}", writers={position: write}, time_fields=time_fields
     )
+
+
+def _periods(start: Clock, end: Clock | str, separator: str, whole_hours: bool, new: NewTimes) -> pd.Series:
+    ((position, write_start),) = start.writers.items()
+    if isinstance(end, str):
+        return write_start(new) + separator + end
+    halves = write_start(new), end.writers[position](end.moments(_end_times(start, end, new.wall), new.offset))
+    first, last = (half.str.removesuffix(":00") if whole_hours else half for half in halves)
+    return first + separator + last
 
 
 def _end_times(start: Clock, end: Clock, new_starts: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Columns that only repeat the time or a part of it. In inserted rows they are derived from the time, not filled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,14 +11,6 @@ from gapweave.core.panel import Floats, Indices
 from gapweave.tables.table import Table, is_number
 from gapweave.tables.time import columns, parts
 from gapweave.tables.time.ticks import DAY, Clock, NewTimes
-
-# What a second column of times may repeat: the date, the time of day, or the whole time, local or in UTC.
-_RESTATEMENTS: tuple[Callable[[NewTimes], Floats], ...] = (
-    lambda new: new.wall // DAY * DAY,
-    lambda new: new.wall % DAY,
-    lambda new: new.wall,
-    lambda new: new.wall - new.offset,
-)
 
 
 def with_restatements(table: Table, positions: Sequence[int], group: Indices, clock: Clock, in_text: bool) -> Clock:
@@ -41,17 +33,21 @@ def _restated_time(table: Table, position: int, group: Indices, clock: Clock) ->
         return clock
     if other is None:
         return clock
-    now = clock.moments_at_rows()
-    for restate in _RESTATEMENTS:
-        shift = (other.wall - restate(now))[~clock.skipped]
+    for part, times in _restatable(clock.moments_at_rows()).items():
+        shift = (other.wall - times)[~clock.skipped]
         if len(shift) and np.ptp(shift) == 0 and np.ptp(other.wall) > 0:
-            return replace(clock, writers={**clock.writers, position: partial(_restated, other, restate, shift[0])})
+            return replace(clock, writers={**clock.writers, position: partial(_restated, other, part, shift[0])})
     return clock
 
 
-def _restated(other: Clock, restate: Callable[[NewTimes], Floats], shift: float, new: NewTimes) -> object:
+def _restatable(new: NewTimes) -> dict[str, Floats]:
+    """Return what a second column of times may repeat."""
+    return {"date": new.wall // DAY * DAY, "hours": new.wall % DAY, "local": new.wall, "UTC": new.wall - new.offset}
+
+
+def _restated(other: Clock, part: str, shift: float, new: NewTimes) -> object:
     (write,) = other.writers.values()
-    wall = restate(new) + shift
+    wall = _restatable(new)[part] + shift
     # A column with a zone of its own either keeps one offset or shares the main clock's.
     fixed = other.offset is not None and np.ptp(other.offset) == 0
     return write(other.moments(wall, np.full_like(wall, (other.wall - other.ticks)[0]) if fixed else new.offset))

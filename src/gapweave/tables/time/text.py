@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from gapweave.tables.table import spread_sample
 from gapweave.tables.time import zone_labels
 from gapweave.tables.time.formats import QUARTER_STARTS, date_formats, time_formats
 from gapweave.tables.time.text_writing import TextWriter
-from gapweave.tables.time.ticks import DAY, Clock, TimeField, datetimes, ticks_of
+from gapweave.tables.time.ticks import DAY, Clock, NewTimes, TimeField, Writer, datetimes, ticks_of
 from gapweave.tables.wording import spelled
 
 _MOST_FORMATS = 6
@@ -132,8 +133,12 @@ def text_clock(
         return clock
     suffixes = written.str.extract(f"({zone_labels.SUFFIX})", expand=False).reindex(codes).reset_index(drop=True)
     offset, labels, write_zone = zone_labels.offsets_of_labels(suffixes, label)
-    writers = {position: lambda new: write(new) + write_zone(new)}
+    writers = {position: partial(_with_zone_label, write, write_zone)}
     return replace(clock, offset=offset, zone_labels=labels, writers=writers)
+
+
+def _with_zone_label(write: Writer, write_zone: Writer, new: NewTimes) -> pd.Series:
+    return write(new) + write_zone(new)
 
 
 def stripped(column: pd.Series) -> pd.Series:

@@ -6,6 +6,7 @@ A tick is a microsecond, counted from 1970 in float64, with NaN for no time. Wal
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import tzinfo
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -88,6 +89,11 @@ def in_other_years(times: NewTimes, years: Indices) -> Floats:
 
 
 Writer = Callable[[NewTimes], Any]
+"""Gives the cells of a time column for new times. Results are pickled with it, so it is never a closure or a lambda."""
+
+
+def _write_converted(write: Writer, convert: Callable[[NewTimes], NewTimes], new: NewTimes) -> Any:
+    return write(convert(new))
 
 
 @dataclass(frozen=True)
@@ -161,12 +167,8 @@ class Clock:
 
     def writing_through(self, convert: Callable[[NewTimes], NewTimes]) -> Self:
         """Return the clock with writers that ``convert`` new times before they write them."""
-        writers = {at: lambda new, write=write: write(convert(new)) for at, write in self.writers.items()}
+        writers = {at: partial(_write_converted, write, convert) for at, write in self.writers.items()}
         return replace(self, writers=writers)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Leave the writers out of a pickle, which cannot hold them. A result has written its new times by then."""
-        return vars(self) | {"writers": dict.fromkeys(self.writers)}
 
     def text(self, row: int) -> str:
         """Format a row's time for a message."""

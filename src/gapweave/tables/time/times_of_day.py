@@ -7,20 +7,24 @@ import pandas as pd
 
 from gapweave.core.panel import Floats, Indices
 from gapweave.tables.time.elapsed import ELAPSED
-from gapweave.tables.time.ticks import DAY, Clock
+from gapweave.tables.time.ticks import DAY, Clock, NewTimes
 
 
 def on_dates(dates: Clock, hours: Clock) -> Clock:
     """Combine a column of dates and a column of times of day into one clock."""
-    (day_at, write_day), (hour_at, write_hour) = *dates.writers.items(), *hours.writers.items()
-    writers = {
-        day_at: lambda new: write_day(replace(new, wall=new.shown // DAY * DAY, late=np.zeros_like(new.late))),
-        hour_at: lambda new: write_hour(replace(new, wall=new.shown % DAY + DAY * new.late)),
-    }
+    writers = {**dates.writing_through(_dates).writers, **hours.writing_through(_hours).writers}
     wall, source = dates.wall // DAY * DAY + hours.wall, f"{dates.source}, {hours.source}"
     return replace(
         hours, wall=wall, kind="date", source=source, writers=writers, time_fields=dates.time_fields + hours.time_fields
     )
+
+
+def _dates(new: NewTimes) -> NewTimes:
+    return replace(new, wall=new.shown // DAY * DAY, late=np.zeros_like(new.late))
+
+
+def _hours(new: NewTimes) -> NewTimes:
+    return replace(new, wall=new.shown % DAY + DAY * new.late)
 
 
 def past_midnight(hours: Clock, group: Indices, last: Floats | None = None) -> Clock:

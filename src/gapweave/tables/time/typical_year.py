@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gapweave.core.panel import Floats, Indices
-from gapweave.tables.time.ticks import DAY, Clock, in_other_years, month_of, month_start
+from gapweave.tables.time.ticks import DAY, Clock, NewTimes, in_other_years, month_of, month_start
 
 _COMMON_YEAR, _LEAP_YEAR = 2001, 2000
 # Twelve months, each of which may reach a few hours into its two neighbours.
@@ -28,11 +28,15 @@ def as_typical_year(clock: Clock, group: Indices) -> Clock:
         years_ahead = month_of(np.nan_to_num(own.shown)) // 12 + 1970 - year
         wall = in_other_years(own, -years_ahead)
         if _months_join_up((wall - own.offset)[rows], years_ahead[rows], group[rows]):
-            moved = clock.writing_through(lambda new: replace(new, wall=in_other_years(new, new.years_ahead)))
+            moved = clock.writing_through(_in_own_years)
             # The dates on which the clocks change are not those of the one year.
             zone = clock.zone if np.ptp(own.offset[rows]) == 0 else None
             return replace(moved, wall=wall, zone=zone, years_ahead=years_ahead, notes=(*clock.notes, _NOTE))
     return clock
+
+
+def _in_own_years(new: NewTimes) -> NewTimes:
+    return replace(new, wall=in_other_years(new, new.years_ahead))
 
 
 def _months_join_up(ticks: Floats, year: Indices, group: Indices) -> bool:

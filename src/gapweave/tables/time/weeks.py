@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -109,14 +110,15 @@ def week_clock(column: pd.Series, position: int, label: str, known: str = "") ->
     calendar = WeekCalendar.fitting(
         year, week, known or calendar_in_name(column.name) or (ISO if "W" in between else "")
     )
-
-    def write(new: NewTimes) -> pd.Series:
-        parts = calendar.parts(new.wall)
-        pairs = zip(parts["year"], parts["week"], strict=True)
-        text = pd.Series([f"{year:.0f}{between}{week:0{digits}.0f}" for year, week in pairs])
-        return text.astype("int64") if numeric else text
-
+    write = partial(_year_and_week, calendar, between, digits, numeric)
     time_fields = (TimeField(position, "date", calendar.name),)
     return Clock(
         calendar.ticks(year, week), "date", f"{label} ({calendar.name})", {position: write}, time_fields=time_fields
     )
+
+
+def _year_and_week(calendar: WeekCalendar, between: str, digits: int, numeric: bool, new: NewTimes) -> pd.Series:
+    parts = calendar.parts(new.wall)
+    pairs = zip(parts["year"], parts["week"], strict=True)
+    text = pd.Series([f"{year:.0f}{between}{week:0{digits}.0f}" for year, week in pairs])
+    return text.astype("int64") if numeric else text

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import timedelta, timezone, tzinfo
+from functools import partial
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -107,11 +108,12 @@ def offsets_of_labels(labels: pd.Series, column: str) -> tuple[Floats, pd.Catego
     offsets = np.array([offset_of(label) for label in distinct])
     if np.isnan(offsets).any():
         raise DataError(f"{column} names the zone {distinct[np.isnan(offsets).argmax()]!r}, which is not known.")
+    written = pd.Categorical([str(label).strip().upper() for label in distinct]).take(codes)
+    return offsets[codes], written, partial(_nearest_labels, distinct, offsets)
 
-    def write(new: NewTimes) -> pd.Series:
-        return pd.Series(distinct.take(np.abs(new.offset[:, None] - offsets).argmin(axis=1)))
 
-    return offsets[codes], pd.Categorical([str(label).strip().upper() for label in distinct]).take(codes), write
+def _nearest_labels(labels: pd.Index, offsets: Floats, new: NewTimes) -> pd.Series:
+    return pd.Series(labels.take(np.abs(new.offset[:, None] - offsets).argmin(axis=1)))
 
 
 def words_besides_zone(name: object) -> list[str]:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import tzinfo
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices
-from gapweave.tables.time.ticks import DAY, HOUR, Clock, datetimes, ticks_of
+from gapweave.tables.time.ticks import DAY, HOUR, Clock, NewTimes, datetimes, ticks_of
 from gapweave.tables.time.zone_labels import AMBIGUOUS, SHIFTING_ZONES, Meaning
 from gapweave.tables.wording import listed, spelled
 
@@ -52,10 +53,11 @@ def _with_abbreviations_settled(clock: Clock, given: tzinfo | None) -> Clock:
         offset[rows] = meaning.hours * HOUR
         first_meanings[meaning.hours * HOUR] = AMBIGUOUS[label][0].hours * HOUR
     # The writers know each label by the offset of its first meaning.
-    clock = clock.writing_through(
-        lambda new: replace(new, offset=pd.Series(new.offset).replace(first_meanings).to_numpy())
-    )
-    return replace(clock, offset=offset)
+    return replace(clock.writing_through(partial(_with_other_offsets, first_meanings)), offset=offset)
+
+
+def _with_other_offsets(others: dict[float, float], new: NewTimes) -> NewTimes:
+    return replace(new, offset=pd.Series(new.offset).replace(others).to_numpy())
 
 
 def _meaning(label: str, wall: Floats, others: set[str], given: tzinfo | None, source: str) -> Meaning:
