@@ -1,36 +1,35 @@
 """The scikit-learn transformer. Only this module imports scikit-learn's estimator classes."""
 
-from itertools import compress
 from os import PathLike
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.exceptions import NotFittedError as SklearnNotFittedError
-from sklearn.utils import Tags, check_array
+from sklearn.utils import Tags
 
 from gapweave.api import forecast_with, reconstruct, reconstruct_with, result_of
-from gapweave.core.errors import DataError, OptionError
+from gapweave.core.errors import OptionError
 from gapweave.io import model_file
 from gapweave.methods.base import Method
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.registry import FILLERS, FORECASTERS
 from gapweave.pipeline.filling import Fill
+from gapweave.pipeline.fit_notes import fit_notes
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.fitting import fit, screened_for
 from gapweave.pipeline.keywords import checking_keywords, sharing_parameters_of
 from gapweave.pipeline.output import Output
-from gapweave.pipeline.screening.listing import suspect_counts, suspect_notes
 from gapweave.pipeline.stream_state import StreamState
 from gapweave.pipeline.streaming import CausalFill
 from gapweave.result import Reconstruction
 from gapweave.tables.containers import in_memory, is_xarray
+from gapweave.tables.estimator_input import checked, refuse_other_order, refuse_other_width
+from gapweave.tables.indicators import gappy_positions, indicator_name, were_missing, with_indicators
 from gapweave.tables.long_table import as_given
 from gapweave.tables.options import Options, is_array, is_table_of_totals
 from gapweave.tables.parsing import ParsedTable, read
-from gapweave.tables.wording import listed
 
 _OWN_PARAMETERS = ("method", "horizon", "causal", "add_indicator")
 
@@ -156,24 +155,16 @@ class Imputer(TransformerMixin, BaseEstimator):
         options = Options(**given | self._beside(X, mask, time, using))
         if options.step is not None and (causal or add_indicator):
             raise OptionError("step= makes new rows from earlier and later ones. It excludes causal and add_indicator.")
-        parsed = screened_for(method, read(_checked(X), options, bool(causal)), options, horizon)
+        parsed = screened_for(method, read(checked(X), options, bool(causal)), options, horizon)
         if add_indicator and (parsed.table.time_columns or is_xarray(X)):
             raise OptionError(
                 "add_indicator is not for times across the header or xarray. Use reconstruct(X).was_filled."
             )
         fitted = fit(parsed, options, method, causal=bool(causal), horizon=horizon)
-        own = as_given(parsed)
-        columns = compress(own.value_columns, ~own.is_driver)
-        gappy = [each.position for each in columns if each.lacking.any()] if add_indicator else []
-        named = all(isinstance(name, str) for name in map(own.table.name, range(own.table.width)))
-        notes = [
-            *parsed.notes,
-            *suspect_notes(parsed, suspect_counts(parsed), options.screen),
-            *fitted.notes,
-            *_plain_column_notes(fitted, parsed),
-        ]
-        notes += [note for models in (fitted.fills, fitted.forecasts) if models for note in models.notes]
-        return self._adopt(fitted, StreamState(), gappy, named, list(dict.fromkeys(notes)))
+        table = as_given(parsed).table
+        named = all(isinstance(name, str) for name in map(table.name, range(table.width)))
+        indicated = gappy_positions(parsed) if add_indicator else []
+        return self._adopt(fitted, StreamState(), indicated, named, fit_notes(fitted, parsed))
 
     def fit_transform(self, X: Any, y: Any = None, *, mask: Any = None, time: Any = None, using: Any = None) -> Any:
         """Learn from a table, and fill it.
@@ -241,14 +232,16 @@ class Imputer(TransformerMixin, BaseEstimator):
         if allow_jump and not resume:
             raise OptionError("allow_jump= is for the next rows of a stream. Use update, or leave it out.")
         if resume and 0 in (np.shape(X)[:-1] or np.shape(X)):
-            return self._with_indicators(X, np.zeros((len(self.indicated_), 0), dtype=bool))
+            return with_indicators(X, np.zeros((len(self.indicated_), 0), dtype=bool), fitted.schema, self.indicated_)
         parsed = self._read(fitted, X, state)
         if fitted.options.step is not None:
             return result_of(fitted, parsed).data
         prediction = fitted.predict(parsed, CausalFill(state, allow_jump) if fitted.causal else Fill())
-        parsed = prediction.parsed
-        output = Output(fitted, parsed, prediction)
-        return self._with_indicators(output.written[0], self._were_missing(parsed, output.rows.source))
+        output = Output(fitted, prediction.parsed, prediction)
+        if not self.indicated_:
+            return output.written[0]
+        missing = were_missing(output.parsed, output.rows.source, fitted.schema, self.indicated_)
+        return with_indicators(output.written[0], missing, fitted.schema, self.indicated_)
 
     def update(
         self, rows: Any, *, mask: Any = None, time: Any = None, using: Any = None, allow_jump: bool = False
@@ -350,7 +343,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         >>> imputer.reconstruct(np.array([4.0, np.nan, 8.0])).was_filled
         array([False,  True, False])
         """
-        return reconstruct_with(self._ready_for(X, mask, time, using), _checked(X))
+        return reconstruct_with(self._ready_for(X, mask, time, using), checked(X))
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the fitted model, and the state of its stream, to one file.
@@ -431,7 +424,7 @@ class Imputer(TransformerMixin, BaseEstimator):
             raise OptionError("input_features is not equal to feature_names_in_.")
         elif len(names := list(input_features)) != self.n_features_in_:
             raise OptionError(f"input_features should have length equal to number of features, {self.n_features_in_}.")
-        return np.array([*names, *(_indicator(names[at]) for at in self.indicated_)], dtype=object)
+        return np.array([*names, *(indicator_name(names[at]) for at in self.indicated_)], dtype=object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -469,42 +462,10 @@ class Imputer(TransformerMixin, BaseEstimator):
         return self.fitted_.changed(**beside) if (beside := self._beside(X, mask, time, using)) else self.fitted_
 
     def _read(self, fitted: Fitted, X: Any, state: StreamState | None) -> ParsedTable:
-        X, width = _checked(X), self.n_features_in_
-        if isinstance(X, np.ndarray) and (found := X.shape[-1] if X.ndim > 1 else 1) != width:
-            hint = " Reshape your data to (time, column)." if X.ndim == 1 else ""
-            raise DataError(f"X has {found} features, but Imputer is expecting {width} features as input.{hint}")
-        if isinstance(X, pd.Series) and width > 1:
-            raise DataError("A Series is one column. Pass one row as a DataFrame, such as table.iloc[[-1]].")
+        refuse_other_width(X := checked(X), self.n_features_in_)
         parsed = fitted.read(X, state)
-        table = as_given(parsed).table
-        moved = fitted.schema.positions_in(table)
-        # The next steps of a pipeline, and set_output, take the columns by position.
-        if table.width == width == fitted.schema.width and any(moved.get(at, at) != at for at in range(width)):
-            names = listed(map(repr, fitted.schema.names[:width]))
-            raise DataError(f"The columns must be in the same order as at the fit: {names}.")
+        refuse_other_order(as_given(parsed).table, fitted.schema)
         return parsed
-
-    def _were_missing(self, parsed: ParsedTable, rows: np.ndarray) -> np.ndarray:
-        value_columns = zip(self.fitted_.schema.templates, as_given(parsed).value_columns, strict=False)
-        gappy = (now.lacking for then, now in value_columns if then.position in self.indicated_)
-        return np.array([np.append(cells, True)[rows] for cells in gappy])
-
-    def _with_indicators(self, data: Any, missing: np.ndarray) -> Any:
-        if not self.indicated_:
-            return data
-        if isinstance(data, np.ndarray):
-            columns = data.reshape(-1, 1) if data.ndim == 1 else data
-            return np.concatenate([columns, missing.T.reshape(*columns.shape[:-1], len(missing))], axis=-1)
-        known = self.fitted_.schema.names
-        names = [_indicator(f"x{at}" if known[at] is None else known[at]) for at in self.indicated_]
-        if isinstance(data, pd.DataFrame | pd.Series):
-            return pd.concat([data, pd.DataFrame(missing.T, data.index, names)], axis=1)
-        import narwhals.stable.v2 as nw
-
-        frame = nw.from_native(data, eager_only=True, allow_series=True)
-        frame = frame.to_frame() if isinstance(frame, nw.Series) else frame
-        marks = nw.from_numpy(missing.T, names, backend=frame.implementation)
-        return frame.with_columns(marks.iter_columns()).to_native()
 
 
 def _method_parameter(fitted: Fitted) -> Any:
@@ -512,35 +473,3 @@ def _method_parameter(fitted: Fitted) -> Any:
     chose_forecaster = fitted.forecaster and fitted.forecaster != FORECASTERS.resolve("weave")
     method: Any = fitted.forecaster if chose_forecaster else fitted.method
     return (FORECASTERS if chose_forecaster else FILLERS).name_of(method) if method == type(method)() else method
-
-
-def _indicator(name: object) -> str:
-    return f"missingindicator_{name}"
-
-
-def _checked(X: Any) -> Any:
-    """The data, with anything that is only like an array turned into one, and refused in scikit-learn's words."""
-    if type(X) is np.ndarray and X.dtype == float and X.ndim and X.size:
-        return X
-    like_array = isinstance(X, list | tuple) or hasattr(X, "__array__") or issparse(X)
-    if (
-        not like_array
-        or is_xarray(X)
-        or isinstance(X, np.ma.MaskedArray)
-        or hasattr(X, "columns")
-        or hasattr(X, "to_frame")
-    ):
-        return X
-    try:
-        kind = None if isinstance(X, np.ndarray) or issparse(X) else float
-        return check_array(X, dtype=kind, ensure_all_finite=False, ensure_2d=False, allow_nd=True, estimator="Imputer")
-    except (ValueError, TypeError) as error:
-        raise DataError(str(error)) from error
-
-
-def _plain_column_notes(fitted: Fitted, parsed: ParsedTable) -> list[str]:
-    values = parsed.panel.values
-    plain = ~(np.fmax.reduce(values) > np.fmin.reduce(values)) & parsed.asked
-    how = "carrying the last reading forward" if fitted.causal else "linear interpolation"
-    named = listed(map(parsed.label, np.flatnonzero(plain).tolist()))
-    return [f"Constant or empty, so that later gaps are filled by {how}: {named}."] if named else []
