@@ -244,3 +244,14 @@ def test_real_silences_and_new_groups_are_not_taken_for_wrong_times():
     back_after_years = pd.concat([days("2020-06-01", 900, "p"), days("2022-11-01", 1, "q")])
     for batch in (history, days("2020-05-01", 1, "p"), back_after_years, days("2140-01-01", 2, "r")):
         assert len(live.update(batch)) == len(batch)
+
+
+@pytest.mark.parametrize("level", [0, 300], ids=["as at the fit", "far from the fit"])
+def test_an_exact_sum_holds_in_a_stream(level):
+    def with_total(table):
+        return table[["a", "b"]].assign(total=table["a"] + table["b"])
+
+    live = gw.Imputer("gaussian", causal=True).fit(with_total(sensors(200, missing=0)))
+    truth = with_total(sensors(150, seed=1, missing=0, start="2024-09-01") + np.array([level, 0, 0]))
+    hidden = np.random.default_rng(0).integers(9, size=(150, 1)) == np.arange(3)
+    assert_frame_equal(streamed(live, truth.mask(hidden), [1, 50, 51]), truth, rtol=1e-4)

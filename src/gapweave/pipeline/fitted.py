@@ -95,7 +95,7 @@ class Fitted:
         return [f"Known to the model, but with no row in this data, and so not filled: {named}."] if named else []
 
     def predict(self, parsed: ParsedTable, task: Task) -> Prediction:
-        """Carry out the task on a parsed table. Nothing is fitted."""
+        """Carry out the task on a parsed table. The fitted models stay as they are."""
         return task.predict(self, parsed)
 
     def changed(self, **changes: Any) -> Self:

@@ -99,7 +99,8 @@ class CausalFill(Task):
         past = Past(panel.offsets, state.models.setdefault(key, Stream()), slots if key == POOLED else np.zeros(1, int))
         if not self.state:
             return part.adaptation.fill_causally(part.model, panel, past, seed)
-        return part.adaptation.advance(lambda rows: Estimates(part.model.advance(rows, past)), panel, past)[0]
+        model = part.model
+        return part.adaptation.advance(model, lambda rows: Estimates(model.advance(rows, past)), panel, past)[0]
 
 
 @dataclass(frozen=True)

@@ -86,27 +86,32 @@ class Adaptation:
             return conversion.predict(at_fitted_level, panel)
         return at_fitted_level(panel)
 
-    def advance(self, predict: Callable[[Panel], Estimates], panel: Panel, past: Past) -> tuple[Estimates, Mask]:
+    def advance(
+        self, model: Model, predict: Callable[[Panel], Estimates], panel: Panel, past: Past
+    ) -> tuple[Estimates, Mask]:
         """Predict the next rows of a stream, and return the columns that have been far from the fit in them too."""
         if not self.levels:
             return predict(panel), np.zeros(panel.columns, dtype=bool)
-        moves = self.levels.causal_moves(panel, past)
-        found = moved(predict, panel, moves)
+        moves, solved = self.levels.causal_moves(panel, past), model.worked_out(panel)
+        # As in ``fill``, exact relations hold only before a move.
+        shown = np.where(moves.any(axis=1)[:, None], solved.values, panel.values)
+        found = moved(predict, panel.with_values(shown), moves)
         if not self.behaviour:
             return found, np.zeros(panel.columns, dtype=bool)
         sizes = self.behaviour.running_sizes(panel, past)
         departed = (moves != 0) | self.behaviour.unlike(sizes, _MARGIN_OF_A_STREAM)
         unreliable, last = unreliable_fills(panel, found.values, departed, sizes, self.behaviour.scaler.scale, past)
+        unreliable &= ~solved.observed
         found = AdaptedEstimates.of(with_fills(found, last, unreliable), Finding(np.any(unreliable, axis=0), _CARRIED))
         return found, _often(departed | self.behaviour.unlike(sizes, _MARGIN), panel)
 
     def fill_causally(self, model: Model, panel: Panel, past: Past, seed: int) -> Estimates:
         """Predict a table that stands alone as a stream would, with a calibration that holds for it."""
-        final, departed = self.advance(model.assess, panel, past)
+        final, departed = self.advance(model, model.assess, panel, past)
         if not departed.any():
             return final
         test = ModelTest.of(_sample(panel), np.random.default_rng([seed, 6]))
-        tried = AdaptedEstimates.of(self.advance(model.assess, test.gappy, Past.fresh(test.gappy))[0])
+        tried = AdaptedEstimates.of(self.advance(model, model.assess, test.gappy, Past.fresh(test.gappy))[0])
         # The model's own spreads say nothing of the errors of a reading that is carried forward.
         is_replaced = any(each.sentence == _CARRIED and each.columns.all() for each in tried.findings)
         calibration = None if is_replaced else model.calibration
