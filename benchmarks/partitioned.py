@@ -105,7 +105,7 @@ def error(source: Path, options: argparse.Namespace) -> None:
     truth, gaps = np.concatenate([meter(at, options.rows)[0] for at in range(options.meters)]), table["load"].isna()
     fills = in_order(output), gw.fill(table, options.method, **KEYWORDS).round({"load": 3})
     partitioned, whole = ((fill["load"] - truth)[gaps].abs().mean(skipna=False) for fill in fills)
-    print(f"MAE partitioned {partitioned:.5f}, in memory {whole:.5f}: ratio {partitioned / whole:.4f} (target 1.02)")
+    print(f"MAE partitioned {partitioned:.5f}, in memory {whole:.5f}: ratio {partitioned / whole:.4f}")
 
 
 def scale(source: Path, options: argparse.Namespace) -> None:
@@ -124,7 +124,7 @@ def speedup(source: Path, options: argparse.Namespace) -> None:
     result, two = run(source, source.with_name("two"), options, 2)
     _, one = run(source, source.with_name("one"), options, 1, result.fitted)
     slow, fast = (seen["fill ended"] - seen["fill began"] for seen in (one, two))
-    print(f"Fill stage: one worker {slow:.1f} s, two {fast:.1f} s: {slow / fast:.2f}x (target 1.7)")
+    print(f"Fill stage: one worker {slow:.1f} s, two {fast:.1f} s: {slow / fast:.2f}x")
 
 
 MEASURES = {"error": (error, 600), "scale": (scale, 5000), "speedup": (speedup, 600)}

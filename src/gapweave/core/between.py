@@ -1,4 +1,4 @@
-"""Values between the readings of one series, and their errors, both judged on readings that are held out."""
+"""Interpolation between the readings of one series, with its error estimated from held-out readings."""
 
 from dataclasses import dataclass
 from typing import Literal, Self

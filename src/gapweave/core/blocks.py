@@ -1,4 +1,4 @@
-"""Bounded work: fit on a sample of stretches, and fill in blocks with context."""
+"""Limit the work on a large panel: fit to a sample of its stretches, and fill it in overlapping blocks."""
 
 from itertools import pairwise
 from typing import NamedTuple

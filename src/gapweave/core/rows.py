@@ -41,5 +41,5 @@ def lengthened(panel: Panel, rows: int) -> Panel:
 
 
 def class_of_lead(lead: Indices) -> Indices:
-    """The future is a gap in whole rows, which has lasted so many steps."""
+    """Return the gap class of a forecast, which counts as a gap in whole rows that has lasted ``lead`` steps."""
     return class_of_gap(lead, np.ones_like(lead, dtype=bool))

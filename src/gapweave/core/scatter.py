@@ -1,4 +1,7 @@
-"""How far the truth may lie from a fill, for a method that cannot say: by the gap's shape and its surroundings."""
+"""A regression of the size of a fill's error on the shape of its gap and on the readings around it.
+
+It gives spreads to the methods that have none of their own.
+"""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,10 +15,11 @@ from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.scaling import Scaler
 from gapweave.core.sizes import fit_log_size, log_size
 
-# With no practice: between the size of a step and the spread of the levels, and growing with the depth of the gap.
+# The prior coefficients, in the order of the features. They put the error between the size of a step and the deviation
+# of the readings, and let it grow with the distance from the nearest reading.
 _PRIOR = np.array([0.4, 0.1, 0.5, 0.25, 0, 0, 0, 0, 0, 0, 0, -0.7])
-_FIRMNESS = 20
-_DISSENT = 6
+_PRIOR_CASES = 20
+_OFF_LINE_FEATURE = 6
 _MOST_SPREAD = 0.6
 
 
@@ -25,8 +29,8 @@ class SpreadModel:
 
     Attributes:
         coefficients: (2, feature) for the spread below and above the fill.
-        practised: (2, feature) the range of each in practice. Beyond it the prior takes over, since a fitted
-            slope that is harmless within the range can run away outside.
+        practised: (2, feature) the range of each feature in validation. Beyond it the prior's slopes are used, since a
+            fitted slope extrapolates badly.
     """
 
     scaler: Scaler
@@ -37,13 +41,13 @@ class SpreadModel:
     def unpractised(cls, panel: Panel) -> Self:
         return cls(Scaler.standard(panel.values), np.stack([_PRIOR, _PRIOR]), np.zeros((2, len(_PRIOR))))
 
-    def fitted(self, features: Floats, shortfall: Floats) -> "SpreadModel":
-        """From practice cells' features, and their truth less their fill in standard deviations."""
-        sides = [fit_log_size(features, np.maximum(side * shortfall, 0), _PRIOR, _FIRMNESS) for side in (-1, 1)]
+    def fitted(self, features: Floats, errors: Floats) -> "SpreadModel":
+        """Fit to the features of validation cells and to their errors, truth less fill, in standard deviations."""
+        sides = [fit_log_size(features, np.maximum(side * errors, 0), _PRIOR, _PRIOR_CASES) for side in (-1, 1)]
         return SpreadModel(self.scaler, np.stack(sides), np.quantile(features, [0.002, 0.998], axis=1))
 
     def spread(self, panel: Panel, fills: Floats, cells: Mask) -> Floats:
-        """(2, cell) in the columns' own units."""
+        """Return the (2, cell) spreads of these missing cells, in the columns' own units."""
         return self.spread_from(self.features(panel, fills, cells), fills[cells], np.nonzero(cells)[1])
 
     def spread_from(self, features: Floats, fill: Floats, column: Indices) -> Floats:
@@ -51,11 +55,17 @@ class SpreadModel:
         spread = np.exp(log_size(self.coefficients, within) + np.clip(_PRIOR @ (features - within), -20, 20))
         # However deep the gap, the truth is still a value of the column, or near the line between the gap's ends.
         unit = self.scaler.scale[column]
-        most = _MOST_SPREAD * (1 + np.abs(fill - self.scaler.centre[column]) / unit + np.exp(features[_DISSENT]))
+        most = _MOST_SPREAD * (
+            1 + np.abs(fill - self.scaler.centre[column]) / unit + np.exp(features[_OFF_LINE_FEATURE])
+        )
         return np.minimum(spread, most) * unit
 
     def features(self, panel: Panel, fills: Floats, cells: Mask) -> Floats:
-        """(feature, cell) for some of the panel's missing cells."""
+        """Return the (feature, cell) regressors of these missing cells.
+
+        They describe the local size of the steps and of the deviations from the local mean, the distance to the nearest
+        readings, the fill's level, its distance from linear interpolation, and the share of the row that was read.
+        """
         row, column = np.nonzero(cells)
         height = np.where(np.fmin.reduce(panel.values) >= 0, 1 / self.scaler.scale, 0)[column] * fills[cells]
         panel, fill = panel.with_values(self.scaler.apply(panel.values)), self.scaler.apply(fills)[cells]
@@ -65,24 +75,24 @@ class SpreadModel:
         slow = local_mean(panel.with_values(change), 0.98, prior=usual, prior_weight=1.0)
         fast = local_mean(panel.with_values(change), 0.75, prior=slow, prior_weight=0.1)
         level = local_mean(panel, 0.97)
-        wander = local_mean(panel.with_values(np.abs(panel.values - level)), 0.99, prior=0.8, prior_weight=1.0)
-        slow, fast, wander = (part[cells] + 0.02 * usual[column] for part in (slow, fast, wander))
+        deviation = local_mean(panel.with_values(np.abs(panel.values - level)), 0.99, prior=0.8, prior_weight=1.0)
+        slow, fast, deviation = (part[cells] + 0.02 * usual[column] for part in (slow, fast, deviation))
 
         ends = np.stack([near.before[cells], near.after[cells]])
         closeness = np.where(ends < 0, 0, 1 / np.maximum(np.abs(panel.times[ends] - panel.times[row]), 0.01))
         depth = -np.log(closeness.sum(axis=0) + 1 / (100 + panel.rows))
-        dissent = interpolation.linear(panel)[cells] - fill
+        off_line = interpolation.linear(panel)[cells] - fill
         return np.stack(
             [
-                *np.log([slow, fast, wander]),
+                *np.log([slow, fast, deviation]),
                 depth,
                 np.minimum(depth, 1.5),
-                np.minimum(depth, 3) * np.log(wander / slow),
-                np.log(np.abs(dissent) + slow),
+                np.minimum(depth, 3) * np.log(deviation / slow),
+                np.log(np.abs(off_line) + slow),
                 np.log(np.maximum(height, 0) + 0.1),
                 panel.observed.mean(axis=1)[row],
-                np.tanh(dissent / wander),
-                np.tanh((fill - level[cells]) / (2 * wander)),
+                np.tanh(off_line / deviation),
+                np.tanh((fill - level[cells]) / (2 * deviation)),
                 np.ones(len(row)),
             ]
         )

@@ -5,24 +5,28 @@ import numpy as np
 from gapweave.core.panel import Floats, Panel
 
 _BLOCKS, _FEWEST_BLOCKS = 16, 6
-# Series drift. This is by how much rows beyond a record are harder than held-out ones, over many kinds of real series.
+# The ratio of the errors beyond a record's end to those on held-out rows, over many kinds of real series.
 _USUAL_DRIFT = 1.13
 # A random walk's errors in validation understate their variance by about this times the lead, over the rows.
 _HINDSIGHT = 10
 
 
 def widening(hindsight: Floats) -> Floats:
-    """What to multiply spreads by beyond a record's end. ``hindsight`` is the wandering, times lead over rows."""
+    """Return the factor by which spreads are widened beyond the end of a record.
+
+    ``hindsight`` is the column's ``wandering`` times the lead, divided by the number of rows. It measures how much a
+    fit to the whole record flatters the validation errors of a random walk.
+    """
     return _USUAL_DRIFT * np.sqrt(1 + _HINDSIGHT * hindsight)
 
 
 def wandering(panel: Panel) -> Floats:
-    """For each column, near 1 if it moves like a random walk, and 0 if it keeps to a level or a line."""
+    """Score each column from 0, if it stays near a level or a line, to 1, if it moves like a random walk."""
     return np.array([_wandering(values[~np.isnan(values)]) for values in panel.values.T])
 
 
 def _wandering(readings: Floats) -> float:
-    """By von Neumann's ratio of block means about their line: near 2 if they are independent."""
+    """Take von Neumann's ratio of the detrended block means. It is near 2 if they are independent."""
     if len(readings) < _FEWEST_BLOCKS:
         return 0.0
     means = np.array([block.mean() for block in np.array_split(readings, min(_BLOCKS, len(readings)))])

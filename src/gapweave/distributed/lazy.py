@@ -14,7 +14,7 @@ from gapweave.distributed.graph import TaskGraph
 from gapweave.distributed.job import DistributedJob
 from gapweave.methods.base import Method
 from gapweave.methods.registry import FILLERS
-from gapweave.tables.conditions import is_stated_by_conditions
+from gapweave.tables.masks import is_stated_by_conditions
 from gapweave.tables.options import Options
 
 

@@ -15,7 +15,7 @@ from gapweave.io.options import AddedColumns, ReadOptions
 from gapweave.io.side_files import SideFiles
 from gapweave.io.summary import Summary
 from gapweave.pipeline.keywords import checking_keywords
-from gapweave.tables.conditions import is_stated_by_conditions
+from gapweave.tables.masks import is_stated_by_conditions
 from gapweave.tables.options import as_list
 from gapweave.tables.time.conversion import with_date_times
 

@@ -22,8 +22,8 @@ from gapweave.io.parquet import completed, taken
 from gapweave.io.parquet.hive import DateKeys
 from gapweave.methods.base import Method
 from gapweave.pipeline.fitted import Fitted
-from gapweave.tables.conditions import is_stated_by_conditions
 from gapweave.tables.kinds import Kind, kinds_by_name
+from gapweave.tables.masks import is_stated_by_conditions
 from gapweave.tables.options import Options, as_list
 from gapweave.tables.wording import counted
 

@@ -32,7 +32,7 @@ def aggregate(output: Output, period: Any, how: str, level: float) -> pd.DataFra
     if how not in ("sum", "mean"):
         raise OptionError(f"A period's figure must be its sum or its mean, not {how!r}.")
     parsed, (table,) = output.parsed, period_tables(output, [(period, how)], level)
-    names = pd.Series([parsed.table.name(value_column.position) for value_column in parsed.value_columns])
+    names = pd.Series(parsed.column_names)
     own = {name: table[name].array for name in table.columns[1:]} | {"column": names.array.take(table["column"])}
     return with_group_columns(parsed, table["group"].to_numpy(), own)
 

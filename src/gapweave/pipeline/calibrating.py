@@ -21,10 +21,10 @@ def calibration_of(method: Method, model: Model, panel: Panel, rng: np.random.Ge
     if own := model.calibration_on(panel, rng):
         return own
     sample, trials = blocks.sample(panel, _SAMPLE_CELLS // panel.columns), []
-    fittable = _varies(sample).all()
+    fittable = sample.varies.all()
     for _ in range(np.clip(_READINGS_IN_ALL_ROUNDS // max(sample.observed.sum(), 1), 1, _MOST_ROUNDS)):
         hidden = practice_gaps(sample, rng)
-        hidden &= _varies(sample.hiding(hidden))
+        hidden &= sample.hiding(hidden).varies
         if fittable and hidden.any():
             gappy = sample.hiding(hidden)
             trials.append(Trial(sample, hidden, method.fit(gappy, rng).fill(gappy)))
@@ -32,10 +32,6 @@ def calibration_of(method: Method, model: Model, panel: Panel, rng: np.random.Ge
     return Calibration.of_trials(sample, trials if enough else []).of_sample(
         blocks.sampled_rows(panel, _SAMPLE_CELLS // panel.columns)
     )
-
-
-def _varies(panel: Panel) -> Mask:
-    return np.fmax.reduce(panel.values) > np.fmin.reduce(panel.values)
 
 
 def distribution_of(

@@ -11,6 +11,7 @@ import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.text import numbered_if_repeated
 from gapweave.methods.base import Method
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.registry import FILLERS, FORECASTERS, Registry
@@ -91,25 +92,25 @@ def compare(
     if horizon is None:
         if origins is not None:
             raise OptionError(f"{spelled('origins')} is for comparing forecasts, and needs a {spelled('horizon')}.")
-        rivals = _labelled(FILLERS, _USUAL_FILLERS if methods is None else methods)
+        compared = _labelled(FILLERS, _USUAL_FILLERS if methods is None else methods)
         parsed, options = read_at_step(data, options)
         trials, task = hiding.trials(parsed, options)
     else:
         if given := [name for name, value in asdict(hiding).items() if value is not None]:
             raise OptionError(f"{spelled(given[0])} is for comparing fills, and does not go with a horizon.")
         _require_count("origins", origins)
-        rivals = _labelled(FORECASTERS, _USUAL_FORECASTERS if methods is None else methods)
+        compared = _labelled(FORECASTERS, _USUAL_FORECASTERS if methods is None else methods)
         parsed, options = read_at_step(data, options)
         trials, task = _forecast_trials(parsed, horizon, origins or _USUAL_ORIGINS)
 
     kinds = learn_kinds(parsed, options)[0]
-    if any(screens(options, method) for method in rivals.values()):
+    if any(screens(options, method) for method in compared.values()):
         # A suspect reading is no truth to be scored against.
         suspect = parsed.panel.observed & ~screened(parsed, options, kinds).panel.observed
         trials = [(unseen, wanted & ~suspect) for unseen, wanted in trials]
     scores = {
         name: score(name, partial(predict_blind, parsed, options, method, horizon), trials, parsed.panel, kinds)
-        for name, method in rivals.items()
+        for name, method in compared.items()
     }
     table = pd.DataFrame(map(asdict, scores.values()), pd.Index(scores, name="method")).drop(columns="notes")
     table.attrs["notes"] = [
@@ -221,8 +222,5 @@ def _labelled(registry: Registry[Any], methods: Any) -> dict[str, Any]:
     resolved = [registry.resolve(method) for method in as_list(methods)]
     if not resolved:
         raise OptionError(f"Name at least one method to compare: {', '.join(registry.paths)}.")
-    names = [registry.name_of(method) for method in resolved]
-    return {
-        f"{name} {names[: at + 1].count(name)}" if names.count(name) > 1 else name: method
-        for at, (name, method) in enumerate(zip(names, resolved, strict=True))
-    }
+    names = numbered_if_repeated([registry.name_of(method) for method in resolved])
+    return dict(zip(names, resolved, strict=True))

@@ -37,7 +37,7 @@ class ContinuousFunction:
     """
 
     notes: list[str]
-    _reading: ParsedTable
+    _parsed: ParsedTable
     _kinds: list[Kind]
     _constants: Floats
     _varies: Mask
@@ -56,8 +56,8 @@ class ContinuousFunction:
         pandas.DataFrame
             The numeric columns at those times, in the order given. With groups, it has every group at every time.
         """
-        parsed = self._reading
-        index, ticks = _understood(times, parsed.clock)
+        parsed = self._parsed
+        index, ticks = _as_ticks(times, parsed.clock)
         order = np.argsort(ticks)
         groups = len(parsed.panel.sizes)
         steps = np.concatenate([_steps(ticks[order], parsed, rows) for rows in parsed.panel.spans()])
@@ -70,9 +70,7 @@ class ContinuousFunction:
         if parsed.by:
             keys = [parsed.table.columns[at].iloc[parsed.first_rows].repeat(len(index)) for at in parsed.by]
             index = pd.MultiIndex.from_arrays([*keys, index[np.tile(np.arange(len(index)), groups)]])
-        return pd.DataFrame(
-            values, index, [parsed.table.name(value_column.position) for value_column in parsed.value_columns]
-        )
+        return pd.DataFrame(values, index, parsed.column_names)
 
 
 @checking_keywords
@@ -122,8 +120,7 @@ def continuous(
     parsed = read(data, options)
     column_kinds, kind_notes = learn_kinds(parsed, options)
     panel = Transforms.of(column_kinds).forward(parsed.panel)
-    least = np.fmin.reduce(panel.values)
-    varies = np.fmax.reduce(panel.values) > least
+    least, varies = panel.extremes[0], panel.varies
     rng = np.random.default_rng(seed)
     model = method.fit(panel.with_values(panel.values[:, varies]), rng) if varies.any() else None
     notes = [*parsed.notes, *kind_notes, *(model.notes if model else ())]
@@ -131,7 +128,7 @@ def continuous(
     return ContinuousFunction(notes, parsed, unrounded, least, varies, model)
 
 
-def _understood(times: Any, clock: Clock) -> tuple[pd.Index, Floats]:
+def _as_ticks(times: Any, clock: Clock) -> tuple[pd.Index, Floats]:
     """The times as an index for the result, and as ticks of the clock."""
     wanted = {"date": "timestamps or ISO 8601 text", "duration": "durations"}.get(clock.kind, "numbers")
     advice = f"The table's time is {clock.source}, so give {wanted}."

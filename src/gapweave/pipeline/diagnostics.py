@@ -47,7 +47,7 @@ def fill_summary(output: Output) -> tuple[pd.DataFrame, dict[str, int], list[str
         *prediction_notes(fill),
         *_state_notes(fill),
         *left_notes,
-        *_invention_notes(parsed, fill.filled),
+        *_mostly_filled_series(parsed, fill.filled),
         *_unchecked_notes(fill),
     ]
     if output.forecast and len(set(names := _method_names(output))) > 1:
@@ -79,9 +79,7 @@ def tally(
         (int(was_filled[column].sum()), sum(by_column.get(column, 0) for by_column in left.values()))
         for column in asked
     ]
-    names = pd.Index(
-        [parsed.table.name(value_column.position) for value_column in parsed.value_columns], tupleize_cols=False
-    )
+    names = pd.Index(parsed.column_names, tupleize_cols=False)
     totals = {reason: sum(by_column.values()) for reason, by_column in left.items()}
     notes = [left_note(reason, totals[reason], map(parsed.label, columns)) for reason, columns in left.items()]
     return pd.DataFrame(counts, names[parsed.asked], ["filled", "left"]), totals, notes
@@ -138,7 +136,7 @@ def absent_row_notes(absent: int, inserted: bool) -> list[str]:
     return [f"The time grid has {counted(absent, 'absent row')}, {outcome}."] if absent else []
 
 
-def _invention_notes(parsed: ParsedTable, filled: Mask) -> list[str]:
+def _mostly_filled_series(parsed: ParsedTable, filled: Mask) -> list[str]:
     """Name the columns that are mostly fills, and the groups in which other columns are."""
     panel = parsed.panel
     made, seen = np.add.reduceat(filled, panel.offsets[:-1], dtype=np.int64), grouping.observations(panel)

@@ -21,8 +21,7 @@ def fit_notes(fitted: Fitted, parsed: ParsedTable) -> list[str]:
 
 
 def _plain_column_notes(fitted: Fitted, parsed: ParsedTable) -> list[str]:
-    least, greatest = parsed.panel.extremes
-    plain = ~(greatest > least) & parsed.asked
+    plain = ~parsed.panel.varies & parsed.asked
     how = "carrying the last reading forward" if fitted.causal else "linear interpolation"
     named = listed(map(parsed.label, np.flatnonzero(plain).tolist()))
     return [f"Constant or empty, so that later gaps are filled by {how}: {named}."] if named else []

@@ -25,10 +25,10 @@ from gapweave.tables.wording import counted, spelled
 
 @dataclass(frozen=True)
 class Forecast(Task):
-    """Forecast ``horizon`` rows after each group. The prediction's reading is lengthened by them.
+    """Forecast ``horizon`` rows after each group. The prediction's parsed table is lengthened by them.
 
     Attributes:
-        cells: For a backtest, the cells to forecast in rows that the reading has already, after all its observations.
+        cells: For a backtest, the cells to forecast in rows that the table has already, after all its observations.
     """
 
     horizon: int

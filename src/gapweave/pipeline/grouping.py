@@ -87,8 +87,8 @@ class Part:
 
     Attributes:
         key: Which model: ``POOLED``, ``LINKED``, or the number of a separate group.
-        rows: Which they are.
-        times, offsets: Those of the panel that the model sees.
+        rows: Where they lie in the whole panel.
+        times, offsets: The times and group offsets of the panel that the model sees.
         cell: For linked groups, the row of that panel and the place among ``width`` groups of each of the rows.
         shared: The columns that only the first of the linked groups holds, on behalf of all.
     """
@@ -130,7 +130,7 @@ class Arrangement:
     """Which model serves which groups. The pooled model also serves the groups that the others do not know.
 
     Attributes:
-        labels: Of the linked or separate groups.
+        labels: The labels of the linked or separate groups.
         static: The columns that never change within a group.
     """
 
@@ -159,7 +159,7 @@ class Arrangement:
         return np.array([place.get(label, -1) for label in labels])
 
     def own_parts(self, series: Series) -> list[Part]:
-        """Those of the linked or separate groups."""
+        """Return one part for all the linked groups, or one for each separate group."""
         panel, stretches, number = series.panel, series.stretches, self.numbers(series.labels)
         if (number < 0).all():
             return []

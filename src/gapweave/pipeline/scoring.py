@@ -18,7 +18,7 @@ from gapweave.tables.kinds import Kind
 PATTERNS = ("own", "points", "runs", "outages")
 
 Attempt = Callable[[Mask, Mask], tuple[Floats, list[str]]]
-"""From what must not be seen and the cells to estimate, the panel's values with those estimates, and notes."""
+"""Takes the cells to hide and those to estimate. Returns the panel's values with the estimates, and notes."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def score(
 
 
 def like_own_gaps(panel: Panel, gaps: Mask, share: float, rng: np.random.Generator) -> Mask:
-    """About ``share`` of the readings of the columns that have ``gaps``, in the shapes of those."""
+    """Choose about ``share`` of the readings of the columns that have ``gaps``, in the shapes of those gaps."""
     gappy = gaps.any(axis=0) if gaps.any() else panel.observed.any(axis=0)
     hidden = np.zeros_like(gaps)
     hidden[:, gappy] = practice_gaps(panel.with_values(panel.values[:, gappy]), rng, share, gaps[:, gappy])
@@ -78,7 +78,7 @@ def like_own_gaps(panel: Panel, gaps: Mask, share: float, rng: np.random.Generat
 
 
 def separate_runs(rows: int, columns: int, length: int, share: float, rng: np.random.Generator) -> Mask:
-    """Runs of ``length`` rows that cover ``share`` of each column and never touch, every placing being as likely."""
+    """Place runs of ``length`` rows at random, so that they cover ``share`` of each column and never touch."""
     count = max(round(share * rows / length), 1)
     # Each run goes into a space of its own between the rows that stay.
     spaces = [np.sort(rng.choice(rows - count * length + 1, count, replace=False)) for _ in range(columns)]

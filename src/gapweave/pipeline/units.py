@@ -256,7 +256,7 @@ def _ties(panel: Panel, scalable: Mask) -> tuple[Floats, Mask]:
     """
     identity, sample = np.eye(panel.columns), blocks.sample(panel, _ROWS_FOR_RELATIONS)
     conditions, related = [*identity[~scalable]], np.zeros(panel.columns, dtype=bool)
-    varying = np.flatnonzero(np.fmax.reduce(sample.values) > np.fmin.reduce(sample.values))
+    varying = np.flatnonzero(sample.varies)
     if len(varying) < 2:
         return identity, related
     sample = sample.with_values(sample.values[:, varying])

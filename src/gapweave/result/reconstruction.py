@@ -250,7 +250,7 @@ class Reconstruction(FilledRows):
 
     @property
     def _uncertainty(self) -> Uncertainty:
-        """That of the fill."""
+        """The uncertainty of the fill, without that of any forecast."""
         return self._output.uncertainties[0]
 
     def _record(self, level: float | None) -> Record:
@@ -277,8 +277,7 @@ class Reconstruction(FilledRows):
         return float(np.average(self.by_column[error][known], weights=cells[known])) if cells[known].any() else np.nan
 
     def _named(self, table: pd.DataFrame) -> pd.DataFrame:
-        parsed = self._output.source
-        names = pd.Series([parsed.table.name(value_column.position) for value_column in parsed.value_columns])
+        names = pd.Series(self._output.source.column_names)
         table = table.assign(column=names.to_numpy()[table["column"]])
         return table.assign(gap_length=table["length_bin"].map(length_label)) if "length_bin" in table else table
 

@@ -11,7 +11,7 @@ from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Indices, Mask
 from gapweave.tables.containers import table_of
 from gapweave.tables.header_times import HeaderTimes
-from gapweave.tables.missing import masks_of
+from gapweave.tables.masks import masks_of
 from gapweave.tables.options import Options
 from gapweave.tables.orientation import other_numeric_columns, times_across
 from gapweave.tables.table import FrameTable, Table, floats, is_number, is_text

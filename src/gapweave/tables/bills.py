@@ -67,7 +67,7 @@ def billed_columns(parsed: ParsedTable, totals: Any) -> dict[int, int]:
     table = _table(totals)
     keys = {_find(table, name) for name in ("start", "end", *map(parsed.table.name, parsed.by))}
     others = [at for at in range(table.width) if at not in keys]
-    names = [str(parsed.table.name(each.position)) for each in parsed.value_columns]
+    names = list(map(str, parsed.column_names))
     if named := [at for at in others if str(table.name(at)) in names]:
         return {column_named(parsed, table.name(at)): at for at in named}
     if len(others) == len(names) == 1:

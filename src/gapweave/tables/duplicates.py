@@ -55,16 +55,14 @@ def settle(
 
 
 def _holds_states(table: Table, value_column: ValueColumn, options: Options) -> bool:
-    named = [] if says_none(options.categorical) else table.find(options.categorical, "categorical")
-    return value_column.boolean or value_column.position in named
+    return value_column.boolean or value_column.position in table.stated(options.categorical, "categorical")
 
 
 def _period(table: Table, value_column: ValueColumn, panel: Panel, column: int, options: Options) -> float:
     """Return the length of the column's circle if it holds angles, and otherwise 0."""
-    if says_none(setting := options.circular):
+    if says_none(options.circular):
         return 0.0
-    by_name = isinstance(setting, dict) or setting is True
-    stated = table.by_column(setting, "circular") if by_name else dict.fromkeys(table.find(setting, "circular"), True)
+    stated = table.stated(options.circular, "circular")
     if value_column.position in stated:
         return angles.stated_period(stated[value_column.position], value_column.values[~np.isnan(value_column.values)])
     return angles.evident_period(panel, column, words(table.name(value_column.position)))

@@ -78,7 +78,7 @@ def _lengthened(parsed: ParsedTable, rows: Indices) -> ParsedTable:
 
 
 def hiding(parsed: ParsedTable, unseen: Mask) -> ParsedTable:
-    """Return the reading as if these rows, or these cells, of its panel held no values. Rows keep their drivers."""
+    """Return the table as if these rows, or these cells, of its panel held no values. Rows keep their drivers."""
     cells = unseen if unseen.ndim == 2 else unseen[:, None] & ~parsed.is_driver
     value_columns = [
         replace(value_column, values=np.where(np.append(rows, True)[parsed.place], np.nan, value_column.values))

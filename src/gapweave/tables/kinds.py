@@ -214,15 +214,11 @@ def _is_switch(seen: Floats) -> bool:
 
 def _stated(parsed: ParsedTable, setting: object, option: str) -> dict[int, object]:
     """Return what ``circular=`` or ``cumulative=`` says of each column that it names, by position."""
-    if says_none(setting):
-        return {}
-    table = parsed.table
-    if isinstance(setting, dict) or setting is True:
-        return table.by_column(setting, option)
-    stated = dict.fromkeys(table.find(setting, option), True)
-    if text := [at for at in stated if at not in {value_column.position for value_column in parsed.value_columns}]:
+    table, measured = parsed.table, {value_column.position for value_column in parsed.value_columns}
+    stated = table.stated(setting, option)
+    if not isinstance(setting, dict | bool) and (text := [at for at in stated if at not in measured]):
         raise OptionError(f"{spelled(option)} names {table.labels(text)}, which is not a column of measurements.")
-    return dict(stated)
+    return stated
 
 
 def _ceiling(panel: Panel, column: int, seen: Floats) -> float:

@@ -1,7 +1,7 @@
 """Settle which readings are to be treated as missing: masked cells, invalid readings and codes."""
 
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gapweave.core.errors import DataError, OptionError
+from gapweave.core.errors import DataError
 from gapweave.core.panel import Indices, Mask
 from gapweave.tables import codes
 from gapweave.tables.codes import CodeStatus, FittedRange, Outlier
-from gapweave.tables.conditions import conditions_of, texts_of
 from gapweave.tables.labels import without_missing_labels
+from gapweave.tables.masks import conditions_of, masks_of
 from gapweave.tables.options import Options, as_list, limits, says_none
 from gapweave.tables.suspects import Suspects
 from gapweave.tables.table import Table, as_stored
@@ -71,7 +71,7 @@ def with_missing_marked(
     ]
     findings = [each for column, known in examined for each in _findings(column, group, members, known, causal)]
     # A state is apart from the others and often repeated by its nature.
-    states = [] if says_none(options.categorical) else table.find(options.categorical, "categorical")
+    states = table.stated(options.categorical, "categorical")
     findings = [each for each in findings if each.position not in states or _is_code_among_states(each.outlier)]
     if table.time_columns:
         # A row that never changes is a fixed amount, as a budget's rent is, whatever its sign.
@@ -94,37 +94,6 @@ def with_missing_marked(
 def _is_code_among_states(outlier: Outlier) -> bool:
     """Whether a value is a code even in a column of states, where 99 may be a thunderstorm."""
     return outlier.status is CodeStatus.CODE and (outlier.value < 0 or outlier.value >= 999)
-
-
-def masks_of(table: Table, mask: Any) -> dict[int, Mask]:
-    """Return the cells that ``mask=`` marks, by the position of their column."""
-    given = {name: marks for name, marks in mask.items() if not texts_of(marks)} if isinstance(mask, Mapping) else mask
-    cells = {} if mask is None or texts_of(mask) else _given_masks(table, given)
-    for at, condition in conditions_of(table, mask):
-        cells[at] = cells.get(at, False) | condition.holds(table)
-    return cells
-
-
-def _given_masks(table: Table, mask: Any) -> dict[int, Mask]:
-    if isinstance(mask, pd.DataFrame | pd.Series) and isinstance(table.original, pd.DataFrame | pd.Series):
-        index = table.original.index
-        if not mask.index.equals(index) and mask.index.is_unique and mask.index.isin(index).all():
-            mask = mask.reindex(index, fill_value=False)
-    if isinstance(mask, pd.DataFrame) and mask.columns.is_unique:
-        mask = dict(mask.items())
-    if isinstance(mask, Mapping):
-        cells = {at: np.asarray(pd.Series(marks).fillna(False)) for at, marks in table.by_column(mask, "mask").items()}
-    else:
-        marks = np.asarray(mask)
-        marks = marks.reshape(table.rows, -1) if marks.shape == table.original.shape else marks
-        cells = dict(enumerate(marks.T if marks.shape == (table.rows, table.width) else [marks] * table.width))
-    for marks in cells.values():
-        if marks.shape != (table.rows,) or not np.isin(marks, (0, 1)).all():
-            raise OptionError(
-                f"mask= must be True or False for each cell or for each of the {counted(table.rows, 'row')}. It has "
-                f"the shape {marks.shape} and the type {marks.dtype}."
-            )
-    return {at: marks.astype(bool) for at, marks in cells.items()}
 
 
 def _numbers_among(stated: Sequence[Any]) -> list[float]:

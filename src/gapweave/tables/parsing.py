@@ -1,6 +1,6 @@
 """Turn a user's data into a panel: find its groups, its time and its readings, and put its rows in order."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -64,6 +64,7 @@ class ParsedTable:
     place: Indices
     panel: Panel
     notes: list[str]
+    unsnapped: "ParsedTable | None" = None
     holidays: Sequence[str] = ()
     drivers: Sequence["DriverTable"] = ()
 
@@ -78,8 +79,6 @@ class ParsedTable:
         shared = self.is_driver
         shared[shared] = [not each.join.by for each in self.drivers for _ in each.join.alignments]
         return shared
-
-    unsnapped: "ParsedTable | None" = None
 
     @property
     def time_axis(self) -> str:
@@ -99,12 +98,17 @@ class ParsedTable:
         """The label of each group of the timeline."""
         return labels_at(self.table, self.by, self.first_rows)
 
+    @property
+    def column_names(self) -> list[Hashable]:
+        """The name of each column of the panel."""
+        return [self.table.name(each.position) for each in self.value_columns]
+
     def label(self, column: int) -> str:
         """Return the name by which messages refer to a column of the panel."""
         return self.table.label(self.value_columns[column].position)
 
     def decimals_shown(self, value_column: ValueColumn) -> int | None:
-        """Return the number of decimals that the measure's readings need, or None for full precision."""
+        """Return the number of decimals that the column's readings need, or None for full precision."""
         single = self.table.columns[value_column.position].dtype == np.float32
         return decimals_needed(value_column.values.astype("f4" if single else "f8"))
 

@@ -159,7 +159,7 @@ class Schema:
         moved = self.positions_in(table)
         by, group = self.groups_of(table)
         clock = self.clock_of(table, group, options, resumption(group_labels(table, by, group)) if resumption else None)
-        found = [_measure(table, moved[template.position], template) for template in self.templates]
+        found = [_read_like(table, moved[template.position], template) for template in self.templates]
         fitted_ranges = [template.fitted_range for template in self.templates]
         found, notes = with_missing_marked(table, found, group, options, fitted_ranges, self.causal)
         roles = {moved[at]: Role[name] for at, name in self.roles.items() if at in moved}
@@ -272,7 +272,7 @@ def _template(value_column: ValueColumn, asked: bool, least: float, greatest: fl
     )
 
 
-def _measure(table: Table, position: int, template: Template) -> ValueColumn:
+def _read_like(table: Table, position: int, template: Template) -> ValueColumn:
     if template.labels is not None:
         return labelled_column(table.columns[position], position, template.labels)
     if value_column := value_column_of(table.columns[position], position, True, template):

@@ -8,8 +8,8 @@ import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Indices, Mask
-from gapweave.tables.conditions import mask_sources
 from gapweave.tables.labels import labelled_column
+from gapweave.tables.masks import mask_sources
 from gapweave.tables.missing import with_missing_marked
 from gapweave.tables.options import Options, names_registers, says_none
 from gapweave.tables.roles import Role, presence_marks, roles_of
@@ -52,7 +52,7 @@ def select_columns(table: Table, positions: Sequence[int], group: Indices, clock
     roles = roles_of(table, [at for at in positions if at not in named], group, clock)
     # A model that has seen only the cells that passed a filter would extrapolate along the column that filtered them.
     sources = [at for at in mask_sources(table, options.mask) if at in positions and at not in {*roles, *named}]
-    found, notes = _measures(
+    found, notes = _value_columns(
         table, [at for at in positions if at not in roles and at not in sources], chosen, states, roles
     )
     if numeric := [at for at in sources if is_number(table.columns[at])]:
@@ -70,7 +70,7 @@ def _named_by(table: Table, options: Options, option: str) -> list[int]:
     return [] if says_none(names) or names is True else table.find(names, option)
 
 
-def _measures(
+def _value_columns(
     table: Table, positions: Sequence[int], chosen: Sequence[int], states: Sequence[int], roles: dict[int, Role]
 ) -> tuple[list[ValueColumn], list[str]]:
     """Read as numbers those of these columns that hold readings, and return notes on the others."""

@@ -12,7 +12,7 @@ import pandas as pd
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.tables.excerpt import Excerpt
-from gapweave.tables.options import as_list
+from gapweave.tables.options import as_list, says_none
 from gapweave.tables.wording import listed, quoted, spelled
 
 
@@ -106,6 +106,14 @@ class Table(ABC):
                 raise self._unknown_column(name, option)
             found += matches
         return list(dict.fromkeys(found))
+
+    def stated(self, setting: Any, option: str) -> dict[int, Any]:
+        """Map positions to what an option such as ``circular=`` says: True for a name, or its value in a mapping."""
+        if says_none(setting):
+            return {}
+        if isinstance(setting, dict) or setting is True:
+            return self.by_column(setting, option)
+        return dict.fromkeys(self.find(setting, option), True)
 
     def by_column(self, setting: Any, option: str) -> dict[int, Any]:
         """Map positions to the values of a setting, which is given once for all columns or as a mapping from names."""

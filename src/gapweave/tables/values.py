@@ -152,7 +152,7 @@ def value_column_of(column: pd.Series, position: int, asked: bool, known: Templa
 
 
 def empty_value_column(column: pd.Series, position: int, missing_words: Collection[str]) -> ValueColumn | None:
-    """Return a measure without readings if the column holds nothing but words that mean missing in other columns."""
+    """Return a column without readings if the column holds nothing but words that mean missing in other columns."""
     if not (missing_words and is_text(column) and _stripped_text(spread_sample(column, 20)).isin(missing_words).all()):
         return None
     found = tuple(_stripped_text(pd.Series(column.dropna().astype(object).unique())))

@@ -116,11 +116,11 @@ def _gap_sizes(parsed: ParsedTable, gaps: Runs, leading: Mask, trailing: Mask, l
 def gap_table(parsed: ParsedTable) -> pd.DataFrame:
     """List the gaps, one in each row, ordered by group, column and time."""
     parsed = as_given(parsed)
-    table, timeline = parsed.table, parsed.timeline
+    timeline = parsed.timeline
     gaps, expected = _gaps(missing_cells(parsed), timeline), timeline.expected
     group = timeline.group[gaps.start]
     rows, absent = (np.append(0, np.cumsum(counts)) for counts in (expected, expected & (timeline.source < 0)))
-    names = pd.Series([table.name(value_column.position) for value_column in parsed.value_columns])
+    names = pd.Series(parsed.column_names)
     own = {
         "column": names.array.take(gaps.column),
         "start": times_at(parsed, gaps.start),

@@ -118,7 +118,7 @@ def inserted_times(parsed: ParsedTable, rows: Rows) -> dict[int, Any]:
 def written(
     parsed: ParsedTable, rows: Rows, times: dict[int, Any], values: Floats, gaps: Mask
 ) -> tuple[Any, list[Mask]]:
-    """Return the data with the panel's ``values`` in its ``gaps``, and each measure's mask of filled output rows.
+    """Return the data with the panel's ``values`` in its ``gaps``, and each column's mask of filled output rows.
 
     ``times`` are the ``inserted_times`` of the rows.
     """

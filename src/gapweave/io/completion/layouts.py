@@ -31,7 +31,7 @@ def completion_of(source: InputFile, result: FilledRows, added: AddedColumns) ->
         if options.step is None:
             return completion_by_variable(read, result, parsed.table, **beside)
         parsed, kind = parsed.table.given, Kind(labelled=result._output.kinds[0].labelled)
-        kinds = {parsed.table.name(each.position): kind for each in parsed.value_columns}
+        kinds = dict.fromkeys(parsed.column_names, kind)
     by = [str(parsed.table.name(at)) for at in parsed.by]
     if options.step is not None:
         # A name that is no column's is that of a variable in a long table's column of values.

@@ -18,7 +18,7 @@ def completion_by_variable(
     """Do as ``Completion.of`` does, for a result whose ``table`` is long."""
     output, count = result._output, len(table.pivot.labels)
     variable = table.variables_of_rows(len(output.rows.source))
-    names = [table.given.table.name(each.position) for each in table.given.value_columns]
+    names = table.given.column_names
     places = decimals_written(output.source, output.kinds)
 
     def by_variable(data: pd.DataFrame, keep_totals: bool = False) -> pd.DataFrame:

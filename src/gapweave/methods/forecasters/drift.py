@@ -1,4 +1,4 @@
-"""How much harder the real future is than the held-out parts of the past."""
+"""Widen forecast intervals, since real forecast errors exceed those on held-out parts of the past."""
 
 from dataclasses import replace
 
@@ -12,16 +12,17 @@ _LEADS_TO_SHOW_A_SKEW = 30
 def with_drift(distribution: PredictiveDistribution, past: Panel, lead: Indices) -> PredictiveDistribution:
     """Widen a predictive distribution for the real future, given the lead of each of its cells.
 
-    A series that wanders has shown only a part of its range, and the way it lately went says little of the next.
+    A random walk has shown only a part of its range, so its spreads are widened. The skewness of its validation errors
+    is mostly chance, so the distribution is also shrunk towards a symmetric one.
     """
     calibration, hindsight_a_step = distribution.calibration, wandering(past) / past.rows
     hindsight, lean = hindsight_a_step[distribution.column] * lead, calibration.lean[:, distribution.column]
-    spread = _evened(distribution.spread * lean, (distribution.spread * lean)[::-1], hindsight) / lean
+    spread = _symmetrised(distribution.spread * lean, (distribution.spread * lean)[::-1], hindsight) / lean
     spread *= widening(hindsight)
     usual_hindsight = hindsight_a_step[:, None, None] * lead.mean()
-    quantiles = _evened(calibration.quantiles, -calibration.quantiles[..., ::-1], usual_hindsight)
+    quantiles = _symmetrised(calibration.quantiles, -calibration.quantiles[..., ::-1], usual_hindsight)
     return replace(distribution, calibration=replace(calibration, quantiles=quantiles), spread=spread)
 
 
-def _evened(values: Floats, mirrored: Floats, hindsight: Floats) -> Floats:
+def _symmetrised(values: Floats, mirrored: Floats, hindsight: Floats) -> Floats:
     return (values + mirrored) / 2 + (values - mirrored) / 2 / (1 + _LEADS_TO_SHOW_A_SKEW * hindsight)

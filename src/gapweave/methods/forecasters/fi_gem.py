@@ -10,6 +10,7 @@ from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.progress import track
 from gapweave.core.rows import between
 from gapweave.core.settings import require, require_between, require_whole
+from gapweave.core.text import numbered_if_repeated
 from gapweave.methods.base import Method
 from gapweave.methods.forecasters.base import Forecaster
 from gapweave.methods.forecasters.members import PerceptronEnsemble, PerceptronSettings
@@ -84,7 +85,7 @@ class FiGem(PerceptronSettings, Forecaster):
         known = panel.observed[rows]
         weights = np.array([self.weigh(errors[known[:, at], at]) for at in range(panel.columns)])
 
-        named = dict(zip(_distinct([FILLERS.name_of(filler) for filler in fillers]), weights.T, strict=True))
+        named = dict(zip(numbered_if_repeated([FILLERS.name_of(filler) for filler in fillers]), weights.T, strict=True))
         notes = [_listed(named)]
         notes += [f"{name}: {note}" for name, member in zip(named, members, strict=True) for note in member.notes]
         if (fewest := known.sum(axis=0).min()) < _FEWEST_ERRORS_PER_MEMBER * len(members):
@@ -118,10 +119,6 @@ def _spread(rows: Mask, most: int) -> Indices:
     """Choose up to ``most`` of the marked rows, spread evenly. Golden-ratio steps cannot coincide with a season."""
     marked = np.flatnonzero(rows)
     return np.sort(marked[np.argsort(np.arange(len(marked)) * (np.sqrt(5) - 1) / 2 % 1)[:most]])
-
-
-def _distinct(names: list[str]) -> list[str]:
-    return [f"{name} {names[: at + 1].count(name)}" if names.count(name) > 1 else name for at, name in enumerate(names)]
 
 
 def _listed(weights: dict[str, Floats]) -> str:

@@ -1,4 +1,4 @@
-"""Calibrating a forecaster that does not practise by itself, on origins that a second fit of it never saw."""
+"""Calibrate a forecaster that has no validation of its own, on origins that a second fit of it never saw."""
 
 import numpy as np
 
@@ -44,9 +44,9 @@ def validate_forecaster(
 
 
 def held_still(panel: Panel) -> Floats:
-    """Each column kept at its last reading. The spreads of a validated forecaster are judged about this path.
+    """Return the path on which each column stays at its last reading. The spreads are modelled about this path.
 
-    Judged about its own, they would learn how far the second fit strays, which says nothing of the first.
+    About the forecaster's own path they would learn the errors of the second fit, which say nothing of the first.
     """
     return interpolation.linear(panel)
 

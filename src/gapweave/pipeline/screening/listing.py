@@ -70,7 +70,7 @@ def suspect_runs(parsed: ParsedTable, columns: Mask | None = None) -> pd.DataFra
     length = np.diff(first, append=len(group))
     miss = np.nan_to_num(np.abs(cells.reading - expected))
     worst = np.lexsort((-miss, np.repeat(first, length)))[first]
-    names = pd.Series([parsed.table.name(value_column.position) for value_column in parsed.value_columns])
+    names = pd.Series(parsed.column_names)
     own = {
         "column": names.array.take(cells.column[first]),
         "start": times_at(parsed, cells.row[first]),

@@ -153,7 +153,7 @@ def _refuse_clashes(parsed: ParsedTable, drivers: Sequence[DriverTable]) -> None
 
 
 def _driver_names(drivers: DriverTable) -> list[Any]:
-    names = [drivers.parsed.table.name(each.position) for each in drivers.parsed.value_columns]
+    names = drivers.parsed.column_names
     return [f"the series of {drivers.name[0].lower()}{drivers.name[1:]}" if name is None else name for name in names]
 
 

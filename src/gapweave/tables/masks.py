@@ -1,4 +1,4 @@
-"""Masks that are stated as conditions on a column, such as ``Ustar<0.3`` or ``quality:bad,suspect``."""
+"""The cells that ``mask=`` marks, given as true and false values or as conditions such as ``Ustar<0.3``."""
 
 import operator
 import re
@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from gapweave.core.errors import OptionError
 from gapweave.core.panel import Mask
 from gapweave.tables.table import Table, as_stored
 from gapweave.tables.values import value_column_of
-from gapweave.tables.wording import spelled
+from gapweave.tables.wording import counted, spelled
 
 _COMPARISONS = {
     "<=": operator.le,
@@ -60,6 +61,37 @@ class Condition:
     @property
     def _listed(self) -> list[str]:
         return [value.removesuffix(".0") for value in self.operand.split(",")]
+
+
+def masks_of(table: Table, mask: Any) -> dict[int, Mask]:
+    """Return the cells that ``mask=`` marks, by the position of their column."""
+    given = {name: marks for name, marks in mask.items() if not texts_of(marks)} if isinstance(mask, Mapping) else mask
+    cells = {} if mask is None or texts_of(mask) else _given_masks(table, given)
+    for at, condition in conditions_of(table, mask):
+        cells[at] = cells.get(at, False) | condition.holds(table)
+    return cells
+
+
+def _given_masks(table: Table, mask: Any) -> dict[int, Mask]:
+    if isinstance(mask, pd.DataFrame | pd.Series) and isinstance(table.original, pd.DataFrame | pd.Series):
+        index = table.original.index
+        if not mask.index.equals(index) and mask.index.is_unique and mask.index.isin(index).all():
+            mask = mask.reindex(index, fill_value=False)
+    if isinstance(mask, pd.DataFrame) and mask.columns.is_unique:
+        mask = dict(mask.items())
+    if isinstance(mask, Mapping):
+        cells = {at: np.asarray(pd.Series(marks).fillna(False)) for at, marks in table.by_column(mask, "mask").items()}
+    else:
+        marks = np.asarray(mask)
+        marks = marks.reshape(table.rows, -1) if marks.shape == table.original.shape else marks
+        cells = dict(enumerate(marks.T if marks.shape == (table.rows, table.width) else [marks] * table.width))
+    for marks in cells.values():
+        if marks.shape != (table.rows,) or not np.isin(marks, (0, 1)).all():
+            raise OptionError(
+                f"mask= must be True or False for each cell or for each of the {counted(table.rows, 'row')}. It has "
+                f"the shape {marks.shape} and the type {marks.dtype}."
+            )
+    return {at: marks.astype(bool) for at, marks in cells.items()}
 
 
 def texts_of(marks: Any) -> list[str]:
