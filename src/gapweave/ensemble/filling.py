@@ -73,7 +73,8 @@ class FillQuery(Query):
     def _discard_runaways(self) -> None:
         """Turn back each estimate that lies far beyond the readings and the regression's trend.
 
-        Such an expert has failed in that gap, and even a small weight on it would spoil the blend.
+        Such an expert has failed in that gap, and even a small weight on it would spoil the blend. Beyond the ends
+        of a record the series may really have grown so.
         """
         guide = self.estimates.get("regression", self.estimates["linear"])
         least, greatest = self.panel.extremes
@@ -81,7 +82,8 @@ class FillQuery(Query):
         high = np.maximum(np.fmax(greatest, _USUAL_RANGE)[self.columns], guide) + _RUNAWAY
         for name, estimate in self.estimates.items():
             if (excess := np.maximum(estimate - high, low - estimate)).max(initial=0) > 0:
-                self.estimates[name] = estimate + np.clip(excess / _RUNAWAY, 0, 1) * (guide - estimate)
+                is_inner = np.minimum(self.near.before, self.near.after)[self.cells] >= 0
+                self.estimates[name] = estimate + is_inner * np.clip(excess / _RUNAWAY, 0, 1) * (guide - estimate)
 
     def at(self, values: np.ndarray, rows: Indices | None = None, columns: Indices | None = None) -> Floats:
         """Read a (row, column) array at the cells, or at other rows or columns, in single precision."""

@@ -1,4 +1,4 @@
-"""What a Gaussian model does not know of the low end of a column: that it is positive, or mostly rests there."""
+"""What a Gaussian model does not know of the low end of a column: that it is positive, or often rests there."""
 
 import numpy as np
 
@@ -7,6 +7,8 @@ from gapweave.core.geometry import Neighbours
 from gapweave.core.interpolation import Bridge
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.ensemble.limits import SHARE_OF_LEAST_READING
+
+_LEAST_RESTING_SHARE = 1 / 3
 
 
 def with_floors(predicted: Floats, panel: Panel, wanted: Mask, periods: tuple[float, ...]) -> Floats:
@@ -22,7 +24,7 @@ def with_floors(predicted: Floats, panel: Panel, wanted: Mask, periods: tuple[fl
     floor = np.fmin.reduceat(panel.values, panel.offsets[:-1]).repeat(panel.sizes, axis=0)
     least = floor[wanted, 0]
     predicted[0] = np.maximum(predicted[0], np.where(least > 0, SHARE_OF_LEAST_READING * least, -np.inf))
-    if 2 * np.count_nonzero(panel.values == floor) <= panel.observed.sum() + len(panel.sizes):
+    if np.count_nonzero(panel.values == floor) - len(panel.sizes) <= _LEAST_RESTING_SHARE * panel.observed.sum():
         return predicted
     active = panel.with_values(np.sign(panel.values - floor))
     chance = Bridge(active, Neighbours.of(active)).complete(Baseline.fit(active, periods).values(panel.times))
