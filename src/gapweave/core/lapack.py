@@ -13,19 +13,22 @@ from scipy.linalg import cython_lapack
 
 from gapweave.core.panel import Floats
 
+# By the bytes of a number, the first letter of the routines for single and for double precision.
+_PREFIXES = {4: "s", 8: "d"}
+
 
 def factor_band(band: Floats) -> None:
-    """Overwrite a C-ordered float64 (n, width) array, whose row i holds A[i, i:i + width], with its Cholesky factor."""
+    """Overwrite a C-ordered (n, width) array, whose row i holds A[i, i:i + width], with its Cholesky factor."""
     size, width = band.shape
-    _call("dpbtrf", size, width - 1, band, width)
+    _call(_PREFIXES[band.itemsize] + "pbtrf", size, width - 1, band, width)
 
 
 def solve_band(factor: Floats, right: Floats) -> Floats:
     """The solution x of Ax = right, given what ``factor_band`` made of A."""
     size, width = factor.shape
-    solution = np.array(right, dtype=float)
-    _call("dpbtrs", size, width - 1, 1, factor, width, solution, size)
-    return solution
+    solution = np.array(right, dtype=factor.dtype)
+    _call(_PREFIXES[factor.itemsize] + "pbtrs", size, width - 1, 1, factor, width, solution, size)
+    return solution.astype(float, copy=False)
 
 
 def _call(name: str, *arguments: int | np.ndarray) -> None:
