@@ -153,10 +153,10 @@ def _is_identifier(column: pd.Series, name: list[str]) -> bool:
     """Whether the column names a site, a device or a subject, or holds a second time as a large number."""
     if not name:
         return False
-    group_numbers = name[0] in _IDENTIFIED and len(name) == 2 and name[1] in ("no", "nr", "num", "number", "code")
-    if name[-1] in _IDENTIFIER_ENDS or group_numbers:
+    is_numbered = name[0] in _IDENTIFIED and len(name) == 2 and name[1] in ("no", "nr", "num", "number", "code")
+    if name[-1] in _IDENTIFIER_ENDS or is_numbered:
         return not is_number(column) or (
-            _is_whole(column) and (name[-1] == "id" or group_numbers or column.nunique() < 2)
+            _is_whole(column) and (name[-1] == "id" or is_numbered or column.nunique() < 2)
         )
     if not is_number(column) or not _is_whole(column):
         return False

@@ -70,7 +70,7 @@ class Grid:
         closed = " on working days" if self.step == DAY else " in working hours"
         return duration_text(self.step) + (closed if self.open_slots else "") if timed else f"{self.step:g}"
 
-    def group_numbers(self, slots: Indices) -> tuple[Indices, Mask]:
+    def open_numbers(self, slots: Indices) -> tuple[Indices, Mask]:
         """Renumber slots so that only the open ones count. Return the new numbers, and which slots are open."""
         if not self.open_slots:
             return slots, np.ones(len(slots), dtype=bool)
@@ -132,12 +132,12 @@ def placed_on(
         is_open = np.ones(len(ticks), dtype=bool)
     elif grid.monthly:
         in_steps = (month_of(wall) - phase // YEAR) / grid.step
-        number, is_open = grid.group_numbers(np.floor(in_steps + _EARLY).astype(np.int64))
+        number, is_open = grid.open_numbers(np.floor(in_steps + _EARLY).astype(np.int64))
         miss = np.abs(in_steps - number)
     else:
         in_steps = (times - phase) / grid.step
         slots = np.floor(in_steps + _EARLY)
-        number, is_open = grid.group_numbers(slots.astype(np.int64))
+        number, is_open = grid.open_numbers(slots.astype(np.int64))
         miss = np.abs(in_steps - slots)
         phases = np.where(miss < JITTER, phase, times - slots * grid.step)
     nearest = nearest_to_slot(number, 0 * miss if causal else miss + ~is_open, group)

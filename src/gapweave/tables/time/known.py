@@ -106,8 +106,8 @@ def _assembled(table: Table, time_fields: Sequence[TimeField], group: Indices) -
 def _unreadable(table: Table, time_field: TimeField) -> NoReturn:
     cells: pd.Series = table.columns[time_field.position].dropna()
     form = f" ({time_field.form})" if time_field.form else ""
+    held = repr(str(cells.iloc[0])) if len(cells) else "nothing"
     raise DataError(
-        f"{table.label(time_field.position)} holds {repr(str(cells.iloc[0])) if len(cells) else 'nothing'}, "
-        "which is not a "
-        f"time like those that the model was fitted to{form}. Correct it, or see {spelled('time_format')}."
+        f"{table.label(time_field.position)} holds {held}, which is not a time like those that the model was "
+        f"fitted to{form}. Correct it, or see {spelled('time_format')}."
     )

@@ -179,6 +179,6 @@ def _coverage(parsed: _Parsed, within_days: bool) -> float:
         return 1.0
     usual = np.quantile(steps, 0.5, method="lower")
     # Days that are taken for two-digit years make a perfectly regular yearly series.
-    distribution = 10 if "%y" in parsed.form and usual > 360 else 1
+    penalty = 10 if "%y" in parsed.form and usual > 360 else 1
     # Many rows a day mean that the days themselves should follow each other.
-    return min((1 if within_days else usual) / steps.mean(), 1) / distribution
+    return min((1 if within_days else usual) / steps.mean(), 1) / penalty

@@ -34,7 +34,7 @@ def without_closed_slots(placed: GridPositions, offset: Floats, group: Indices) 
     if weekdays.all() and hours.all():
         return placed
     grid = replace(placed.grid, on_wall=True, open_slots=tuple(np.flatnonzero(np.outer(weekdays, hours)).tolist()))
-    number, is_open = grid.group_numbers(slots)
+    number, is_open = grid.open_numbers(slots)
     on_grid = placed.on_grid & is_open
     if (np.diff(number[on_grid])[np.diff(group[on_grid]) == 0] <= 0).any():
         return placed
