@@ -247,22 +247,61 @@ def test_a_causal_fill_has_no_totals():
         gw.Imputer("locf", causal=True, totals={"kwh": "register"}).fit(meter())
 
 
-@pytest.mark.parametrize("overcharge", [0, 3])
-def test_a_column_with_bills_and_a_register_meets_both_or_else_the_bills(overcharge):
+def billed_meter(overcharge):
     times = pd.date_range("2024-01-01", periods=21 * 24, freq="h")
     kwh = pd.Series(np.random.default_rng(0).gamma(2, 1, len(times)), times).round(2)
     truth = pd.DataFrame({"kwh": kwh, "register": (900 + kwh.cumsum()).round(2)})
     weeks = kwh.resample("7D").sum()[:2] + overcharge
     bills = pd.DataFrame({"start": weeks.index, "end": weeks.index + pd.Timedelta("7D"), "kwh": weeks.to_numpy()})
     gappy = truth.copy()
-    gappy.iloc[np.r_[30:50, 100:110, 160:180, 250:260, 330:345, 400:420]] = np.nan
+    gappy.iloc[np.r_[30:50, 100:110, 160:180, 250:260, 330:335, 400:420]] = np.nan
     gappy.iloc[70:75, 0] = np.nan
+    return kwh, gappy, weeks, bills
+
+
+@pytest.mark.parametrize("overcharge", [[12, 0], [0, 12], [-12, 0], [0, -12], [100, -100]])
+def test_bills_that_contradict_the_register_are_refused(overcharge):
+    _, gappy, _, bills = billed_meter(overcharge)
+    with pytest.raises(
+        gw.DataError, match=r"contradicts the (register 'register'|readings).*: the total from 2024-01-0"
+    ):
+        gw.fill(gappy, "linear", totals=bills)
+
+
+@pytest.mark.parametrize("overcharge", [0, 3])
+def test_a_column_with_bills_and_a_register_meets_both_or_if_they_differ_slightly_the_bills(overcharge):
+    kwh, gappy, weeks, bills = billed_meter(overcharge)
     result = gw.reconstruct(gappy, "linear", totals=bills)
+    assert any("differs by less than 2%" in note for note in result.notes) == bool(overcharge)
     for filled in result.data, next(iter(result.draws(1))):
         assert filled["kwh"].resample("7D").sum()[:2].tolist() == pytest.approx(weeks.tolist())
         assert filled["kwh"].iloc[400:420].sum() == pytest.approx(kwh.iloc[400:420].sum())
         if not overcharge:
             assert filled["register"].diff()[1:].tolist() == pytest.approx(filled["kwh"][1:].tolist(), abs=0.011)
+
+
+@pytest.mark.parametrize(
+    "later", [slice(0, 480), slice(480, 600), slice(520, 600)], ids=["same", "next", "after a pause"]
+)
+def test_a_fitted_register_with_no_reading_is_counted_on_from_the_fit(later, tmp_path):
+    truth = meter(600)
+    gw.Imputer("linear").fit(truth[:480]).save(tmp_path / "model")
+    result = gw.Imputer.load(tmp_path / "model").reconstruct(truth[later].assign(register=_))
+    assert result.data["register"].diff()[1:].tolist() == pytest.approx(truth["kwh"][later][1:].tolist())
+    assert result.data["register"].tolist() == pytest.approx(
+        truth["register"][later].tolist(), abs=12 if later.start else 1e-6
+    )
+    assert any("counted on from the fitted readings" in note for note in result.notes)
+
+
+def test_an_unread_register_follows_its_resets_but_gets_no_level_in_a_new_group():
+    kwh = load()
+    daily = pd.DataFrame({"kwh": kwh, "today": kwh.groupby(kwh.index.date).cumsum().round(2)})
+    filled = gw.Imputer("linear").fit(daily).transform(daily.assign(today=_))
+    assert filled["today"].tolist() == pytest.approx(daily["today"].tolist())
+    imputer = gw.Imputer("linear", by="site", groups="pooled").fit(meter().assign(site="a"))
+    filled = imputer.transform(pd.concat([meter().assign(site=site, register=_) for site in "ab"]))
+    assert filled["register"].notna().groupby(filled["site"]).mean().tolist() == [1, 0]
 
 
 def test_totals_may_name_the_variables_of_a_long_table():

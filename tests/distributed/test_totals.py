@@ -53,3 +53,12 @@ def test_bills_are_met_and_a_contradiction_is_refused(meter):
     assert sums[:-1].to_numpy() == pytest.approx(bills["kwh"][:-1].to_numpy(), abs=1e-6)
     with pytest.raises(gw.DataError, match="contradicts"):
         filled(gappy, totals={"start": ["2024-01-01"], "end": ["2024-09-01"], "kwh": [9000]})
+
+
+def test_bills_and_a_register_are_both_met_or_refused(meter):
+    bills = meter.resample("MS", on="time")["kwh"].sum().rename_axis("start").reset_index()
+    bills["end"] = bills["start"] + pd.offsets.MonthBegin()
+    gappy = with_gaps(meter, "kwh", "register")
+    pd.testing.assert_frame_equal(filled(gappy, totals=bills), gw.fill(gappy, "linear", totals=bills), atol=0.011)
+    with pytest.raises(gw.DataError, match="contradicts the register"):
+        filled(gappy, totals=bills.assign(kwh=bills["kwh"] * 1.1))

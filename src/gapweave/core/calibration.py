@@ -20,6 +20,10 @@ from gapweave.core.practice import Practice, gap_class
 from gapweave.core.scatter import SpreadModel
 from gapweave.core.tally import LAPLACE, PROBABILITIES, SCORES, Tally
 
+_LEAST_SHARE_OF_ZEROS = 0.1
+# Of a column's mean amount.
+_NEGLIGIBLE_SHARE = 0.005
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -48,6 +52,7 @@ class Calibration:
         scatter: What gives the spreads, for a model that has none of its own.
         practice: The cells themselves. They hold readings, so a saved model leaves them out.
         corrections: Those of the means of intermittent columns.
+        least: (column,) in a column that is often zero, the amount below which a draw is zero too; else 0.
     """
 
     bend: Floats
@@ -61,6 +66,7 @@ class Calibration:
     scatter: SpreadModel | None = None
     practice: Practice | None = field(default=None, metadata={"saved": False})
     corrections: tuple[MeanCorrection, ...] = ()
+    least: Floats | float = 0.0
 
     @classmethod
     def fit(cls, practice: Practice, columns: int) -> Self:
@@ -83,7 +89,8 @@ class Calibration:
         typical.append(typical[2] * tally.leanings(practice.linear - fill, typical[2][tally.place]))
         quantiles = tally.quantiles(shortfall, bent * scale[tally.place] * lean[:, column])
         examples, longest = tally.column_examples, 2 ** int(practice.gap_class.max() // 2)
-        return cls(bend, scale, lean, quantiles, np.stack(typical), floor, examples, longest, practice=practice)
+        tables = bend, scale, lean, quantiles, np.stack(typical)
+        return cls(*tables, floor, examples, longest, practice=practice, least=_least_amounts(practice, floor))
 
     @classmethod
     def of_trials(cls, panel: Panel, trials: Sequence[Trial]) -> Self:
@@ -145,6 +152,16 @@ def _practice(trial: Trial, shown: Panel, scatter: SpreadModel) -> Practice:
     return Practice(row, column, gap_class(shown)[trial.hidden], truth, fill, line, np.zeros((2, len(row))))
 
 
+def _least_amounts(practice: Practice, floor: Floats) -> Floats:
+    """An instrument shows less than half of its smallest amount as nothing, and a model never quite predicts that."""
+    column, is_amount = practice.column, practice.truth > 0
+    cells, amounts, total = (np.bincount(column, part, len(floor)) for part in (None, is_amount, practice.truth))
+    smallest = np.full(len(floor), np.inf)
+    np.minimum.at(smallest, column[is_amount], practice.truth[is_amount])
+    least = np.maximum(smallest / 2, _NEGLIGIBLE_SHARE * total / np.maximum(amounts, 1))
+    return np.where((floor == 0) & (amounts > 0) & (amounts < (1 - _LEAST_SHARE_OF_ZEROS) * cells), least, 0)
+
+
 def _bent(spread: Floats, bend: Floats) -> Floats:
     unit, power = bend
     return unit * (spread / unit) ** power
@@ -194,8 +211,9 @@ class PredictiveDistribution:
 
     def drawn(self, scores: Floats) -> Floats:
         """The values for standard normal scores. Cutting them off at zero must not raise their mean."""
-        distance = self.at(scores) - self.median
-        return (self.median + distance * np.where(distance > 0, self._rise, 1)) * self.mean_factor
+        values = self._censored(self.at(scores))
+        median = self._censored(np.maximum(self.median, self.calibration.floor[self.column]))
+        return (values + np.maximum(values - median, 0) * (self._rise - 1)) * self.mean_factor
 
     @property
     def expected(self) -> tuple[Floats, Floats]:
@@ -233,6 +251,10 @@ class PredictiveDistribution:
     def _bent(self) -> Floats:
         return self.unit * _bent(self.spread / self.unit, self.calibration.bend[..., self.column])
 
+    def _censored(self, values: Floats) -> Floats:
+        least = np.broadcast_to(self.calibration.least, self.calibration.floor.shape)[self.column] * self.unit
+        return np.where((np.abs(values) < least) & (self.calibration.floor[self.column] == 0), 0, values)
+
     def _corrected(self, spread: Floats) -> Floats:
         return spread * self.calibration.scale[self._place] * self.calibration.lean[:, self.column]
 
@@ -240,10 +262,10 @@ class PredictiveDistribution:
     def _rise(self) -> Floats:
         """For each cell, what to multiply a draw's rise above the median by, for its column's total to be unbiased."""
         floor = self.calibration.floor[self.column]
-        median = np.maximum(self.median, floor)
+        median = self._censored(np.maximum(self.median, floor))
         up, down = np.zeros((2, len(median)))
         for score, weight in zip(SCORES, PROBABILITIES, strict=True):
             side = up if score > 0 else down
-            side += weight * np.abs(np.maximum(self.at(score), floor) - median)
+            side += weight * np.abs(self._censored(np.maximum(self.at(score), floor)) - median)
         wanted, drawn = (np.bincount(self.column, part) for part in (self._spread_mean - median + down, up))
         return np.clip(np.divide(wanted, drawn, out=np.ones(len(drawn)), where=drawn > 0), 0.5, 2)[self.column]

@@ -25,8 +25,9 @@ from gapweave.distributed.versions import check_worker_versions
 from gapweave.methods.base import Method
 from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.fitting import fit, screened_for
+from gapweave.tables.bills import billed_columns
 from gapweave.tables.kinds import learn_kinds
-from gapweave.tables.options import Options, gap_limit, says_none
+from gapweave.tables.options import Options, gap_limit, is_table_of_totals, says_none
 from gapweave.tables.parsing import ParsedTable, read
 from gapweave.tables.schema import Schema
 from gapweave.tables.wording import spelled
@@ -134,7 +135,8 @@ class DistributedJob:
         """Find the readings on either side of each stretch, and add the tasks of the fill to the graph."""
         graph, stats, context = self.graph, self.stats, self._context()
         piece_rows, sizes = rows_per_task(stats.keys.schema.width), np.diff(stats.starts)
-        plan = PiecePlan.of(stats, piece_rows, context, self.parsed.timeline.step, self.fitted.grouping == "linked")
+        linked, uncut = self.fitted.grouping == "linked", _has_bills_and_register(self.fitted, self.parsed)
+        plan = PiecePlan.of(stats, piece_rows, context, self.parsed.timeline.step, linked, uncut)
         if plan.cuts and self.fitted.causal:
             raise OptionError(
                 f"A causal model must see each series in one piece, of at most {piece_rows:,} rows. Feed this table "
@@ -181,6 +183,12 @@ class DistributedJob:
         # On a grid, a gap's length follows from the times of its ends. With irregular times, its rows are counted.
         counted = limit.size + 2 if limit and not limit.is_duration and not self.parsed.timeline.grid else 0
         return int(max(self.fitted.reach, LEAST_CONTEXT, min(counted, self.stats.rows)))
+
+
+def _has_bills_and_register(fitted: Fitted, parsed: ParsedTable) -> bool:
+    """Whether a column has both. Each gap across the end of a bill then ties that bill to the next, without limit."""
+    billed = billed_columns(parsed, fitted.options.totals) if is_table_of_totals(fitted.options.totals) else {}
+    return any(kind.intervals and kind.intervals.column in billed for kind in fitted.kinds)
 
 
 def _sample_size(stats: PartitionStatistics, stated: str | None) -> tuple[int, bool]:

@@ -28,14 +28,17 @@ class PiecePlan:
     cuts: dict[int, Floats]
 
     @classmethod
-    def of(cls, stats: PartitionStatistics, piece_rows: int, context: int, step: float, linked: bool) -> Self:
+    def of(
+        cls, stats: PartitionStatistics, piece_rows: int, context: int, step: float, linked: bool, uncut: bool
+    ) -> Self:
+        """Plan pieces of about ``piece_rows`` rows. With ``uncut``, every series stays whole however long it is."""
         groups = stats.groups
         series = np.zeros(len(groups), dtype=np.int64) if linked else np.arange(len(groups))
         # A stretch's context comes from its two neighbours alone, so each must be longer than the context.
         stretch_rows = max(piece_rows, 3 * context * (len(groups) if linked else 1))
         rows = np.bincount(series, groups["rows"])
         sampled_times = stats.sampled_times["tick"].groupby(series[stats.sampled_times["group"]])
-        divisible = np.bincount(series, ~_may_be_typical_years(stats)) > 0
+        divisible = np.bincount(series, ~(uncut | _may_be_typical_years(stats))) > 0
         cuts = {
             number: _cuts(ticks.to_numpy(), int(np.ceil(rows[number] / stretch_rows)), step)
             for number, ticks in sampled_times

@@ -15,7 +15,6 @@ from gapweave.pipeline.output import Output
 from gapweave.pipeline.screening.listing import SuspectCells
 from gapweave.pipeline.summed_uncertainty import central_range, draws_for
 from gapweave.pipeline.uncertainty import check_level
-from gapweave.tables.interval_columns import last_digit
 from gapweave.tables.kinds import Kind
 from gapweave.tables.long_table import LongTable, as_given
 from gapweave.tables.parsing import ParsedTable
@@ -55,10 +54,8 @@ def period_tables(output: Output, requests: Sequence[tuple[Any, str]], level: fl
         return [periods.figures(values[how], gaps, output.kinds, how) for periods, how in divisions]
 
     means = figures_of(output.means())
-    # An instrument shows less than half of its last digit as nothing, so a dry day's total is exactly 0.
-    least = np.array([last_digit(parsed, column) / 2 for column in range(parsed.panel.columns)])
     completions = islice(output.quick_draws(), draws_for(level) if level and output.filled.any() else 0)
-    draws = [figures_of(np.where(np.abs(draw) < least, 0, draw)) for draw in completions]
+    draws = list(map(figures_of, completions))
     tables = []
     for (periods, _), value, *drawn in zip(divisions, means, *draws, strict=True):
         lower, upper = _interval(value, np.stack(drawn), output.kinds, level) if level and drawn else (value, value)

@@ -19,6 +19,7 @@ from gapweave.pipeline.models import GroupModels, PartModel, unit_learner
 from gapweave.pipeline.prediction import PartPrediction, Prediction, Task
 from gapweave.pipeline.problem import Problem
 from gapweave.pipeline.surprises import widened
+from gapweave.pipeline.unread_registers import with_assumed_readings
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.wanted import EMPTY_SERIES, wanted_cells
 from gapweave.tables.wording import spelled
@@ -62,7 +63,8 @@ class Fill(Task):
             wanted, skipped = wanted & ~unread, skipped | {EMPTY_SERIES: unread}
         if not (shown := shown_rows(parsed, fitted.options.insert_rows)).all():
             wanted = wanted & shown[:, None]
-        return Problem.of(parsed, fitted.kinds_in(parsed), wanted, skipped, fitted.options.totals)
+        problem = Problem.of(parsed, fitted.kinds_in(parsed), wanted, skipped, fitted.options.totals)
+        return with_assumed_readings(problem, fitted.register_ends)
 
 
 def _predict_part(seed: int, key: int, part: PartModel, panel: Panel, wanted: Mask) -> Estimates:

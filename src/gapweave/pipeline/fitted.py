@@ -17,6 +17,7 @@ from gapweave.pipeline.models import GroupModels
 from gapweave.pipeline.prediction import Prediction, Task
 from gapweave.pipeline.screening.causal import StreamLimits
 from gapweave.pipeline.screening.step import screened, screened_causally, screens
+from gapweave.pipeline.unread_registers import RegisterEnds
 from gapweave.tables.group_keys import label_text
 from gapweave.tables.kinds import Kind, revised
 from gapweave.tables.options import Options, as_list, is_array, is_table_of_totals
@@ -41,6 +42,7 @@ class Fitted:
         known_groups: Digests of those that had readings. None, for an older model, stands for any group.
         complete: Whether it serves any table. If not, it holds only what some tasks need on the fitted table.
         stream_limits: For causal fills, what screening compares new readings with.
+        register_ends: The readings from which a register is counted on, in a table in which it has none.
     """
 
     CHANGEABLE: ClassVar = (
@@ -73,6 +75,7 @@ class Fitted:
     at_step: "Fitted | None" = None
     known_groups: tuple[str, ...] | None = None
     stream_limits: StreamLimits | None = None
+    register_ends: tuple[RegisterEnds, ...] = ()
 
     def read(self, data: Any, state: "StreamState | None" = None) -> ParsedTable:
         """Parse and screen other data like the fitted table. Its times may run on from the ``state`` of a stream."""

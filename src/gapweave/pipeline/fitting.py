@@ -17,6 +17,7 @@ from gapweave.pipeline.prediction import Task
 from gapweave.pipeline.screening.step import screened, screens
 from gapweave.pipeline.streaming import CausalFill
 from gapweave.pipeline.transforms.states import with_chains
+from gapweave.pipeline.unread_registers import RegisterEnds
 from gapweave.tables.kinds import Kind, learn_kinds
 from gapweave.tables.options import Options, says_none
 from gapweave.tables.parsing import ParsedTable
@@ -83,7 +84,8 @@ def completed(fitted: Fitted, parsed: ParsedTable) -> Fitted:
     decimals = map(parsed.decimals_shown, parsed.value_columns)
     kinds = tuple(replace(kind, fitted_decimals=shown) for kind, shown in zip(fitted.kinds, decimals, strict=True))
     kinds = with_chains(kinds, parsed.panel, True, fitted.causal, fitted.options.seed)
-    return replace(fitted, options=fitted.options.portable(), kinds=kinds, complete=True)
+    ends = () if fitted.causal else RegisterEnds.of(parsed, kinds)
+    return replace(fitted, options=fitted.options.portable(), kinds=kinds, register_ends=ends, complete=True)
 
 
 def tasks_of(causal: bool, horizon: int | None) -> list[Task]:

@@ -11,15 +11,17 @@ from gapweave.pipeline.totals import Totals
 _LEAST_TIMES_THE_SLACK = 10
 
 
-def divided_by_register(bills: Totals, rises: Totals) -> Totals:
+def divided_by_register(bills: Totals, rises: Totals) -> tuple[Totals, Floats]:
     """Divide each bill's remainder among its gaps, by what the register rose in them.
 
     A part is the missing rows that share a bill and a span of the register. If a span or a bill has only one part of
-    unknown size, its total settles that part, so a gap across the end of a bill is split exactly. Where the two
-    disagree, the bills hold.
+    unknown size, its total settles that part, so a gap across the end of a bill is split exactly.
+
+    Returns:
+        The totals of the parts, which add up to the bills, and by how much each bill exceeds what the register allows.
     """
     if not len(rows := np.flatnonzero(~bills.known.observed[:, 0])):
-        return bills
+        return bills, np.zeros(len(bills.total))
     # The last entry of each stands for the rows that have no total.
     billed = np.append(bills.remainder, np.nan)
     is_precise = rises.remainder >= _LEAST_TIMES_THE_SLACK * rises.limits.slack
@@ -30,6 +32,7 @@ def divided_by_register(bills: Totals, rises: Totals) -> Totals:
     while np.isnan(sizes).sum() < unsettled:
         unsettled = np.isnan(sizes).sum()
         sizes = _settled(_settled(sizes, span[first], risen), bill[first], billed)
+    excess = _excess(sizes, bill[first], span[first], billed, risen, bills.limits.lower >= 0)[:-1] * (bills.counts > 0)
 
     # The parts of a bill that are still unknown share its rest as one.
     keys = bill[first] * (len(first) + 1) + np.where(np.isnan(sizes), len(first), np.arange(len(first)))
@@ -41,7 +44,20 @@ def divided_by_register(bills: Totals, rises: Totals) -> Totals:
     sizes[inside] = bills.limits.shared_out(sizes[inside], weights, bill[inside], billed, lengths)
     parts = np.full(bills.known.rows, -1)
     parts[rows] = part
-    return replace(bills, span=parts, total=sizes, incomplete=np.zeros_like(bills.incomplete))
+    return replace(bills, span=parts, total=sizes, incomplete=np.zeros_like(bills.incomplete)), excess
+
+
+def _excess(sizes: Floats, bill: Indices, span: Indices, billed: Floats, risen: Floats, is_amount: bool) -> Floats:
+    """Return how far each bill lies above, or below, the sums of its parts that agree with the register."""
+    least, most = np.tile([[-np.inf], [np.inf]], len(sizes))
+    if is_amount:
+        least, most = np.zeros(len(sizes)), np.nan_to_num(risen[span], nan=np.inf, posinf=np.inf)
+    sizes = np.clip(sizes, least, most)
+    # Two bills may each have settled a part of one span. What that leaves over is put down to the earlier one.
+    _, earliest = np.unique(span, return_index=True)
+    sizes[earliest] += np.nan_to_num(risen - np.bincount(span, sizes, len(risen)))[span[earliest]]
+    ends = (np.bincount(bill, np.where(np.isnan(sizes), end, sizes), len(billed)) for end in (least, most))
+    return np.nan_to_num(billed - np.clip(billed, *ends))
 
 
 def _numbers(span: Indices, totals: Floats) -> Indices:

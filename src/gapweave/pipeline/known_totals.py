@@ -40,17 +40,18 @@ class KnownTotals:
         """Gather them from the registers, and from the table that the ``option`` may be."""
         found: dict[int, Totals] = {}
         notes: list[str] = []
-        for bills in Bills.of(parsed, option) if is_table_of_totals(option) else ():
+        billed = {bills.column: bills for bills in Bills.of(parsed, option)} if is_table_of_totals(option) else {}
+        for bills in billed.values():
             refuse_unless_amounts(parsed, kinds, [bills.column])
             found[bills.column] = _of_bills(parsed, kinds[bills.column], bills, notes)
         for column, kind in enumerate(kinds):
             if kind.by_increments:
                 spans = Spans.of(parsed.panel, column, kind.resets, kind.cumulative)
-                if (own := kind.intervals) and own.column not in found:
-                    found[own.column] = _of_intervals(parsed, kinds[own.column], own, column, spans, notes)
-                elif own and parsed.table.excerpt is None:
+                if own := kind.intervals:
                     rises = _of_intervals(parsed, kinds[own.column], own, column, spans, notes)
-                    found[own.column] = divided_by_register(found[own.column], rises)
+                    if own.column in billed:
+                        rises = _of_both(parsed, billed[own.column], found[own.column], column, rises, notes)
+                    found[own.column] = rises
                 found[column] = _of_register(parsed.panel, column, kind, spans)
         return cls(list(found.values()), notes)
 
@@ -135,9 +136,7 @@ def _of_column(
 def _of_bills(parsed: ParsedTable, kind: Kind, bills: Bills, notes: list[str]) -> Totals:
     label = parsed.label(bills.column)
     totals = _of_column(parsed, bills.column, kind, bills.number, bills.total, bills.incomplete)
-    # A bill in whole units may have been rounded to them.
-    contradicted = _contradicted(parsed, totals, 0.5 * (bills.total % 1 == 0).all() * (bills.total >= 10))
-    _refuse(parsed, totals, contradicted, lambda span: "the total from {} to {}".format(*bills.ends[:, span]))
+    _refuse(parsed, totals, _contradicted(parsed, totals, bills.rounding), bills.describe)
     used = (np.isfinite(totals.remainder) & (totals.sums(np.ones(parsed.panel.rows)) > 0)).sum()
     if parsed.table.excerpt is None:
         notes.append(f"The fills of {label} add up to {counted(used, 'given total')}.")
@@ -145,6 +144,32 @@ def _of_bills(parsed: ParsedTable, kind: Kind, bills: Bills, notes: list[str]) -
             notes.append(
                 f"Not used, as the data does not cover the whole period: {counted(unused, 'total')} of {label}."
             )
+    return totals
+
+
+def _of_both(
+    parsed: ParsedTable, bills: Bills, billed: Totals, register: int, rises: Totals, notes: list[str]
+) -> Totals:
+    """Meet the bills and the register. Where they differ within the tolerance, the bills hold."""
+    totals, excess = divided_by_register(billed, rises)
+    # Each reading, and each end of a gap, may be off by its rounding.
+    rows, gaps = billed.sums(np.ones(parsed.panel.rows)), billed.sums(np.diff(rises.span, prepend=-1) != 0)
+    rounding = bills.rounding + 2 * rises.limits.slack * np.sqrt(np.minimum(gaps, billed.counts) + 1)
+    rounding += 0.6 * last_digit(parsed, bills.column) * np.sqrt(rows) + 1e-9 * np.abs(bills.total)
+    label, differs = parsed.label(register), np.abs(excess) > rounding
+    if (contradicted := np.abs(excess) > rounding + TOLERANCE * np.abs(bills.total)).any():
+        at = int(contradicted.argmax())
+        raise DataError(
+            f"{spelled('totals')} contradicts the register {label}{_place(parsed, billed, at)}: "
+            f"{bills.describe(at)} is {bills.total[at]:.10g}, but by the register and the other totals it is "
+            f"{bills.total[at] - excess[at]:.10g}.{_others(contradicted)} Correct that total or leave it out, or set "
+            f"the register aside with {spelled('ignore')}."
+        )
+    if differs.any():
+        notes.append(
+            f"{label} differs by less than {TOLERANCE:.0%} from {counted(differs.sum(), 'given total')}. The fills of "
+            f"{parsed.label(bills.column)} follow the given totals there."
+        )
     return totals
 
 
@@ -193,13 +218,20 @@ def _refuse(parsed: ParsedTable, totals: Totals, contradicted: Mask, describe: C
     if not contradicted.any():
         return
     span = int(contradicted.argmax())
-    group = parsed.timeline.group[np.argmax(totals.span == span)]
     total, remainder, count = totals.total[span], totals.remainder[span], totals.counts[span]
     fault = f"which leaves {remainder:.10g} for {counted(count, 'missing cell')}" if count else "and none is missing"
-    others = f" So it is with {counted(contradicted.sum() - 1, 'other total')}." if contradicted.sum() > 1 else ""
+    others = _others(contradicted)
     raise DataError(
         f"{spelled('totals')} contradicts the readings of {parsed.label(totals.column)}"
-        f"{f' in {parsed.group_label(group)}' if parsed.by else ''}: {describe(span)} is {total:.10g}, but they add "
+        f"{_place(parsed, totals, span)}: {describe(span)} is {total:.10g}, but they add "
         f"up to {total - remainder:.10g}, {fault}.{others} Check the units, the times and {spelled('bounds')}, or "
         "leave that total out."
     )
+
+
+def _place(parsed: ParsedTable, totals: Totals, span: int) -> str:
+    return f" in {parsed.group_label(parsed.timeline.group[np.argmax(totals.span == span)])}" if parsed.by else ""
+
+
+def _others(contradicted: Mask) -> str:
+    return f" So it is with {counted(contradicted.sum() - 1, 'other total')}." if contradicted.sum() > 1 else ""

@@ -29,6 +29,7 @@ class Problem:
         series: Those rows, transformed.
         needed: The cells of the series that the models must estimate.
         totals: What runs of encoded cells must add up to.
+        assumed: The parsed table's panel with a reading assumed for each register that lacks one, if any does.
     """
 
     parsed: ParsedTable
@@ -40,6 +41,7 @@ class Problem:
     series: Series
     needed: Mask
     totals: KnownTotals = field(default_factory=KnownTotals, kw_only=True)
+    assumed: Panel | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(
@@ -98,7 +100,8 @@ class Problem:
         Draws and the ends of intervals are rounded one by one, so they do not ``keep_totals``.
         """
         panel, estimates = self.parsed.panel, self.totals.met(estimates)
-        return constrained(self.transforms.inverse(estimates, panel), panel, self.constraints(keep_totals))
+        values = self.transforms.inverse(estimates, self.assumed or panel)
+        return constrained(values, panel, self.constraints(keep_totals))
 
     def constraints(self, keep_totals: bool) -> Sequence[Kind]:
         kinds = self.transforms.kinds

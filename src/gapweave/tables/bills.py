@@ -61,6 +61,14 @@ class Bills:
             found.append(cls(column, number, periods["total"].to_numpy(), incomplete, ends, given))
         return found
 
+    @property
+    def rounding(self) -> Floats:
+        """How far each total may have been rounded, which is to whole units if all are whole."""
+        return 0.5 * (self.total % 1 == 0).all() * (self.total >= 10)
+
+    def describe(self, period: int) -> str:
+        return "the total from {} to {}".format(*self.ends[:, period])
+
 
 def billed_columns(parsed: ParsedTable, totals: Any) -> dict[int, int]:
     """Map each column of the panel that has totals to their position in the table of totals."""

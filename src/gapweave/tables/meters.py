@@ -56,8 +56,7 @@ def with_meters(parsed: ParsedTable, kinds: Sequence["Kind"], totals: Any) -> tu
     pairs, summed, search = stated_pairs(parsed, totals), stated_amounts(parsed, totals), IntervalSearch(parsed)
     plain = [at for at, kind in enumerate(kinds) if _adds_up(kind)]
     refuse_unless_amounts(parsed, kinds, summed)
-    # Pieces of a table could not share out a register's rises and bills together.
-    taken = [*pairs.values()] if parsed.table.excerpt is None else [*summed]
+    taken = [*pairs.values()]
     for column in (column for column, kind in enumerate(kinds) if kind.cumulative):
         kind, resets, intervals = kinds[column], registers.reset_schedule(panel, column), None
         candidates = [pairs[column]] if column in pairs else [at for at in plain if at not in taken]

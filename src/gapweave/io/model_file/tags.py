@@ -21,6 +21,7 @@ CLASSES = {
     "precedent": "tables.codes:FittedRange",
     "arrangement": "pipeline.grouping:Arrangement",
     "interval-column": "tables.interval_columns:IntervalColumn",
+    "register-ends": "pipeline.unread_registers:RegisterEnds",
     "reset-schedule": "tables.registers:ResetSchedule",
     "kind": "tables.kinds:Kind",
     "state-chain": "core.states.chain:StateChain",

@@ -47,4 +47,5 @@ def rescaled(calibration: Calibration, unit: Floats | float, error_ratio: Floats
     bend[0] *= unit
     scale, typical = (calibration.scale.T * error_ratio).T, (calibration.typical.swapaxes(1, 2) * unit * error_ratio)
     corrections = calibration.corrections if np.all(unit == 1) else ()
-    return replace(calibration, bend=bend, scale=scale, typical=typical.swapaxes(1, 2), corrections=corrections)
+    in_units = replace(calibration, bend=bend, least=calibration.least * unit, corrections=corrections)
+    return replace(in_units, scale=scale, typical=typical.swapaxes(1, 2))

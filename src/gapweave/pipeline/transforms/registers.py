@@ -36,7 +36,8 @@ class Increments(Transform):
     def inverse(self, encoded: Floats, panel: Panel, past: Past | None) -> Floats:
         spans = self.spans(panel)
         is_read = np.logical_or.reduceat(~np.isnan(panel.values[:, self.column]), panel.offsets[:-1])
-        return np.where(is_read[panel.group_of_row], spans.levels(encoded[:, 0] * spans.steps), np.nan)
+        has_level = is_read[panel.group_of_row] | bool(self.kind.resets)
+        return np.where(has_level, spans.levels(encoded[:, 0] * spans.steps), np.nan)
 
 
 @dataclass(frozen=True)
