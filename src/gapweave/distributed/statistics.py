@@ -65,8 +65,7 @@ class KeyColumns:
         if self.schema.time_kind == "duration" and any(column.dtype.kind != "m" for column in time_fields):
             raise DataError(
                 f"{quoted(time_fields[0].name)} holds times of day, and a partition cannot tell which day they "
-                "belong to. "
-                "Give the table a column of dates."
+                "belong to. Give the table a column of dates."
             )
         if any(column.isna().all() for column in time_fields):
             return by, group, np.full(table.rows, np.nan)

@@ -20,10 +20,10 @@ _SHORT_BINS = 3
 
 @dataclass(frozen=True)
 class Blend:
-    """The kinds of gap are those of up to 2, 8, 32, 128... rows, each with and without the rest of the row.
+    """Weights by kind of gap: up to 2, 8, 32, 128... rows long, with the rest of the row observed or missing.
 
     Attributes:
-        names: Those of the estimates.
+        names: The names of the estimates that are blended.
         weights: (kind of gap, estimate), non-negative and summing to 1. The last two serve all longer gaps too.
         typical_error: (kind of gap,) the blend's mean absolute error in validation.
     """

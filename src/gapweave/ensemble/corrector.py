@@ -32,7 +32,7 @@ class Encoder:
     """Turns features into the inputs of a network.
 
     Attributes:
-        names: Those of the features that it reads, so that a saved one outlives additions to an expert.
+        names: The features that it reads, by kind. A saved encoder ignores any that an expert gains later.
         size_model: Coefficients that give the logarithm of the blend's expected error.
         usual_differences: The mean size of each candidate correction, in units of that error.
     """

@@ -99,7 +99,7 @@ class Expert:
 
     @property
     def coefficients(self) -> int:
-        """How many were fitted for each column, if ``validate`` can refit them."""
+        """The number of coefficients for each column, or 0 if ``validate`` cannot refit them."""
         return 0
 
     @property
@@ -116,10 +116,10 @@ class StandaloneExpert(Expert, ABC):
     """
 
     name: ClassVar[str]
-    """That of its estimate."""
+    """The name under which it adds its estimate to a query."""
 
     may_join: ClassVar[bool] = False
-    """Whether it can otherwise be one of them, which it cannot if it remembers the cells of validation."""
+    """Whether it may join the blend if it does not beat it. False if it was trained on the validation cells."""
 
     @abstractmethod
     def practice(self, training: Training) -> Practice | None:
@@ -127,7 +127,7 @@ class StandaloneExpert(Expert, ABC):
 
     @classmethod
     def sample_size(cls, training: Training) -> int:
-        """The size of the sample of the table by whose rows its practice is numbered."""
+        """Return the number of rows in its own sample of the table. The rows of its ``practice`` index that sample."""
         return training.layout.piece_rows
 
     def answer(self, query: Query, predicted: Floats) -> None:

@@ -169,7 +169,7 @@ class FillTask(EnsembleTask):
         return clusters, Validation.joined(in_threads("Practising", validate_round, jobs))
 
     def optimism(self, cluster: Cluster, rng: np.random.Generator) -> tuple[str, float]:
-        """Fill the same cells as validation does, and by experts that were fitted from the start without them."""
+        """Compare the largest expert's validation error with its error when fitted anew without the hidden cells."""
         sample = cluster.sample
         if sample.columns == 1 or cluster.coefficients < _COEFFICIENTS_A_ROW_TO_REFIT * sample.rows:
             return "", 1.0
@@ -177,12 +177,12 @@ class FillTask(EnsembleTask):
             return "", 1.0
         gappy, experts = sample.hiding(hidden), cluster.experts
         name = max(experts, key=lambda name: experts[name].coefficients)
-        honest, flattered = (FillQuery(gappy, cluster.training.seasons, hidden, refit=True) for _ in range(2))
-        (type(experts[name]).fit(cluster.training.on(gappy, rng)) or experts[name]).predict(honest)
-        experts[name].validate(flattered, rng)
+        refitted, validated = (FillQuery(gappy, cluster.training.seasons, hidden, refit=True) for _ in range(2))
+        (type(experts[name]).fit(cluster.training.on(gappy, rng)) or experts[name]).predict(refitted)
+        experts[name].validate(validated, rng)
         # Roots keep a few wild cells from deciding.
-        errors = [np.sqrt(np.abs(each.guess - sample.values)[hidden]).mean() + 1e-30 for each in (honest, flattered)]
-        # The power is less than 2 because the honest fit overstates the error: it has more gaps than the table.
+        errors = [np.sqrt(np.abs(each.guess - sample.values)[hidden]).mean() + 1e-30 for each in (refitted, validated)]
+        # The power is less than 2 because the new fit overstates the error: it has more gaps than the table.
         return name, float(np.clip((errors[0] / errors[1]) ** 1.5, 1, 4))
 
     def _plan(self, clusters: list[Cluster]) -> tuple[float, int]:

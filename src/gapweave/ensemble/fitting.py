@@ -57,7 +57,7 @@ class EnsembleFit:
         practice: Its errors on hidden readings that the stacker was not trained on.
         validation: None if one expert stands alone and validated itself.
         optimism: How many times larger its real errors are expected to be.
-        sample_size: That of the sample in which the practice took place, if it is not the layout's.
+        sample_size: The rows of the sample that ``practice`` indexes, if they differ from ``layout.piece_rows``.
     """
 
     ensemble: Ensemble
@@ -99,8 +99,8 @@ def fit_ensemble(
     if len(validation.truth) < FEWEST_VALIDATION_CELLS:
         return None
     stacker, held_out, predicted = Stacker.fit(validation, clusters, task, rng)
-    flattered, optimism = task.optimism(clusters[0], rng)
-    reliance = stacker.blend.share_of([name for name, source in validation.sources.items() if source == flattered])
+    overfitted, optimism = task.optimism(clusters[0], rng)
+    reliance = stacker.blend.share_of([name for name, source in validation.sources.items() if source == overfitted])
     practice = validation.practice(held_out, predicted, clusters[0].transform)
     return EnsembleFit(Ensemble.of(clusters, stacker), practice, clusters, validation, optimism**reliance)
 

@@ -11,7 +11,7 @@ from gapweave.ensemble.task import Cluster, in_table_order
 
 # A gap may hide a new record, but hardly one that lies beyond the old by more than this share of the range.
 _MARGIN = 0.25
-# In standard deviations: how near zero an estimate must be to become zero, and an estimate that vouches for it.
+# In standard deviations: how near zero an estimate must be to become zero, and how near a guide must be to agree.
 _NEAR_ZERO, _AT_ZERO = 0.05, 1e-3
 SHARE_OF_LEAST_READING = 0.1
 
@@ -57,5 +57,5 @@ class Limits:
             estimate = np.maximum(estimate, np.where(simple > self.floor[column], self.floor[column], -np.inf))
         # Where the gap lies between zeros, or the similar seasons all hold them, the fill is zero and not nearly so.
         zero, seasonal = self.zero[column], features.references.get("similar seasons", simple)
-        vouched = np.minimum(np.abs(simple - zero), np.abs(seasonal - zero)) < self.zero_tolerance[column]
-        return np.where(vouched & (np.abs(estimate - zero) < _NEAR_ZERO), zero, estimate)
+        is_guide_zero = np.minimum(np.abs(simple - zero), np.abs(seasonal - zero)) < self.zero_tolerance[column]
+        return np.where(is_guide_zero & (np.abs(estimate - zero) < _NEAR_ZERO), zero, estimate)

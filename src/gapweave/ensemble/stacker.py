@@ -53,7 +53,7 @@ class Stacker:
         width: The columns of a cluster.
         longest: The longest gap in validation, in rows.
         long_range, anchor: The names of the estimates that ``EnsembleSettings`` describes, if there are such.
-        hindsight: For long records, how much each column wanders, over the rows. It widens the gaps at their ends.
+        hindsight: Each column's look-ahead bias per row of lead. It widens intervals at the ends of long records.
         skill_at_ends: Each column's skill in the gaps that open or close a record, which are forecasts.
     """
 
@@ -78,7 +78,7 @@ class Stacker:
         transform, width, rule = clusters[0].transform, clusters[0].sample.columns, task.query.simple_rule
         # Errors count in each column's own units, whatever root was taken of it.
         slope = transform.importance(np.mean(list(features.estimates.values()), axis=0), features.column)
-        blend = _cautious(Blend.fit(features, truth, slope * validation.weight), len(truth), settings)
+        blend = _shrunk_to_prior(Blend.fit(features, truth, slope * validation.weight), len(truth), settings)
         skill = _skill(features, truth, blend, rule, slope, validation.hindsight)
         importance = slope * np.sqrt(validation.weight)
         if settings.discounts_outages:
@@ -127,7 +127,7 @@ class Stacker:
         return predicted
 
     def _restrained(self, predicted: Floats, features: Features) -> Floats:
-        """Hold the corrected estimates back wherever validation cannot vouch for them."""
+        """Shrink the corrected estimates towards simpler ones in gaps of a kind that validation seldom held."""
         estimate, spreads = predicted[0], predicted[1:]
         # Validation can have held only a few examples of a large outage.
         examples = self.cells / _cells_out_together(features, self.width)
@@ -155,7 +155,7 @@ def _skill(features: Features, truth: Floats, blend: Blend, rule: str, importanc
     return 1 / (1 + (_GAIN_BY_HINDSIGHT * hindsight / gain) ** 4)
 
 
-def _cautious(blend: Blend, cells: int, settings: EnsembleSettings) -> Blend:
+def _shrunk_to_prior(blend: Blend, cells: int, settings: EnsembleSettings) -> Blend:
     """Shrink the weights towards the prior estimate, as far as the cells of validation are too few to tell them."""
     prior = next((name for name in settings.prior if name in blend.names), None)
     return blend.shrunk_towards(prior, cells**2 / (cells**2 + settings.prior_cells**2)) if prior else blend
@@ -164,12 +164,12 @@ def _cautious(blend: Blend, cells: int, settings: EnsembleSettings) -> Blend:
 def _blended_out_of_fold(
     features: Features, truth: Floats, importance: Floats, rule: str, skill: float, settings: EnsembleSettings
 ) -> Floats:
-    """Estimate each cell by a blend fitted without its stretch of time. On few cells, a blend flatters itself."""
+    """Estimate each cell by a blend fitted without its stretch of time. On few cells, a blend overfits."""
     estimates, order = np.empty(len(truth)), np.argsort(features.row, kind="stable")
     features = replace(features, references={}, contrasts={}, spreads={}, context={})
     for fold in np.array_split(order, _BLEND_FOLDS):
         rest = np.setdiff1d(order, fold)
-        blend = _cautious(Blend.fit(features[rest], truth[rest], importance[rest]), len(truth), settings)
+        blend = _shrunk_to_prior(Blend.fit(features[rest], truth[rest], importance[rest]), len(truth), settings)
         estimates[fold] = blend.shrunk_towards(rule, skill).estimate(features[fold])
     return estimates
 

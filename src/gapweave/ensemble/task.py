@@ -37,7 +37,7 @@ class Cluster:
 
     @property
     def coefficients(self) -> int:
-        """How many the largest expert has fitted for each column."""
+        """The number of coefficients for each column in the largest expert."""
         return max((expert.coefficients for expert in self.experts.values()), default=0)
 
     def refitted(self, panel: Panel, rng: np.random.Generator) -> dict[str, Expert]:
@@ -73,7 +73,7 @@ class Validation:
         weight: How much each should count in the fit.
         solved: The other hidden readings, which exact relations determined.
         sources: The expert that gave each estimate.
-        hindsight: From 0 up, how much the experts may have gained from a fit that saw where the series went.
+        hindsight: The look-ahead bias from a fit to the whole series: its ``wandering`` times horizon over rows.
     """
 
     features: Features
@@ -164,5 +164,5 @@ class EnsembleTask(ABC):
         return np.ones(columns, bool) if self.wanted is None else self.wanted, np.zeros(columns, bool)
 
     def optimism(self, cluster: Cluster, rng: np.random.Generator) -> tuple[str, float]:
-        """Name an expert that validation flatters, and say how many times larger its real errors are."""
+        """Name an expert whose validation error is too low, and the ratio of its true error to that."""
         return "", 1.0

@@ -28,7 +28,7 @@ class Autoregression(Expert):
 
     @classmethod
     def fit(cls, training: Training) -> Self | None:
-        """It learns from each panel that it fills. A single column has as many lags in the vector model."""
+        """Learn nothing yet, as each fill fits its own. On a single column the vector autoregression does the same."""
         return cls() if training.table.regular and training.panel.columns > 1 else None
 
     def fill(self, query: FillQuery) -> None:

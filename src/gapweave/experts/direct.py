@@ -16,7 +16,7 @@ _PENALTIES = (1e-4, 1e-3, 1e-2, 1e-1, 1.0)
 
 @dataclass(frozen=True)
 class DirectRegression(Expert):
-    """It reads the regressors that earlier experts add to the query, so it learns during validation.
+    """Ridge regressions on the regressors that earlier experts add to the query. They are fitted in ``validate``.
 
     Attributes:
         known: The drivers, which it need not learn to forecast.

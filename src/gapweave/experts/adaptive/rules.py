@@ -21,7 +21,7 @@ class Mix(NamedTuple):
 
     Attributes:
         error: The weighted mean of the rules' recent errors.
-        disagreement: That of their distances from the estimate.
+        disagreement: The weighted mean of the rules' distances from the estimate.
     """
 
     estimate: Floats

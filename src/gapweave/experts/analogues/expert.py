@@ -17,7 +17,7 @@ _MOST_CELLS_TO_REPEAT = 1_000_000
 
 @dataclass(frozen=True)
 class Analogues(Expert):
-    """It searches each panel that it is asked about, ``passes`` times for a fill."""
+    """Nearest-neighbour estimates from similar stretches of the panel itself. A fill searches ``passes`` times."""
 
     optional_in = ("fill",)
 

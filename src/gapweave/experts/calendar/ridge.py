@@ -13,7 +13,7 @@ _HUBER = 1.5
 _EVIDENCE_STEPS = 3
 _FIRST_VARIANCE, _LEAST_VARIANCE = 1e-2, 1e-3
 # The residuals are more alike from one day to the next than the daily means show.
-_CAUTION = 1.5
+_VARIANCE_INFLATION = 1.5
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class Ridge:
 
     Attributes:
         design: (row, term) for all rows of the panel.
-        weights: Those of the rows, which are 0 where the column is missing.
+        weights: Huber's weight of each row, and 0 where the column is missing.
         system, moments: The weighted cross products of the terms, with the penalties, and of terms and target.
     """
 
@@ -45,7 +45,7 @@ class Ridge:
         far = observed & (weights < 1)
         gram -= _gram(design[far] * np.sqrt(1 - weights[far, None]))
         moments = ((weights * target) @ design).astype(float)
-        noise = _CAUTION * _long_run_variance(np.clip(residual[observed], -3 * size, 3 * size), span)
+        noise = _VARIANCE_INFLATION * _long_run_variance(np.clip(residual[observed], -3 * size, 3 * size), span)
         penalty = np.full(block.max() + 1, noise / _FIRST_VARIANCE)
         for _ in range(_EVIDENCE_STEPS):
             # MacKay's update: a block's variance is its energy over the number of its terms that the data determines.

@@ -18,7 +18,7 @@ _THRESHOLD, _SHORT_WINDOW, _HIGHEST_THRESHOLD = 3, 60, 10
 _STEP_HANDICAP = 0.99
 
 
-def interventions(precisions: Floats, forms: Forms, times: Floats, caution: float = 1) -> tuple[Floats, Floats]:
+def interventions(precisions: Floats, forms: Forms, times: Floats, strictness: float = 1) -> tuple[Floats, Floats]:
     """Return the effects of the outliers and of the level shifts, each shaped like ``forms.values``.
 
     An effect is taken out only as far as it exceeds the threshold, so the result changes smoothly with the readings.
@@ -28,7 +28,7 @@ def interventions(precisions: Floats, forms: Forms, times: Floats, caution: floa
         precisions: (window, place, place) the precision matrix by which each window is judged.
         forms: Windows with equally many gaps.
         times: (place,) their times.
-        caution: A factor on the threshold.
+        strictness: A factor on the threshold.
     """
     gaps, readings = np.isnan(forms.values[:, 0]), int(forms.contrasts[0]) + 1
     outliers, shifts = np.zeros((2, *forms.values.shape))
@@ -42,7 +42,7 @@ def interventions(precisions: Floats, forms: Forms, times: Floats, caution: floa
     information = np.concatenate([precisions.diagonal(axis1=1, axis2=2), step_information], axis=1)
     information[np.concatenate([gaps, gaps | (previous < 0)], axis=1) | (information <= 0)] = np.inf
     preference = np.tile(np.repeat([1, _STEP_HANDICAP], places), (*forms.means.shape, 1))
-    threshold = caution * min(_THRESHOLD + (_SHORT_WINDOW / readings) ** 2, _HIGHEST_THRESHOLD)
+    threshold = strictness * min(_THRESHOLD + (_SHORT_WINDOW / readings) ** 2, _HIGHEST_THRESHOLD)
     known, least_squares = np.nan_to_num(forms.values), forms.least_squares
     window, form = np.ogrid[:windows, : known.shape[1]]
 

@@ -28,7 +28,7 @@ _PRIOR_DRAWS = 6
 # In the prior that the windows share, the wide prior counts as this many windows.
 _PRIOR_WINDOWS, _EM_STEPS = 4, 20
 # The first round's best set is a rough judge, so only gross outliers and shifts are kept from the sampler.
-_CAUTION = 1.5
+_OUTLIER_THRESHOLD_FACTOR = 1.5
 
 
 def sample_sets(
@@ -94,7 +94,7 @@ class _WindowGroup:
         matrices = Precisions.of(self.covariances, sets[best_sets]).matrices
         owners = np.split(set_of_window, np.cumsum([len(part.values) for part in self.parts])[:-1])
         effects = [
-            np.add(*interventions(matrices[own], part, self.times, _CAUTION))
+            np.add(*interventions(matrices[own], part, self.times, _OUTLIER_THRESHOLD_FACTOR))
             for part, own in zip(self.parts, owners, strict=True)
         ]
         parts = [replace(part, values=part.values - own) for part, own in zip(self.parts, effects, strict=True)]
@@ -126,7 +126,7 @@ class _Proposal:
         return self.mean + np.concatenate([half, -half])
 
     def log_density(self, scores: Floats) -> Floats:
-        """Return it up to a constant."""
+        """Return the log density, up to a constant."""
         whitened = np.linalg.solve(self.factor, (scores - self.mean).T)
         return -np.log(self.factor.diagonal()).sum() - (whitened**2).sum(axis=0) / 2
 

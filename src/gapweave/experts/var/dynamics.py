@@ -8,8 +8,8 @@ from scipy.linalg import lapack
 from gapweave.core.panel import Floats
 from gapweave.experts.var.summaries import PastSummaries
 
-# The evidence counts drawn cells as if they were observed, and so asks for too little shrinkage.
-_CAUTION = 2.0
+# The marginal likelihood counts drawn cells as if they were observed, and so asks for too little shrinkage.
+_PENALTY_FACTOR = 2.0
 _COLD_SWEEPS, _WARM_SWEEPS = 4, 1
 _OWN_PENALTY, _LEAST_PENALTY = 1e-5, 1e-4
 
@@ -43,7 +43,7 @@ def estimate(
     """Fit from the weighted cross products of [summaries, known inputs, values].
 
     A column's dependence on its own past is free. Everything else has a conjugate normal prior, whose strength is
-    set by the evidence, so that short and wide series fall back on separate models with correlated noise.
+    set by empirical Bayes, so that short and wide series fall back on separate models with correlated noise.
     The iteration goes on from the ``previous`` fit, if there is one.
     """
     size, own = summaries.size, summaries.size * columns
@@ -58,7 +58,7 @@ def estimate(
     penalties = previous.penalties if previous else np.full(size + 1, 10.0 * columns)
     precision: Floats = np.linalg.inv(previous.covariance) if previous else np.eye(columns)
     for _ in range(_WARM_SWEEPS if previous else _COLD_SWEEPS):
-        ridge = penalties[group] * _CAUTION
+        ridge = penalties[group] * _PENALTY_FACTOR
         inverse = _inverse(gram + np.diag(ridge))
         explained = inverse @ cross
         # The same products with the shrunken terms integrated out.

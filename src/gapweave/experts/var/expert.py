@@ -24,7 +24,7 @@ _MANY_SEASONS = 20
 
 @dataclass(frozen=True)
 class VarExpert(Expert):
-    """It counts rows, so it needs regular times.
+    """A vector autoregression with seasonal terms. Its lags count rows, so it needs regular times.
 
     Attributes:
         completions: The latest panel to forecast and its fills, since that is usually the panel of the fit.

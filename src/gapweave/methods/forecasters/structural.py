@@ -14,7 +14,7 @@ from gapweave.methods.forecasters.base import Forecaster, ForecastModel
 
 # A forecast depends on the variances far more than a fill does, so more sets of them are drawn.
 _EFFORT = 3
-# Every forecast's intervals are later widened for doubt about the trend, part of which these models already include.
+# Every forecast's intervals are later widened for an uncertain trend, part of which these models already include.
 # Spreads that are this much larger in practice make the calibration take that part back.
 _OWN_ALLOWANCE = 1.15
 _SHARE_OF_ORIGINS = 0.5

@@ -122,13 +122,12 @@ class WeaveForecaster(ExpertChoice, Forecaster):
 
     def fit_for(self, panel: Panel, horizon: int, known: Mask, rng: np.random.Generator) -> ForecastModel:
         recent = _recent_rows(panel)
-        varies = np.fmax.reduce(recent.values) > np.fmin.reduce(recent.values)
-        active = varies & (recent.observed.sum(axis=0) >= _FEWEST_READINGS)
+        active = recent.varies & (recent.observed.sum(axis=0) >= _FEWEST_READINGS)
         if not (active & ~known).any():
             return naive_instead(panel, horizon, rng)
         if self.takes_part("structural") and panel.columns == 1 and horizon <= panel.sizes.max() <= WINDOW_ROWS:
             # Short series hold too few origins to validate on, so the likelihood weighs the models instead.
-            # Further ahead than the series is long, their doubt about the trend swamps the intervals.
+            # Further ahead than the series is long, their uncertainty about the trend swamps the intervals.
             return StructuralForecaster().fit(panel, horizon, rng)
         recent, silence = _until_last_reading(recent.with_values(recent.values[:, active]))
         if recent.sizes.max() < _FEWEST_READINGS:

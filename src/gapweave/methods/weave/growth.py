@@ -9,7 +9,7 @@ from gapweave.core.panel import Floats, Indices
 from gapweave.core.sizes import fit_log_size
 
 _PRIOR = np.array([0.35, -2.0])
-_FIRMNESS_OF_ALL, _FIRMNESS_OF_ONE = 5, 50
+_PRIOR_CELLS_OF_ALL, _PRIOR_CELLS_OF_ONE = 5, 50
 _SLOWEST, _FASTEST = 0.05, 2.0
 _MOST_EXPLAINED = 0.95
 
@@ -29,14 +29,14 @@ class Growth:
 
     @classmethod
     def fit(cls, lead: Floats, column: Indices, error: Floats, departure: Floats) -> Self:
-        """From the later leads of validation, since errors grow faster at the very first."""
+        """Fit the power law to the later leads of validation, since errors grow faster at the very first."""
         late = lead > lead.max(initial=0) // 8
         features, column, error = np.stack([np.log(lead[late]), np.ones(late.sum())]), column[late], error[late]
-        overall = fit_log_size(features, error, _PRIOR, _FIRMNESS_OF_ALL) if len(error) else _PRIOR
+        overall = fit_log_size(features, error, _PRIOR, _PRIOR_CELLS_OF_ALL) if len(error) else _PRIOR
         laws = np.tile(overall, (len(departure), 1))
         for number in np.unique(column):
             own = column == number
-            laws[number] = fit_log_size(features[:, own], error[own], overall, _FIRMNESS_OF_ONE)
+            laws[number] = fit_log_size(features[:, own], error[own], overall, _PRIOR_CELLS_OF_ONE)
         return cls(np.exp(laws[:, 1]), np.clip(laws[:, 0], _SLOWEST, _FASTEST), departure)
 
     def factor(self, validated: Indices, lead: Indices) -> Floats:

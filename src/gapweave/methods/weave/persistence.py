@@ -25,11 +25,11 @@ _FEWEST_PAIRS = 10
 
 @dataclass(frozen=True)
 class Persistence:
-    """Of one column. Panels hold its departures from the baseline.
+    """A blend of one column's last, recent and median departure from the baseline, weighted by the wait.
 
     Attributes:
         usual: The median departure.
-        weight: Its say beside the other experts, where no other column tells of this one.
+        weight: Its weight against the ensemble, where no related column has a later reading.
     """
 
     blend: Blend

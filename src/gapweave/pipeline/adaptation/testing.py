@@ -79,7 +79,7 @@ class ModelTest:
         line = self.errors(interpolation.linear(gappy))
         is_worse, has_gaps = self.exceeds(errors, line), self.gaps >= _FEWEST_GAPS_FOR_A_LINE
         failed = is_worse & has_gaps | (errors > 10 * line if expected is None else self.exceeds(errors, expected))
-        varying = np.fmax.reduce(gappy.values) > np.fmin.reduce(gappy.values)
+        varying = gappy.varies
         lines = Fallbacks(failed & is_worse, np.zeros_like(failed), varying, None)
         # A model that states no error of its own shows its failure only beside a new one.
         unreliable = (failed | has_gaps & (expected is None)) & varying

@@ -61,4 +61,4 @@ def expected_values(panel: Panel, wanted: Mask) -> Floats:
             residuals = panel.with_values((panel.values[:, column] - regression.predicted)[:, None])
             estimates = regression.predicted + interpolation.linear(residuals, np.nan)[:, 0]
             np.copyto(expected[:, column], estimates, where=~np.isnan(estimates))
-    return expected.clip(np.fmin.reduce(panel.values), np.fmax.reduce(panel.values))
+    return expected.clip(*panel.extremes)

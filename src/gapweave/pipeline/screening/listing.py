@@ -52,7 +52,7 @@ class SuspectCells:
         return values
 
     def run_starts(self, group: Indices, accepted: Mask) -> Indices:
-        """Return where each run begins among these cells, given their groups and the (row, column) trusted readings."""
+        """Return where each run begins among these cells, given their groups and a mask of the good readings."""
         if not len(self.row):
             return self.row
         accepted_before = np.cumsum(accepted, axis=0)[self.row, self.column]

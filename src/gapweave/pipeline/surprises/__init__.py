@@ -22,7 +22,7 @@ _DRIVER = "Some fills of {} are extrapolated: in their gaps {} lay outside the r
 
 @dataclass(frozen=True)
 class WidenedDistribution(PredictiveDistribution):
-    """A distribution with further doubt in some cells. Its median and mean stay as they are.
+    """A distribution with added variance in some cells. Its median and mean stay as they are.
 
     Attributes:
         extra: (2, cell) further spreads below and above, which add to the others as independent errors do.

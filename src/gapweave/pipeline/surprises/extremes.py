@@ -54,14 +54,14 @@ def beyond_drivers(panel: Panel, wanted: Mask, fitted_range: Floats | None) -> t
     """Return a spread for each wanted cell, and (driver, column) the pairs that earn a caution.
 
     A driver is outside where it passes the range in which it was read together with the column, here or at the fit.
-    Half of what a straight line would make of the excess is then in doubt.
+    The added error is then half of the change that a linear regression on the driver gives for the excess.
     """
     spreads = np.zeros(wanted.sum())
     outside = np.zeros((min(panel.columns, _MOST_COLUMNS + 1), panel.columns), dtype=bool)
     if not 1 < panel.columns <= _MOST_COLUMNS:
         return spreads, outside
     deviation, correlation = _correlations(blocks.sample(panel, _SAMPLE_CELLS // panel.columns).values)
-    own_range = np.array([np.fmin.reduce(panel.values), np.fmax.reduce(panel.values)])
+    own_range = np.array(panel.extremes)
     if fitted_range is not None and np.allclose(fitted_range, own_range, atol=0, equal_nan=True):
         # The fit saw no more than this table, whose own rows show which readings went together.
         fitted_range = None
