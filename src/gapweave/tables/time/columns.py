@@ -169,7 +169,7 @@ def _typed_hours(column: pd.Series, position: int, label: str) -> Clock | None:
     if column.dtype.kind == "M":
         # Spreadsheets give a bare time of day a date from before their calendar starts.
         ticks = _typed_clock(column, position, label).wall
-        base = np.nanmin(ticks, initial=0) // DAY * DAY
+        base = float(np.nanmin(ticks, initial=0)) // DAY * DAY
         if np.nanmax(ticks, initial=-np.inf) <= base + DAY < ticks_of(np.datetime64("1905")):
             return Clock(ticks - base, "duration", label, {position: partial(typed_writing.on_one_day, base)})
     return None
