@@ -99,7 +99,8 @@ class Adaptation:
         if not self.behaviour:
             return found, np.zeros(panel.columns, dtype=bool)
         sizes = self.behaviour.running_sizes(panel, past)
-        departed = (moves != 0) | self.behaviour.unlike(sizes, _MARGIN_OF_A_STREAM)
+        # Larger moves alone, as in a stormy season, make the last reading as much worse as they make the model.
+        departed = (moves != 0) | self.behaviour.unlike(sizes, _MARGIN_OF_A_STREAM, beyond_own_growth=True)
         unreliable, last = unreliable_fills(panel, found.values, departed, sizes, self.behaviour.scaler.scale, past)
         unreliable &= ~solved.observed
         found = AdaptedEstimates.of(with_fills(found, last, unreliable), Finding(np.any(unreliable, axis=0), _CARRIED))

@@ -85,12 +85,18 @@ class Behaviour:
         totals, (readings, changes) = sums[:3], sums[3:]
         return Sizes(totals / np.maximum(readings, 1e-9), readings, changes)
 
-    def unlike(self, sizes: Sizes, margin: float) -> Mask:
+    def unlike(self, sizes: Sizes, margin: float, beyond_own_growth: bool = False) -> Mask:
         """Mark the cells at which a size is ``margin`` times its greatest at the fit, or the moves have shrunk.
 
         Readings that stand still, as rain does in a dry spell, have no moves to judge.
+
+        Args:
+            beyond_own_growth: Count only what the season or the other columns leave unexplained, and only as far as it
+                has grown more than the readings' own moves have.
         """
         least, _, greatest = self.sizes[:, :, None]
+        if beyond_own_growth:
+            greatest = greatest * np.maximum(sizes.values[0] / (greatest[0] + 1e-9), 1)
         burst = (sizes.values > margin * greatest + 1e-9).any(axis=0) & (sizes.readings >= _FEWEST_READINGS)
         return burst | ((sizes.values[0] < least[0] / _LULL) & (sizes.changes >= _FEWEST_FOR_A_LULL))
 
