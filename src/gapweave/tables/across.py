@@ -88,9 +88,6 @@ class AcrossTable(Table):
         marks[self._time_positions(output)] = is_future.reshape(output.rows, -1)[0]
         return marks
 
-    def float_block(self) -> None:
-        return None
-
     def _with_forecasts(
         self, updated: Mapping[int, pd.Series], kept: Sequence[int], times: pd.Series, cells: list[pd.Series]
     ) -> Any:

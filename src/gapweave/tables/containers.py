@@ -1,6 +1,7 @@
 """Reading pandas, NumPy, polars and Arrow data as a table, and rebuilding the same kind of container."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -8,20 +9,67 @@ import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Floats
+from gapweave.tables.column_list import ColumnList
 from gapweave.tables.excerpt import Excerpt
 from gapweave.tables.table import FrameTable, Table, is_number
+
+# Each column that is replaced in a DataFrame becomes a block of its own, and many blocks make pandas slow.
+_MOST_REPLACED = 20
+
+
+class _PandasColumns:
+    """Makes the Series of a column, with the default index."""
+
+    def __init__(self, data: pd.DataFrame | pd.Series) -> None:
+        self.data = data
+
+    @cached_property
+    def plain(self) -> pd.DataFrame | pd.Series:
+        return self.data.reset_index(drop=True)
+
+    def __call__(self, position: int) -> pd.Series:
+        return self.plain if isinstance(self.plain, pd.Series) else self.plain.iloc[:, position]
+
+
+def _array_column(array: np.ndarray, position: int) -> pd.Series:
+    return pd.Series(
+        array.reshape(-1, array.shape[-1] if array.ndim > 1 else 1)[:, position], name=position, copy=False
+    )
 
 
 class PandasTable(FrameTable):
     """A pandas DataFrame or Series."""
 
     def __init__(self, data: pd.DataFrame | pd.Series) -> None:
-        plain = data.reset_index(drop=True)
-        own = [plain] if isinstance(plain, pd.Series) else [column for _, column in plain.items()]
-        levels = [pd.Series(data.index.get_level_values(level)) for level in range(data.index.nlevels)]
-        super().__init__(plain.set_axis(data.index), own, levels)
+        # Unlike ``copy``, this shares the data wherever pandas copies on write.
+        original, index = data.set_axis(data.index), data.index
+        names = [data.name] if isinstance(data, pd.Series) else data.columns.tolist()
+        levels = [pd.Series(index.get_level_values(level)) for level in range(index.nlevels)]
+        super().__init__(original, ColumnList(names, _PandasColumns(original)), levels, len(index))
+
+    def float_columns(self, positions: Sequence[int]) -> Floats | None:
+        if isinstance(self.original, pd.Series) or not self._float_positions.issuperset(positions):
+            return None
+        chosen = self.original if list(positions) == [*range(self.width)] else self.original.take(positions, axis=1)
+        return chosen.to_numpy().T
+
+    def from_block(self, block: Floats) -> pd.DataFrame:
+        data = pd.DataFrame(block, self.original.index, self.original.columns, copy=False)
+        data.attrs = dict(self.original.attrs)
+        return data
+
+    @cached_property
+    def _float_positions(self) -> set[int]:
+        plain = np.dtype(float)
+        return {at for at, dtype in enumerate(self.original.dtypes.to_numpy()) if dtype is plain or dtype == plain}
 
     def rebuilt(self, changed: Mapping[int, pd.Series]) -> pd.DataFrame | pd.Series:
+        is_frame = isinstance(self.original, pd.DataFrame)
+        if is_frame and len(changed) <= min(self.width / 3, _MOST_REPLACED) and self._float_positions >= changed.keys():
+            data = self.original.copy()
+            for at, column in changed.items():
+                data.isetitem(at, column.array)
+            return data
         own = {at: changed.get(at, self.columns[at]) for at in range(self.width)}
         if isinstance(self.original, pd.Series):
             data = own[0].copy()
@@ -72,7 +120,7 @@ class ArrayTable(Table):
 
     def __init__(self, data: Any) -> None:
         try:
-            array = np.array(data, dtype=None if isinstance(data, np.ndarray) else float)
+            array = np.array(data, dtype=None if isinstance(data, np.ndarray) else float, order="C")
         except (ValueError, TypeError) as error:
             raise DataError(f"The {type(data).__name__} is not a block of numbers. Make it a DataFrame.") from error
         if not 1 <= array.ndim <= 3 or array.dtype.names:
@@ -80,13 +128,12 @@ class ArrayTable(Table):
                 "An array must hold plain numbers in the shape (time), (time, column) or (group, time, column). "
                 f"This one has the shape {array.shape} and the type {array.dtype}."
             )
-        flat = array.reshape(-1, array.shape[-1] if array.ndim > 1 else 1) if array.size else np.empty((0, 1))
-        own = [pd.Series(column, name=at, copy=False) for at, column in enumerate(flat.T)]
-        levels = []
+        width = array.shape[-1] if array.ndim > 1 and array.size else 1
+        rows, levels = array.size // width, []
         if array.ndim == 3 and array.size:
-            group, step = np.divmod(np.arange(len(flat)), array.shape[1])
+            group, step = np.divmod(np.arange(rows), array.shape[1])
             levels = [pd.Series(group, name="group"), pd.Series(step, name="step")]
-        super().__init__(array, own, levels)
+        super().__init__(array, ColumnList(range(width), partial(_array_column, array)), levels, rows)
 
     def rebuilt(self, changed: Mapping[int, pd.Series]) -> np.ndarray:
         own = [changed.get(at, self.columns[at]) for at in range(self.width)]
@@ -99,8 +146,11 @@ class ArrayTable(Table):
             raise OptionError("Rows cannot be inserted into a 3-D array. Leave insert_rows off, or use a DataFrame.")
         return flat.reshape(len(self.original), -1, self.width)
 
-    def float_block(self) -> Floats | None:
-        return self.original.reshape(self.rows, self.width).copy() if self.original.dtype == float else None
+    def float_columns(self, positions: Sequence[int]) -> Floats | None:
+        if self.original.dtype != float:
+            return None
+        columns = self.original.reshape(self.rows, self.width).T
+        return columns if list(positions) == [*range(self.width)] else columns[positions]
 
     def from_block(self, block: Floats) -> np.ndarray:
         return block.reshape(self.original.shape)

@@ -61,7 +61,7 @@ def _lengthened_by_variable(parsed: ParsedTable, table: LongTable, horizon: int)
     """Each variable keeps its own step, and all those of a group go on from that group's last row."""
     given = _lengthened(table.given, horizon + steps_behind(table))
     longer = wide_form(given, table.options, table.pivot.position, table.pivot.labels)
-    longer.table.columns += table.columns[table.width :]
+    longer.table.columns.append(*table.columns[table.width :])
     values = np.full((longer.panel.rows, parsed.panel.columns), np.nan)
     values[~longer.timeline.future] = parsed.panel.values
     panel = longer.panel.with_values(values)

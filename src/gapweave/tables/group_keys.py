@@ -50,7 +50,7 @@ def group_numbers(table: Table, by: Sequence[int]) -> Indices:
 
 def group_labels(table: Table, by: Sequence[int], group: Indices) -> list[Label]:
     """Return the label of each group, in the order of their numbers."""
-    return labels_at(table, by, np.unique(group, return_index=True)[1])
+    return labels_at(table, by, np.unique(group, return_index=True)[1]) if by else [()]
 
 
 def labels_at(table: Table, by: Sequence[int], rows: Indices) -> list[Label]:

@@ -15,7 +15,7 @@ from gapweave.tables.time import resampling
 from gapweave.tables.time.grid import EXACT, JITTER, Grid, GridPositions, nearest_to_slot, placed_on
 from gapweave.tables.time.grid_finding import find_grid
 from gapweave.tables.time.resampling import LONGEST_REGULAR
-from gapweave.tables.time.ticks import Clock
+from gapweave.tables.time.ticks import Clock, even_step
 from gapweave.tables.timeline import Spacing
 from gapweave.tables.wording import listed
 
@@ -55,11 +55,19 @@ def find_joined(
         return None
     wall = clock.wall[rows]
     ticks = wall if clock.offset is None else clock.ticks[rows]
+    if not known and even_step(ticks, group) and any(_is_dense(~each.missing[rows]) for each in columns):
+        return None
     sorted_rows = _SortedRows(ticks, wall, group, ~np.array([each.missing[rows] for each in columns]).T)
     if not (known and known.grid):
         return sorted_rows.found(selection.asked, clock.kind)
     own = np.any(sorted_rows.read[:, np.array(known.column_steps) == 0], axis=1)
     return Joined(sorted_rows.placed_on(known.grid, known.phase, own), known.column_steps)
+
+
+def _is_dense(read: Mask) -> bool:
+    """Whether most readings follow one in the row before. Among even rows, such a column leaves none to others."""
+    count = np.count_nonzero(read)
+    return count > _FEWEST_READINGS and 2 * np.count_nonzero(read[1:] & read[:-1]) > count
 
 
 @dataclass(frozen=True)

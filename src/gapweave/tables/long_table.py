@@ -119,9 +119,6 @@ class LongTable(Table):
     def future_marks(self, data: Any, is_future: Mask) -> Mask:
         return np.append(is_future, False)[self._long_rows(len(is_future))[1]]
 
-    def float_block(self) -> None:
-        return None
-
     def variables_of_rows(self, wide_rows: int) -> Indices:
         """Return the variable of each row of the output, or -1, given how many wide rows went into it."""
         return self._long_rows(wide_rows)[2]

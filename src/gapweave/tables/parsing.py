@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from gapweave.tables.joined import find_joined
 from gapweave.tables.options import Options, is_array
 from gapweave.tables.roles import Role
 from gapweave.tables.selection import Selection, select_columns
-from gapweave.tables.table import Table, is_number
+from gapweave.tables.table import Table, is_in_order, is_number
 from gapweave.tables.time.calendars import calendar_of
 from gapweave.tables.time.finding import find_clock
 from gapweave.tables.time.ticks import Clock
@@ -31,6 +32,8 @@ from gapweave.tables.wording import spelled
 
 if TYPE_CHECKING:
     from gapweave.tables.drivers.table import DriverTable
+
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
@@ -71,7 +74,7 @@ class ParsedTable:
     @property
     def is_driver(self) -> Mask:
         """For each column of the panel, whether it comes from a table of ``using=``."""
-        return np.array([each.position >= self.table.width for each in self.value_columns])
+        return np.array([each.position for each in self.value_columns]) >= self.table.width
 
     @property
     def is_shared(self) -> Mask:
@@ -93,7 +96,7 @@ class ParsedTable:
         """For each group of the timeline, a row of the table that belongs to it."""
         return self.timeline.source[self.timeline.offsets[:-1]]
 
-    @property
+    @cached_property
     def labels(self) -> list[Label]:
         """The label of each group of the timeline."""
         return labels_at(self.table, self.by, self.first_rows)
@@ -150,16 +153,19 @@ def parse(table: Table, options: Options, causal: bool, by: list[int] | None = N
     return with_timeline(table, by, group, clock, selection, options, causal=causal)
 
 
-def open_table(data: Any, options: Options) -> tuple[Table, Options]:
+def open_table(data: Any, options: Options, across: bool | None = None) -> tuple[Table, Options]:
     """Wrap the data as a table in long form, and return it with the options that apply to that form.
 
-    Times that were given as an array become a column of the table, which the options then name.
+    Times that were given as an array become a column of the table, which the options then name. ``across``
+    takes the place of the option of that name.
     """
     if is_xarray(data):
         from gapweave.tables.labelled_arrays import XarrayTable
 
         return (arrays := XarrayTable(data, options.time)), arrays.long_options(options)
-    table, options = unpivoted(table_of(data), options)
+    table = table_of(data)
+    if across is not False:
+        table, options = unpivoted(table, replace(options, across=True) if across else options)
     return table, replace(options, time=table.add_times(options.time)) if is_array(options.time) else options
 
 
@@ -174,10 +180,16 @@ def with_timeline(
     causal: bool = False,
 ) -> ParsedTable:
     """Put the rows of a table on a timeline, once its columns are known. ``spacing`` is the time grid of a fit."""
-    found = [replace(each, kept=table.unmeasured.get(each.position, each.kept)) for each in selection.value_columns]
+    unmeasured = table.unmeasured
+    found = [
+        replace(each, kept=unmeasured[each.position]) if each.position in unmeasured else each
+        for each in selection.value_columns
+    ]
     blank = np.ones(table.rows, dtype=bool)
     for value_column in found:
         blank &= value_column.missing
+        if not blank.any():
+            break
     if options.step is not None and (working := steps.working_spacing(clock, group, blank, spacing, options.step)):
         return _on_working_grid(table, by, group, clock, selection, options, working)
     rows, twin = repeats.distinct_rows(table, clock, by, group, found, blank, options.duplicates)
@@ -199,7 +211,9 @@ def with_timeline(
         # A time that a header skips was left out on purpose, so it gets no column.
         timeline = replace(timeline, expected=(timeline.source >= 0) | timeline.trailing)
     place = np.full(table.rows + 1, -1)
-    place[timeline.source[timeline.source >= 0]] = np.flatnonzero(timeline.source >= 0)
+    place[timeline.source] = np.arange(len(timeline.source))
+    place[-1] = -1
+    place = place[twin]
 
     notes = [*table.notes, *clock.notes, *timeline.notes, *selection.notes]
     notes += [*label_notes(table, by), *repeats.unused_row_notes(clock, rows, twin)]
@@ -208,7 +222,7 @@ def with_timeline(
     if options.until is None and not table.excerpt:
         notes += stopped_notes(timeline, clock, lambda row: label_text(labels_at(table, by, np.array([row]))[0]))
     if options.duplicates:
-        found, panel, on_duplicates = settle(table, found, panel, place[twin], options)
+        found, panel, on_duplicates = settle(table, found, panel, place, options)
         notes += on_duplicates
     return ParsedTable(
         table,
@@ -219,7 +233,7 @@ def with_timeline(
         found,
         selection.asked,
         timeline,
-        place[twin],
+        place,
         panel,
         notes,
         holidays=holidays,
@@ -247,7 +261,12 @@ def _on_working_grid(
 
 def _panel(found: Sequence[ValueColumn], timeline: Timeline, calendar: Calendar) -> Panel:
     values = np.empty((len(timeline.source), len(found)))
-    for column, value_column in enumerate(found):
-        values[:, column] = value_column.values[timeline.source]
-    values[timeline.source < 0] = np.nan
+    in_order = is_in_order(timeline.source, len(found[0].values))
+    # So few rows stay in the cache while their columns are interleaved.
+    for start in range(0, len(values), _ROWS_AT_ONCE):
+        rows = slice(start, start + _ROWS_AT_ONCE)
+        source = rows if in_order else timeline.source[rows]
+        np.concatenate([each.values[source, None] for each in found], axis=1, out=values[rows])
+    if not in_order:
+        values[timeline.source < 0] = np.nan
     return Panel(values, timeline.times, timeline.offsets, calendar)

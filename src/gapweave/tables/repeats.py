@@ -37,15 +37,15 @@ def distinct_rows(
     Rows may share a time if their readings are the same, or now and then if one of them has none, or if there is a
     ``rule`` to settle them. A row with no time gets -1, and so does an empty row in an hour that the clocks skipped.
     """
+    ticks = clock.ticks
+    if not group.any() and np.isfinite(ticks).all() and (ticks[1:] > ticks[:-1]).all():
+        return (rows := np.arange(table.rows)), rows
     if (impossible := clock.skipped & ~blank).any():
         row = int(impossible.argmax())
         raise DataError(
             f"Row {row + 1:,} has the time {clock.text(row)}, which the clocks of {clock.zone} skipped. If the logger "
             f"keeps the same time all year, use {spelled('timezone', 'UTC')}."
         )
-    ticks = clock.ticks
-    if not group.any() and np.isfinite(ticks).all() and (ticks[1:] > ticks[:-1]).all():
-        return np.arange(table.rows), np.arange(table.rows)
     rows = np.flatnonzero(np.isfinite(ticks))
     twin = np.where(np.isfinite(ticks), np.arange(table.rows), -1)
     rows = rows[np.lexsort((blank[rows], ticks[rows], group[rows]))]
@@ -72,7 +72,9 @@ def distinct_rows(
 
 def unused_row_notes(clock: Clock, rows: Indices, twin: Indices) -> list[str]:
     """Describe the rows that ``distinct_rows`` left out, given what it returned."""
-    notes = []
+    notes: list[str] = []
+    if len(rows) == len(twin):
+        return notes
     if repeated := int((twin >= 0).sum()) - len(rows):
         notes.append(f"Duplicate rows, {repeated:,} in all, were counted once and filled alike.")
     if (untimed := (twin < 0) & ~clock.skipped).any():

@@ -46,7 +46,7 @@ class Role(Enum):
 def roles_of(table: Table, positions: Sequence[int], group: Indices, clock: Clock) -> dict[int, Role]:
     """Return the role of each of these columns that has one."""
     time_at = min(clock.writers, default=None)
-    names = {tuple(words(column.name)) for column in table.columns}
+    names = {tuple(words(name)) for name in table.columns.names}
     roles = {}
     for at in positions:
         column, name = table.columns[at], words(table.name(at))

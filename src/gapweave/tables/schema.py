@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -155,13 +156,11 @@ class Schema:
         return pivoted(given, options, position, variables.labels, ranges, self.causal)
 
     def _read(self, data: Any, options: Options, resumption: Resumption | None) -> ParsedTable:
-        table, options = open_table(data, replace(options, across=bool(self.wide_names)))
+        table, options = open_table(data, options, across=bool(self.wide_names))
         moved = self.positions_in(table)
         by, group = self.groups_of(table)
         clock = self.clock_of(table, group, options, resumption(group_labels(table, by, group)) if resumption else None)
-        found = [_read_like(table, moved[template.position], template) for template in self.templates]
-        fitted_ranges = [template.fitted_range for template in self.templates]
-        found, notes = with_missing_marked(table, found, group, options, fitted_ranges, self.causal)
+        found, notes = self._value_columns(table, [moved[each.position] for each in self.templates], group, options)
         roles = {moved[at]: Role[name] for at, name in self.roles.items() if at in moved}
         asked = np.array([template.asked for template in self.templates])
         parsed = with_timeline(table, by, group, clock, Selection(roles, found, asked, notes), options, self.spacing)
@@ -171,6 +170,38 @@ class Schema:
         # The model learned its times of day on the wall clock, and these count in UTC.
         shift = round(clock.offset[parsed.first_rows[0]] / parsed.timeline.step)
         return replace(parsed, panel=parsed.panel.shifted(shift))
+
+    def _value_columns(
+        self, table: Table, positions: list[int], group: Indices, options: Options
+    ) -> tuple[list[ValueColumn], list[str]]:
+        """Read the fitted columns, which stand at these positions, and return notes on their missing cells."""
+        numbers = table.float_columns(positions) if all(each.labels is None for each in self.templates) else None
+        if numbers is None:
+            found = [_read_like(table, at, each) for at, each in zip(positions, self.templates, strict=True)]
+        else:
+            found = list(map(ValueColumn, positions, np.ascontiguousarray(numbers)))
+        examined: Sequence[int] = range(len(found))
+        is_stated = any(each is not None for each in (options.mask, options.na, options.valid))
+        if numbers is not None and not is_stated and (self.causal or not group.any()):
+            # A reading within the fitted range is no code, unless it is judged beside those of its group.
+            least, greatest = self._ranges_without_codes
+            examined = np.flatnonzero(((numbers < least) | (numbers > greatest)).any(axis=1)).tolist()
+        if not examined:
+            return found, []
+        ranges = [self.templates[at].fitted_range for at in examined]
+        marked, notes = with_missing_marked(table, [found[at] for at in examined], group, options, ranges, self.causal)
+        for at, value_column in zip(examined, marked, strict=True):
+            found[at] = value_column
+        return found, notes
+
+    @cached_property
+    def _ranges_without_codes(self) -> Floats:
+        """(2, column, 1) the finite ends of each fitted range. It is empty if the column had codes or no readings."""
+        ranges = (each.fitted_range for each in self.templates)
+        ends = [
+            (np.inf, -np.inf) if each.codes or np.isnan(each.least) else (each.least, each.greatest) for each in ranges
+        ]
+        return np.nan_to_num(np.transpose(ends)[..., None])
 
     def positions_in(self, table: Table) -> dict[int, int]:
         """Map the position of each column of the fitted table to its position in this one, if it is there."""
@@ -234,7 +265,7 @@ class Schema:
 
 
 def _names(table: Table) -> tuple[str | None, ...]:
-    return tuple(None if column.name is None else str(column.name) for column in table.columns)
+    return tuple([None if name is None else str(name) for name in table.columns.names])
 
 
 def _keys(names: Sequence[str | None], width: int) -> list[tuple[object, int]]:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from gapweave.core.errors import DataError, OptionError
 from gapweave.core.panel import Floats, Indices, Mask
+from gapweave.tables.column_list import ColumnList
 from gapweave.tables.excerpt import Excerpt
 from gapweave.tables.options import as_list, says_none
 from gapweave.tables.wording import listed, quoted, spelled
@@ -35,13 +36,17 @@ class Table(ABC):
     notes: Sequence[str] = ()
     unmeasured: Mapping[int, Mask] = MappingProxyType({})
 
-    def __init__(self, original: Any, own: list[pd.Series], levels: Sequence[pd.Series] = ()) -> None:
-        if not own or not len(own[0]):
+    def __init__(
+        self, original: Any, own: list[pd.Series] | ColumnList, levels: Sequence[pd.Series] = (), rows: int = 0
+    ) -> None:
+        """A ``ColumnList`` comes with the number of ``rows``, so that no Series is made to count them."""
+        if isinstance(own, list):
+            rows, given, own = len(own[0]) if own else 0, own, ColumnList()
+            own.append(*given)
+        if not own or not rows:
             raise DataError(f"The data has no {'rows' if own else 'columns'}, so there is nothing to fill.")
-        self.original = original
-        self.columns = [*own, *levels]
-        self.width = len(own)
-        self.rows = len(own[0])
+        self.original, self.columns, self.width, self.rows = original, own, len(own), rows
+        self.columns.append(*levels)
         self.levels = range(self.width, len(self.columns))
 
     @abstractmethod
@@ -60,17 +65,18 @@ class Table(ABC):
         """Turn the marks of the forecast rows that went into ``rebuilt`` into marks along the time axis of ``data``."""
         return is_future
 
+    def float_columns(self, positions: Sequence[int]) -> Floats | None:
+        """Return these columns as one (column, row) array, if all are float64 and that is quick. It is not a copy."""
+        return None
+
     def float_block(self) -> Floats | None:
-        """Copy the data to one 2-D array if all of it is float64. That is far quicker to edit than single columns."""
-        is_block = isinstance(self.original, pd.DataFrame) and all(
-            column.dtype == np.dtype(float) for column in self.columns[: self.width]
-        )
-        return self.original.to_numpy(copy=True) if is_block else None
+        """Copy the data to a (row, column) array if all of it is float64. That is far quicker to edit than columns."""
+        columns = self.float_columns(range(self.width))
+        return None if columns is None else columns.T.copy("K")
 
     def from_block(self, block: Floats) -> Any:
-        data = pd.DataFrame(block, self.original.index, self.original.columns, copy=False)
-        data.attrs = dict(self.original.attrs)
-        return data
+        """Return the original kind of container with the values of an edited ``float_block``."""
+        raise NotImplementedError
 
     def add_times(self, times: Any) -> str:
         """Append an array of times that was given as ``time=`` as a last column, and return its name."""
@@ -82,7 +88,7 @@ class Table(ABC):
         return name
 
     def name(self, position: int) -> Hashable:
-        return self.columns[position].name
+        return self.columns.names[position]
 
     def label(self, position: int) -> str:
         """Return the words by which messages refer to a column."""
@@ -95,7 +101,7 @@ class Table(ABC):
 
     def find(self, names: Any, option: str) -> list[int]:
         """Find the columns that an option names. A top-level name of a MultiIndex stands for all columns under it."""
-        known = [column.name for column in self.columns]
+        known = self.columns.names
         found: list[int] = []
         for name in [names] if isinstance(names, tuple) and names in known else as_list(names):
             if not isinstance(name, Hashable):
@@ -122,7 +128,7 @@ class Table(ABC):
         return {} if setting is None else dict.fromkeys(range(self.width), setting)
 
     def _unknown_column(self, name: Hashable, option: str) -> OptionError:
-        names = [str(column.name) for column in self.columns if column.name is not None]
+        names = [str(other) for other in self.columns.names if other is not None]
         close = get_close_matches(str(name), names, n=1) or [
             other for other in names if other.lower() == str(name).lower()
         ]
@@ -144,6 +150,11 @@ class FrameTable(Table):
     @abstractmethod
     def rearranged(self, changed: Mapping[int, pd.Series], columns: Sequence[int | pd.Series]) -> Any:
         """Like ``rebuilt``, but with only these columns, each given by its position or as a new one."""
+
+
+def is_in_order(rows: Indices, count: int) -> bool:
+    """Whether these are all of so many rows, each once and in order, so that taking them changes nothing."""
+    return len(rows) == count and bool((rows == np.arange(count)).all())
 
 
 def is_text(column: pd.Series) -> bool:

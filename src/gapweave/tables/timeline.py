@@ -20,6 +20,7 @@ from gapweave.tables.wording import counted, listed, spelled
 MOST_ABSENT_ROWS = 10_000_000
 MOST_ABSENT_CELLS = 50_000_000
 _HUGE_SPAN = 50_000
+_NO_TIMES = NewTimes.plain(np.empty(0))
 
 
 @dataclass(frozen=True)
@@ -122,15 +123,16 @@ def timeline_of(
     """
     wall = clock.wall[rows]
     ticks = wall if clock.offset is None else clock.ticks[rows]
-    starts = np.diff(group, prepend=-1) != 0
-    group = np.cumsum(starts) - 1
+    starts = np.ones(len(rows), dtype=bool)
+    starts[1:] = group[1:] != group[:-1]
+    group = starts.cumsum() - 1
     causal = known is not None and known.causal
     if not (placed or causal or (known and not known.grid)):
         placed = find_grid(ticks, wall, group, blank, clock.kind)
     if known and known.grid and not (placed and placed.grid == known.grid):
         placed = placed_on(known.grid, known.phase, ticks, wall, group, blank, causal)
     if placed is not None:
-        if not excerpt and placed.on_grid.all() and (starts[1:] | (np.diff(placed.number) == 1)).all():
+        if not excerpt and placed.on_grid.all() and (starts[1:] | (placed.number[1:] - placed.number[:-1] == 1)).all():
             return _unbroken(rows, starts, placed.number.astype(float), placed.grid.duration, placed)
         timeline = _on_grid(clock, placed, rows, group, columns, insert, causal, excerpt)
         if causal or not timeline.expected[timeline.source < 0].any():
@@ -150,10 +152,10 @@ def timeline_of(
 
 def _unbroken(rows: Indices, starts: Mask, times: Floats, step: float, placed: GridPositions | None = None) -> Timeline:
     """Return a timeline with no absent rows. ``starts`` marks the first row of each group."""
-    offsets, every = np.append(np.flatnonzero(starts), len(rows)), np.ones(len(rows), dtype=bool)
-    none, ones = NewTimes.plain(np.empty(0)), np.ones(len(offsets) - 1, dtype=np.int64)
+    offsets, every = np.concatenate([starts.nonzero()[0], [len(rows)]]), np.ones(len(rows), dtype=bool)
+    ones = np.ones(len(offsets) - 1, dtype=np.int64)
     grid, last_phase = (placed.grid, placed.phase[offsets[1:] - 1]) if placed else (None, 0.0 * ones)
-    return Timeline(rows, times, offsets, offsets, every, every, none, grid, step, last_phase, ones)
+    return Timeline(rows, times, offsets, offsets, every, every, _NO_TIMES, grid, step, last_phase, ones)
 
 
 def _on_grid(

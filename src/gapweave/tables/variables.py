@@ -34,7 +34,7 @@ def variable_column(table: Table, options: Options) -> int | None:
     # Whoever says how the series are to be grouped takes them all for groups.
     if not isinstance(table, FrameTable) or table.excerpt or options.groups:
         return None
-    names = [set(words(column.name)) - _LABEL_WORDS for column in table.columns]
+    names = [set(words(name)) - _LABEL_WORDS for name in table.columns.names]
     named = [at for at, name in enumerate(names) if name and name <= _VARIABLE_WORDS]
     units = [at for at, name in enumerate(names) if name & _UNIT_WORDS and table.columns[at].dtype.kind not in "iuf"]
     if not named and not units:

@@ -81,7 +81,7 @@ def skipped_gaps(options: Options, at_edge: Mask, sizes: Floats | None) -> dict[
 
 
 def without_skipped(missing: Mask, skipped: dict[str, Mask]) -> Mask:
-    return missing & ~np.any(list(skipped.values()), axis=0)
+    return missing & ~np.any(list(skipped.values()), axis=0) if skipped else missing
 
 
 def step_size(parsed: ParsedTable, limit: GapLimit) -> float:

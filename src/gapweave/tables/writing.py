@@ -11,7 +11,7 @@ from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.tables.labels import cells_of
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.roles import Role
-from gapweave.tables.table import Table, is_number, is_text
+from gapweave.tables.table import Table, is_in_order, is_number, is_text
 from gapweave.tables.time.ticks import NewTimes
 from gapweave.tables.values import ValueColumn
 
@@ -32,8 +32,8 @@ class Rows:
     def of(cls, parsed: ParsedTable, insert: bool) -> Self:
         """Keep the input's rows in their own order, and put each inserted row beside its neighbours in time."""
         timeline, own = parsed.timeline, np.arange(parsed.table.rows)
-        future = timeline.future
-        new = np.flatnonzero((timeline.source < 0) & timeline.expected & (insert | future))
+        new = np.flatnonzero(timeline.source < 0)
+        new = new[timeline.expected[new] & (insert | timeline.future[new])] if len(new) else new
         if not len(new):
             return cls(own, parsed.place)
         real = own[~parsed.clock.skipped]
@@ -123,27 +123,27 @@ def written(
     ``times`` are the ``inserted_times`` of the rows.
     """
     table, inserts = parsed.table, (rows.source < 0).any()
+    # The columns of drivers come last, and are not written.
+    own = [each for each in parsed.value_columns if each.position < table.width]
+    lacking = np.array([each.missing for each in parsed.value_columns])
+    lacking = _of_rows(lacking, rows.source, True) & (parsed.asked & ~parsed.is_driver)[:, None]
+    # A blank duplicate row takes the reading of the row that it repeats, which is no gap in the panel.
+    was_filled = lacking & _of_rows((gaps | parsed.panel.observed).T, rows.place, False)
+    # A code that stays unfilled must not go on passing for a reading.
+    unfilled = lacking ^ was_filled
+    if not inserts and all(each.labels is None for each in own) and (block := table.float_block()) is not None:
+        positions = np.array([each.position for each in own])
+        column, row = _true_cells(was_filled)
+        block[row, positions[column]] = values[rows.place[row], column]
+        column, row = _true_cells(unfilled)
+        block[row, positions[column]] = np.nan
+        return table.from_block(block), list(was_filled)
+
     changed = with_inserted_rows(parsed, rows, times) if inserts else {}
-    block = None if inserts or any(each.labels is not None for each in parsed.value_columns) else table.float_block()
-    was_filled = []
-    for column, value_column in enumerate(parsed.value_columns):
-        if value_column.position >= table.width:
-            was_filled.append(np.zeros(len(rows.source), dtype=bool))
-            continue
-        at = value_column.position
-        lacking = np.append(value_column.missing, True)[rows.source] & parsed.asked[column]
-        empty = np.flatnonzero(lacking)
-        place = rows.place[empty]
-        # A blank duplicate row takes the reading of the row that it repeats, which is no gap in the panel.
-        has_value = (place >= 0) & (gaps[:, column][place] | ~np.isnan(parsed.panel.values[:, column][place]))
-        filled, fills = np.zeros(len(lacking), dtype=bool), values[:, column][place[has_value]]
-        filled[empty] = has_value
-        was_filled.append(filled)
-        # A code that stays unfilled must not go on passing for a reading.
-        if block is not None:
-            block[:, at][empty[~has_value]], block[:, at][empty[has_value]] = np.nan, fills
-            continue
-        left, cells = lacking & ~filled, changed.get(at, table.columns[at])
+    for number in np.flatnonzero(lacking.any(axis=1)):
+        value_column, filled, left = own[number], was_filled[number], unfilled[number]
+        at, fills = value_column.position, values[:, number][rows.place[filled]]
+        cells = changed[at] if at in changed else table.columns[at]
         if left.any() and is_number(cells) and (codes := left & cells.notna().to_numpy()).any():
             changed[at] = cells = nullable(cells).mask(codes)
         if filled.any() and value_column.labels is not None:
@@ -152,9 +152,23 @@ def written(
             changed[at] = _with_values(cells, filled, cells_of(fills, table.columns[at], value_column))
         elif filled.any():
             changed[at] = _with_values(cells, filled, _in_column_type(fills, table.columns[at], value_column))
-    if block is not None:
-        return table.from_block(block), was_filled
-    return table.rebuilt(in_own_types(table, changed)), was_filled
+    return table.rebuilt(in_own_types(table, changed)), list(was_filled)
+
+
+def _true_cells(cells: Mask) -> tuple[Indices, Indices]:
+    """Do as ``np.nonzero`` does, which is several times slower on two axes than on one."""
+    flat = np.flatnonzero(cells)
+    first = flat // cells.shape[1]
+    return first, flat - first * cells.shape[1]
+
+
+def _of_rows(cells: Mask, rows: Indices, absent: bool) -> Mask:
+    """Take these rows of a (column, row) mask. The row -1 is ``absent``."""
+    if is_in_order(rows, cells.shape[1]):
+        return cells
+    taken = cells[:, rows]
+    taken[:, rows < 0] = absent
+    return taken
 
 
 def in_own_types(table: Table, changed: dict[int, pd.Series]) -> dict[int, pd.Series]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import MAXYEAR, MINYEAR, tzinfo
+from functools import lru_cache
 
 import numpy as np
 
@@ -42,10 +43,11 @@ def _without_holidays(clock: Clock, timeline: Timeline, spacing: Spacing | None)
     grid = timeline.grid or Grid(timeline.step)
     if clock.kind != "date":
         return Calendar(grid.calendar if clock.kind == "duration" else ())
-    group = np.diff(timeline.offsets).argmax()
+    group = (timeline.offsets[1:] - timeline.offsets[:-1]).argmax()
     span = slice(*timeline.offsets[group : group + 2])
-    present = timeline.source[span] >= 0
-    rows, times = timeline.source[span][present], timeline.times[span][present]
+    rows, times = timeline.source[span], timeline.times[span]
+    if not (present := rows >= 0).all():
+        rows, times = rows[present], times[present]
 
     # A causal fill must not depend on how the rows of a stream are cut into batches.
     causal = spacing is not None and spacing.causal
@@ -76,6 +78,12 @@ def _slots(grid: Grid, times: Floats) -> Indices:
 def _zone_changes(zone: tzinfo, ticks: Floats) -> Floats:
     """Find the changes of a zone's offset from a year before these times until a year after them."""
     first, last = np.clip([ticks[0] - YEAR, ticks[-1] + YEAR], *_ZONES_KNOWN) // WEEK
+    return _changes_in_weeks(zone, first, last)
+
+
+@lru_cache(maxsize=16)
+def _changes_in_weeks(zone: tzinfo, first: float, last: float) -> Floats:
+    """Each row of a stream asks for the same weeks as the row before."""
     weeks = WEEK * np.arange(first, last + 1)
     changing = weeks[:-1][np.diff(offsets_at(weeks, zone)) != 0]
     probes = np.append(weeks[0], changing[:, None] + _QUARTERS_OF_A_WEEK)

@@ -10,7 +10,7 @@ import numpy as np
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.tables.table import Table, floats, is_number, is_text
 from gapweave.tables.time import columns, parts
-from gapweave.tables.time.ticks import HOUR, Clock
+from gapweave.tables.time.ticks import HOUR, Clock, even_step
 from gapweave.tables.time.zones import local_offsets, offsets_on_wall
 from gapweave.tables.wording import spelled
 
@@ -33,19 +33,19 @@ def with_evident_changes(table: Table, others: Sequence[int], group: Indices, cl
 
     The skipped hour may have rows, if these are empty in the ``others`` among the columns.
     """
-    rows = np.flatnonzero(np.isfinite(clock.wall))
-    if group.any() or (np.diff(clock.wall[rows]) < 0).any():
-        rows = rows[np.lexsort((clock.wall[rows], group[rows]))]
-    wall, steps = clock.wall[rows], _steps(clock.wall[rows], group[rows])
-    if not (steps > 0).any() or (usual := np.median(steps[steps > 0])) > HOUR:
+    rows: Indices | slice = slice(None)
+    repeats = skips = np.empty(0)
+    if not (usual := even_step(clock.wall, group)):
+        rows = np.flatnonzero(np.isfinite(clock.wall))
+        if group.any() or (np.diff(clock.wall[rows]) < 0).any():
+            rows = rows[np.lexsort((clock.wall[rows], group[rows]))]
+        usual, repeats, skips = _odd_steps(clock.wall[rows], group[rows])
+    if usual > HOUR:
         return clock
-    repeats, skips = wall[1:][steps == 0], wall[:-1][steps == HOUR + usual] + usual
-    if (steps > 1.5 * usual).sum() - len(skips) > _MOST_OTHER_GAPS * len(steps):
-        skips = skips[:0]
-    measured = ~empty_rows(table, others)[rows]
+    wall, measured = clock.wall[rows], ~empty_rows(table, others)[rows]
     if not measured.all():
-        steps = _steps(wall[measured], group[rows[measured]])
-        gap_starts = wall[measured][:-1] + usual
+        steps = _steps(read := wall[measured], group[rows][measured])
+        gap_starts = read[:-1] + usual
         if len(np.unique(gap_starts[steps > 1.5 * usual])) - 1 <= _MOST_OTHER_EMPTY_RUNS * len(steps):
             skips = np.append(skips, gap_starts[steps == HOUR + usual])
     if not len(repeats) and not len(skips):
@@ -76,10 +76,20 @@ def empty_rows(table: Table, positions: Sequence[int]) -> Mask:
             continue
         if is_number(column):
             values = floats(column)
-            empty &= np.isnan(values) | (values == values[0]).all()
+            if not (values == values[0]).all():
+                empty &= np.isnan(values)
         elif is_text(column):
             empty[empty] = ~column[empty].astype(str).str.fullmatch(_NUMBER).to_numpy(bool, na_value=False)
     return empty
+
+
+def _odd_steps(wall: Floats, group: Indices) -> tuple[float, Floats, Floats]:
+    """Return the usual step of sorted rows, the times that repeat, and those that begin a lone absent hour."""
+    steps = _steps(wall, group)
+    usual = float(np.median(steps[steps > 0])) if (steps > 0).any() else np.inf
+    repeats, skips = wall[1:][steps == 0], wall[:-1][steps == HOUR + usual] + usual
+    has_other_gaps = (steps > 1.5 * usual).sum() - len(skips) > _MOST_OTHER_GAPS * len(steps)
+    return usual, repeats, skips[:0] if has_other_gaps else skips
 
 
 def _steps(wall: Floats, group: Indices) -> Floats:
@@ -87,4 +97,6 @@ def _steps(wall: Floats, group: Indices) -> Floats:
 
 
 def _in_repeated_hour(wall: Floats, zone: tzinfo) -> Mask:
+    if not len(wall):
+        return np.zeros(0, dtype=bool)
     return np.abs(offsets_on_wall(wall, zone) - offsets_on_wall(wall, zone, summer=False)) > 0

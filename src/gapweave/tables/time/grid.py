@@ -160,7 +160,10 @@ def nearest_in_month(grid: Grid, wall: Floats) -> tuple[Indices, Floats]:
 
 def nearest_to_slot(number: Floats | Indices, miss: Floats, group: Indices) -> Mask:
     """Among the rows that share a slot ``number``, mark the one that misses it by the least."""
-    opens = (np.diff(number, prepend=np.nan) != 0) | (np.diff(group, prepend=-1) != 0)
+    opens = np.ones(len(number), dtype=bool)
+    opens[1:] = (number[1:] != number[:-1]) | (group[1:] != group[:-1])
+    if opens.all():
+        return opens
     nearest = np.zeros(len(number), dtype=bool)
     nearest[np.lexsort((miss, np.cumsum(opens)))[opens]] = True
     return nearest

@@ -24,6 +24,7 @@ from gapweave.tables.time.ticks import (
     MONTH,
     SECOND,
     YEAR,
+    even_step,
     month_of,
     month_start,
 )
@@ -32,6 +33,8 @@ from gapweave.tables.time.working_hours import without_closed_slots
 _FEWEST_JITTERED = 10
 _MOST_OFF_GRID = 0.05
 _MOST_IN_A_MONTH = 4
+# A first row that is up to this share of a step early for a whole step has that step's number.
+_EARLY_START = 0.25
 CUSTOMARY_STEPS = (
     *(count * unit for unit in (SECOND, MINUTE) for count in (1, 2, 5, 10, 15, 20, 30)),
     *(count * HOUR for count in (1, 2, 3, 4, 6, 8, 12, 24, 168)),
@@ -44,6 +47,9 @@ def find_grid(ticks: Floats, wall: Floats, group: Indices, blank: Mask, kind: st
     if kind == "row" or not within.any():
         return GridPositions(Grid(1.0), ticks.round().astype(np.int64), np.ones_like(blank), np.zeros_like(ticks), True)
     timed = kind != "number"
+    if timed and ticks is wall and 0 < (step := even_step(ticks, group)) <= DAY and step % 1 == 0:
+        placed = _without_gaps(ticks, step)
+        return without_closed_slots(placed, wall - ticks, group) if kind == "date" else placed
     if kind == "date" and (months := _monthly(wall, group, blank) or _within_months(wall, group)):
         return months
     placed = _fixed_step(ticks, group, blank, timed)
@@ -54,6 +60,13 @@ def find_grid(ticks: Floats, wall: Floats, group: Indices, blank: Mask, kind: st
     if placed and kind == "date":
         return without_closed_slots(placed, wall - ticks, group)
     return placed
+
+
+def _without_gaps(ticks: Floats, step: float) -> GridPositions:
+    """Place one series whose rows are all a step apart, as ``_fixed_step`` would with many more passes over them."""
+    first, rows = int(np.floor(ticks[0] / step + _EARLY_START)), len(ticks)
+    phase = np.full(rows, ticks[0] - first * step)
+    return GridPositions(Grid(step), np.arange(first, first + rows), np.ones(rows, dtype=bool), phase, True)
 
 
 def _may_follow_wall_clock(ticks: Floats, wall: Floats, within: Mask) -> bool:
@@ -163,7 +176,7 @@ def _placements(times: Floats, group: Indices, step: float, jitter: float) -> It
     first = in_steps[starts][group]
     whole = np.round(elapsed := in_steps - first)
     if np.abs(elapsed - whole).max() < EXACT * 100:
-        number = np.floor(first + 0.25) + whole
+        number = np.floor(first + _EARLY_START) + whole
         if (np.diff(number) + np.diff(group) * 1e18 > 0).all():
             phase = (times[starts] - number[starts] * step)[group]
             yield GridPositions(grid, number.astype(np.int64), np.ones(len(times), dtype=bool), phase, True)
@@ -179,7 +192,7 @@ def _placements(times: Floats, group: Indices, step: float, jitter: float) -> It
     apart[starts] = 1
     if jitter == JITTER and (np.abs(apart - apart.round()) < jitter / 2).mean() >= 0.9:
         count = np.cumsum(apart.round())
-        number = count - count[starts][group] + np.floor(first + 0.25)
+        number = count - count[starts][group] + np.floor(first + _EARLY_START)
         yield GridPositions(grid, number.astype(np.int64), apart.round() > 0, times - number * step, False)
 
 

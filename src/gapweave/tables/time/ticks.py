@@ -24,19 +24,28 @@ YEAR = 365.25 * DAY
 MONTH = YEAR / 12
 UNIX = "unix"
 
+# The count by which NumPy knows NaT.
+_NO_TIME = -(2.0**63)
 _UNITS = {"week": WEEK, "day": DAY, "hour": HOUR, "minute": MINUTE, "second": SECOND, "millisecond": 1e3}
 
 
 def ticks_of(times: Any) -> Floats:
     """Convert date-times without a zone, or durations, to ticks."""
     array = times.to_numpy() if isinstance(times, pd.Series) else np.asarray(times)
-    array = array.astype("m8[us]" if array.dtype.kind == "m" else "M8[us]")
+    array = array.astype("m8[us]" if array.dtype.kind == "m" else "M8[us]", copy=False)
     return np.where(np.isnat(array), np.nan, array.view(np.int64))
 
 
 def datetimes(ticks: Floats) -> pd.DatetimeIndex:
-    whole = np.nan_to_num(ticks).round().astype(np.int64).view("M8[us]")
-    return pd.DatetimeIndex(np.where(np.isnan(ticks), np.datetime64("NaT", "us"), whole))
+    whole = np.where(np.isfinite(ticks), np.rint(ticks), _NO_TIME).astype(np.int64)
+    return pd.DatetimeIndex(whole.view("M8[us]"), copy=False)
+
+
+def even_step(ticks: Floats, group: Indices) -> float:
+    """Return the distance of the rows if they are one series at exactly even, rising times, and otherwise 0."""
+    steps = ticks[1:] - ticks[:-1]
+    is_even = len(steps) and steps[0] > 0 and (steps == steps[0]).all() and (group == group[0]).all()
+    return float(steps[0]) if is_even else 0.0
 
 
 def month_of(ticks: Floats) -> Indices:
