@@ -28,7 +28,7 @@ _COEFFICIENTS_A_ROW_TO_REFIT = 0.25
 # A round with a refit takes so many times longer, and once more for every so many columns.
 _REFIT_COST, _COLUMNS_TO_ADD_ONE = 2, 5
 # How often each reading is hidden: at least; and at most, in short and in long gaps. The copies of a long gap overlap.
-_FEWEST_PASSES, _PASSES_IN_SHORT_GAPS, _PASSES_IN_LONG_GAPS, _LONG_GAP = 1.2, 3.6, 2.1, 100
+_FEWEST_PASSES, _PASSES_IN_SHORT_GAPS, _PASSES_IN_LONG_GAPS, _LONG_GAP = 0.8, 3.6, 2.1, 100
 _MOST_SHARE_HIDDEN = 0.3
 _ROUNDS_TO_COVER_EVERY_COLUMN = 4
 

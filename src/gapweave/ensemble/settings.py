@@ -7,14 +7,14 @@ from dataclasses import dataclass
 class NetworkSettings:
     """The size of a correcting network, and how it is trained."""
 
-    sizes: tuple[int, int] = (96, 64)
-    """The units of the two hidden layers. Larger ones lower the error by under 1%."""
+    sizes: tuple[int, int] = (64, 48)
+    """The units of the two hidden layers. Larger ones lower the error by about 0.2%."""
 
     largest_batch: int = 1024
     fewest_batches: int = 50
     """How many steps an epoch has at least, which makes the batches of a small validation set smaller."""
 
-    most_cases: int = 450_000
+    most_cases: int = 400_000
     """How many cases it sees over all epochs, which bounds the time."""
 
     most_epochs: int = 8
@@ -35,7 +35,7 @@ class EnsembleSettings:
     em_cells: int = 1_300_000
     """The most cells that those rounds may visit in all."""
 
-    share_hidden: float = 0.15
+    share_hidden: float = 0.2
     """The share of the readings that a round hides. More would leave the table much sparser than it really is."""
 
     validation_cells: int = 160_000
@@ -89,7 +89,8 @@ FILL = EnsembleSettings()
 CAUSAL_FILL = EnsembleSettings(
     # A closer fit to the sample, by either the autoregression or the network, does no better on later rows.
     em_rounds=2,
-    network=NetworkSettings(most_cases=200_000),
+    network=NetworkSettings(sizes=(96, 64), most_cases=200_000),
+    share_hidden=0.15,
     small_network=NetworkSettings(sizes=(48, 32), fewest_batches=30, most_cases=100_000, most_epochs=6),
     validation_cells=100_000,
     validation_work=1_500_000,

@@ -24,7 +24,7 @@ def far_outliers(panel: Panel, fitted_ranges: Floats | None = None) -> Mask:
             beyond, limit = _beyond_range(readings, None if fitted_ranges is None else fitted_ranges[:, column])
             cells = readings.rows, column
             far[cells], unusual[cells] = beyond > limit, beyond > _UNUSUAL
-            usual[cells] = readings.sums(beyond <= _UNUSUAL, readings.first, readings.stop) > 0
+            usual[cells] = readings.repeated(np.logical_or.reduceat(beyond <= _UNUSUAL, readings.starts))
     if fitted_ranges is not None and panel.rows < _FEWEST_TO_OUTWEIGH_FIT:
         far &= (panel.values < fitted_ranges[0]) | (panel.values > fitted_ranges[1])
     if not far.any():
@@ -42,18 +42,20 @@ def _beyond_range(readings: Readings, fitted_range: Floats | None) -> tuple[Floa
 
     The longer the tail on that side is already, as for rain or for counts of rare events, the more are allowed.
     """
-    values, size = readings.values, readings.stop - readings.first
-    marks = _order_statistics(values[np.lexsort((values, readings.first))], readings.first, size)
+    values, starts = readings.values, readings.starts
+    ordered = values[np.lexsort((values, readings.first))] if len(starts) > 1 else np.sort(values)
+    marks = _order_statistics(ordered, starts, size := readings.stop[starts] - starts)
     if (is_short := size < _FEWEST_IN_GROUP).any():
         if fitted_range is not None and np.isfinite(fitted_range).all():
             marks[:, is_short] = np.linspace(fitted_range[0], fitted_range[1], 5)[:, None]
         else:
             marks[:, is_short] = _order_statistics(np.sort(values), np.array([0]), np.array([len(values)]))
     low, lower_quartile, median, upper_quartile, high = marks
-    end, quartile = np.where(values > median, [high, upper_quartile], [low, lower_quartile])
     with np.errstate(all="ignore"):
-        beyond = np.where(high > low, np.maximum(values - high, low - values) / (high - low), 0)
-        return beyond, np.fmax(_FAR, np.abs((end - median) / (quartile - median)))
+        limits = np.fmax(_FAR, np.abs(([low, high] - median) / ([lower_quartile, upper_quartile] - median)))
+    low, high, lower_limit, upper_limit = readings.repeated(np.stack([low, high, *limits]))
+    beyond = np.maximum(values - high, low - values) / np.where(high > low, high - low, np.inf)
+    return beyond, np.where(values > high, upper_limit, lower_limit)
 
 
 def _order_statistics(ordered: Floats, first: Indices, size: Indices) -> Floats:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gapweave.core.panel import Floats, Indices, Mask, Panel
-from gapweave.pipeline.screening.readings import Readings, quantile, runs_of
+from gapweave.pipeline.screening.readings import Readings, quantile, rolled, runs_of
 from gapweave.pipeline.screening.relations import Regression
 
 _SHORTEST_RUN = 4
@@ -58,8 +58,8 @@ def interpolated(readings: Readings) -> Mask:
 
     The line may be exact, or rounded to the column's last digit. The readings beside it must bend by more than that.
     """
-    values, times, following = readings.values, readings.times, np.roll(readings.steps, -1)
-    share = readings.intervals / (readings.intervals + np.roll(readings.intervals, -1))
+    values, times, following = readings.values, readings.times, rolled(readings.steps, -1)
+    share = readings.intervals / (readings.intervals + rolled(readings.intervals, -1))
     bend = np.abs(readings.steps - share * (readings.steps + following))
     found, exact = np.zeros(len(readings), dtype=bool), 1e-4 * quantile(bend, 0.7)
     digit = _last_digit(values)
@@ -88,7 +88,7 @@ def dropouts(readings: Readings, panel: Panel, column: int, related: Indices, by
         if not continues.any() or at_level.mean() > 0.7:
             continue
         start = np.flatnonzero(at_level & ~continues)
-        stop = np.flatnonzero(at_level & ~np.roll(continues, -1)) + 1
+        stop = np.flatnonzero(at_level & ~rolled(continues, -1)) + 1
         abrupt = _is_abrupt(readings, at_level, start, stop)
         is_resting = np.average(abrupt, weights=stop - start) <= 2 / 3 or at_level.mean() > _LARGEST_DROPOUT_SHARE
         is_resting |= level in ends and np.count_nonzero(~abrupt & (stop - start > 1)) >= _RARE_RUNS
@@ -114,7 +114,7 @@ def _is_abrupt(readings: Readings, at_level: Mask, start: Indices, stop: Indices
     For a run that is too long to be chance, lesser steps will do, or a level that no other reading comes near.
     """
     steps = np.abs(readings.steps)
-    ordinary = steps[~at_level & ~np.roll(at_level, 1) & (steps > 0)]
+    ordinary = steps[~at_level & ~rolled(at_level, 1) & (steps > 0)]
     middling, large = quantile(ordinary, 0.6), quantile(ordinary, 0.95)
     smaller, larger = (pick(steps[start], steps[stop % len(readings)]) for pick in (np.fmin, np.fmax))
     is_long = stop - start > longest_natural_run(steps == 0)

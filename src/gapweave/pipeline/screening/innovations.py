@@ -4,68 +4,78 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gapweave.core.panel import Floats, Indices, Mask
-from gapweave.pipeline.screening.readings import Readings, quantile
-from gapweave.pipeline.screening.relations import least_squares, thinned
+from gapweave.core.panel import Floats, Mask
+from gapweave.pipeline.screening.readings import Readings, quantile, rolled
+from gapweave.pipeline.screening.relations import solved, thinned
 
 _LAGS = 3
 # In typical steps. It keeps the errors within single precision.
 _LARGEST_STEP = 1e9
-_CYCLES = (-2, -1, 1, 2)
-
-
-def same_phase(readings: Readings, values: Floats, period: float) -> Floats:
-    """Return the (cycle, reading) values in the nearest cycles of a season, and NaN where those have no reading."""
-    group_shift = readings.first * (np.ptp(readings.times) + 3 * period + 1)
-    times = readings.times + group_shift
-    found = np.full((len(_CYCLES), len(readings)), np.nan)
-    for own, cycle in zip(found, _CYCLES, strict=True):
-        at = np.minimum(times.searchsorted(times + cycle * period - 0.5), len(readings) - 1)
-        np.copyto(own, values[at], where=np.abs(times[at] - times - cycle * period) <= 0.5)
-    return found
 
 
 def own_innovations(readings: Readings, seasons: Sequence[float]) -> Floats:
-    """Return the residuals of a robust autoregression of the steps, in the readings' ``unit``; NaN after a gap.
+    """Return (2, reading) the errors of predicting the readings from their past and from their future.
 
-    Beside the last few steps, the regressors are the median steps at the same phase of each season.
+    They are in the readings' ``unit``, and NaN where a gap lies on that side.
     """
-    steps = np.where(readings.follows, readings.steps / readings.unit, np.nan).clip(-_LARGEST_STEP, _LARGEST_STEP)
-    regressors, lagged = [], steps
-    for _ in range(_LAGS):
-        # A gap cuts off all the steps before it.
-        lagged = np.where(readings.follows, np.roll(lagged, 1), np.nan)
-        regressors.append(lagged)
+    steps = np.where(readings.follows, readings.steps / readings.unit, np.nan)
+    steps, usual = steps.clip(-_LARGEST_STEP, _LARGEST_STEP).astype(np.float32), []
     for period in seasons:
-        cycles = np.nan_to_num(same_phase(readings, steps, period))
-        usual = (cycles.sum(axis=0) - cycles.max(axis=0) - cycles.min(axis=0)) / (len(cycles) - 2)
-        regressors += [usual, np.roll(usual, 1) * np.roll(readings.follows, 1)]
-    design = np.column_stack([*regressors, np.ones(len(steps))])
-    largest = np.maximum(np.abs(steps), np.abs(design[:, :_LAGS]).max(axis=1))
-    rows = thinned(np.flatnonzero(largest <= 2 * quantile(largest, 0.85)))
-    if len(rows) < 5 * design.shape[1]:
+        cycles = readings.same_phase(_zero_filled(steps), period)
+        usual.append((cycles.sum(axis=0) - cycles.max(axis=0) - cycles.min(axis=0)) / (len(cycles) - 2))
+    backwards = _step_residuals(steps[::-1], [each[::-1] for each in usual])[::-1]
+    # Seen from the future, a reading is reached by undoing the step that follows it.
+    return np.stack([_step_residuals(steps, usual), -rolled(backwards, -1)])
+
+
+def _step_residuals(steps: Floats, usual: list[Floats]) -> Floats:
+    """Return the residuals of a robust autoregression of the steps, which also reads the ``usual`` seasonal ones."""
+    is_known, filled = ~np.isnan(steps), _zero_filled(steps)
+    lagged, reaches, known = [], is_known, np.zeros(len(steps), np.intp)
+    for lag in range(1, _LAGS + 1):
+        # A gap cuts off all the steps before it.
+        reaches = reaches & rolled(is_known, lag)
+        known += reaches
+        lagged.append(rolled(filled, lag))
+    design = np.stack([*lagged, *usual, *(rolled(each * is_known, 1) for each in usual), np.ones_like(filled)])
+    rows = thinned(np.flatnonzero(reaches))
+    largest = np.maximum(np.abs(filled[rows]), np.abs(design[:_LAGS, rows]).max(axis=0))
+    rows = rows[largest <= 2 * quantile(largest, 0.85)]
+    if len(rows) < 5 * len(design):
         return steps
-    innovations = steps.copy()
     # Just after a gap fewer lags are known, and those have a regression of their own.
-    known = np.count_nonzero(~np.isnan(design[:, :_LAGS]), axis=1)
-    for lags in range(_LAGS + 1):
-        used, own = np.r_[:lags, _LAGS : design.shape[1]], np.flatnonzero(known == lags)
-        innovations[own] -= design[own][:, used] @ least_squares(design[rows][:, used], steps[rows])
-    return innovations
+    term, sample = np.arange(len(design)), design[:, rows].astype(float)
+    used = (term < np.arange(_LAGS + 1)[:, None]) | (term >= _LAGS)
+    slopes = _on_subsets(sample @ sample.T, sample @ steps[rows], used)
+    return steps - (slopes @ design).take(known * len(steps) + np.arange(len(steps)))
 
 
 def explained_by(innovations: Floats, others: Floats) -> Floats:
-    """Regress a column's innovations on those of the (reading, column) ``others`` that are present in each row."""
-    explained, present = np.zeros(len(innovations)), ~np.isnan(others)
-    rows = thinned(np.flatnonzero(_ordinary(innovations)))
-    usable = np.column_stack([_ordinary(column) for column in others[rows].T])
-    pattern: Indices = present @ (1 << np.arange(others.shape[1]))
-    for number in np.flatnonzero(np.bincount(pattern)[1:]) + 1:
-        own = np.flatnonzero(pattern == number)
-        used = present[own[0]]
-        if len(complete := rows[usable[:, used].all(axis=1)]) >= 10 * (used.sum() + 1):
-            explained[own] = others[own][:, used] @ least_squares(others[complete][:, used], innovations[complete])
-    return explained
+    """Regress a column's innovations on those of the (column, reading) ``others`` that are present in each row."""
+    rows = thinned(np.arange(len(innovations)))
+    rows = rows[_ordinary(innovations[rows])]
+    sample, count = np.vstack([others[:, rows], innovations[rows]]), len(others)
+    # Each subset of the others is numbered by its bits, and has a regression on the rows in which it is complete.
+    subsets, bits = np.arange(2**count)[:, None], 1 << np.arange(count)
+    is_complete = (bits @ np.array([_ordinary(column) for column in sample[:-1]])) & subsets == subsets
+    sample = _zero_filled(sample).astype(float)
+    moments = (is_complete @ (sample[:-1, None] * sample).reshape(count * (count + 1), -1).T).reshape(
+        -1, count, count + 1
+    )
+    used = subsets & bits > 0
+    used &= (is_complete.sum(axis=1) >= 10 * (used.sum(axis=1) + 1))[:, None]
+    slopes = _on_subsets(moments[..., :-1], moments[..., -1], used)
+    return (slopes.T.take(bits @ ~np.isnan(others), axis=1) * _zero_filled(others)).sum(axis=0)
+
+
+def _zero_filled(values: Floats) -> Floats:
+    """Return the values with 0 for NaN, in a fraction of the time of ``nan_to_num``."""
+    return np.fmax(values, 0) + np.fmin(values, 0)
+
+
+def _on_subsets(gram: Floats, moments: Floats, used: Mask) -> Floats:
+    """Return (subset, term) the slopes of a regression on each subset of the terms, with 0 for the others."""
+    return solved(gram * (used[:, None] & used[..., None]), moments * used).astype(np.float32)
 
 
 def _ordinary(innovations: Floats) -> Mask:

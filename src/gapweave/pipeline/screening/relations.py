@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from gapweave.core.panel import Floats, Indices, Panel
+from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.pipeline.screening.readings import quantile
 
 _MOST_RELATED = 4
@@ -74,29 +74,34 @@ class Regression:
 
         The best start is refitted to the rows that it explains. None is returned if too few rows are complete.
         """
-        rows = thinned(np.flatnonzero(~np.isnan(target + regressors.sum(axis=1))))
-        if len(rows) < _FEWEST_SHARED_ROWS or not regressors.shape[1]:
+        if not regressors.shape[1]:
+            return None
+        rows = thinned(np.flatnonzero(~np.isnan(target + regressors @ np.ones(regressors.shape[1]))))
+        if len(rows) < _FEWEST_SHARED_ROWS:
             return None
         centre, width = regressors[rows].mean(axis=0), np.ptp(regressors[rows], axis=0)
-        design = np.column_stack([np.ones(len(target)), (regressors - centre) / np.where(width > 0, width, 1)])
-        known, truth = design[rows], target[rows]
+        width = np.where(width > 0, width, 1)
+        known, truth = np.column_stack([np.ones(len(rows)), (regressors[rows] - centre) / width]), target[rows]
 
-        def fitted(chosen: np.ndarray) -> tuple[float, Floats]:
-            slopes = least_squares(known[chosen], truth[chosen])
+        def fitted(chosen: Mask | slice) -> tuple[float, Floats]:
+            slopes = solved(known[chosen].T @ known[chosen], truth[chosen] @ known[chosen])
             return _MAD_TO_DEVIATION * quantile(np.abs(truth - known @ slopes), 0.5), slopes
 
-        every = np.arange(len(rows))
-        deviation, slopes = min(map(fitted, [every, *np.array_split(every, _STARTS)]), key=lambda fit: fit[0])
+        edges = np.linspace(0, len(rows), _STARTS + 1).astype(int)
+        deviation, slopes = min(map(fitted, [slice(None), *map(slice, edges, edges[1:])]), key=lambda fit: fit[0])
         for _ in range(_REFITS):
             deviation, slopes = fitted(np.abs(truth - known @ slopes) <= _INLIER_DEVIATIONS * deviation)
         # Rows at rest, such as the nights of a solar panel, are explained exactly and say nothing of the others.
         moving = np.diff(truth, prepend=np.nan) != 0
         deviation = max(deviation, _MAD_TO_DEVIATION * quantile(np.abs(truth - known @ slopes)[moving], 0.5))
         spread = (quantile(truth, 0.84) - quantile(truth, 0.16)) / 2
-        return cls(design @ slopes, deviation, deviation / spread if spread else np.inf)
+        return cls(
+            slopes[0] + (regressors - centre) @ (slopes[1:] / width),
+            deviation,
+            deviation / spread if spread else np.inf,
+        )
 
 
-def least_squares(design: Floats, target: Floats) -> Floats:
-    """Solve the normal equations, with just enough ridge for regressors that are collinear or empty."""
-    gram = design.T @ design
-    return np.linalg.solve(gram + np.diag(1e-6 * gram.diagonal() + 1e-30), design.T @ target)
+def solved(gram: Floats, moments: Floats) -> Floats:
+    """Solve normal equations, or a stack of them, with just enough ridge for terms that are collinear or empty."""
+    return np.linalg.solve(gram + np.eye(gram.shape[-1]) * (1e-6 * gram + 1e-30), moments[..., None])[..., 0]

@@ -6,17 +6,16 @@ both in the same direction.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from typing import Self
 
 import numpy as np
 
 from gapweave.core import blocks
-from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.seasons import find_seasons
-from gapweave.pipeline.screening.innovations import explained_by, own_innovations, same_phase
-from gapweave.pipeline.screening.readings import FEWEST_READINGS, LONGEST_SPIKE, Readings, each_column, quantile
+from gapweave.pipeline.screening.innovations import explained_by, own_innovations
+from gapweave.pipeline.screening.readings import FEWEST_READINGS, LONGEST_SPIKE, Readings, each_column, quantile, rolled
 from gapweave.pipeline.screening.relations import most_correlated
 
 _LEAST_MOVING_SHARE, _LEAST_CORRELATION = 0.25, 0.15
@@ -28,6 +27,8 @@ _LEAST_THRESHOLD, _TAIL_EXTRAPOLATION, _JUMP_QUANTILE = 6.0, 1.25, 0.995
 _FOR_LONGER, _FOR_ONE_SIDE = 2.0, 1.4
 _LARGEST_SHARE, _FEWEST_BURSTS = 0.04, 8
 _ROWS_FOR_SEASONS = 60_000
+# Up to this size, what was worked out about each column is kept from the first pass to the second.
+_MOST_CELLS_KEPT = 500_000
 _WEEK = 7
 # The days to the same date, or to the nearest same weekdays, one, two and three years later.
 _YEARLY_LAGS = 364, 365, 366, 371, 728, 730, 731, 735, 1092, 1095, 1096, 1099
@@ -36,26 +37,27 @@ _YEARLY_LAGS = 364, 365, 366, 371, 728, 730, 731, 735, 1092, 1095, 1096, 1099
 def spikes(panel: Panel, by_the_day: bool) -> Mask:
     """Mark the spikes of every column. Data that goes ``by_the_day``, or more slowly, may have holidays."""
     found = np.zeros(panel.values.shape, dtype=bool)
-    columns = [column for column in range(panel.columns) if _is_testable(Readings.of(panel, column))]
+    sample = blocks.sample(panel, _ROWS_FOR_SEASONS)
+    columns = [column for column in range(panel.columns) if _is_testable(Readings.of(sample, column))]
     if not columns:
         return found
-    tested = panel.values[:, columns]
-    scaled = panel.with_values(tested / np.nanmax(np.abs(tested), axis=0))
-    seasons = find_seasons(blocks.sample(scaled, _ROWS_FOR_SEASONS))
-    del tested, scaled
+    tested = sample.values[:, columns]
+    seasons = find_seasons(sample.with_values(tested / np.nanmax(np.abs(tested), axis=0)))
     own = np.full((2, len(columns), panel.rows), np.nan, dtype=np.float32)
+    kept: dict[int, Readings] = {}
 
     def predict(at: int) -> None:
         readings = Readings.of(panel, columns[at])
-        own[0, at, readings.rows] = own_innovations(readings, seasons)
-        own[1, at, readings.rows] = own_innovations(readings.reversed(), seasons)[::-1]
+        own[:, at, readings.rows] = own_innovations(readings, seasons)
+        if panel.values.size <= _MOST_CELLS_KEPT:
+            kept[at] = readings
 
     each_column(predict, len(columns), panel.rows)
     relatives = most_correlated(own[0].T, _LEAST_CORRELATION)
 
     def test(at: int) -> None:
-        readings, related = Readings.of(panel, columns[at]), relatives[at]
-        past, future = (_Errors.of(side[at, readings.rows], side[related][:, readings.rows].T) for side in own)
+        readings, related = kept.pop(at, None) or Readings.of(panel, columns[at]), relatives[at]
+        past, future = (_Errors.of(side[[at, *related]].take(readings.rows, axis=1)) for side in own)
         marks = _SpikeTest(readings, past, future, seasons).spikes()
         if by_the_day:
             marks[marks] = ~(_recurs_yearly(readings, marks) | (_WEEK in seasons and _may_be_holiday(readings, marks)))
@@ -86,13 +88,15 @@ class _Errors:
     echo: Floats
 
     @classmethod
-    def of(cls, own: Floats, others: Floats) -> Self:
-        if not others.shape[1]:
-            return cls(own, own, np.zeros(len(own)))
-        errors, roots = own - explained_by(own, others), np.sqrt(np.nan_to_num(np.abs(others)))
-        roots /= np.maximum(roots.sum(axis=0) / np.maximum(np.count_nonzero(roots, axis=0), 1), 1e-6)
-        echo = roots.sum(axis=1) / np.maximum(np.count_nonzero(~np.isnan(others), axis=1), 1)
-        return cls(errors, _agreed(errors, 2 * own), np.where(np.isnan(own), np.nan, echo**2))
+    def of(cls, innovations: Floats) -> Self:
+        """Take the (column, reading) innovations of the column itself, and then of the related ones."""
+        own, others = innovations[0], innovations[1:]
+        if not len(others):
+            return cls(own, own, np.zeros_like(own))
+        errors, roots = own - explained_by(own, others), np.sqrt(np.fmax(np.abs(others), 0))
+        usual = np.maximum(roots.sum(axis=1) / np.maximum(np.count_nonzero(roots, axis=1), 1), 1e-6, dtype=np.float32)
+        echo = (1 / usual) @ roots / np.maximum((~np.isnan(others)).sum(axis=0, dtype=np.float32), 1)
+        return cls(errors, _agreed(errors, 2 * own), echo**2 + 0 * own)
 
 
 @dataclass(frozen=True)
@@ -105,43 +109,47 @@ class _SpikeTest:
     seasons: Sequence[float]
 
     def spikes(self) -> Mask:
-        readings, single = self.readings, self._heights(1)
+        readings = self.readings
         scale = self._scale(np.ones(len(readings), dtype=bool))
         # Likely spikes upset the errors around them, and must not raise the bar for each other.
-        undisturbed = ~_near(np.abs(single) > _LEAST_THRESHOLD * scale)
+        undisturbed = ~self._near(self._starts(1, _LEAST_THRESHOLD * scale))
         scale = scale if undisturbed.all() else self._scale(undisturbed)
-        limit = scale * self._threshold(scale, undisturbed)
-        found = np.abs(single) > limit
+        limit, found = scale * self._threshold(scale, undisturbed), np.zeros(len(readings), dtype=bool)
+        found[self._starts(1, limit)] = True
         for length in range(2, LONGEST_SPIKE + 1):
-            start = np.flatnonzero(np.abs(self._heights(length)) > _FOR_LONGER * limit)
-            start = start[~found[start] & ~found[start + length - 1]]
-            found |= readings.covered(start, start + length)
-        return found | ((self._heights_beside_gaps > _FOR_ONE_SIDE * limit) & ~_near(found))
+            start = self._starts(length, _FOR_LONGER * limit)
+            found[start[~found[start] & ~found[start + length - 1], None] + np.arange(length)] = True
+        beside_gaps = self._beside_gaps(_FOR_ONE_SIDE * limit)
+        found[beside_gaps[~self._near(np.flatnonzero(found))[beside_gaps]]] = True
+        return found
 
-    def _heights(self, length: int) -> Floats:
-        """Return the signed height of the spike of this length that would begin at each reading."""
-        readings, rise, fall = self.readings, self.past.blamed, np.roll(self.future.blamed, 1 - length)
+    def _starts(self, length: int, limit: Floats) -> Indices:
+        """Return the readings at which a spike of this length begins that is higher than the limit."""
+        readings, rise, fall = self.readings, self.past.blamed, rolled(self.future.blamed, 1 - length)
         height = _agreed((rise + fall) / 2, 1.2 * _agreed(rise, fall))
-        before, after = np.roll(readings.values, 1), np.roll(readings.values, -length)
+        if not len(start := np.flatnonzero(np.abs(height[:-length]) > limit[:-length])):
+            return start
         # It must stand out from the line between its neighbours too. A sharp turn, or a peak that is absent, does not.
-        for offset in range(length):
-            line = before + (after - before) * (offset + 1) / (length + 1)
-            height = _agreed(height, 2 * (np.roll(readings.values, -offset) - line) / readings.unit)
-            height[~np.roll(readings.follows, -offset)] = np.nan
-        return height
+        offsets, before, after = np.arange(length)[:, None], readings.values[start - 1], readings.values[start + length]
+        excess = readings.values[start + offsets] - before - (after - before) * (offsets + 1) / (length + 1)
+        stands_out = 2 * excess * np.sign(height[start]) > limit[start] * readings.unit[start]
+        return start[(stands_out & readings.follows[start + offsets]).all(axis=0)]
 
-    @cached_property
-    def _heights_beside_gaps(self) -> Floats:
+    def _beside_gaps(self, limit: Floats) -> Indices:
         """Beside a gap, a spike must also exceed the reading across it. At a series' end, it must leave the range."""
-        readings, heights = self.readings, np.zeros(len(self.readings))
-        outside = readings.values - readings.values.clip(
-            quantile(readings.values, 0.01), quantile(readings.values, 0.99)
-        )
-        sides = (self.past, self.future, -np.roll(readings.steps, -1)), (self.future, self.past, readings.steps)
-        for known, lacking, across in sides:
-            height = _agreed(known.blamed, np.where(np.isnan(across), outside / 2, 2 * across) / readings.unit)
-            heights = np.fmax(heights, np.abs(height) * np.isnan(lacking.errors))
-        return heights
+        readings, found = self.readings, [np.empty(0, np.intp)]
+        for known, lacking, step, sign in (self.past, self.future, 1, -1), (self.future, self.past, 0, 1):
+            if len(at := np.flatnonzero((np.abs(known.blamed) > limit) & np.isnan(lacking.errors))):
+                values, across = readings.values[at], sign * readings.steps.take(at + step, mode="wrap")
+                outside = values - values.clip(quantile(readings.values, 0.01), quantile(readings.values, 0.99))
+                height = np.where(np.isnan(across), outside / 2, 2 * across) / readings.unit[at]
+                found.append(at[height * np.sign(known.blamed[at]) > limit[at]])
+        return np.concatenate(found)
+
+    def _near(self, positions: Indices) -> Mask:
+        near = np.zeros(len(self.readings), dtype=bool)
+        near.put(positions[:, None] + np.arange(-LONGEST_SPIKE, LONGEST_SPIKE + 1), True, mode="clip")
+        return near
 
     def _scale(self, accepted: Mask) -> Floats:
         """Estimate the size of error to expect at each reading, from ``accepted`` errors in which it has no part.
@@ -149,34 +157,31 @@ class _SpikeTest:
         Those are the errors from the past before it, and from the future after it. Their square roots are averaged,
         so that a few large ones count for little.
         """
-        readings, at = self.readings, self.readings.position
-        usable = [accepted & ~np.isnan(side.errors) for side in (self.past, self.future)]
-        roots = np.where(usable, np.sqrt(np.abs([self.past.errors, self.future.errors])), 0)
-        overall = roots.sum() / max(np.sum(usable), 1)
-
-        def mean_within(reach: int, prior: Floats) -> Floats:
-            total, count = (
-                readings.sums(before, at - reach, at) + readings.sums(after, at + 1, at + 1 + reach)
-                for before, after in (roots, usable)
-            )
-            return (total + 2 * prior) / (count + 2)
-
-        seasonal = around = mean_within(_AROUND, overall)
+        readings, errors = self.readings, np.stack([self.past.errors, self.future.errors])
+        usable = accepted & ~np.isnan(errors)
+        roots = np.sqrt(np.fmax(np.abs(errors), 0)) * usable
+        overall = float(roots.sum()) / max(np.count_nonzero(usable), 1)
+        totals, counts = (readings.window_sums(*terms, (_AROUND, _NEARBY)) for terms in (roots, usable))
+        seasonal = around = (totals[0] + 2 * overall) / (counts[0] + 2)
         if self.seasons:
-            cycles = same_phase(readings, np.where(usable[0] & usable[1], roots.mean(axis=0), np.nan), self.seasons[0])
-            seasonal = (np.nansum(cycles, axis=0) + around) / (np.count_nonzero(~np.isnan(cycles), axis=0) + 1)
-        sizes = mean_within(_NEARBY, around), around, seasonal, overall
+            both = (usable[0] & usable[1]).astype(np.float32)
+            total, count = (
+                readings.same_phase(terms, self.seasons[0]).sum(axis=0) for terms in (both * roots.mean(axis=0), both)
+            )
+            seasonal = (total + around) / (count + 1)
+        sizes = (totals[1] + 2 * around) / (counts[1] + 2), around, seasonal, overall
         scale = sum(weight * size**2 for weight, size in zip(_SCALE_WEIGHTS, sizes, strict=True))
         # An event that shakes the related columns too is real, and an error within the last digit is none.
-        shaken = 0.8 * np.fmin(self.past.echo, self.future.echo) * overall**2
-        return np.fmax(np.fmax(scale, shaken), np.maximum(0.3 * readings.resolution / readings.unit, 0.01))
+        shaken = 0.8 * overall**2 * np.fmin(self.past.echo, self.future.echo)
+        last_digit = np.maximum(0.3 * readings.resolution / readings.unit, 0.01)
+        return np.fmax(np.fmax(scale, shaken), last_digit).astype(np.float32)
 
     def _threshold(self, scale: Floats, undisturbed: Mask) -> float:
         """Return how many scales high a spike must be: well out in the tail of the errors, and above most real jumps.
 
         The tail is extrapolated as a power law from two quantiles that spikes do not reach.
         """
-        sizes = np.abs([self.past.blamed, self.future.blamed, self.past.errors])[:, undisturbed] / scale[undisturbed]
+        sizes = np.abs([self.past.blamed, self.future.blamed, self.past.errors]) / np.where(undisturbed, scale, np.nan)
         middling, large = quantile(sizes[2], 0.7), quantile(sizes[2], 0.95)
         tail = large * (large / max(middling, 0.5)) ** _TAIL_EXTRAPOLATION
         return float(np.nanmax([_LEAST_THRESHOLD, tail, quantile(sizes[:2].max(axis=0), _JUMP_QUANTILE)]))
@@ -185,10 +190,6 @@ class _SpikeTest:
 def _agreed(first: Floats, second: Floats) -> Floats:
     """Return the one that is nearer to zero, or 0 where their signs differ."""
     return np.maximum(np.minimum(first, second), np.minimum(np.maximum(first, second), 0))
-
-
-def _near(marks: Mask) -> Mask:
-    return np.convolve(marks, np.ones(2 * LONGEST_SPIKE + 1), "same") > 0
 
 
 def _may_be_holiday(readings: Readings, marks: Mask) -> Mask:
@@ -218,7 +219,7 @@ def _is_bursty(readings: Readings, marks: Mask, related: int) -> bool:
 
     The second is no excuse if they keep to the edges of gaps, or if there are ``related`` columns, which lack them.
     """
-    inner = marks & readings.follows & np.roll(readings.follows, -1)
+    inner = marks & readings.follows & rolled(readings.follows, -1)
     upward = np.count_nonzero(readings.steps[inner] > 0)
     all_upward = upward >= max(_FEWEST_BURSTS, 0.85 * inner.sum(), 0.002 * len(marks)) and not related
     return all_upward or marks.sum() > max(_LARGEST_SHARE * len(marks), LONGEST_SPIKE)
