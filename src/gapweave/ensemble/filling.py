@@ -30,6 +30,8 @@ _REFIT_COST, _COLUMNS_TO_ADD_ONE = 2, 5
 # How often each reading is hidden: at least; and at most, in short and in long gaps. The copies of a long gap overlap.
 _FEWEST_PASSES, _PASSES_IN_SHORT_GAPS, _PASSES_IN_LONG_GAPS, _LONG_GAP = 0.8, 3.6, 2.1, 100
 _MOST_SHARE_HIDDEN = 0.3
+# A large table loses no accuracy if each round hides this many times more, and then needs fewer rounds.
+_MANY_CELLS, _FULLER_ROUNDS = 30_000, 4 / 3
 _ROUNDS_TO_COVER_EVERY_COLUMN = 4
 
 
@@ -191,7 +193,8 @@ class FillTask(EnsembleTask):
         cells = sum(cluster.sample.values.size for cluster in clusters)
         readings = max(sum(each.sample.observed[:, each.training.wanted].sum() for each in clusters), 1)
         # Where few columns are wanted, a round can hide more of them and still leave the rows as full.
-        share = min(settings.share_hidden / np.sqrt(first.training.wanted.mean() + 1e-9), _MOST_SHARE_HIDDEN)
+        share = settings.share_hidden / np.sqrt(first.training.wanted.mean() + 1e-9)
+        share = min(share * (_FULLER_ROUNDS if cells > _MANY_CELLS else 1), _MOST_SHARE_HIDDEN)
         lengths = gap_lengths(first.sample)[~first.sample.observed & first.training.wanted]
         most_passes = _PASSES_IN_LONG_GAPS if len(lengths) and np.median(lengths) > _LONG_GAP else _PASSES_IN_SHORT_GAPS
         useful = np.clip(settings.validation_cells / readings, _FEWEST_PASSES, most_passes) / share

@@ -35,7 +35,7 @@ class EnsembleSettings:
     em_cells: int = 1_300_000
     """The most cells that those rounds may visit in all."""
 
-    share_hidden: float = 0.2
+    share_hidden: float = 0.15
     """The share of the readings that a round hides. More would leave the table much sparser than it really is."""
 
     validation_cells: int = 160_000
@@ -90,7 +90,6 @@ CAUSAL_FILL = EnsembleSettings(
     # A closer fit to the sample, by either the autoregression or the network, does no better on later rows.
     em_rounds=2,
     network=NetworkSettings(sizes=(96, 64), most_cases=200_000),
-    share_hidden=0.15,
     small_network=NetworkSettings(sizes=(48, 32), fewest_batches=30, most_cases=100_000, most_epochs=6),
     validation_cells=100_000,
     validation_work=1_500_000,
