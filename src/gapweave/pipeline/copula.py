@@ -8,18 +8,26 @@ import scipy
 
 from gapweave.core import interpolation
 from gapweave.core.calendar import UNDATED
+from gapweave.core.calibration import Calibration
+from gapweave.core.geometry import Neighbours
 from gapweave.core.panel import Floats, Mask, Panel
 
 # Each cell's variance is estimated from this many draws at a time.
 _BATCH = 16
 # Examples are counted cautiously, and practice hides only a part of the readings.
 _READINGS_PER_EXAMPLE = 4
+# Gaps that recur at one time of day all err the same way, which practice gaps at random times cannot show.
+_COMMON_SHARE = 0.3
 
 
-def normal_scores(panel: Panel, cells: Mask, examples: Floats, rng: np.random.Generator) -> Iterator[Floats]:
+def normal_scores(
+    panel: Panel, fills: Floats, cells: Mask, calibration: Calibration, rng: np.random.Generator
+) -> Iterator[Floats]:
     """Yield endless draws of one standard normal score for each of these missing cells.
 
-    Each column's fills may all be too high or too low, by as much as its ``examples`` in practice leave open.
+    Each column's fills may all be too high or too low, by as much as its examples in practice leave open. A
+    method without spreads of its own, such as a straight line, also errs by a random multiple of what its ``fills``
+    lack of the Gaussian model's, such as a daily cycle.
     """
     # Imported only here, so that a simple method does not wait for SciPy's linear algebra to load.
     from gapweave.methods.gaussian import Gaussian, GaussianModel
@@ -29,11 +37,20 @@ def normal_scores(panel: Panel, cells: Mask, examples: Floats, rng: np.random.Ge
     # A fitted model may be given a table in which a column has no reading.
     model = Gaussian().fit(panel, rng) if panel.observed.any(axis=0).all() else None
     column = np.nonzero(cells)[1]
-    level_variance = 1 / (_READINGS_PER_EXAMPLE * (examples[column] + 2))
+    level_variance = 1 / (_READINGS_PER_EXAMPLE * (calibration.examples[column] + 2))
+    lacking, gap = None, np.zeros(len(column), dtype=int)
+    if isinstance(model, GaussianModel) and calibration.scatter:
+        transform = model.layout.transform
+        lacking = np.nan_to_num(transform.forward(model.fill(panel)) - transform.forward(fills))[cells]
+        gap = np.unique(Neighbours.of(panel).before[cells] * panel.columns + column, return_inverse=True)[1]
     while True:
         noise = rng.standard_normal((_BATCH, *panel.values.shape), dtype=np.float32)
         paths = model.surprises(panel, noise) if isinstance(model, GaussianModel) else _random_walks(panel, noise)
-        for score in _standardised(paths[:, cells]):
+        errors = paths[:, cells]
+        if lacking is not None:
+            own, common = (rng.standard_normal((_BATCH, each.max(initial=0) + 1))[:, each] for each in (gap, column))
+            errors = errors + lacking * (own * np.sqrt(1 - _COMMON_SHARE) + common * np.sqrt(_COMMON_SHARE))
+        for score in _standardised(errors):
             level = rng.standard_normal(panel.columns)[column]
             yield score * np.sqrt(1 - level_variance) + level * np.sqrt(level_variance)
 

@@ -113,7 +113,7 @@ class Uncertainty:
 
         generators = np.random.default_rng([self.fitted.options.seed, 2]).spawn(len(cells))
         sources = [
-            normal_scores(part.panel, own, distribution.calibration.examples, rng)
+            normal_scores(part.panel, part.estimates.values, own, distribution.calibration, rng)
             for (part, distribution), own, rng in zip(self._parts, cells, generators, strict=True)
         ]
         while True:
