@@ -48,8 +48,8 @@ class Baseline:
 
     def known(self, times: Floats) -> Floats:
         """(row, known input) a constant, the time, and the harmonics of each season."""
-        time = np.clip((times - self.clock[0]) * self.clock[1], -_TREND_REACH, _TREND_REACH)
-        line = np.stack([np.ones_like(times), time], axis=1)
+        line = np.ones((len(times), 2))
+        line[:, 1] = ((times - self.clock[0]) * self.clock[1]).clip(-_TREND_REACH, _TREND_REACH)
         waves = [harmonics(times, period, min(_HARMONICS, int(period // 2))) for period in self.seasons]
         return np.concatenate([line, *waves], axis=1)
 

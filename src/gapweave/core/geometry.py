@@ -74,16 +74,22 @@ class Runs:
         return np.cumsum(steps[:-1], axis=0, dtype=np.int32)
 
 
-class GapCells(NamedTuple):
-    """The missing cells of a panel, with the rows of the readings on either side of each.
+class Gaps(NamedTuple):
+    """The gaps of a panel, with the rows of the readings on either side of each.
 
     At the edge of a group, ``before`` and ``after`` are both its nearest reading, or -1 if it has none.
+
+    Attributes:
+        row: That of each missing cell, gap by gap.
+        cell: Its place among the panel's flattened values.
     """
 
-    row: Indices
     column: Indices
+    length: Indices
     before: Indices
     after: Indices
+    row: Indices
+    cell: Indices
 
     @classmethod
     def of(cls, panel: Panel) -> Self:
@@ -93,9 +99,9 @@ class GapCells(NamedTuple):
         leading, trailing, length = is_edge[gaps.start], is_edge[gaps.stop], gaps.length
         before = np.where(leading, np.where(trailing, -1, gaps.stop), gaps.start - 1)
         after = np.where(trailing, before, gaps.stop)
-        gap = np.repeat(np.arange(len(length)), length)
-        row = np.arange(len(gap)) + (gaps.stop - np.cumsum(length))[gap]
-        return cls(row, gaps.column[gap], before[gap], after[gap])
+        row = (gaps.stop - np.cumsum(length)).repeat(length)
+        row += np.arange(len(row))
+        return cls(gaps.column, length, before, after, row, row * panel.columns + gaps.column.repeat(length))
 
 
 def gap_lengths(panel: Panel) -> Indices:

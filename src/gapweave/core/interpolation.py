@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gapweave.core.geometry import GapCells, Neighbours, values_at
+from gapweave.core.geometry import Gaps, Neighbours, values_at
 from gapweave.core.panel import Floats, Indices, Panel
 
 _LONGEST_CURVE = 100
@@ -10,15 +10,15 @@ _LONGEST_CURVE = 100
 
 def linear(panel: Panel, default: Floats | float = 0.0) -> Floats:
     """Straight lines across gaps, the nearest value at the edges, and ``default`` where a group has no value."""
-    row, column, before, after = GapCells.of(panel)
-    start = panel.times[before]
-    span = panel.times[after] - start
-    share = np.divide(panel.times[row] - start, span, out=np.zeros_like(span), where=span > 0)
-    filled = panel.values.copy()
-    cells, width = filled.reshape(-1), panel.columns
-    first = cells[before * width + column]
-    line = first + share * (cells[after * width + column] - first)
-    cells[row * width + column] = np.where(before < 0, np.broadcast_to(default, width)[column], line)
+    column, length, before, after, row, cell = Gaps.of(panel)
+    start, filled = panel.times[before], panel.values.copy()
+    span, is_read = panel.times[after] - start, before >= 0
+    first = np.where(is_read, filled[before, column], np.broadcast_to(default, panel.columns)[column])
+    line = panel.times[row] - start.repeat(length)
+    line /= np.where(span > 0, span, np.inf).repeat(length)
+    line *= np.where(is_read, filled[after, column] - first, 0).repeat(length)
+    line += first.repeat(length)
+    filled.reshape(-1)[cell] = line
     return filled
 
 

@@ -130,7 +130,7 @@ class Panel:
 
     def with_values(self, values: Floats) -> Self:
         """The same rows, holding other values or other columns."""
-        return replace(self, values=values)
+        return type(self)(values, self.times, self.offsets, self.calendar)
 
     def shifted(self, steps: float) -> Self:
         """The same rows and dates, with so many steps added to their times."""

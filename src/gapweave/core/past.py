@@ -4,7 +4,6 @@ Every causal step, from a column's transform to an expert, looks back through a 
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -16,7 +15,6 @@ from gapweave.core.stream import Stream
 _FADE, _FADING_BLOCK = 0.98, 256
 
 
-@dataclass(frozen=True)
 class Past:
     """Running values down the groups of some rows, which continue from a stream and bring it up to date.
 
@@ -28,10 +26,11 @@ class Past:
         scope: Sets apart the names that belong to one cluster of columns, or to one filter.
     """
 
-    offsets: Indices
-    stream: Stream
-    slots: Indices
-    scope: str = ""
+    def __init__(self, offsets: Indices, stream: Stream, slots: Indices, scope: str = "") -> None:
+        self.offsets, self.stream, self.slots, self.scope = offsets, stream, slots, scope
+        self._slots_in_use = max(slots.tolist(), default=-1) + 1
+        # One row of each group is usual in a live stream, and a recurrence then needs no scan.
+        self._is_one_step = bool(offsets[-1] == len(slots))
 
     @classmethod
     def fresh(cls, panel: Panel) -> Self:
@@ -111,17 +110,8 @@ class Past:
         return found
 
     @cached_property
-    def _is_one_step(self) -> bool:
-        """Whether each group has just one row, as is usual in a live stream. A recurrence then needs no scan."""
-        return bool(self.offsets[-1] == len(self.slots))
-
-    @cached_property
     def _group(self) -> Indices:
         return np.repeat(np.arange(len(self.slots)), np.diff(self.offsets))
-
-    @cached_property
-    def _slots_in_use(self) -> int:
-        return max(self.slots.tolist(), default=-1) + 1
 
 
 def side_by_side(

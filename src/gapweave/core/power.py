@@ -76,8 +76,8 @@ class PowerTransform:
         """Do the same for fills that are stacked on their spreads below and above."""
         fill, below, above = predicted
         # A spread counts 0 half of the time, so a typical error on its side is twice as large.
-        lower, raw, upper = (self.inverse(part, column) for part in (fill - 2 * below, fill, fill + 2 * above))
-        return np.stack([raw, np.maximum(raw - lower, 0) / 2, np.maximum(upper - raw, 0) / 2])
+        lower, raw, upper = self.inverse(np.array([fill - 2 * below, fill, fill + 2 * above]), column)
+        return np.array([raw, np.maximum(raw - lower, 0) / 2, np.maximum(upper - raw, 0) / 2])
 
     @property
     def zero(self) -> Floats:

@@ -52,7 +52,7 @@ class Blend:
         return cls(tuple(features.estimates), weights, typical_error + 1e-7)
 
     def estimate(self, features: Features) -> Floats:
-        estimates = np.stack([features.estimates[name] for name in self.names])
+        estimates = np.array([features.estimates[name] for name in self.names])
         return np.einsum("ec,ce->c", estimates, self.weights[_kind(features.gap_class, len(self.weights) // 2)])
 
     def error(self, features: Features) -> Floats:

@@ -70,7 +70,7 @@ class Encoder:
         differences /= size
         differences /= self.usual_differences[:, None]
         squashed = differences / np.sqrt(1 + 0.5 * np.abs(differences))
-        plain = np.stack([*features.context.values(), logarithm, estimate], dtype=np.float32)
+        plain = np.array([*features.context.values(), logarithm, estimate], dtype=np.float32)
         candidates = np.concatenate([np.clip(differences, -8, 8), np.ones_like(differences[:1])])
         return np.concatenate([squashed, spreads - logarithm, plain]), candidates, estimate, size
 
@@ -78,13 +78,13 @@ class Encoder:
 def _described(blend: Blend, features: Features) -> tuple[Floats, Floats, Floats, Floats]:
     """Return the blend, and as (feature, cell) arrays the differences from it, log spreads, and the gap's geometry."""
     estimate, typical = blend.estimate(features), blend.error(features).astype(np.float32)
-    differences = np.stack([*features.estimates.values(), *features.references.values(), *features.contrasts.values()])
+    differences = np.array([*features.estimates.values(), *features.references.values(), *features.contrasts.values()])
     differences[: len(features.estimates) + len(features.references)] -= estimate.astype(np.float32)
     disagreement = np.abs(differences[: len(features.estimates)])
     weighted = blend.weights.mean(axis=0).astype(np.float32) @ disagreement + 0.1 * typical
-    spreads = np.stack([typical, disagreement.mean(axis=0), weighted, *features.spreads.values()], dtype=np.float32)
+    spreads = np.array([typical, disagreement.mean(axis=0), weighted, *features.spreads.values()], dtype=np.float32)
     names = [name for name in ("since", "until", "nearness", "partners seen") if name in features.context]
-    geometry = np.stack([*(features.context[name] for name in names), np.ones_like(typical)], dtype=np.float32)
+    geometry = np.array([*(features.context[name] for name in names), np.ones_like(typical)], dtype=np.float32)
     return estimate, differences, np.log(spreads + 0.01 * typical), geometry
 
 

@@ -6,8 +6,8 @@ from typing import ClassVar
 import numpy as np
 
 from gapweave.core import interpolation
-from gapweave.core.geometry import GapCells
-from gapweave.core.panel import Floats, Panel, down_columns
+from gapweave.core.geometry import Gaps
+from gapweave.core.panel import Floats, Indices, Panel, down_columns
 from gapweave.methods.base import Method, Model
 from gapweave.methods.causal.locf import CausalLocf
 
@@ -45,8 +45,9 @@ class LocfModel(Model):
     means: Floats
 
     def fill(self, panel: Panel) -> Floats:
-        (row, column, before, _), filled = GapCells.of(panel), panel.values.copy()
-        filled[row, column] = np.where(before < 0, self.means[column], filled[before, column])
+        gaps, filled = Gaps.of(panel), panel.values.copy()
+        last = np.where(gaps.before < 0, self.means[gaps.column], filled[gaps.before, gaps.column])
+        filled.reshape(-1)[gaps.cell] = last.repeat(gaps.length)
         return filled
 
 
@@ -74,9 +75,7 @@ class MeanModel(Model):
     means: Floats
 
     def fill(self, panel: Panel) -> Floats:
-        observed = panel.observed
-        totals = np.add.reduceat(np.where(observed, panel.values, 0), panel.offsets[:-1])
-        counts = np.add.reduceat(observed, panel.offsets[:-1], dtype=np.int64)
+        totals, counts = _totals(panel)
         return np.where(counts > 0, totals / np.maximum(counts, 1), self.means).repeat(panel.sizes, axis=0)
 
 
@@ -95,8 +94,17 @@ class Mean(SimpleRule, Method):
 
 
 def _column_means(panel: Panel) -> Floats:
+    totals, counts = _totals(panel)
+    return totals.sum(axis=0) / counts.sum(axis=0)
+
+
+def _totals(panel: Panel) -> tuple[Floats, Indices]:
+    """(group, column) the sum and the number of the readings."""
     observed = panel.observed
-    return np.where(observed, panel.values, 0).sum(axis=0) / down_columns(np.add, observed)
+    readings = np.where(observed, panel.values, 0)
+    if len(starts := panel.offsets[:-1]) == 1:
+        return down_columns(np.add, readings)[None], down_columns(np.add, observed)[None]
+    return np.add.reduceat(readings, starts), np.add.reduceat(observed, starts, dtype=np.int64)
 
 
 def linear_if_too_small(panel: Panel) -> LinearModel | None:

@@ -7,7 +7,7 @@ import numpy as np
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.past import Past, side_by_side
 from gapweave.core.rounding import rounded
-from gapweave.tables.kinds import Kind, breaches
+from gapweave.tables.kinds import Kind, KindLimits
 
 
 def constrained(values: Floats, panel: Panel, kinds: Sequence[Kind]) -> Floats:
@@ -23,18 +23,19 @@ def constrained(values: Floats, panel: Panel, kinds: Sequence[Kind]) -> Floats:
     return possible
 
 
-def constrained_causally(values: Floats, panel: Panel, kinds: Sequence[Kind], past: Past) -> Floats:
+def constrained_causally(values: Floats, panel: Panel, kinds: Sequence[Kind], limits: KindLimits, past: Past) -> Floats:
     """Do the same without a look at later rows. A guessed constraint holds until a reading breaks it."""
     missing = np.isnan(panel.values)
-    below, above, finer = side_by_side(past.ever, "refuted", breaches(panel.values, kinds))
-    lower = np.where(below, [kind.valid[0] for kind in kinds], [kind.lower for kind in kinds])
-    upper = np.where(above, [kind.valid[1] for kind in kinds], [kind.upper for kind in kinds])
-    values = np.clip(values, lower, upper)
-    for column, kind in enumerate(kinds):
-        if kind.places is not None:
-            whole = _rounded_causally(values[:, column], missing[:, column], column, kind, past)
-            whole = np.clip(whole, lower[:, column], upper[:, column])
-            values[:, column] = np.where(finer[:, column], values[:, column], whole)
+    below, above, finer = side_by_side(past.ever, "refuted", limits.breaches(panel.values))
+    lower, upper = (
+        np.where(below, limits.valid[0], limits.bounds[0]),
+        np.where(above, limits.valid[1], limits.bounds[1]),
+    )
+    values = values.clip(lower, upper)
+    for column in limits.rounded:
+        whole = _rounded_causally(values[:, column], missing[:, column], column, kinds[column], past)
+        whole = whole.clip(lower[:, column], upper[:, column])
+        values[:, column] = np.where(finer[:, column], values[:, column], whole)
     return np.where(missing, values + 0.0, panel.values)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from gapweave.pipeline.models import GroupModels
 from gapweave.pipeline.prediction import Prediction, Task
 from gapweave.pipeline.screening.causal import StreamLimits
 from gapweave.pipeline.screening.step import screened, screened_causally, screens
+from gapweave.pipeline.transforms import Transforms
 from gapweave.pipeline.unread_registers import RegisterEnds
 from gapweave.tables.group_keys import label_text
 from gapweave.tables.kinds import Kind, revised
@@ -137,6 +139,11 @@ class Fitted:
     @property
     def causal(self) -> bool:
         return self.schema.causal
+
+    @cached_property
+    def causal_transforms(self) -> Transforms:
+        """Those of a causal fill, which no table revises. They are kept, since a stream needs them for every row."""
+        return Transforms.of(self.kinds, [each.least for each in self.schema.fitted_ranges])
 
     @property
     def screens(self) -> bool:

@@ -69,7 +69,8 @@ def fit(
         kinds = [replace(kind, states_by_rule=kind.states is not None) for kind in kinds]
     kinds = with_chains(kinds, parsed.panel, forecaster is not None, causal, options.seed)
     fitted = Fitted(filler, options, schema, tuple(kinds), tuple(notes), forecaster=forecaster, horizon=horizon)
-    fitted = replace(fitted, known_groups=tuple(map(digest, compress(parsed.labels, has_readings(parsed)))))
+    read_groups = compress(parsed.labels, has_readings(parsed)) if parsed.by else ()
+    fitted = replace(fitted, known_groups=tuple(map(digest, read_groups)))
     for task in only_for:
         fitted = task.fit(fitted, parsed, complete=False)
     return fitted if only_for else completed(fitted, parsed)

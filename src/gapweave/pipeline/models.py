@@ -158,7 +158,8 @@ class GroupModels:
     ) -> tuple[Floats, Mask, list[PartPrediction]]:
         """Return the values from these parts, the cells that none of their models sees, and the predictions."""
         whole, predictions = series.panel, []
-        values, unmodelled = whole.values.copy(), np.ones(wanted.shape, dtype=bool)
+        is_pooled = parts[0].key == POOLED
+        values, unmodelled = whole.values if is_pooled else whole.values.copy(), np.ones(wanted.shape, dtype=bool)
         for part in _tracked("Filling groups", parts):
             known, panel = self.parts[part.key], part.panel_of(whole)
             if past and part.key == LINKED:
@@ -180,7 +181,11 @@ class GroupModels:
                 unmodelled[part.rows] = part.restored(np.tile(~known.varying, (panel.rows, 1)))
                 fills, modelled = np.tile(known.constants, (panel.rows, 1)), fills
                 fills[:, known.varying] = modelled
-            values[part.rows] = part.restored(fills)
+            if is_pooled:
+                # The pooled part comes alone and has all the rows, so its fills need no copying into place.
+                values = fills if predictions else fills.copy()
+            else:
+                values[part.rows] = part.restored(fills)
         return values, unmodelled, predictions
 
     def _left_to_pool(self, series: Series) -> Mask:

@@ -65,16 +65,19 @@ class StreamState:
         clock, timeline = parsed.clock, parsed.timeline
         if clock.kind == "row":
             return
+        last_ticks, longest = self.last_ticks(parsed.labels), _longest_silence(parsed)
+        if np.fmax.reduce(clock.ticks) - last_ticks.min() <= longest:
+            return
         present = timeline.source >= 0
         rows, group = timeline.source[present], timeline.group[present]
         ticks = clock.ticks[rows]
         known = np.unique(np.append(ticks, self._ticks))
         previous = known[np.maximum(known.searchsorted(ticks) - 1, 0)]
         # A new group may begin at any time, and the history that it brings along may have long silences.
-        is_new = np.isnan(self.last_ticks(parsed.labels))[group] & (LINKED not in self.models)
+        is_new = np.isnan(last_ticks)[group] & (LINKED not in self.models)
         place, start, stop = np.arange(len(rows)), group.searchsorted(group), group.searchsorted(group, "right")
         is_stray = (place > start) & (stop - place <= _MOST_STRAY_ROWS)
-        far = (ticks - previous > _longest_silence(parsed)) & (~is_new | is_stray)
+        far = (ticks - previous > longest) & (~is_new | is_stray)
         if far.any():
             row, last = int(rows[far.argmax()]), previous[far.argmax()]
             shifted = replace(clock, wall=clock.wall + (last - clock.ticks))

@@ -23,7 +23,6 @@ from gapweave.pipeline.problem import Problem, rows_on_grid
 from gapweave.pipeline.screening.causal import StreamLimits
 from gapweave.pipeline.screening.step import screened_causally
 from gapweave.pipeline.stream_state import StreamState
-from gapweave.pipeline.transforms import Transforms
 from gapweave.tables.options import Options, gap_limit
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.wanted import missing_cells, skipped_gaps, step_size, without_skipped
@@ -45,7 +44,7 @@ class CausalFill(Task):
     allow_jump: bool = False
 
     def fit(self, fitted: Fitted, parsed: ParsedTable, complete: bool) -> Fitted:
-        method, panel, transforms = _causal_method(fitted), parsed.panel, _transforms(fitted)
+        method, panel, transforms = _causal_method(fitted), parsed.panel, fitted.causal_transforms
         filling.refuse_if_irregular(fitted.method, parsed)
         series = rows_on_grid(parsed, transforms.forward(panel, Past.fresh(panel)), transforms)
         fitted = filling.with_arrangement(fitted, parsed, series)
@@ -53,7 +52,7 @@ class CausalFill(Task):
         # Any row may be needed by a later one, so a stream always has all its models.
         learn = partial(filling.fit_part, method, fitted.options.seed)
         models = fitted.fills.fitted_to(
-            series, ~series.panel.observed, learn, unit_learner(_transforms(fitted), fitted.method), complete=True
+            series, ~series.panel.observed, learn, unit_learner(transforms, fitted.method), complete=True
         )
         has_span = fitted.schema.time_kind == "row" and not parsed.by
         span = FittedSpan(panel.values[0].copy(), panel.rows) if has_span else None
@@ -79,9 +78,8 @@ class CausalFill(Task):
 
         slots = state.admit(parsed)
         if self.state and fitted.screens and fitted.stream_limits:
-            parsed = screened_causally(
-                parsed, fitted.options, fitted.stream_limits, Past(parsed.panel.offsets, state.table, slots)
-            )
+            past = Past(parsed.panel.offsets, state.table, slots)
+            parsed = screened_causally(parsed, fitted.options, fitted.stream_limits, past)
         problem, past = _problem(fitted, parsed, state, slots)
         estimates, parts, notes = fitted.fills.predict(
             problem, partial(self._predict_part, state, slots, fitted.options.seed), past
@@ -132,11 +130,12 @@ class CausalProblem(Problem):
     def decoded(self, estimates: Floats, keep_totals: bool = True, past: Past | None = None) -> Floats:
         past = past or Past.fresh(self.readings)
         values = self.transforms.inverse(estimates[self.rows], self.readings, past)
-        return self.on_timeline(constrained_causally(values, self.readings, self.constraints(keep_totals), past))
+        kinds, limits = self.constraints(keep_totals), self.transforms.limits
+        return self.on_timeline(constrained_causally(values, self.readings, kinds, limits, past))
 
 
 def _problem(fitted: Fitted, parsed: ParsedTable, state: StreamState, slots: Indices) -> tuple[CausalProblem, Past]:
-    shown, transforms = filling.shown_rows(parsed, fitted.options.insert_rows), _transforms(fitted)
+    shown, transforms = filling.shown_rows(parsed, fitted.options.insert_rows), fitted.causal_transforms
     series = Series(parsed.panel, parsed.panel.offsets, parsed.labels).only(shown)
     past = Past(series.panel.offsets, state.table, slots)
     panel = replace(series.panel, times=_increasing(series.panel, past)) if parsed.timeline.grid else series.panel
@@ -162,12 +161,10 @@ def _causal_method(fitted: Fitted) -> Method:
     return fitted.method.causal_form(fitted.options.estimate)
 
 
-def _transforms(fitted: Fitted) -> Transforms:
-    return Transforms.of(fitted.kinds, [each.least for each in fitted.schema.fitted_ranges])
-
-
 def _spread(cells: np.ndarray, rows: Mask) -> np.ndarray:
     """Place values or a mask in these rows of the timeline. The other rows are NaN or False."""
+    if len(cells) == len(rows):
+        return cells
     every = np.full((len(rows), cells.shape[1]), False if cells.dtype == bool else np.nan)
     every[rows] = cells
     return every
@@ -176,6 +173,8 @@ def _spread(cells: np.ndarray, rows: Mask) -> np.ndarray:
 def _skipped_cells(parsed: ParsedTable, missing: Mask, times: Floats, options: Options, past: Past) -> dict[str, Mask]:
     """Return by reason the cells to leave: those before a first reading, and those too far into their gap."""
     limit, times = gap_limit(options.max_gap), times[:, None]
+    if options.edges and not limit:
+        return {}
     # Each row has two clocks: its time, and its count, which on a grid includes the absent rows.
     counts = past.total("rows", np.ones_like(times)) if parsed.timeline.grid is None else times
     clocks = np.stack([times, counts], axis=2)

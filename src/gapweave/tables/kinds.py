@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from gapweave.core.errors import OptionError
 from gapweave.core.geometry import Runs
-from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.panel import Floats, Mask, Panel, down_columns
 from gapweave.core.states.chain import StateChain
 from gapweave.tables import angles, registers
 from gapweave.tables.interval_columns import IntervalColumn, stated_pairs
@@ -231,21 +232,41 @@ def _ceiling(panel: Panel, column: int, seen: Floats) -> float:
     return float(top) if piled and len(Runs.of(panel.values[:, [column]] == top, panel.offsets).start) >= 3 else np.inf
 
 
-def breaches(values: Floats, kinds: Sequence[Kind]) -> tuple[Mask, Mask, Mask]:
-    """Return masks of the readings below a guessed bound, above one, and with more decimals than the kind allows."""
-    guessed = np.array([not (kind.stated_bounds or kind.period) for kind in kinds])
-    lower, upper = np.array([(kind.lower, kind.upper) for kind in kinds]).T
-    finer = np.zeros(values.shape, dtype=bool)
-    for column, kind in enumerate(kinds):
-        if kind.places is not None:
-            units = values[:, column] * 10.0**kind.places
+@dataclass(frozen=True)
+class KindLimits:
+    """The bounds and decimals of some kinds as arrays, so that a few rows are checked in a few operations.
+
+    Attributes:
+        bounds, valid: (2, column) the lower and the upper ones of each kind.
+        guessed: The same for the bounds that a reading can refute. The others are infinite.
+        rounded: The columns whose fills are rounded, with the number of their decimals.
+    """
+
+    bounds: Floats
+    valid: Floats
+    guessed: Floats
+    rounded: dict[int, int]
+
+    @classmethod
+    def of(cls, kinds: Sequence[Kind]) -> Self:
+        bounds = np.array([(kind.lower, kind.upper) for kind in kinds]).T
+        is_stated = [bool(kind.stated_bounds or kind.period) for kind in kinds]
+        guessed = np.where(is_stated, [[-np.inf], [np.inf]], bounds)
+        rounded = {column: kind.places for column, kind in enumerate(kinds) if kind.places is not None}
+        return cls(bounds, np.array([kind.valid for kind in kinds]).T, guessed, rounded)
+
+    def breaches(self, values: Floats) -> tuple[Mask, Mask, Mask]:
+        """Mark the readings below a guessed bound, above one, and with more decimals than their kind allows."""
+        finer = np.zeros(values.shape, dtype=bool)
+        for column, places in self.rounded.items():
+            units = values[:, column] * 10.0**places
             finer[:, column] = np.abs(units - np.rint(units)) > 1e-9 * np.abs(units)
-    return (values < lower) & guessed, (values > upper) & guessed, finer
+        return values < self.guessed[0], values > self.guessed[1], finer
 
 
 def revised(kinds: Sequence[Kind], panel: Panel) -> list[Kind]:
     """Return the kinds without the guesses that these readings contradict, as a first frost does "never negative"."""
-    found = np.array([cells.any(axis=0) for cells in breaches(panel.values, kinds)]).T
+    found = np.array([down_columns(np.logical_or, cells) for cells in KindLimits.of(kinds).breaches(panel.values)]).T
     kept = []
     for column, (kind, (below, above, finer)) in enumerate(zip(kinds, found, strict=True)):
         if below or above:

@@ -55,8 +55,8 @@ class CausalEnsembleModel(CausalModel):
         layout, transform = self.ensemble.layout, self.ensemble.layout.transform
         values = transform.forward(panel.values)
         panel, error = self.ensemble.relations.solved(panel.with_values(values.clip(-_FARTHEST, _FARTHEST)), transform)
-        known = transform.inverse(panel.values, np.arange(panel.columns))
-        predicted = np.stack([known, known, error, error])
+        solved = transform.inverse(panel.values, np.arange(panel.columns)) if error.any() else error
+        predicted = np.array([solved, solved, error, error])
         for number, columns in enumerate(layout.clusters):
             part = panel.with_values(panel.values.take(columns, axis=1))
             query = CausalQuery(part, past.within(f"{number} "), layout.seasons, np.isnan(part.values))

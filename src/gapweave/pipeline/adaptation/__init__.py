@@ -88,35 +88,35 @@ class Adaptation:
 
     def advance(
         self, model: Model, predict: Callable[[Panel], Estimates], panel: Panel, past: Past
-    ) -> tuple[Estimates, Mask]:
-        """Predict the next rows of a stream, and return the columns that have been far from the fit in them too."""
+    ) -> tuple[Estimates, Mask, Sizes | None]:
+        """Predict the next rows of a stream. Also return the cells that are far from the fit, and the running sizes."""
         if not self.levels:
-            return predict(panel), np.zeros(panel.columns, dtype=bool)
+            return predict(panel), np.zeros(panel.values.shape, dtype=bool), None
         moves, solved = self.levels.causal_moves(panel, past), model.worked_out(panel)
         # As in ``fill``, exact relations hold only before a move.
-        shown = np.where(moves.any(axis=1)[:, None], solved.values, panel.values)
-        found = moved(predict, panel.with_values(shown), moves)
+        shown = panel if solved is panel else solved.hiding(~panel.observed & ~moves.any(axis=1)[:, None])
+        found = moved(predict, shown, moves)
         if not self.behaviour:
-            return found, np.zeros(panel.columns, dtype=bool)
+            return found, moves != 0, None
         sizes = self.behaviour.running_sizes(panel, past)
         # Larger moves alone, as in a stormy season, make the last reading as much worse as they make the model.
         departed = (moves != 0) | self.behaviour.unlike(sizes, _MARGIN_OF_A_STREAM, beyond_own_growth=True)
         unreliable, last = unreliable_fills(panel, found.values, departed, sizes, self.behaviour.scaler.scale, past)
-        unreliable &= ~solved.observed
-        found = AdaptedEstimates.of(with_fills(found, last, unreliable), Finding(np.any(unreliable, axis=0), _CARRIED))
-        return found, _often(departed | self.behaviour.unlike(sizes, _MARGIN), panel)
+        if (unreliable := unreliable & ~solved.observed).any():
+            found = AdaptedEstimates.of(with_fills(found, last, unreliable), Finding(unreliable.any(axis=0), _CARRIED))
+        return found, departed, sizes
 
     def fill_causally(self, model: Model, panel: Panel, past: Past, seed: int) -> Estimates:
         """Predict a table that stands alone as a stream would, with a calibration that holds for it."""
-        final, departed = self.advance(model, model.assess, panel, past)
-        if not departed.any():
+        final, departed, sizes = self.advance(model, model.assess, panel, past)
+        if not (self.behaviour and sizes and _often(departed | self.behaviour.unlike(sizes, _MARGIN), panel).any()):
             return final
         test = ModelTest.of(_sample(panel), np.random.default_rng([seed, 6]))
         tried = AdaptedEstimates.of(self.advance(model, model.assess, test.gappy, Past.fresh(test.gappy))[0])
         # The model's own spreads say nothing of the errors of a reading that is carried forward.
         is_replaced = any(each.sentence == _CARRIED and each.columns.all() for each in tried.findings)
         calibration = None if is_replaced else model.calibration
-        return test.recalibrated(calibration, AdaptedEstimates.of(final), tried, np.zeros_like(departed))
+        return test.recalibrated(calibration, AdaptedEstimates.of(final), tried, np.zeros(panel.columns, dtype=bool))
 
     def _aligned(self, panel: Panel) -> Panel:
         return self.phases.aligned(panel) if self.phases else panel

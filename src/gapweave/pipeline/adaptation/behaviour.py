@@ -73,7 +73,11 @@ class Behaviour:
 
     def unexplained(self, departures: Floats) -> Floats:
         """Return the departures less what the rest of their row suggests."""
-        return departures if self.relations is None else departures - np.nan_to_num(departures) @ self.relations
+        return (
+            departures
+            if self.relations is None
+            else departures - np.where(np.isnan(departures), 0, departures) @ self.relations
+        )
 
     def running_sizes(self, panel: Panel, past: Past) -> Sizes:
         both = np.concatenate([self.scaler.apply(panel.values), self.departures(panel)], axis=1)

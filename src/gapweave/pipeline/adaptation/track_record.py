@@ -26,6 +26,9 @@ def unreliable_fills(
     """
     own, of_departures, _ = sizes.values
     last, before = side_by_side(past.latest, "record", [panel.values, fills], strictly_before=True)
+    if not departed.any():
+        past.fading("record of gains", np.zeros(fills.shape), _FADE)
+        return departed, last
     gain = _CLEAR_GAIN * np.abs(panel.values - last) - np.abs(panel.values - before)
     ends_a_gap = departed & ~np.isnan(gain) & (before != last)
     gain = np.where(ends_a_gap, gain / (own * scale + 1e-300), 0).clip(_WORST_GAP, _BEST_GAP)

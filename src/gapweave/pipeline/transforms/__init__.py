@@ -14,7 +14,7 @@ from gapweave.pipeline.transforms.base import Transform
 from gapweave.pipeline.transforms.register_levels import RegisterLevel
 from gapweave.pipeline.transforms.registers import CausalIncrements, Increments
 from gapweave.pipeline.transforms.states import States
-from gapweave.tables.kinds import Kind
+from gapweave.tables.kinds import Kind, KindLimits
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,10 @@ class Transforms:
         """For each encoded column, the table's column that it comes from."""
         further = [transform.column for transform in self.each for _ in range(transform.width - 1)]
         return np.array([*range(len(self.kinds)), *further], dtype=int)
+
+    @cached_property
+    def limits(self) -> KindLimits:
+        return KindLimits.of(self.kinds)
 
     @property
     def unchanged(self) -> Mask:
