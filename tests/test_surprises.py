@@ -149,6 +149,16 @@ def test_a_stream_keeps_a_model_that_still_does_well_at_another_level(live):
     assert error(live.transform(gappy(later)), later) < 0.4 * error(gappy(later).ffill(), later)
 
 
+def test_a_stream_keeps_its_model_when_the_moves_have_only_grown():
+    # A rare storm at the fit keeps the later level within the fitted range.
+    fitted = pd.DataFrame({"a": wander(7, 0.5, 1) + 14 * (ROW == 100) - 14 * (ROW == 400)}, HOURS)[:FITTED]
+    later = pd.DataFrame({"a": wander(8, 0.5, 4)}, HOURS)[FITTED:]
+    result = gw.Imputer("gaussian", causal=True, screen="off").fit(fitted).reconstruct(gappy(later))
+    assert not said(result, "carried forward")
+    assert error(result.data, later) < 0.85 * error(gappy(later).ffill(), later)
+    assert coverage(result, later) > 0.75
+
+
 def irregular(waits):
     times = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.cumsum(waits).round(), "s")
     return pd.DataFrame({"a": np.sin(np.arange(len(waits)) / 30)}, times)

@@ -70,7 +70,7 @@ class CausalQuery(Query):
     @cached_property
     def gap_class(self) -> Indices:
         """A cell's class goes by the length of its gap so far."""
-        row_is_out = ~self.observed.any(axis=1)[self.cells.nonzero()[0]]
+        row_is_out = ~np.any(self.observed, axis=1)[self.cells.nonzero()[0]]
         return class_of_gap(np.rint(self.since[self.cells]).astype(int), row_is_out)
 
     @cached_property

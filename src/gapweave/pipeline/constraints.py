@@ -12,14 +12,17 @@ from gapweave.tables.kinds import Kind, KindLimits
 
 def constrained(values: Floats, panel: Panel, kinds: Sequence[Kind]) -> Floats:
     """Return the panel's readings and, in its gaps, the possible values that are nearest to these."""
-    possible, missing = panel.values.copy(), np.isnan(panel.values)
-    for column, kind in enumerate(kinds):
-        gaps = np.flatnonzero(missing[:, column])
-        fills = np.clip(values[gaps, column], kind.lower, kind.upper)
-        if kind.places is not None:
-            fills = rounded(fills, kind.places, kind.lower, kind.upper, keeping_total=kind.keeps_total)
-        # Adding zero turns -0.0 into 0.0.
-        possible[gaps, column] = fills + 0.0
+    limits, gaps = KindLimits.of(kinds), np.flatnonzero(np.isnan(panel.values))
+    column = gaps - gaps // panel.columns * panel.columns
+    fills = values.take(gaps).clip(*limits.bounds.take(column, axis=1))
+    possible = panel.values.copy()
+    # Adding zero turns -0.0 into 0.0.
+    possible.reshape(-1)[gaps] = fills + 0.0
+    for at, places in limits.rounded.items():
+        kind, rows = kinds[at], np.flatnonzero(np.isnan(panel.values[:, at]))
+        possible[rows, at] = (
+            rounded(possible[rows, at], places, kind.lower, kind.upper, keeping_total=kind.keeps_total) + 0.0
+        )
     return possible
 
 

@@ -50,13 +50,17 @@ class PandasTable(FrameTable):
     def float_columns(self, positions: Sequence[int]) -> Floats | None:
         if isinstance(self.original, pd.Series) or not self._float_positions.issuperset(positions):
             return None
-        chosen = self.original if list(positions) == [*range(self.width)] else self.original.take(positions, axis=1)
-        return chosen.to_numpy().T
+        is_whole = list(positions) == [*range(self.width)]
+        return (self._block if is_whole else self.original.take(positions, axis=1).to_numpy()).T
 
     def from_block(self, block: Floats) -> pd.DataFrame:
         data = pd.DataFrame(block, self.original.index, self.original.columns, copy=False)
         data.attrs = dict(self.original.attrs)
         return data
+
+    @cached_property
+    def _block(self) -> Floats:
+        return self.original.to_numpy()
 
     @cached_property
     def _float_positions(self) -> set[int]:

@@ -67,7 +67,7 @@ def find_joined(
 def _is_dense(read: Mask) -> bool:
     """Whether most readings follow one in the row before. Among even rows, such a column leaves none to others."""
     count = np.count_nonzero(read)
-    return count > _FEWEST_READINGS and 2 * np.count_nonzero(read[1:] & read[:-1]) > count
+    return bool(count > _FEWEST_READINGS and 2 * np.count_nonzero(read[1:] & read[:-1]) > count)
 
 
 @dataclass(frozen=True)

@@ -168,7 +168,8 @@ def is_number(column: pd.Series) -> bool:
 
 def floats(column: pd.Series) -> np.ndarray:
     """Convert a numeric column to float64, with NaN for every kind of missing."""
-    return column.to_numpy(float, na_value=np.nan)
+    is_plain = isinstance(column.dtype, np.dtype) and is_number(column)
+    return column.to_numpy(float) if is_plain else column.to_numpy(float, na_value=np.nan)
 
 
 def spread_sample(column: pd.Series, size: int = 300) -> pd.Series:

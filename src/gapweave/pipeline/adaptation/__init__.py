@@ -94,7 +94,7 @@ class Adaptation:
             return predict(panel), np.zeros(panel.values.shape, dtype=bool), None
         moves, solved = self.levels.causal_moves(panel, past), model.worked_out(panel)
         # As in ``fill``, exact relations hold only before a move.
-        shown = panel if solved is panel else solved.hiding(~panel.observed & ~moves.any(axis=1)[:, None])
+        shown = panel if solved is panel else solved.hiding(~panel.observed & ~moves.any(axis=1, keepdims=True))
         found = moved(predict, shown, moves)
         if not self.behaviour:
             return found, moves != 0, None
@@ -103,7 +103,8 @@ class Adaptation:
         departed = (moves != 0) | self.behaviour.unlike(sizes, _MARGIN_OF_A_STREAM, beyond_own_growth=True)
         unreliable, last = unreliable_fills(panel, found.values, departed, sizes, self.behaviour.scaler.scale, past)
         if (unreliable := unreliable & ~solved.observed).any():
-            found = AdaptedEstimates.of(with_fills(found, last, unreliable), Finding(unreliable.any(axis=0), _CARRIED))
+            carried = Finding(np.any(unreliable, axis=0), _CARRIED)
+            found = AdaptedEstimates.of(with_fills(found, last, unreliable), carried)
         return found, departed, sizes
 
     def fill_causally(self, model: Model, panel: Panel, past: Past, seed: int) -> Estimates:

@@ -34,7 +34,7 @@ def with_evident_changes(table: Table, others: Sequence[int], group: Indices, cl
     The skipped hour may have rows, if these are empty in the ``others`` among the columns.
     """
     rows: Indices | slice = slice(None)
-    repeats = skips = np.empty(0)
+    repeats = skips = clock.wall[:0]
     if not (usual := even_step(clock.wall, group)):
         rows = np.flatnonzero(np.isfinite(clock.wall))
         if group.any() or (np.diff(clock.wall[rows]) < 0).any():

@@ -48,8 +48,8 @@ def find_grid(ticks: Floats, wall: Floats, group: Indices, blank: Mask, kind: st
         return GridPositions(Grid(1.0), ticks.round().astype(np.int64), np.ones_like(blank), np.zeros_like(ticks), True)
     timed = kind != "number"
     if timed and ticks is wall and 0 < (step := even_step(ticks, group)) <= DAY and step % 1 == 0:
-        placed = _without_gaps(ticks, step)
-        return without_closed_slots(placed, wall - ticks, group) if kind == "date" else placed
+        even = _without_gaps(ticks, step)
+        return without_closed_slots(even, np.zeros_like(ticks), group) if kind == "date" else even
     if kind == "date" and (months := _monthly(wall, group, blank) or _within_months(wall, group)):
         return months
     placed = _fixed_step(ticks, group, blank, timed)
