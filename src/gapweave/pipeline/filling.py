@@ -73,7 +73,8 @@ def _predict_part(seed: int, key: int, part: PartModel, panel: Panel, wanted: Ma
 
 def shown_rows(parsed: ParsedTable, insert: bool) -> Mask:
     """Return the rows of the timeline that the output has."""
-    return (parsed.timeline.source >= 0) | (parsed.timeline.expected & insert)
+    present = parsed.timeline.source >= 0
+    return present | parsed.timeline.expected if insert else present
 
 
 def with_arrangement(fitted: Fitted, parsed: ParsedTable, series: Series) -> Fitted:

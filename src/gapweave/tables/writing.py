@@ -132,11 +132,14 @@ def written(
     # A code that stays unfilled must not go on passing for a reading.
     unfilled = lacking ^ was_filled
     if not inserts and all(each.labels is None for each in own) and (block := table.float_block()) is not None:
-        positions = np.array([each.position for each in own])
+        # One index into the flattened block is several times quicker than a row and a column.
+        flat, (down, across) = block.ravel("K"), np.array(block.strides) // block.itemsize
+        starts = across * np.array([each.position for each in own])
         column, row = _true_cells(was_filled)
-        block[row, positions[column]] = values[rows.place[row], column]
-        column, row = _true_cells(unfilled)
-        block[row, positions[column]] = np.nan
+        flat[starts[column] + down * row] = values.take(rows.place[row] * values.shape[1] + column)
+        if unfilled.any():
+            column, row = _true_cells(unfilled)
+            flat[starts[column] + down * row] = np.nan
         return table.from_block(block), list(was_filled)
 
     changed = with_inserted_rows(parsed, rows, times) if inserts else {}

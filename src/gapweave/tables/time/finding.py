@@ -157,7 +157,7 @@ def _dated_clocks(table: Table, positions: list[int], group: Indices, time_forma
         if dates is None:
             continue
         # Whole days may have their time of day in another column.
-        if not (dates.wall % DAY > 0).any():
+        if not any((some % DAY > 0).any() for some in (dates.wall[:10], dates.wall)):
             others = sorted((other for other in positions if other != at), key=lambda other: abs(other - at - 0.1))
             repeats = distinct_share(dates.wall, group) < 1
             named = [other for other in others if columns.is_time_name(table.name(other))]
