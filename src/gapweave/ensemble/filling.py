@@ -194,14 +194,16 @@ class FillTask(EnsembleTask):
         readings = max(sum(each.sample.observed[:, each.training.wanted].sum() for each in clusters), 1)
         # Where few columns are wanted, a round can hide more of them and still leave the rows as full.
         share = settings.share_hidden / np.sqrt(first.training.wanted.mean() + 1e-9)
-        share = min(share * (_FULLER_ROUNDS if cells > _MANY_CELLS else 1), _MOST_SHARE_HIDDEN)
+        share = min(
+            share * (_FULLER_ROUNDS if cells > _MANY_CELLS and not _needs_refitting(first) else 1), _MOST_SHARE_HIDDEN
+        )
         lengths = gap_lengths(first.sample)[~first.sample.observed & first.training.wanted]
         most_passes = _PASSES_IN_LONG_GAPS if len(lengths) and np.median(lengths) > _LONG_GAP else _PASSES_IN_SHORT_GAPS
         useful = np.clip(settings.validation_cells / readings, _FEWEST_PASSES, most_passes) / share
         cost = _REFIT_COST + first.sample.columns / _COLUMNS_TO_ADD_ONE if _needs_refitting(first) else 1
         affordable = settings.validation_work / cells / cost
         slowdown = max((expert.slowdown for expert in first.experts.values()), default=1)
-        return float(share), max(round(min(useful, affordable) / slowdown), 1)
+        return float(share), max(round(min(useful, affordable, settings.most_rounds / len(clusters)) / slowdown), 1)
 
 
 def _needs_refitting(cluster: Cluster) -> bool:

@@ -44,8 +44,8 @@ class EnsembleSettings:
     validation_work: int = 2_500_000
     """The most cells that all rounds may visit. A round costs time for every cell, whether hidden or not."""
 
-    most_rounds: int = 24
-    """For a causal fill. A small table has few readings to hide, and hiding them yet again teaches little."""
+    most_rounds: int = 20
+    """Over all clusters. A small table has few readings to hide, and hiding them yet again teaches little."""
 
     trial_cells: int = 40_000
     """The size of the stretch on which the optional experts are tried."""
@@ -93,7 +93,6 @@ CAUSAL_FILL = EnsembleSettings(
     small_network=NetworkSettings(sizes=(48, 32), fewest_batches=30, most_cases=100_000, most_epochs=6),
     validation_cells=100_000,
     validation_work=1_500_000,
-    most_rounds=20,
     # Later rows may leave the fitted range and outlast any gap, and the anchor looks after both.
     prior=(),
     long_range=(),

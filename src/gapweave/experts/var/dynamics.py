@@ -1,6 +1,7 @@
 """Estimating x_t = sum_j (L_j x)_t A_j + z_t C + e_t from complete rows."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -35,6 +36,33 @@ class Dynamics:
     def entropy(self) -> float:
         """The mean logarithm of the innovations' size, which falls as the model improves."""
         return float(np.linalg.slogdet(self.covariance)[1] / 2 / len(self.covariance))
+
+
+class Moments(NamedTuple):
+    """The sufficient statistics of some complete rows.
+
+    Attributes:
+        products, rows: The weighted cross products of [summaries, known inputs, values], and how many rows count.
+        squares, all_rows: The plain cross products of the values, and how many rows those cover.
+    """
+
+    products: Floats
+    rows: int
+    squares: Floats
+    all_rows: int
+
+    @classmethod
+    def total(cls, parts: list["Moments"]) -> "Moments":
+        return cls(*map(sum, zip(*parts, strict=True)))
+
+    def dynamics(
+        self, summaries: PastSummaries, previous: tuple[Dynamics | None, Dynamics | None] = (None, None)
+    ) -> tuple[Dynamics, Dynamics]:
+        """Estimate the model with lags alone and the full one, going on from any previous estimates."""
+        columns, rows = len(self.squares), max(self.rows, 1)
+        kept = np.r_[: summaries.lags * columns, summaries.size * columns : len(self.products)]
+        lagged = estimate(PastSummaries(summaries.lags), self.products[np.ix_(kept, kept)], rows, columns, previous[0])
+        return lagged, estimate(summaries, self.products, rows, columns, previous[1])
 
 
 def estimate(

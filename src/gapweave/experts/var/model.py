@@ -10,7 +10,8 @@ from gapweave.core.filters import Direction
 from gapweave.core.geometry import Neighbours
 from gapweave.core.interpolation import Bridge
 from gapweave.core.panel import Floats, Indices, Panel
-from gapweave.experts.var.dynamics import Dynamics, estimate
+from gapweave.core.threads import in_threads
+from gapweave.experts.var.dynamics import Dynamics, Moments
 from gapweave.experts.var.posterior import Posterior
 from gapweave.experts.var.summaries import PastSummaries, SummaryOperator
 
@@ -19,6 +20,7 @@ _RUN_IN = 2
 # The change in the innovations' logarithmic size below which EM stops.
 _SETTLED = 0.02
 _DRAW_STEPS = 4
+_CELLS_TO_HALVE, _ROWS_TO_HALVE = 100_000, 4_000
 _MEAN_STEPS = 20
 # Draws keep the variances from shrinking; at full size, their noise costs more accuracy than it saves.
 _DRAW_SIZE = 0.7
@@ -54,10 +56,25 @@ class VectorAutoregression:
         known, weights = baseline.known(departures.times), _row_weights(departures, usual_step)
         completed = filled - usual + _borrowed_noise(panel, filled - explained, rng)
         completed = completed[np.searchsorted(real, np.arange(departures.rows))]
-        dynamics = _estimate(summaries, departures, completed, known, weights)
-        process = cls(baseline, *dynamics, usual_step, 1.0, 1 / panel.rows)._with_opening_weight(completed)
+        # The halves of a large panel are drawn side by side.
+        pieces = [(departures.stretch(rows), rows) for rows in _halves(departures)]
+
+        def first_moments(piece: tuple[Panel, slice]) -> Moments:
+            return _moments(summaries, piece[0], completed[piece[1]], known[piece[1]], weights[piece[1]])
+
+        def drawn_moments(job: tuple[tuple[Panel, slice], np.random.Generator]) -> Moments:
+            (piece, rows), generator = job
+            return process._drawn_moments(
+                process._posterior(piece, known[rows], weights[rows]), weights[rows], generator
+            )
+
+        moments = Moments.total(in_threads("Fitting", first_moments, pieces))
+        process = cls(baseline, *moments.dynamics(summaries), usual_step, 1.0, 1 / panel.rows)._with_opening_weight(
+            moments
+        )
         for _ in range(0 if panel.observed.all() else rounds):
-            previous, process = process, process._improved(process._posterior(departures, known, weights), weights, rng)
+            jobs = list(zip(pieces, rng.spawn(len(pieces)), strict=True))
+            previous, process = process, process._improved(Moments.total(in_threads("Fitting", drawn_moments, jobs)))
             if abs(process.full.entropy - previous.full.entropy) < _SETTLED:
                 break
         return process
@@ -77,7 +94,7 @@ class VectorAutoregression:
         usual, real, weights, posterior = self._set_up(panel)
         lagged, full = posterior.solve_lagged(), self.full
         if refit is not None:
-            improved = self._improved(posterior, weights, refit)
+            improved = self._improved(self._drawn_moments(posterior, weights, refit))
             lagged, full = posterior.solve(improved.lagged, lagged, _DRAW_STEPS), improved.full
         mean = posterior.solve(full, lagged, _MEAN_STEPS)
         return usual + lagged[real], usual + mean[real], posterior.misfits(full, mean)[real]
@@ -110,16 +127,25 @@ class VectorAutoregression:
         tempered = np.where(opening, self.opening_weight, weights**0.6)
         return Posterior(self.lagged, departures, known, tempered, self.ridge)
 
-    def _improved(self, posterior: Posterior, weights: Floats, rng: np.random.Generator) -> Self:
-        """One step of stochastic EM."""
+    def _drawn_moments(self, posterior: Posterior, weights: Floats, rng: np.random.Generator) -> Moments:
+        """The E step of stochastic EM."""
         noise = _DRAW_SIZE * rng.standard_normal(posterior.missing.shape, dtype=np.float32)
         drawn = posterior.solve(self.full, posterior.solve_lagged(noise), _DRAW_STEPS, noise)
-        lagged, full = _estimate(self.full.summaries, posterior.panel, drawn, posterior.known, weights, self)
-        return replace(self, lagged=lagged, full=full)._with_opening_weight(drawn)
+        return _moments(self.full.summaries, posterior.panel, drawn, posterior.known, weights)
 
-    def _with_opening_weight(self, completed: Floats) -> Self:
-        spread = np.trace(np.linalg.solve(self.lagged.covariance, completed.T @ completed / len(completed)))
-        return replace(self, opening_weight=float(min(completed.shape[1] / (spread + 1e-30), 1)))
+    def _improved(self, moments: Moments) -> Self:
+        """The M step."""
+        lagged, full = moments.dynamics(self.full.summaries, (self.lagged, self.full))
+        return replace(self, lagged=lagged, full=full)._with_opening_weight(moments)
+
+    def _with_opening_weight(self, moments: Moments) -> Self:
+        spread = np.trace(np.linalg.solve(self.lagged.covariance, moments.squares / moments.all_rows))
+        return replace(self, opening_weight=float(min(len(moments.squares) / (spread + 1e-30), 1)))
+
+
+def _halves(panel: Panel) -> list[slice]:
+    is_large = panel.values.size > _CELLS_TO_HALVE and panel.rows > _ROWS_TO_HALVE
+    return [slice(panel.rows // 2), slice(panel.rows // 2, None)] if is_large else [slice(None)]
 
 
 def _with_run_in(panel: Panel, summaries: PastSummaries) -> tuple[Panel, Indices]:
@@ -173,21 +199,9 @@ def _borrowed_noise(panel: Panel, residuals: Floats, rng: np.random.Generator) -
     return borrowed - Bridge(anchors, Neighbours.of(panel)).complete(np.zeros_like(borrowed))
 
 
-def _estimate(
-    summaries: PastSummaries,
-    panel: Panel,
-    completed: Floats,
-    known: Floats,
-    weights: Floats,
-    previous: VectorAutoregression | None = None,
-) -> tuple[Dynamics, Dynamics]:
-    """The lagged and the full dynamics, from one set of cross products."""
-    operator, columns = SummaryOperator(summaries, panel), panel.columns
+def _moments(summaries: PastSummaries, panel: Panel, completed: Floats, known: Floats, weights: Floats) -> Moments:
+    operator = SummaryOperator(summaries, panel)
     informative = panel.observed.any(axis=1) & (operator.back.room >= (_RUN_IN + 1) * summaries.lags)
     inputs = np.concatenate([*operator.apply(completed), known, completed], axis=1)
     inputs *= np.sqrt(weights * informative)[:, None]
-    moments, rows = inputs.T @ inputs, max(int(informative.sum()), 1)
-    kept = np.r_[: summaries.lags * columns, summaries.size * columns : len(moments)]
-    starts = (previous.lagged, previous.full) if previous else (None, None)
-    lagged = estimate(PastSummaries(summaries.lags), moments[np.ix_(kept, kept)], rows, columns, starts[0])
-    return lagged, estimate(summaries, moments, rows, columns, starts[1])
+    return Moments(inputs.T @ inputs, int(informative.sum()), completed.T @ completed, panel.rows)
