@@ -198,12 +198,6 @@ def test_compare_hides_no_driver_in_an_outage():
     assert scores["mae"].item() < 0.2
 
 
-def test_dask_refuses_other_tables():
-    dd = pytest.importorskip("dask.dataframe")
-    with pytest.raises(gw.OptionError, match="needs the whole table in memory"):
-        gw.fill(dd.from_pandas(meter().reset_index(), 2), "linear", using=weather(HOURS))
-
-
 def test_the_command_line_reads_other_files_and_does_not_overwrite_them(tmp_path):
     table, other, out = (tmp_path / name for name in ("meter.csv", "weather.csv", "out.csv"))
     with_gap(meter()).to_csv(table)

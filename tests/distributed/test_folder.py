@@ -15,7 +15,7 @@ import pytest
 from command_line import fill, refusal, run
 from distributed import Client, LocalCluster
 from pandas.testing import assert_frame_equal
-from partitioned_tables import KilledMidway, cut, series, stations
+from partitioned_tables import KilledMidway, cut, long_table, series, stations
 
 import gapweave as gw
 
@@ -241,3 +241,13 @@ def test_refusals_that_need_no_workers(tmp_path):
     (source / "part-1.parquet").write_bytes(b"PAR1 cut off")
     assert "part-1.parquet is truncated" in refusal("fill", source, "-o", output)
     assert not output.exists()
+
+
+def test_a_long_table_is_rounded_and_counted_by_variable(tmp_path, there):
+    table, summary = long_table(2, 1500).drop(index=range(100, 110)), tmp_path / "summary.json"
+    options = "--by", "station", "--variable", "parameter", "--flags"
+    fill(write_parts(tmp_path / "in", table, 3), tmp_path / "out", *options, *there, "--summary", summary)
+    filled = read_parts(tmp_path / "out", 3)
+    assert_frame_equal(filled, as_one_file(tmp_path, table, *options), atol=0.0101, rtol=0)
+    assert (filled["value"][filled["parameter"] == "pressure"] % 1 == 0).all()
+    assert json.loads(summary.read_text())["filled"] == filled["value_filled"].sum()

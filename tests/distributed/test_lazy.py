@@ -8,21 +8,9 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal, assert_series_equal
-from partitioned_tables import cut, series, stations
+from partitioned_tables import cut, same_as_in_memory, series, stations
 
 import gapweave as gw
-
-
-def same_as_in_memory(table, cuts=7, method="linear", **keywords):
-    lazy = gw.fill(cut(table, cuts), method, **keywords)
-    parts = dask.compute(*lazy.to_delayed())
-    for part in parts:
-        assert [*map(str, part.dtypes)] == [*map(str, lazy.dtypes)]
-    found, expected = pd.concat(parts), gw.fill(table, method, **keywords)
-    if keywords.get("insert_rows") and table.index.dtype.kind == "i":
-        found, expected = found.reset_index(drop=True), expected.reset_index(drop=True)
-    assert_frame_equal(found, expected, check_freq=False, rtol=1e-9)
-    return found
 
 
 def with_long_gaps():

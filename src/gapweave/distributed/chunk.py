@@ -1,7 +1,7 @@
 """A set of rows that passes between tasks, with each row's place in the whole table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Self
@@ -22,8 +22,9 @@ class Chunk:
 
     Attributes:
         tags: Arrays with one entry for each row of the frame. They always include its ``position`` in the whole table,
-            its ``group`` and its ``tick``. During regrouping, ``target`` is the piece or partition that it goes to.
-        groups: The number of groups in the whole table.
+            its ``group``, its ``tick``, and its ``variable``: a hash of that in a long table, and otherwise 0. During
+            regrouping, ``target`` is the piece or partition that it goes to.
+        groups: About how many series the whole table has.
     """
 
     frame: pd.DataFrame
@@ -52,6 +53,15 @@ class Chunk:
     def tick(self) -> Floats:
         return self.tags["tick"]
 
+    @property
+    def variable(self) -> Indices:
+        return self.tags["variable"]
+
+    def series(self, by_group: bool = True) -> Indices:
+        """Number the rows by variable and, unless told otherwise, by group."""
+        variable, distinct = pd.factorize(self.variable)
+        return self.group.astype(np.int64) * by_group * len(distinct) + variable
+
     def tagged(self, **tags: np.ndarray) -> Self:
         return replace(self, tags=self.tags | tags)
 
@@ -72,6 +82,11 @@ class Chunk:
     def __sizeof__(self) -> int:
         """Return the size in bytes, which a worker uses to decide when to spill to disk."""
         return sizeof(self.frame) + sum(tag.nbytes for tag in self.tags.values())
+
+
+def variable_hashes(labels: Sequence[str]) -> Indices:
+    """Return numbers for the variables of a long table that are the same in every partition."""
+    return pd.util.hash_array(np.array(labels, dtype=object))
 
 
 @contextmanager

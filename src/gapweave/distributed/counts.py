@@ -1,7 +1,6 @@
 """The counts of cells that were filled and left empty in one piece. They add up over the pieces."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -12,7 +11,7 @@ from gapweave.core.panel import Indices, Mask
 from gapweave.distributed.chunk import Chunk
 from gapweave.pipeline import diagnostics
 from gapweave.pipeline.fitted import Fitted
-from gapweave.pipeline.prediction import Prediction
+from gapweave.pipeline.output import Output
 from gapweave.pipeline.screening.listing import suspect_counts
 from gapweave.tables.containers import table_of
 from gapweave.tables.writing import Rows
@@ -41,21 +40,26 @@ class PieceCounts:
     suspects: Indices | None = None
 
     @classmethod
-    def of(cls, fill: Prediction, own: Mask, rows: Rows, was_filled: Sequence[Mask]) -> Self:
-        """Count the timeline's ``own`` rows, those that are not just context. They are written as ``rows``."""
-        parsed, timeline = fill.parsed, fill.parsed.timeline
+    def of(cls, output: Output, own: Mask, counted: Indices, written: int, absent: int) -> Self:
+        """Count the timeline's ``own`` rows, which are not just context, and which are the ``counted`` output rows."""
+        assert output.fill
+        fill, parsed, rows = output.fill, output.parsed, output.rows
+        rows, was_filled = (
+            Rows(rows.source[counted], rows.place[counted]),
+            [each[counted] for each in output.written[1]],
+        )
         counts, left, _ = diagnostics.tally(parsed, rows, was_filled, fill.problem.skipped)
         read = parsed.panel.observed[own].sum(axis=0)[parsed.asked]
         filled = fill.filled[:, parsed.asked]
         lengths = gap_lengths(parsed.panel)[:, parsed.asked][filled]
         keys, times = np.unique(np.nonzero(filled)[1] * 64 + np.ceil(np.log2(lengths)).astype(int), return_counts=True)
         return cls(
-            len(rows.source),
+            written,
             np.stack([counts["filled"], counts["left"], read]),
             Counter(left),
-            int((own & timeline.expected & (timeline.source < 0)).sum()),
+            absent,
             Counter({divmod(key, 64): count for key, count in zip(keys.tolist(), times.tolist(), strict=True)}),
-            (*timeline.notes, *diagnostics.prediction_notes(fill)),
+            (*parsed.timeline.notes, *diagnostics.prediction_notes(fill)),
             suspect_counts(parsed, own),
         )
 
@@ -66,6 +70,6 @@ class PieceCounts:
         moved = fitted.schema.positions_in(table)
         columns = (table.columns[moved[each.position]] for each in fitted.schema.templates if each.asked)
         left = np.array([column.isna().sum() for column in columns])
-        return cls(
-            len(chunk), np.stack([0 * left, left, len(chunk) - left]), Counter({diagnostics.NO_TIME: int(left.sum())})
-        )
+        # The counts of a long table are by variable, and leave such rows out.
+        cells = np.zeros((3, 1), int) if fitted.schema.variables else np.stack([0 * left, left, len(chunk) - left])
+        return cls(len(chunk), cells, Counter({diagnostics.NO_TIME: int(left.sum())}))

@@ -20,18 +20,20 @@ _DEPTH, _REPEATS = 5, 10
 def extreme_rows(by_group: bool, *chunks: Chunk) -> Chunk:
     """Select the rows that hold each numeric column's outermost values, one of its gaps and one fraction.
 
-    With ``by_group``, the outermost values are those of each group.
+    The outermost values are those of each variable of a long table and, with ``by_group``, of each group.
     """
     chunk = Chunk.joined(*chunks)
     table = table_of(chunk.frame)
-    group = chunk.group if by_group else np.zeros(len(chunk), dtype=np.int32)
+    group = chunk.series(by_group)
     members = list(pd.Series(group).groupby(group).indices.values())
     chosen: list[Indices] = [np.zeros(1, dtype=np.int64)]
     for at in range(table.width):
         if value_column := value_column_of(table.columns[at], at, False):
             values = value_column.values
-            odd = np.isnan(values), np.trunc(values) < values
-            chosen += [_outermost(values, group, members), np.argmax(odd, axis=1)]
+            chosen.append(_outermost(values, group, members))
+            for is_odd in np.isnan(values), np.trunc(values) < values:
+                rows = np.flatnonzero(is_odd)
+                chosen.append(rows[~pd.Series(chunk.variable[rows]).duplicated()])
     return chunk[np.unique(np.concatenate(chosen))]
 
 

@@ -13,13 +13,14 @@ from gapweave.core.blocks import LEAST_CONTEXT
 from gapweave.core.errors import DataError, OptionError
 from gapweave.distributed.chunk import numbering_rows_within
 from gapweave.distributed.graph import TaskGraph
+from gapweave.distributed.keys import KeyColumns
 from gapweave.distributed.pieces import fill_piece, has_totals, report_on_totals
 from gapweave.distributed.plan import PiecePlan
 from gapweave.distributed.reassembly import Reassembly
 from gapweave.distributed.regrouping import PendingChunk, regroup
 from gapweave.distributed.sample import Sample
 from gapweave.distributed.shared_totals import shares_of
-from gapweave.distributed.statistics import KeyColumns, PartitionStatistics
+from gapweave.distributed.statistics import PartitionStatistics
 from gapweave.distributed.stretches import Stretch, margin, stretches_of
 from gapweave.distributed.versions import check_worker_versions
 from gapweave.methods.base import Method
@@ -27,9 +28,12 @@ from gapweave.pipeline.fitted import Fitted
 from gapweave.pipeline.fitting import fit, screened_for
 from gapweave.tables.bills import billed_columns
 from gapweave.tables.kinds import learn_kinds
-from gapweave.tables.options import Options, gap_limit, is_table_of_totals, says_none
+from gapweave.tables.long_table import as_given
+from gapweave.tables.options import Options, gap_limit, is_table_of_totals
 from gapweave.tables.parsing import ParsedTable, read
+from gapweave.tables.pivoting import guess_note
 from gapweave.tables.schema import Schema
+from gapweave.tables.variables import MOST_EVIDENT_VARIABLES
 from gapweave.tables.wording import spelled
 
 _CELLS_PER_TASK = 4_000_000
@@ -81,18 +85,7 @@ class DistributedJob:
     @classmethod
     def prepared(cls, graph: TaskGraph, partitions: Sequence[TaskRef], options: Options, how: Method | Fitted) -> Self:
         """Collect statistics in one pass and a sample in another, and fit the method unless it is fitted already."""
-        if how.schema.variables if isinstance(how, Fitted) else options.variable and not says_none(options.variable):
-            raise OptionError(
-                f"A long table cannot be filled by {spelled('variable')} in parts. Load it as one DataFrame or file, "
-                f"pivot it, or name the column of its variables in {spelled('by')}."
-            )
-        options = replace(options, variable="none")
         check_worker_versions()
-        if options.using is not None or (isinstance(how, Fitted) and how.schema.drivers):
-            raise OptionError(
-                f"{spelled('using')} needs the whole table in memory, and so does a model that was fitted with it. "
-                "Join the other columns to the partitions first, or fill one file or group at a time."
-            )
         if options.step is not None:
             raise OptionError(
                 f"{spelled('step')} needs each series in memory. Use it on one group or one file at a time."
@@ -102,7 +95,7 @@ class DistributedJob:
                 f"{spelled('until')} needs the whole table in memory. Append an empty row at that time to each group, "
                 "and have the absent rows inserted."
             )
-        keys = KeyColumns(how.schema) if isinstance(how, Fitted) else KeyColumns.inferred(graph, partitions, options)
+        keys = KeyColumns.of(how.schema) if isinstance(how, Fitted) else KeyColumns.inferred(graph, partitions, options)
         stats = PartitionStatistics.collected(graph, partitions, keys, rows_per_task(keys.schema.width))
         chunks = stats.chunks(graph, partitions)
         refs, stated = list(chunks.values()), None if isinstance(how, Fitted) else options.groups
@@ -111,6 +104,12 @@ class DistributedJob:
             with numbering_rows_within("the sample"):
                 return cls(graph, chunks, stats, sample, how.read(sample.for_inference), how)
 
+        variables, is_guess = keys.schema.variables, options.variable is None
+        if is_guess:
+            # The rows were grouped by that guess, so it must hold for the sample too.
+            options = replace(options, variable=keys.schema.names[variables.position] if variables else "none")
+            if variables and sample.chunk.series(by_group=False).max() >= MOST_EVIDENT_VARIABLES:
+                return cls.prepared(graph, partitions, replace(options, variable="none"), how)
         with numbering_rows_within("the sample"):
             parsed = read(sample.for_inference, options)
             if wider := sample.widened(graph, refs, stats, parsed):
@@ -128,13 +127,16 @@ class DistributedJob:
         fitted = fit(training, pooling, how, settled=(schema, kinds))
         assert fitted.fills
         notes += fitted.fills.arrangement.notes(len(stats.groups), options.groups)
-        fitted = replace(fitted, notes=tuple(notes)).changed(mask=options.mask)
+        notes += [guess_note(parsed.table, variables.position)] if variables and is_guess else []
+        fitted = replace(fitted, notes=tuple(notes)).changed(mask=options.mask, using=options.using)
         return cls(graph, chunks, stats, sample, parsed, fitted)
 
     def filled(self) -> PieceTasks:
         """Find the readings on either side of each stretch, and add the tasks of the fill to the graph."""
         graph, stats, context = self.graph, self.stats, self._context()
-        piece_rows, sizes = rows_per_task(stats.keys.schema.width), np.diff(stats.starts)
+        # A long table whose variables have times of their own is filled as a much wider one.
+        cells_in_row = self.parsed.panel.values.size // as_given(self.parsed).panel.rows
+        piece_rows, sizes = rows_per_task(max(stats.keys.schema.width, cells_in_row)), np.diff(stats.starts)
         linked, uncut = self.fitted.grouping == "linked", _has_bills_and_register(self.fitted, self.parsed)
         plan = PiecePlan.of(stats, piece_rows, context, self.parsed.timeline.step, linked, uncut)
         if plan.cuts and self.fitted.causal:
@@ -197,12 +199,13 @@ def _sample_size(stats: PartitionStatistics, stated: str | None) -> tuple[int, b
     It covers every group unless there are too many to give each a model of its own.
     """
     groups, columns = len(stats.groups), len(stats.keys.schema.templates)
-    every_group = groups <= _FEW_GROUPS or groups * columns <= _MOST_SERIES
+    every_group = groups <= _FEW_GROUPS or groups * columns * stats.keys.variables <= _MOST_SERIES
     tasks = min(max(groups, 2), 6) if every_group else 2
     rows = int(rows_per_task(columns) * min(tasks, max(_LEAST_WIDTH / columns, 1)))
     if stated in ("linked", "separate") and not every_group and stats.rows > rows:
         raise OptionError(
             f"{spelled('groups', stated)} needs every group in the sample, and that holds at most {_MOST_SERIES:,} "
-            f"series: here are {groups:,} groups of {columns:,}. Use {spelled('groups', 'pooled')}."
+            f"series: here are {groups:,} groups of {columns * stats.keys.variables:,}. "
+            f"Use {spelled('groups', 'pooled')}."
         )
     return rows, every_group or stats.rows <= rows

@@ -20,6 +20,7 @@ from gapweave.pipeline.known_totals import KnownTotals
 from gapweave.pipeline.output import Output
 from gapweave.pipeline.prediction import Prediction
 from gapweave.tables import writing
+from gapweave.tables.long_table import LongTable, as_given
 from gapweave.tables.options import is_table_of_totals
 from gapweave.tables.parsing import ParsedTable
 from gapweave.tables.wanted import wanted_cells
@@ -39,40 +40,51 @@ def fill_piece(
     returns to, and with which of its cells were ``filled``.
     """
     if np.isnan(core.tick).all():
-        unfilled = np.zeros((len(core), len(fitted.kinds)), dtype=bool)
-        return reassembly.routed(core.tagged(shift=np.zeros(len(core)), filled=unfilled)), PieceCounts.of_untimed(
-            core, fitted
-        )
+        unfilled = np.zeros((len(core), len(fitted.schema.own_templates)), dtype=bool)
+        untimed = core.tagged(shift=np.zeros(len(core)), filled=unfilled)
+        return reassembly.routed(untimed), PieceCounts.of_untimed(core, fitted)
 
     chunk, parsed = _with_context(fitted, stretch, before, core, after)
-    follows, elapsed = _following(parsed)
-    side = _sides(stretch, chunk.tick[follows] + elapsed)
+    side = _sides(stretch, chunk, parsed)
     own = side == 0
     cells, skipped = wanted_cells(parsed, fitted.options)
     fill = with_shares(fitted.predict(parsed, Fill((cells & own[:, None], skipped))), stretch.shares, side)
-    fill = _with_straight_shared_gaps(fill, own)
-    output = Output(fitted, parsed, fill)
+    output = Output(fitted, parsed, _with_straight_shared_gaps(fill, own))
+    given, (data, _) = as_given(parsed), output.written
+    rows, was_filled = _given_rows(output)
     # A row in a skipped hour is not in the timeline, but may be in the context that a neighbouring piece lent.
-    lent = np.append((chunk.tick < stretch.start) | (chunk.tick >= stretch.stop), False)[output.rows.source]
-    kept = np.flatnonzero(np.where(output.rows.place < 0, ~lent, own[output.rows.place]))
-    rows = writing.Rows(output.rows.source[kept], output.rows.place[kept])
-    data, was_filled = output.written[0], [each[kept] for each in output.written[1]]
+    lent = np.append((chunk.tick < stretch.start) | (chunk.tick >= stretch.stop), False)[rows.source]
+    is_own = _sides(stretch, chunk, given) == 0
+    kept = np.flatnonzero(np.where(rows.place < 0, ~lent, is_own[rows.place]))
+    rows = writing.Rows(rows.source[kept], rows.place[kept])
+    tags = _places(chunk, given, rows) | {"filled": was_filled[kept]}
+    filled = Chunk(data if len(kept) == len(data) else data.iloc[kept], tags)
+    counted = kept if given is parsed else np.flatnonzero(own[output.rows.place])
+    absent = int((is_own & given.timeline.expected & (given.timeline.source < 0)).sum())
+    return reassembly.routed(filled), PieceCounts.of(output, own, counted, len(kept), absent)
 
-    inserted = rows.source < 0
+
+def _given_rows(output: Output) -> tuple[writing.Rows, Mask]:
+    """Return the rows of the user's own table, and (row, column of readings) which of their cells were filled."""
+    parsed, was_filled = output.parsed, output.written[1]
+    if not isinstance(table := parsed.table, LongTable):
+        return output.rows, np.column_stack(was_filled)[:, ~parsed.is_driver]
+    marks = np.zeros((len(output.rows.source), len(table.columns)), dtype=bool)
+    marks[:, [each.position for each in parsed.value_columns]] = np.column_stack(was_filled)
+    positions = [each.position for each in table.given.value_columns]
+    return writing.Rows.of(table.given, output.fitted.options.insert_rows), table.melted_marks(marks)[:, positions]
+
+
+def _places(chunk: Chunk, parsed: ParsedTable, rows: writing.Rows) -> dict[str, np.ndarray]:
+    """Return the tags that say where these rows belong. An inserted row takes those of a row beside it."""
+    (follows, elapsed), inserted = _following(parsed), rows.source < 0
     beside = np.where(inserted, follows[rows.place], rows.source)
     # If the table runs backwards in time, an inserted row goes above the row that precedes it in time.
     later = _next_present(parsed, rows.place[inserted])
-    shift = np.zeros(len(kept))
+    shift = np.zeros(len(inserted))
     shift[inserted] = elapsed[rows.place[inserted]] * np.sign(later - beside[inserted])
-    tags = {
-        "position": chunk.position[beside],
-        "group": chunk.group[beside],
-        "tick": chunk.tick[beside] + np.abs(shift),
-        "shift": shift,
-        "filled": np.column_stack(was_filled),
-    }
-    filled = Chunk(data if len(kept) == len(data) else data.iloc[kept], tags)
-    return reassembly.routed(filled), PieceCounts.of(fill, own, rows, was_filled)
+    tags = {name: chunk.tags[name][beside] for name in ("position", "group", "variable")}
+    return tags | {"tick": chunk.tick[beside] + np.abs(shift), "shift": shift}
 
 
 def report_on_totals(
@@ -82,8 +94,7 @@ def report_on_totals(
     if np.isnan(core.tick).all():
         return pd.DataFrame()
     chunk, parsed = _with_context(fitted, stretch, before, core, after)
-    follows, elapsed = _following(parsed)
-    side = _sides(stretch, chunk.tick[follows] + elapsed)
+    side = _sides(stretch, chunk, parsed)
     known = KnownTotals.of(parsed, fitted.kinds_in(parsed), fitted.options.totals)
     # Without insert_rows the absent rows are not wanted, but they have their part of a total.
     every_row = replace(fitted, options=replace(fitted.options, insert_rows=True))
@@ -115,8 +126,14 @@ def _with_context(
     return chunk, parsed
 
 
-def _sides(stretch: Stretch, ticks: Floats) -> Floats:
-    """Return -1, 0 or 1 for the times before, in and after the stretch, and NaN for no time."""
+def _sides(stretch: Stretch, chunk: Chunk, parsed: ParsedTable) -> Floats:
+    """Return -1, 0 or 1 for the rows of the timeline before, in and after the stretch, and NaN for no time."""
+    if isinstance(table := parsed.table, LongTable):
+        sides = np.empty(parsed.panel.rows)
+        sides[table.pivot.row] = _sides(stretch, chunk, table.given)
+        return sides
+    follows, elapsed = _following(parsed)
+    ticks = chunk.tick[follows] + elapsed
     return np.where(np.isnan(ticks), np.nan, 1.0 * (ticks >= stretch.stop) - (ticks < stretch.start))
 
 

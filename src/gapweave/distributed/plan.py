@@ -35,7 +35,7 @@ class PiecePlan:
         groups = stats.groups
         series = np.zeros(len(groups), dtype=np.int64) if linked else np.arange(len(groups))
         # A stretch's context comes from its two neighbours alone, so each must be longer than the context.
-        stretch_rows = max(piece_rows, 3 * context * (len(groups) if linked else 1))
+        stretch_rows = max(piece_rows, 3 * context * stats.keys.variables * (len(groups) if linked else 1))
         rows = np.bincount(series, groups["rows"])
         sampled_times = stats.sampled_times["tick"].groupby(series[stats.sampled_times["group"]])
         divisible = np.bincount(series, ~(uncut | _may_be_typical_years(stats))) > 0

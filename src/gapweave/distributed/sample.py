@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from gapweave.distributed.extremes import extreme_rows
 from gapweave.distributed.graph import TaskGraph
 from gapweave.distributed.statistics import PartitionStatistics
 from gapweave.tables.excerpt import Excerpt
+from gapweave.tables.long_table import as_given
 from gapweave.tables.parsing import ParsedTable
 
 _STRETCHES = 4
@@ -67,7 +69,7 @@ class Sample:
 
         Examples are a sensor that ran for one month, and rain in a desert. Return None if there is no such column.
         """
-        if not len(missed := self._missed(parsed)):
+        if not len(missed := self._missed(as_given(parsed))):
             return None
         windows = [*self.windows, *self._around(self.chunk[missed], stats.groups, parsed.timeline.step)]
         (inside,) = graph.compute([_rows_in(graph, chunks, windows)])
@@ -92,15 +94,13 @@ class Sample:
         return chunk.excerpt(*(chunk.tags[end] for end in _ENDS))
 
     def _missed(self, parsed: ParsedTable) -> Indices:
-        """Pick one extreme row for each column (or column and group) that is nearly empty or constant in the
-        windows.
-        """
+        """Pick one extreme row for each series that is nearly empty or constant in the windows."""
         chunk, inside = self.chunk, self.inside
-        unit = chunk.group if self.every_group else np.zeros(len(chunk), dtype=np.int32)
+        unit = chunk.series(self.every_group)
         fair = _FAIR_SHARE * self.rows / (unit.max() + 1)
         outside = np.flatnonzero(~inside & np.isfinite(chunk.tick))
         missed = []
-        for value_column in parsed.value_columns:
+        for value_column in compress(parsed.value_columns, ~parsed.is_driver):
             seen = pd.Series(value_column.values[inside]).groupby(unit[inside]).agg(["count", "min", "max"])
             count, least, greatest = seen.reindex(unit[outside]).to_numpy().T
             values = value_column.values[outside]

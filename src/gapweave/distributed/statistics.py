@@ -1,7 +1,7 @@
 """The first pass over the partitions, which finds the groups and times that each of them holds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -11,70 +11,13 @@ from dask.task_spec import TaskRef
 
 from gapweave.core.errors import DataError
 from gapweave.core.panel import Floats, Indices
-from gapweave.distributed.chunk import Chunk, numbering_rows_within
+from gapweave.distributed.chunk import Chunk
 from gapweave.distributed.graph import TaskGraph
+from gapweave.distributed.keys import KeyColumns
 from gapweave.tables.containers import table_of
-from gapweave.tables.excerpt import Excerpt
 from gapweave.tables.group_keys import group_numbers
-from gapweave.tables.kinds import Kind
-from gapweave.tables.options import Options
-from gapweave.tables.parsing import read
-from gapweave.tables.schema import Schema
-from gapweave.tables.table import Table
-from gapweave.tables.wording import quoted
 
-_PROBED_PARTITIONS, _PROBED_ROWS = 6, 2000
 _SAMPLED_TIMES_PER_PIECE = 200
-
-
-@dataclass(frozen=True)
-class KeyColumns:
-    """The columns that hold the time and the group, and how to read them in a single partition."""
-
-    schema: Schema
-
-    @classmethod
-    def inferred(cls, graph: TaskGraph, partitions: Sequence[TaskRef], options: Options) -> Self:
-        """Infer the columns from the first and last rows of a few partitions that are spread over the table."""
-        spread = partitions[:: -(-len(partitions) // _PROBED_PARTITIONS)]
-        for chosen in spread, partitions:
-            if frames := [frame for frame in graph.compute(graph.add(_ends, each) for each in chosen) if len(frame)]:
-                break
-        else:
-            raise DataError("The data has no rows, so there is nothing to fill.")
-        frame = concat(frames, uniform=True)
-        # These rows are too few to find missing-value codes in, and the rows between them are not really absent.
-        options = replace(options, na=["none", "inf", "-inf"], insert_rows=False)
-        nowhere = np.zeros(len(frame))
-        with numbering_rows_within("the sample"):
-            parsed = read(Excerpt(frame, nowhere, nowhere, np.arange(len(frame), dtype=float)), options)
-        return cls(Schema.of(parsed, [Kind()] * len(parsed.value_columns)))
-
-    def locate(self, table: Table) -> tuple[list[int], Indices, Floats]:
-        """Return the positions of the group columns, and each row's group and tick.
-
-        The groups are numbered within this partition alone.
-        """
-        by, group = self.schema.groups_of(table)
-        moved = self.schema.positions_in(table)
-        time_fields = [
-            table.columns[moved[time_field.position]]
-            for time_field in self.schema.time_fields or ()
-            if time_field.position in moved
-        ]
-        if self.schema.time_kind == "duration" and any(column.dtype.kind != "m" for column in time_fields):
-            raise DataError(
-                f"{quoted(time_fields[0].name)} holds times of day, and a partition cannot tell which day they "
-                "belong to. Give the table a column of dates."
-            )
-        if any(column.isna().all() for column in time_fields):
-            return by, group, np.full(table.rows, np.nan)
-        # Each time is read by itself, as in causal mode, so that no partition infers a clock change of its own.
-        return by, group, replace(self.schema, causal=True, zone=None).clock_of(table, group, Options()).ticks
-
-
-def _ends(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame if len(frame) <= 2 * _PROBED_ROWS else frame.iloc[np.r_[:_PROBED_ROWS, -_PROBED_ROWS:0]]
 
 
 @dataclass(frozen=True)
@@ -136,7 +79,7 @@ class PartitionStatistics:
 
     def chunks(self, graph: TaskGraph, partitions: Sequence[TaskRef]) -> dict[int, TaskRef]:
         """Add tasks that tag the rows of each partition with their position, group and tick in the whole table."""
-        keys, groups = graph.share(self.keys), len(self.groups)
+        keys, groups = graph.share(self.keys), len(self.groups) * self.keys.variables
         columns = self.entries[["group", "rows", "before"]].to_numpy(np.int64)
         return {
             int(number): graph.add(_tagged, partitions[number], keys, self.starts[number], columns[rows], groups)
@@ -186,7 +129,8 @@ def _direction(counts: Sequence[_PartitionCounts]) -> int:
 
 def _tagged(frame: pd.DataFrame, keys: KeyColumns, start: int, entries: Indices, count: int) -> Chunk:
     groups, sizes, before = entries.T
-    _, group, ticks = keys.locate(table_of(frame))
+    table = table_of(frame)
+    _, group, ticks = keys.locate(table)
     if not np.array_equal(np.bincount(group), sizes):
         raise DataError(
             "A partition has other rows than when it was first read. Leave the input as it is during the fill, and "
@@ -194,4 +138,4 @@ def _tagged(frame: pd.DataFrame, keys: KeyColumns, start: int, entries: Indices,
         )
     ticks = ticks + before[group] if keys.schema.time_kind == "row" else ticks
     tags = {"position": start + np.arange(len(frame)), "group": groups.astype(np.int32)[group], "tick": ticks}
-    return Chunk(frame, tags, count)
+    return Chunk(frame, tags | {"variable": keys.variable_tags(table)}, count)

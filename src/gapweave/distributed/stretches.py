@@ -12,6 +12,7 @@ from gapweave.distributed.chunk import Chunk
 from gapweave.distributed.graph import TaskGraph
 from gapweave.distributed.plan import PiecePlan
 from gapweave.pipeline.fitted import Fitted
+from gapweave.tables.long_table import LongTable
 
 
 @dataclass(frozen=True)
@@ -47,19 +48,21 @@ def stretches_of(
 
 
 def margin(core: Chunk, rows: int, side: int) -> Chunk:
-    """Return about ``rows`` rows of each group from the end (``side`` 1) or the start (-1) of a piece."""
+    """Return about ``rows`` rows of each series from the end (``side`` 1) or the start (-1) of a piece."""
     ticks = side * core.tick
     timed = np.sort(ticks[np.isfinite(ticks)])
-    return core[ticks >= timed[-rows * len(pd.unique(core.group)) :][0]]
+    return core[ticks >= timed[-rows * len(pd.unique(core.series())) :][0]]
 
 
 def _ends(core: Chunk, fitted: Fitted) -> Chunk:
-    """Select each group's first and last row, and the rows with its first and last reading of each column."""
+    """Select each series' first and last row, and the rows with its first and last reading of each column."""
     core = core[np.isfinite(core.tick)]
-    value_columns = fitted.read(core.excerpt(core.tick, core.tick)).value_columns
-    seen = np.column_stack(
-        [np.ones(len(core), dtype=bool), *(~np.isnan(value_column.values) for value_column in value_columns)]
-    )
+    parsed = fitted.read(core.excerpt(core.tick, core.tick))
+    if isinstance(table := parsed.table, LongTable):
+        values = table.pivot.melted(parsed.panel.values[:, ~parsed.is_driver])[table.given.place]
+    else:
+        values = np.column_stack([each.values for each in parsed.value_columns])
+    seen = np.column_stack([np.ones(len(core), dtype=bool), ~np.isnan(values)])
     return _outermost(core.tagged(seen=seen), (1, -1))
 
 
@@ -70,15 +73,16 @@ def _seen_from(ends: Sequence[Chunk], side: int) -> list[Chunk]:
 
 
 def _outermost(chunk: Chunk, sides: Sequence[int]) -> Chunk:
-    """Select each group's last (side 1) or first (-1) row in which each column of the tag ``seen`` is true.
+    """Select each series' last (side 1) or first (-1) row in which each column of the tag ``seen`` is true.
 
-    If a column has no reading, its gap runs on to the far end of the group, so the row at that end is kept.
+    If a column has no reading, its gap runs on to the far end of the series, so the row at that end is kept.
     """
-    order = np.lexsort((chunk.position, chunk.tick, chunk.group))
+    series = chunk.series()
+    order = np.lexsort((chunk.position, chunk.tick, series))
     kept = np.zeros(len(chunk), dtype=bool)
     for side in sides if len(chunk) else ():
         rows = order[::side]
-        starts = np.flatnonzero(np.diff(chunk.group[rows], prepend=-1))
+        starts = np.flatnonzero(np.diff(series[rows], prepend=-1))
         counted = np.arange(len(rows), dtype=np.int32)[:, None]
         last = np.maximum.reduceat(np.where(chunk.tags["seen"][rows], counted, -1), starts)
         kept[rows[np.maximum(last, starts[:, None])]] = True

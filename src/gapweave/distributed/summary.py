@@ -47,7 +47,7 @@ class FillSummary:
     @classmethod
     def of(cls, job: DistributedJob, counts: Sequence[PieceCounts]) -> Self:
         sampled = reconstruct_with(job.fitted, job.sample.for_fitting)
-        filled, empty, read = np.sum([piece.cells for piece in counts], axis=0)
+        filled, empty, read = np.sum(np.broadcast_arrays(*(piece.cells for piece in counts)), axis=0)
         names = sampled.by_column.index
         accuracy = _accuracy(sampled, sum((piece.by_gap_length for piece in counts), Counter()))
         by_column = sampled.by_column.assign(filled=filled, left=empty)
@@ -76,7 +76,7 @@ class FillSummary:
             job.parsed.time_axis,
             sampled.method,
             sampled.settings,
-            job.fitted.changed(mask=None),
+            job.fitted.changed(mask=None, using=None),
         )
 
 

@@ -12,17 +12,19 @@ import pyarrow as pa
 
 from gapweave.core.errors import OptionError
 from gapweave.distributed import cluster
-from gapweave.distributed.chunk import Chunk
+from gapweave.distributed.chunk import Chunk, variable_hashes
 from gapweave.distributed.graph import TaskGraph
 from gapweave.distributed.job import DistributedJob, rows_per_task
 from gapweave.distributed.summary import FillSummary
 from gapweave.io.completion import Completion, FilledTable
+from gapweave.io.completion.long import VariableRounding
 from gapweave.io.inputs import STANDARD_STREAM
 from gapweave.io.parquet import completed, taken
 from gapweave.io.parquet.hive import DateKeys
 from gapweave.methods.base import Method
 from gapweave.pipeline.fitted import Fitted
 from gapweave.tables.kinds import Kind, kinds_by_name
+from gapweave.tables.long_table import as_given
 from gapweave.tables.masks import is_stated_by_conditions
 from gapweave.tables.options import Options, as_list
 from gapweave.tables.wording import counted
@@ -85,7 +87,7 @@ def fill_folder(
         outcome = FillSummary.of(job, counts)
     files = counted(len({part.source for part in parts}), "Parquet file")
     outcome = replace(outcome, notes=[*notes, *outcome.notes])
-    return FolderFill(**vars(outcome), columns=job.parsed.table.width, description=files)
+    return FolderFill(**vars(outcome), columns=as_given(job.parsed).table.width, description=files)
 
 
 def _read(folder: ParquetFolder, part: FilePart, masking: Keywords | None) -> pd.DataFrame:
@@ -101,6 +103,7 @@ class _FolderWriter:
         kinds: The kind of each measured column, in the order of a chunk's ``filled`` tag.
         decimals: The decimals of each column to fill. They come from the sample, since one file may have too few
             readings to tell.
+        rounding: For a long table, that of each variable.
     """
 
     folder: ParquetFolder
@@ -110,28 +113,33 @@ class _FolderWriter:
     by: list[Any]
     date_keys: DateKeys
     flags: bool
+    rounding: VariableRounding | None
 
     @classmethod
     def of(
         cls, job: DistributedJob, folder: ParquetFolder, parts: Sequence[FilePart], destination: Path, flags: bool
     ) -> "_FolderWriter":
-        parsed, spans = job.parsed, job.stats.spans.dropna()
+        parsed, spans = as_given(job.parsed), job.stats.spans.dropna()
         table, by = parsed.table, [parsed.table.name(at) for at in parsed.by]
         asked = compress(parsed.value_columns, parsed.asked)
         decimals = {table.name(column.position): parsed.decimals_shown(column) for column in asked}
-        kinds = kinds_by_name(parsed, job.fitted.kinds)
+        rounding = None if parsed is job.parsed else VariableRounding.of(job.parsed, job.fitted.kinds)
+        kinds = rounding.column_kinds if rounding else kinds_by_name(parsed, job.fitted.kinds)
         date_keys = DateKeys({})
         if parsed.clock.kind == "date":
             date_keys = DateKeys.of(
                 [parts[at].source for at in spans.index], spans.to_numpy(), job.fitted.schema.zone, by
             )
-        return cls(folder, destination, kinds, decimals, by, date_keys, flags)
+        return cls(folder, destination, kinds, decimals, by, date_keys, flags, rounding)
 
     def write(self, part: FilePart, chunk: Chunk | None) -> None:
         table = self.folder.table(part)
         read = self.folder.frame(part, table)
         data, source = (chunk.frame, chunk.tags["source"]) if chunk else (read, np.arange(0))
         was_filled = pd.DataFrame(chunk.tags["filled"] if chunk else None, columns=list(self.kinds), dtype=bool)
+        if chunk and self.rounding:
+            variable = pd.Index(variable_hashes(self.rounding.variables)).get_indexer(chunk.variable)
+            data = self.rounding.applied(data, was_filled, variable, totals=True)
         filled = FilledTable(data, was_filled.reindex(columns=data.columns, fill_value=False), source)
         table = completed(
             table, Completion.of(read, filled, self.kinds, self.by, flags=self.flags, decimals=self.decimals)

@@ -73,6 +73,7 @@ class LongTable(Table):
             for name, rows in zip(names, source.T, strict=True):
                 own.append(_taken(cells, rows).rename(name if given.panel.columns == 1 else (cells.name, name)))
         super().__init__(table.original, own)
+        self.excerpt = table.excerpt
 
     def find(self, names: Any, option: str) -> list[int]:
         """The name of a column of values stands for all its variables."""
@@ -104,6 +105,10 @@ class LongTable(Table):
         return given.table.rebuilt(writing.in_own_types(given.table, long))
 
     def marks_like(self, data: Any, marks: np.ndarray) -> Any:
+        return self.given.table.marks_like(data, self.melted_marks(marks))
+
+    def melted_marks(self, marks: np.ndarray) -> np.ndarray:
+        """Turn (row, column) marks of the wide form's output into those of the long table's."""
         rows, row, variable = self._long_rows(len(marks))
         long = np.zeros((len(row), self.given.table.width), dtype=marks.dtype)
         for each in self.given.value_columns:
@@ -111,7 +116,7 @@ class LongTable(Table):
             long[:, each.position] = marks[row, self._variables_of[each.position].start + variable] * (
                 is_own & (row >= 0)
             )
-        return self.given.table.marks_like(data, long)
+        return long
 
     def output_rows(self, source: Indices) -> Indices:
         return self._long_rows(len(source))[0].source

@@ -40,12 +40,15 @@ def parse_long(table: Table, options: Options, position: int, causal: bool) -> P
     if options.variable is None and (given.panel.columns > 1 or not given.asked.any()):
         return parse(table, options, causal)
     if options.variable is None:
-        note = (
-            f"Read as a long table, in which each variable of {given.table.label(position)} has its own kind, scale "
-            f"and error. If that is wrong, use {spelled('variable', 'none')}."
-        )
-        given = replace(given, notes=[*given.notes, note])
+        given = replace(given, notes=[*given.notes, guess_note(given.table, position)])
     return pivoted(given, options, position, tuple(sorted(labels)))
+
+
+def guess_note(table: Table, position: int) -> str:
+    return (
+        f"Read as a long table, in which each variable of {table.label(position)} has its own kind, scale and error. "
+        f"If that is wrong, use {spelled('variable', 'none')}."
+    )
 
 
 def pivoted(

@@ -14,7 +14,7 @@ _VARIABLE_WORDS = {"variable", "var", "parameter", "param", "measure", "measurem
 _VARIABLE_WORDS |= {"indicator", "element", "analyte", "quantity", "characteristic", "pollutant", "signal", "test"}
 _LABEL_WORDS, _UNIT_WORDS = {"name", "code", "id", "type", "label"}, {"unit", "units", "uom"}
 # Beyond that many, the labels are more likely those of series that were melted into a column called "variable".
-_MOST_EVIDENT_VARIABLES = 100
+MOST_EVIDENT_VARIABLES = 100
 
 
 def variable_column(table: Table, options: Options) -> int | None:
@@ -32,7 +32,7 @@ def variable_column(table: Table, options: Options) -> int | None:
             )
         return named[0]
     # Whoever says how the series are to be grouped takes them all for groups.
-    if not isinstance(table, FrameTable) or table.excerpt or options.groups:
+    if not isinstance(table, FrameTable) or options.groups:
         return None
     names = [set(words(name)) - _LABEL_WORDS for name in table.columns.names]
     named = [at for at, name in enumerate(names) if name and name <= _VARIABLE_WORDS]
@@ -42,7 +42,7 @@ def variable_column(table: Table, options: Options) -> int | None:
     by, taken = find_groups(table, options)[0], {*as_list(options.ignore), *as_list(options.categorical)}
     found = [at for at in named if at in by or (table.columns[at].dtype.kind in "OU" and table.name(at) not in taken)]
     found = found or [at for at in by if at not in units and any(_determines(table, at, unit) for unit in units)]
-    found = [at for at in found if 1 < table.columns[at].nunique() <= min(_MOST_EVIDENT_VARIABLES, table.rows / 2)]
+    found = [at for at in found if 1 < table.columns[at].nunique() <= min(MOST_EVIDENT_VARIABLES, table.rows / 2)]
     return max(found, key=lambda at: at in by) if found else None
 
 

@@ -59,10 +59,18 @@ def reread_with_drivers(schema: Schema, data: Any, options: Options, resumption:
         with _naming(name):
             own = own_schema.read(table, _for_drivers(options, names[name], join.by))
         drivers.append(DriverTable(name, own, join))
-        # A stream goes on while the feed of its drivers is down.
-        if not schema.causal:
+        # A stream goes on while the feed of its drivers is down, and a piece of a table may lie beyond their end.
+        if not (schema.causal or parsed.table.excerpt):
             drivers[-1].refuse_if_unrelated(parsed)
     return _appended(parsed, drivers)
+
+
+def without_drivers(options: Options, data: Any) -> Options:
+    """Return the options by which to read the data alone."""
+    if options.using is None:
+        return options
+    tables = _named_tables(options.using)
+    return _for_data(options, data, {name: _column_names(name, table) for name, table in tables.items()})
 
 
 def _named_tables(using: Any) -> dict[str, Any]:
