@@ -43,6 +43,9 @@ def numeric_columns():
         "rare count": (rng.poisson(0.05, ROWS), False),
         "rain": (np.maximum(rng.normal(-1, 1, ROWS), 0).round(1), False),
         "coarse measurement": (walk.round() / 2, False),
+        "steady pH": (7.4 + np.sin(np.arange(ROWS) / 15).round() / 10, False),
+        "pH of two values": (7.4 + (np.sin(np.arange(ROWS) / 15) > 0) / 10, False),
+        "setpoint of two values": (spells([16.5, 21]), True),
         "wave": (np.sin(np.arange(ROWS) * np.pi / 12).round(6), False),
         "prices that never return": (np.repeat(rng.uniform(1, 9, 12).round(2), 100), False),
     }

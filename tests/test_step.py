@@ -180,3 +180,12 @@ def test_gaps_and_comparisons_are_those_at_the_step():
 def test_refusals(keywords, message):
     with pytest.raises(gw.OptionError, match=message):
         gw.fill(station(), "linear", **keywords)
+
+
+def test_a_coarser_step_takes_the_commonest_state():
+    modes = ["off", "run", "run", "run", "run", "off", "off", "run", "idle", None, "idle", "off"]
+    table = pd.DataFrame({"mode": modes}, pd.date_range("2024-01-01", periods=12, freq="15min"))
+    result = gw.reconstruct(table.assign(on=table["mode"] == "run"), "linear", categorical="mode", step="1h")
+    assert result.data.to_dict("list") == {"mode": ["run", "run", "idle"], "on": [True, True, False]}
+    assert result.was_filled["mode"].tolist() == [False, False, True]
+    assert {end["mode"].iloc[-1] for end in result.interval()} <= {"idle", "off", "run"}

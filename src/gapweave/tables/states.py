@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from gapweave.core.panel import Floats, Panel
+from gapweave.core.rounding import decimals_needed
 
 _FEWEST_READINGS, _FEWEST_CHANGES = 50, 4
 _MOST_GUESSED, _MOST_MODELLED, _MOST_SCORES = 32, 64, 16
@@ -74,7 +75,7 @@ class FewValues:
         An ordered quantity that changes often is better filled as a number, however few values it takes.
         """
         many = len(self.values) > 3
-        if self.spells < 1.5 or (many and self.leaps < 0.15):
+        if self.spells < 1.5 or (self.leaps < 0.15 and (many or self._are_neighbouring_fractions)):
             return False
         is_unordered, are_codes = many and self.reach > 0.9, self.unevenness >= 10 and not (self.values % 1).any()
         if is_unordered and are_codes and self.spells >= 20:
@@ -85,6 +86,12 @@ class FewValues:
     def are_scores(self) -> bool:
         """Whether the values are a short scale of whole numbers, on which the column tends to stay."""
         return 2 < len(self.values) <= _MOST_SCORES and not (self.values % 1).any() and self.persistence >= 0.4
+
+    @property
+    def _are_neighbouring_fractions(self) -> bool:
+        """Whether they look like a steady measurement, such as a pH: even steps, or two values a last digit apart."""
+        steps, decimals = np.diff(self.values), decimals_needed(self.values)
+        return bool(decimals and np.allclose(steps, steps[0] if len(steps) > 1 else 10.0**-decimals, atol=0))
 
 
 def commonest_first(readings: Floats) -> tuple[float, ...]:

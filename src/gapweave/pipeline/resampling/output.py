@@ -82,7 +82,8 @@ class ResampledOutput:
         resampling, values = self.resampling, self._past
         margins = resampling.gathered(lambda each, _: each.margin(level))
         reach = [
-            np.hypot(self._errors(resampling.values(self._working(end))), margins) for end in self.fill.band(level)
+            np.hypot(np.maximum(side * self._errors(resampling.values(self._working(end))), 0), margins)
+            for side, end in zip((-1, 1), self.fill.band(level), strict=True)
         ]
         is_estimate = self.filled[~self.is_future]
         if (drawn := is_estimate & np.isnan(margins)).any():

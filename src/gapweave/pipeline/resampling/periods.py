@@ -110,13 +110,15 @@ class GroupPeriods:
         usual = np.median(np.diff(times)) if len(times) > 1 else timeline.step
         if not is_amount:
             fewest = _IRREGULAR_READINGS_TO_AVERAGE if self.is_snapped else _READINGS_TO_AVERAGE
-            is_averaged = self.grid.duration >= fewest * usual and not kind.cumulative and kind.states is None
-            is_averaged &= not layout.parsed.value_columns[column].boolean
+            is_averaged = self.grid.duration >= fewest * usual and not kind.cumulative
+            has_states = kind.states is not None or layout.parsed.value_columns[column].boolean
             slots = self.span[timeline.on_grid[self.span] & ~layout.is_closed[self.span] & is_averaged]
             # A sample is taken at the time of its label, also where that is the end of its period.
             lag = self.lag if is_averaged else self.grid.duration * (self.labels_end and self.grid.duration < DAY)
             knots = knots or Knots(layout.ticks[rows] - lag, readings, rows)
-            return Level(knots, self.edges, kind, fill, layout.slots[slots] - lag, layout.ticks[slots] - lag)
+            return Level(
+                knots, self.edges, kind, fill, layout.slots[slots] - lag, layout.ticks[slots] - lag, has_states
+            )
         if knots:
             if self._sums_irregular_rows:
                 return SummedAmount(knots, self.edges, kind, fill)

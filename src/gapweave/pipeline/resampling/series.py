@@ -80,17 +80,22 @@ class Resampler(ABC):
 class Level(Resampler):
     """A level, which is averaged over the ``slots`` in a period, or sampled at its start if it has none.
 
+    States have no mean, so they give the commonest.
+
     Attributes:
         slots, slot_times: The times by which slots are dealt to periods, and those at which the series is read there.
+        has_states: Whether its values are states or truth values.
     """
 
     slots: Floats
     slot_times: Floats
+    has_states: bool
 
     def values(self, column: Floats, rng: np.random.Generator | None = None) -> Floats:
         points, period, values = self._points[0], self.kind.period, self._unwrapped(column)
-        if self.kind.states is not None or (self.kind.whole and (self.kind.lower, self.kind.upper) == (0, 1)):
-            return self._mean(interpolated(self.knots.times, values, points, "previous"))
+        if self.has_states or (self.kind.whole and (self.kind.lower, self.kind.upper) == (0, 1)):
+            held = interpolated(self.knots.times, values, points, "previous")
+            return self._commonest(held) if self.has_states else self._mean(held)
         times = self.knots.times
         # Choosing the shape takes several trial interpolations, and only a point between two knots depends on it.
         needs_shape = self._reach[(points > times[0]) & (points < times[-1])].any()
@@ -117,9 +122,9 @@ class Level(Resampler):
         return (-np.inf, np.inf) if self.kind.period else (self.kind.lower, self.kind.upper)
 
     def margin(self, level: float) -> Floats | float:
-        if len(self.slots):
+        if len(self.slots) and not self.has_states:
             return np.nan
-        if not self._reach.any() or self.kind.states is not None:
+        if not self._reach.any() or self.has_states:
             return 0.0
         return self._error.quantile(level) * self._error.scale(self._points[0], self._reach)
 
@@ -146,6 +151,14 @@ class Level(Resampler):
         if self.kind.period:
             values[~np.isnan(values)] = np.unwrap(values[~np.isnan(values)], period=self.kind.period)
         return values
+
+    def _commonest(self, at_points: Floats) -> Floats:
+        """Return each period's commonest value, the earliest of any that tie, or NaN if a value is missing."""
+        periods, state = self._points[1], np.unique(at_points, return_inverse=True)[1]
+        _, first, counts = np.unique(periods * len(state) + state, return_index=True, return_counts=True)
+        first = first[np.lexsort((first, -counts, periods[first]))]
+        winners = first[np.diff(periods[first], prepend=-1) > 0]
+        return np.where(self._totals(periods, np.isnan(at_points)) > 0, np.nan, at_points[winners])
 
     def _mean(self, at_points: Floats | Mask) -> Floats:
         return self._totals(self._points[1], at_points) / self._totals(self._points[1])

@@ -116,7 +116,8 @@ def read_at_step(data: Any, options: Options) -> tuple[ParsedTable, Options]:
 
 def _way(resampler: Resampler) -> str:
     if isinstance(resampler, Level):
-        return "averaged" if len(resampler.slots) else "sampled"
+        of_several = "took the commonest state of" if resampler.has_states else "averaged"
+        return of_several if len(resampler.slots) else "sampled"
     return "summed" if isinstance(resampler, SummedAmount) else "split"
 
 
