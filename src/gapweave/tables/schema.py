@@ -182,7 +182,8 @@ class Schema:
             found = list(map(ValueColumn, positions, np.ascontiguousarray(numbers)))
         examined: Sequence[int] = range(len(found))
         is_stated = any(each is not None for each in (options.mask, options.na, options.valid))
-        if numbers is not None and not is_stated and (self.causal or not group.any()):
+        has_groups = table.excerpt.groups > 1 if table.excerpt else group.any()
+        if numbers is not None and not is_stated and (self.causal or not has_groups):
             # A reading within the fitted range is no code, unless it is judged beside those of its group.
             least, greatest = self._ranges_without_codes
             examined = np.flatnonzero(((numbers < least) | (numbers > greatest)).any(axis=1)).tolist()
