@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import fields
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from gapweave.core.geometry import Neighbours, Runs
+from gapweave.core.intermittent import intermittent_columns
 from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.core.practice import longest_checked
 from gapweave.methods.registry import FILLERS, FORECASTERS
@@ -16,6 +18,7 @@ from gapweave.pipeline.adaptation.outcome import AdaptedEstimates, Finding
 from gapweave.pipeline.output import Output
 from gapweave.pipeline.prediction import Prediction
 from gapweave.pipeline.streaming import CausalFill
+from gapweave.pipeline.summed_uncertainty import central_range, draws_for
 from gapweave.pipeline.surprises import WidenedDistribution
 from gapweave.pipeline.uncertainty import Uncertainty, averaged
 from gapweave.tables.kinds import bound_notes, revised
@@ -102,6 +105,26 @@ def surprise_cautions(uncertainty: Uncertainty) -> list[str]:
     """Name the columns with gaps that are unlike any practice gap, and whose intervals were widened."""
     findings = [each.findings if isinstance(each, WidenedDistribution) else () for each in uncertainty.distributions]
     return _sentences(uncertainty.prediction, findings)
+
+
+def total_cautions(uncertainty: Uncertainty) -> list[str]:
+    """Say how far the unbiased total of an intermittent column's fills may be off, since it rests on a few events."""
+    prediction, parsed = uncertainty.prediction, uncertainty.prediction.parsed
+    if uncertainty.fitted.options.estimate != "mean":
+        return []
+    columns = [at for at in intermittent_columns(parsed.panel) if prediction.kinds[at].states is None]
+    if not (columns := [at for at in columns if prediction.values[prediction.filled[:, at], at].sum() > 0]):
+        return []
+    completions = chain([prediction.values], islice(uncertainty.quick_draws(), draws_for(0.9)))
+    total, *drawn = (each[:, columns].sum(axis=0, where=prediction.filled[:, columns]) for each in completions)
+    ranges = listed(
+        f"{parsed.label(at)} ({min(low, 0):+.0%} to {max(high, 0):+.0%})"
+        for at, low, high in zip(columns, *central_range(drawn / total - 1, 0.9), strict=True)
+        if high - low > 2 * _MATERIAL_BIAS
+    )
+    return [
+        f"Unbiased fills may still miss a total. With 90% probability the truth differs from their sum by: {ranges}."
+    ] * bool(ranges)
 
 
 def _sentences(prediction: Prediction, findings: Sequence[Iterable[Finding]]) -> list[str]:

@@ -150,7 +150,8 @@ class Reconstruction(FilledRows):
         """The reasons to distrust the fills or their stated errors, as sentences."""
         labels = list(map(self._output.source.label, np.flatnonzero(self._output.source.asked).tolist()))
         measured = diagnostics.cautions(self.accuracy, self.by_column["total_bias"].to_numpy(), labels)
-        return [*measured, *diagnostics.surprise_cautions(self._uncertainty)]
+        uncertainty = self._uncertainty
+        return [*measured, *diagnostics.total_cautions(uncertainty), *diagnostics.surprise_cautions(uncertainty)]
 
     @property
     def expected_mae(self) -> float:
