@@ -3,8 +3,8 @@
 python benchmarks/causal.py [--data FOLDER] [--years 10]
 
 Each method is fitted on the first half, runs over the whole table, and is scored on the second half. Single rows are
-then timed, in a new stream and in one that has seen the table so many times. cafe-impute learns as it goes, and has
-no way to continue a stream.
+then timed, in a new stream, in one that has seen the table so many times, and as arrays with a model fitted to an
+array. cafe-impute learns as it goes, and has no way to continue a stream.
 """
 
 import argparse
@@ -47,7 +47,7 @@ class TwoLagFilter:
 
     def _filter(self, table, state):
         width = table.shape[1]
-        model = MLEModel(table.to_numpy() - self.mean, 2 * width, k_posdef=width, **self.matrices)
+        model = MLEModel(np.asarray(table) - self.mean, 2 * width, k_posdef=width, **self.matrices)
         model.initialize_known(*state)
         result = model.ssm.filter()
         following = result.predicted_state[:, -1].copy(), result.predicted_state_cov[..., -1].copy()
@@ -72,6 +72,13 @@ def row_times(imputer, table, years):
     return medians
 
 
+def array_row_time(imputer, table, half):
+    """The same for rows of an array."""
+    rows = table.to_numpy()
+    imputer = imputer if isinstance(imputer, TwoLagFilter) else imputer.fit(rows[:half])
+    return f"{1000 * np.median([timed(imputer.update, rows[[row]])[1] for row in range(TIMED_ROWS)]):.2f}"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, help="a folder that holds the data set (default: download it)")
@@ -88,15 +95,17 @@ def main():
     gw.Imputer(causal=True).fit_transform(gappy.iloc[:200, :3])
     imputers = {f"`{name}`": gw.Imputer(method=name, causal=True) for name in ("weave", "gaussian", "locf")}
     imputers["statsmodels, two-lag Kalman filter"] = TwoLagFilter()
-    print("| Method | MAE | Fit, s | Whole pass, s | One row, early, ms | One row, late, ms |\n" + "|---" * 6 + "|")
+    print("| Method | MAE | Fit, s | Whole pass, s | One row, early, ms | Late, ms | Of an array, ms |")
+    print("|---" * 7 + "|")
     for name, imputer in imputers.items():
         fit_seconds = timed(imputer.fit, gappy.iloc[:half])[1]
         filled, seconds = timed(imputer.transform, gappy)
         early, late = row_times(imputer, gappy, max(options.years, 1))
-        print(f"| {name} | {error(filled)} | {fit_seconds:.2f} | {seconds:.2f} | {early} | {late} |", flush=True)
+        times = f"{fit_seconds:.2f} | {seconds:.2f} | {early} | {late} | {array_row_time(imputer, gappy, half)}"
+        print(f"| {name} | {error(filled)} | {times} |", flush=True)
     mean, deviation = gappy.iloc[:half].mean().to_numpy(), gappy.iloc[:half].std().to_numpy()
     filled, seconds = timed(cafe.impute, (gappy.to_numpy() - mean) / deviation)
-    print(f"| cafe-impute | {error(filled * deviation + mean)} | | {seconds:.2f} | | |")
+    print(f"| cafe-impute | {error(filled * deviation + mean)} | | {seconds:.2f} | | | |")
 
 
 if __name__ == "__main__":

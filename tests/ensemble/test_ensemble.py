@@ -8,8 +8,11 @@ from panels import linked_series, scattered
 
 import gapweave as gw
 from gapweave.core.panel import Panel
+from gapweave.core.practice import class_of_gap
+from gapweave.ensemble.blend import Blend
 from gapweave.ensemble.causal import CausalFillTask
 from gapweave.ensemble.expert import Expert
+from gapweave.ensemble.features import Features
 from gapweave.ensemble.filling import FillTask
 from gapweave.ensemble.fitting import fit_ensemble
 from gapweave.ensemble.forecasting import ForecastTask
@@ -78,3 +81,14 @@ def test_copies_of_a_gap_at_the_end_have_no_reading_after_them():
     hidden, offsets = validation_gaps(Panel.of_series(values), np.array([True]), 0.15, np.random.default_rng(0), False)
     assert len(offsets) > 6
     assert hidden[offsets[1:-1, None] - np.arange(1, 31)].all()
+
+
+@pytest.mark.parametrize(("together", "least", "most"), [(1, 0.7, 1), (40, 0, 0.2)])
+def test_one_long_outage_of_many_columns_hardly_moves_the_blend(together, least, most):
+    is_long = np.arange(20_800) < 800
+    noise, cell = np.random.default_rng(0).normal(size=len(is_long)), np.arange(len(is_long))
+    estimates = {"sound": np.where(is_long, noise, 0), "lucky": np.where(is_long, 0, noise)}
+    gap_class = class_of_gap(np.where(is_long, 20, 1), np.ones_like(is_long))
+    features = Features(cell // 40, cell % 40, gap_class, estimates, {}, {}, {}, {})
+    blend = Blend.fit(features, 0 * noise, np.ones_like(noise), together)
+    assert least < blend.weights[-1, 1] < most

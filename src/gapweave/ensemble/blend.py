@@ -33,7 +33,8 @@ class Blend:
     typical_error: Floats
 
     @classmethod
-    def fit(cls, features: Features, truth: Floats, importance: Floats) -> Self:
+    def fit(cls, features: Features, truth: Floats, importance: Floats, erring_together: int = 1) -> Self:
+        """Learn the weights. In a row that is out, ``erring_together`` cells count as one example."""
         some = slice(None, None, -(-len(truth) // _CELLS_TO_WEIGH))
         errors = np.stack([estimate[some] for estimate in features.estimates.values()], axis=1) - truth[some, None]
         bins = int(features.gap_class.max()) // 4 + 1
@@ -44,9 +45,13 @@ class Blend:
             beyond_short = number // 2 - _SHORT_BINS
             if beyond_short >= 0:
                 weights[number], typical_error[number] = weights[number - 2], typical_error[number - 2]
+            together = erring_together if number % 2 else 1
+            if together > 1 and number > 1:
+                # Whole rows are seldom out for long, so such gaps start from the weights of the next shorter ones.
+                weights[number] = weights[number - 2]
             if count >= _FEWEST_CELLS:
                 # The longer the gaps, the fewer independent examples their cells are.
-                own, share = kind == number, count / (count + _PRIOR_CELLS * 3 ** max(beyond_short, 0))
+                own, share = kind == number, count / (count + together * _PRIOR_CELLS * 3 ** max(beyond_short, 0))
                 weights[number] += share * (least_absolute_weights(errors[own], importance[own]) - weights[number])
                 typical_error[number] = np.abs(errors[own] @ weights[number]).mean()
         return cls(tuple(features.estimates), weights, typical_error + 1e-7)

@@ -65,6 +65,9 @@ class EnsembleSettings:
     discounts_outages: bool = True
     """Whether the cells of one outage, which err together, count as little more than one example."""
 
+    blends_by_row: bool = False
+    """Whether a row that is out counts as one example for the weights of the blend, however many cells it has."""
+
     prior: tuple[str, ...] = ("structural", "regression")
     """Estimates that need no validation to be sound. The blend is shrunk towards the first that exists."""
 
@@ -98,6 +101,8 @@ CAUSAL_FILL = EnsembleSettings(
     long_range=(),
     range_guides=(),
     anchor="adaptive",
+    # With no reading beyond an outage, all its columns miss the same turn of events.
+    blends_by_row=True,
     double_precision=True,
 )
 

@@ -78,7 +78,8 @@ class Stacker:
         transform, width, rule = clusters[0].transform, clusters[0].sample.columns, task.query.simple_rule
         # Errors count in each column's own units, whatever root was taken of it.
         slope = transform.importance(np.mean(list(features.estimates.values()), axis=0), features.column)
-        blend = _shrunk_to_prior(Blend.fit(features, truth, slope * validation.weight), len(truth), settings)
+        together = width if settings.blends_by_row else 1
+        blend = _shrunk_to_prior(Blend.fit(features, truth, slope * validation.weight, together), len(truth), settings)
         skill = _skill(features, truth, blend, rule, slope, validation.hindsight)
         importance = slope * np.sqrt(validation.weight)
         if settings.discounts_outages:
@@ -87,7 +88,9 @@ class Stacker:
             blend.shrunk_towards(rule, skill), features, truth, importance, len(transform.unit), settings, skill, rng
         )
         if not corrector.networks:
-            predicted[0] = _blended_out_of_fold(features, truth, slope * validation.weight, rule, skill, settings)
+            predicted[0] = _blended_out_of_fold(
+                features, truth, slope * validation.weight, rule, skill, settings, together
+            )
 
         def present(*names: str | None) -> tuple[str, ...]:
             return tuple(name for name in names if name in features.estimates)
@@ -162,14 +165,22 @@ def _shrunk_to_prior(blend: Blend, cells: int, settings: EnsembleSettings) -> Bl
 
 
 def _blended_out_of_fold(
-    features: Features, truth: Floats, importance: Floats, rule: str, skill: float, settings: EnsembleSettings
+    features: Features,
+    truth: Floats,
+    importance: Floats,
+    rule: str,
+    skill: float,
+    settings: EnsembleSettings,
+    together: int,
 ) -> Floats:
     """Estimate each cell by a blend fitted without its stretch of time. On few cells, a blend overfits."""
     estimates, order = np.empty(len(truth)), np.argsort(features.row, kind="stable")
     features = replace(features, references={}, contrasts={}, spreads={}, context={})
     for fold in np.array_split(order, _BLEND_FOLDS):
         rest = np.setdiff1d(order, fold)
-        blend = _shrunk_to_prior(Blend.fit(features[rest], truth[rest], importance[rest]), len(truth), settings)
+        blend = _shrunk_to_prior(
+            Blend.fit(features[rest], truth[rest], importance[rest], together), len(truth), settings
+        )
         estimates[fold] = blend.shrunk_towards(rule, skill).estimate(features[fold])
     return estimates
 
