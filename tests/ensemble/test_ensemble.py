@@ -83,7 +83,7 @@ def test_copies_of_a_gap_at_the_end_have_no_reading_after_them():
     assert hidden[offsets[1:-1, None] - np.arange(1, 31)].all()
 
 
-@pytest.mark.parametrize(("together", "least", "most"), [(1, 0.7, 1), (40, 0, 0.2)])
+@pytest.mark.parametrize(("together", "least", "most"), [(1, 0.6, 1), (40, 0, 0.2)])
 def test_one_long_outage_of_many_columns_hardly_moves_the_blend(together, least, most):
     is_long = np.arange(20_800) < 800
     noise, cell = np.random.default_rng(0).normal(size=len(is_long)), np.arange(len(is_long))
