@@ -192,3 +192,16 @@ def test_a_fitted_model_gives_intervals_on_a_later_table_that_lacks_a_column():
     lower, upper = gw.Imputer("structural").fit(table).reconstruct(later).interval(0.9)
     assert (upper - lower)["a"].iloc[20:22].between(0.3, 4).all()
     assert table["b"].between(lower["b"], upper["b"]).mean() > 0.7
+
+
+def test_a_dry_spell_is_filled_with_no_rain_and_a_positive_series_stays_positive():
+    rain = np.zeros(90)
+    rain[[10, 11, 12, 40, 41, 70, 71, 72]] = 2, 9, 3, 6, 1, 4, 12, 5
+    rain[20:30] = rain[71] = np.nan
+    result = gw.reconstruct(rain, "structural")
+    assert (result.data[20:30] == 0).all()
+    assert result.data[71] > 0
+    assert (gw.fill(rain, "structural", estimate="mean")[20:30] > 0).all()
+
+    falling = np.append(np.linspace(30, 1, 30) + np.random.default_rng(0).normal(0, 0.1, 30), [np.nan] * 8)
+    assert (gw.fill(falling, "structural") > 0).all()

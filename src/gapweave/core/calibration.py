@@ -3,7 +3,7 @@
 Each fill comes with two *spreads*: how far the truth is expected to lie below it and above it, counting 0 when it
 lies on the other side. Their sum is the expected absolute error, and their difference the bias. Practice corrects
 the spreads for each column and class of gap, and gives the quantiles of the errors in their units: normalised,
-split conformal prediction. Each thinly practised figure leans on the one for all columns or all gaps.
+split conformal prediction. A figure that rests on few cells is shrunk towards that of all columns or all gaps.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from gapweave.core.intermittent import MeanCorrection, intermittent_columns, mea
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 from gapweave.core.practice import Practice, gap_class
 from gapweave.core.scatter import SpreadModel
-from gapweave.core.tally import LAPLACE, PROBABILITIES, SCORES, Tally
+from gapweave.core.shrinkage import LAPLACE, PROBABILITIES, SCORES, ShrunkenAverages
 
 _LEAST_SHARE_OF_ZEROS = 0.1
 # Of a column's mean amount.
@@ -39,15 +39,15 @@ class Calibration:
     """Tables by column and class of gap. The last class stands for all longer gaps.
 
     Attributes:
-        bend: (2, 2, column) for each side the mean spread, and the power to raise a spread to in that unit. Spreads
-            that come back through a root are too far apart, most of all for rain.
+        spread_powers: (2, 2, column) for each side the mean spread, and the power to raise a spread to in that unit.
+            Spreads that come back through a root are too far apart, most of all for rain.
         scale: (column, class) what to multiply the spreads by.
-        lean: (2, column) a further factor for each side.
+        side_factors: (2, column) a further factor for each side.
         quantiles: (column, class, score) of truth less fill, in units of the corrected spread on that side.
         typical: (4, column, class) the mean error in practice of the fill, of the mean fill and of linear
             interpolation, and how far the latter lay above the fill.
         floor: (column,) 0 where no practice cell was negative, else minus infinity.
-        examples: (column,) about how many independent errors were seen.
+        examples: (column,) the effective sample size: about how many independent errors were seen.
         longest: The most rows that a practice gap stands for.
         scatter: What gives the spreads, for a model that has none of its own.
         practice: The cells themselves. They hold readings, so a saved model leaves them out.
@@ -55,9 +55,9 @@ class Calibration:
         least: (column,) in a column that is often zero, the amount below which a draw is zero too; else 0.
     """
 
-    bend: Floats
+    spread_powers: Floats
     scale: Floats
-    lean: Floats
+    side_factors: Floats
     quantiles: Floats
     typical: Floats
     floor: Floats
@@ -70,26 +70,26 @@ class Calibration:
 
     @classmethod
     def fit(cls, practice: Practice, columns: int) -> Self:
-        tally, column = Tally(practice, columns), practice.column
+        averages, column = ShrunkenAverages(practice, columns), practice.column
         floor = np.where(np.bincount(column, practice.truth < 0, columns) > 0, -np.inf, 0)
         shortfall = practice.truth - np.maximum(practice.fill, floor[column])
         sides = np.maximum([-shortfall, shortfall], 0)
-        unit = np.array([tally.by_column(side) for side in practice.spread])
+        unit = np.array([averages.by_column(side) for side in practice.spread])
         unit[unit == 0] = 1
-        powers = [tally.powers(*pair) for pair in zip(sides, practice.spread / unit[:, column], strict=True)]
-        bend = np.stack([unit, powers])
-        bent = _bent(practice.spread, bend[..., column])
-        fill, spread = _above_floor(practice.fill, bent, floor[column])
-        scale = tally.factors(np.abs(shortfall), spread.sum(axis=0))
-        spread = spread * scale[tally.place]
-        lean = np.stack([tally.column_factors(*pair) for pair in zip(sides, spread, strict=True)])
-        spread *= lean[:, column]
+        powers = [averages.powers(*pair) for pair in zip(sides, practice.spread / unit[:, column], strict=True)]
+        spread_powers = np.stack([unit, powers])
+        raised = _raised(practice.spread, spread_powers[..., column])
+        fill, spread = _above_floor(practice.fill, raised, floor[column])
+        scale = averages.factors(np.abs(shortfall), spread.sum(axis=0))
+        spread = spread * scale[averages.place]
+        side_factors = np.stack([averages.column_factors(*pair) for pair in zip(sides, spread, strict=True)])
+        spread *= side_factors[:, column]
         others = fill, fill + spread[1] - spread[0], practice.linear
-        typical = [tally.means(np.abs(each - practice.truth)) for each in others]
-        typical.append(typical[2] * tally.leanings(practice.linear - fill, typical[2][tally.place]))
-        quantiles = tally.quantiles(shortfall, bent * scale[tally.place] * lean[:, column])
-        examples, longest = tally.column_examples, 2 ** int(practice.gap_class.max() // 2)
-        tables = bend, scale, lean, quantiles, np.stack(typical)
+        typical = [averages.means(np.abs(each - practice.truth)) for each in others]
+        typical.append(typical[2] * averages.signed_means(practice.linear - fill, typical[2][averages.place]))
+        quantiles = averages.quantiles(shortfall, raised * scale[averages.place] * side_factors[:, column])
+        examples, longest = averages.column_examples, 2 ** int(practice.gap_class.max() // 2)
+        tables = spread_powers, scale, side_factors, quantiles, np.stack(typical)
         return cls(*tables, floor, examples, longest, practice=practice, least=_least_amounts(practice, floor))
 
     @classmethod
@@ -121,8 +121,8 @@ class Calibration:
             np.bincount(practice.column, part, columns)
             for part in (practice.truth - distribution.mean(), distribution.expected[1].sum(axis=0))
         )
-        tilt = np.clip(np.divide(missed, size, out=np.zeros(columns), where=size > 0), -0.5, 0.5)
-        return replace(self, lean=self.lean * [1 - tilt, 1 + tilt])
+        imbalance = np.clip(np.divide(missed, size, out=np.zeros(columns), where=size > 0), -0.5, 0.5)
+        return replace(self, side_factors=self.side_factors * [1 - imbalance, 1 + imbalance])
 
     def with_corrections(self, panel: Panel) -> Self:
         """Add the corrections of the means of the intermittent columns, given the panel of the practice cells."""
@@ -140,9 +140,9 @@ class Calibration:
         factors = np.array([factor, factor, 1, 1])[:, None, None]
         return replace(self, scale=self.scale * factor, typical=self.typical * factors)
 
-    def place(self, column: Indices, kind: Indices) -> tuple[Indices, Indices]:
+    def place(self, column: Indices, classes: Indices) -> tuple[Indices, Indices]:
         """Where these cells, with these classes of gap, are in the tables."""
-        return column, np.minimum(kind, self.scale.shape[1] - 2 + kind % 2)
+        return column, np.minimum(classes, self.scale.shape[1] - 2 + classes % 2)
 
 
 def _practice(trial: Trial, shown: Panel, scatter: SpreadModel) -> Practice:
@@ -162,8 +162,8 @@ def _least_amounts(practice: Practice, floor: Floats) -> Floats:
     return np.where((floor == 0) & (amounts > 0) & (amounts < (1 - _LEAST_SHARE_OF_ZEROS) * cells), least, 0)
 
 
-def _bent(spread: Floats, bend: Floats) -> Floats:
-    unit, power = bend
+def _raised(spread: Floats, spread_powers: Floats) -> Floats:
+    unit, power = spread_powers
     return unit * (spread / unit) ** power
 
 
@@ -207,7 +207,7 @@ class PredictiveDistribution:
         knot = np.clip(position.astype(int), 0, len(SCORES) - 2)
         low, high = (self.calibration.quantiles[*self._place, knot + step] for step in (0, 1))
         distance = low + (position - knot) * (high - low)
-        return self.median + distance * np.where(distance < 0, *self._corrected(self._bent))
+        return self.median + distance * np.where(distance < 0, *self._corrected(self._raised))
 
     def drawn(self, scores: Floats) -> Floats:
         """The values for standard normal scores. Cutting them off at zero must not raise their mean."""
@@ -218,7 +218,7 @@ class PredictiveDistribution:
     @property
     def expected(self) -> tuple[Floats, Floats]:
         """The median as a possible value, and (2, cell) its corrected spreads."""
-        fill, spread = _above_floor(self.median, self._bent, self.calibration.floor[self.column])
+        fill, spread = _above_floor(self.median, self._raised, self.calibration.floor[self.column])
         return fill, self._corrected(spread)
 
     def mean(self) -> Floats:
@@ -248,15 +248,15 @@ class PredictiveDistribution:
         return self.calibration.place(self.column, self.gap_class)
 
     @cached_property
-    def _bent(self) -> Floats:
-        return self.unit * _bent(self.spread / self.unit, self.calibration.bend[..., self.column])
+    def _raised(self) -> Floats:
+        return self.unit * _raised(self.spread / self.unit, self.calibration.spread_powers[..., self.column])
 
     def _censored(self, values: Floats) -> Floats:
         least = np.broadcast_to(self.calibration.least, self.calibration.floor.shape)[self.column] * self.unit
         return np.where((np.abs(values) < least) & (self.calibration.floor[self.column] == 0), 0, values)
 
     def _corrected(self, spread: Floats) -> Floats:
-        return spread * self.calibration.scale[self._place] * self.calibration.lean[:, self.column]
+        return spread * self.calibration.scale[self._place] * self.calibration.side_factors[:, self.column]
 
     @cached_property
     def _rise(self) -> Floats:

@@ -122,18 +122,18 @@ def _steadiest_roots(values: Floats) -> tuple[Floats, Floats]:
         return offsets, powers
     readings = [column[~np.isnan(column)] for column in values.T[eligible]]
     costs = [_costs(each + _OFFSET, _POWERS) for each in readings]
-    # Columns lean towards the choice of all, and more towards that of the columns that they move with.
+    # Each column is shrunk towards the choice of all, and more towards that of the columns that they move with.
     values = values[:: 1 + len(values) // _ROWS_TO_CORRELATE]
-    raw_tie = _squared_correlations(values)
-    kinship = raw_tie[np.ix_(eligible, eligible)] ** 8 + 1e-3 * np.eye(len(costs))
-    shared = kinship @ costs / kinship.sum(axis=1, keepdims=True) + np.mean(costs, axis=0)
+    raw_correlation = _squared_correlations(values)
+    similarity = raw_correlation[np.ix_(eligible, eligible)] ** 8 + 1e-3 * np.eye(len(costs))
+    shared = similarity @ costs / similarity.sum(axis=1, keepdims=True) + np.mean(costs, axis=0)
     powers[eligible] = _POWERS[shared.argmin(axis=1)]
     for column, each in zip(eligible, readings, strict=True):
         if offset := _logarithmic_offset(each):
             offsets[column], powers[column] = offset, _LOGARITHM
     # A root must not bend a relation between two columns that is all but exactly straight.
-    rooted_tie = _squared_correlations(_root(values, offsets, powers))
-    straight = (1 - raw_tie < 1e-3) & (1 - rooted_tie > 2 * (1 - raw_tie) + 1e-12)
+    rooted_correlation = _squared_correlations(_root(values, offsets, powers))
+    straight = (1 - raw_correlation < 1e-3) & (1 - rooted_correlation > 2 * (1 - raw_correlation) + 1e-12)
     return offsets, np.where(straight.any(axis=0) & (powers > _LOGARITHM), 1, powers)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from gapweave.core.geometry import Runs, gap_lengths
 from gapweave.core.panel import Floats, Indices, Mask, Panel
 
-_LADDER_SHARE = 0.1
+_STANDARD_SHARE = 0.1
 _LONGEST_DOUBLING_GAP = 64
 _LEAST_ROWS_PER_HIDDEN_ROW = 3
 
@@ -16,15 +16,15 @@ _LEAST_ROWS_PER_HIDDEN_ROW = 3
 def practice_gaps(panel: Panel, rng: np.random.Generator, share: float = 0.12, like: Mask | None = None) -> Mask:
     """Choose about ``share`` of the observed cells, in shapes drawn from ``like`` (by default the panel's gaps).
 
-    A standard ladder of lengths is mixed in, so that data with few gaps or none still meets every kind. Every
+    Gaps of standard lengths are mixed in, so that data with few gaps or none still meets every kind. Every
     column keeps at least half of its observations.
     """
     observed = panel.observed
     pattern = ~observed if like is None else like
-    ladder_share = share * _LADDER_SHARE if pattern.any() else share
-    hidden = _doubling_gaps(observed.shape, ladder_share, rng)
+    standard_share = share * _STANDARD_SHARE if pattern.any() else share
+    hidden = _doubling_gaps(observed.shape, standard_share, rng)
     if pattern.any():
-        hidden |= _own_shapes(pattern, panel.offsets, (share - ladder_share) / pattern.mean(), rng)
+        hidden |= _own_shapes(pattern, panel.offsets, (share - standard_share) / pattern.mean(), rng)
     hidden &= observed
     return hidden & (np.cumsum(hidden, axis=0, dtype=np.int32) <= observed.sum(axis=0) // 2)
 
@@ -33,9 +33,9 @@ def _own_shapes(pattern: Mask, offsets: Indices, copies: float, rng: np.random.G
     """Lay each of the pattern's shapes down ``copies`` times, on average, at random rows."""
     rows = len(pattern)
     # Rows in which far more is missing than usual are one event, an outage, and must move as one.
-    crowded = pattern.mean(axis=1, keepdims=True) >= (1 + pattern.mean()) / 2
+    in_outage = pattern.mean(axis=1, keepdims=True) >= (1 + pattern.mean()) / 2
     hidden = np.zeros_like(pattern)
-    outages = Runs.of(crowded, offsets)
+    outages = Runs.of(in_outage, offsets)
     chosen = _repeated(len(outages.start), copies, rng)
     placed = _placed(outages.column[chosen], outages.length[chosen], rows, rng)
     for source, start, stop in zip(outages.start[chosen], placed.start, placed.stop, strict=True):
@@ -43,8 +43,8 @@ def _own_shapes(pattern: Mask, offsets: Indices, copies: float, rng: np.random.G
 
     # A gap that an outage interrupts keeps its whole length; one that is mostly outage is already counted.
     gaps = Runs.of(pattern, offsets)
-    crowded_before = np.append(0, np.cumsum(crowded))
-    alone = np.flatnonzero(2 * (crowded_before[gaps.stop] - crowded_before[gaps.start]) < gaps.length)
+    outage_rows_before = np.append(0, np.cumsum(in_outage))
+    alone = np.flatnonzero(2 * (outage_rows_before[gaps.stop] - outage_rows_before[gaps.start]) < gaps.length)
     # Columns that fail over the very same rows, such as those of one logger, fail together in practice too.
     spans, event = np.unique(gaps.start[alone] * (rows + 1) + gaps.length[alone], return_inverse=True)
     repeats = (copies + rng.random(len(spans))).astype(int)

@@ -52,6 +52,7 @@ def _kind_with_schedule(old: Node) -> Node:
 
 FROM_FORMAT_1: dict[str, Callable[[Node], Any]] = {
     "fitted": _fitted_by_parts,
+    "calibration": lambda old: old.renamed(bend="spread_powers", lean="side_factors"),
     "kind": _kind_with_schedule,
     "schema": lambda old: old.renamed(hands="time_fields"),
     "template": lambda old: old.renamed(precedent="fitted_range"),

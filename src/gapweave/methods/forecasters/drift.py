@@ -16,8 +16,14 @@ def with_drift(distribution: PredictiveDistribution, past: Panel, lead: Indices)
     is mostly chance, so the distribution is also shrunk towards a symmetric one.
     """
     calibration, hindsight_a_step = distribution.calibration, wandering(past) / past.rows
-    hindsight, lean = hindsight_a_step[distribution.column] * lead, calibration.lean[:, distribution.column]
-    spread = _symmetrised(distribution.spread * lean, (distribution.spread * lean)[::-1], hindsight) / lean
+    hindsight, side_factors = (
+        hindsight_a_step[distribution.column] * lead,
+        calibration.side_factors[:, distribution.column],
+    )
+    spread = (
+        _symmetrised(distribution.spread * side_factors, (distribution.spread * side_factors)[::-1], hindsight)
+        / side_factors
+    )
     spread *= widening(hindsight)
     usual_hindsight = hindsight_a_step[:, None, None] * lead.mean()
     quantiles = _symmetrised(calibration.quantiles, -calibration.quantiles[..., ::-1], usual_hindsight)

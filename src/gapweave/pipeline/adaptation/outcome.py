@@ -43,9 +43,11 @@ class AdaptedEstimates(Estimates):
 
 def rescaled(calibration: Calibration, unit: Floats | float, error_ratio: Floats | float = 1.0) -> Calibration:
     """Return the calibration for columns in other units, whose errors are so many times those that it expects."""
-    bend = calibration.bend.copy()
-    bend[0] *= unit
+    spread_powers = calibration.spread_powers.copy()
+    spread_powers[0] *= unit
     scale, typical = (calibration.scale.T * error_ratio).T, (calibration.typical.swapaxes(1, 2) * unit * error_ratio)
     corrections = calibration.corrections if np.all(unit == 1) else ()
-    in_units = replace(calibration, bend=bend, least=calibration.least * unit, corrections=corrections)
+    in_units = replace(
+        calibration, spread_powers=spread_powers, least=calibration.least * unit, corrections=corrections
+    )
     return replace(in_units, scale=scale, typical=typical.swapaxes(1, 2))

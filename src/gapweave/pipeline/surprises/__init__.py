@@ -9,7 +9,7 @@ import numpy as np
 
 from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.panel import Floats, Mask, Panel
-from gapweave.core.tally import LAPLACE, SCORES
+from gapweave.core.shrinkage import LAPLACE, SCORES
 from gapweave.pipeline.adaptation.outcome import Finding
 from gapweave.pipeline.surprises.extremes import beyond_drivers, beyond_records
 from gapweave.pipeline.surprises.jumps import Jumps

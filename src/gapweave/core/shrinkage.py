@@ -21,26 +21,26 @@ _PRIOR_EXAMPLES_IN_A_TAIL = 5
 _POWERS, _PRIOR_EXAMPLES_OF_A_POWER = np.linspace(1, 0.3, 8), 100
 
 
-class Tally:
-    """Averages over practice cells, each drawn towards a broader one as far as its examples are few.
+class ShrunkenAverages:
+    """Averages over practice cells, each shrunk towards a broader one as far as its effective sample size is small.
 
     The cells of one gap err together, and a cell may be hidden in several rounds, so each counts as less than one.
     """
 
     def __init__(self, practice: Practice, columns: int) -> None:
-        self.column, self.kind = practice.column, practice.gap_class.astype(int)
-        self.shape, self.place = (columns, int(self.kind.max()) // 2 * 2 + 2), (self.column, self.kind)
+        self.column, self.gap_class = practice.column, practice.gap_class.astype(int)
+        self.shape, self.place = (columns, int(self.gap_class.max()) // 2 * 2 + 2), (self.column, self.gap_class)
         _, cell, repeats = np.unique(practice.row * columns + self.column, return_inverse=True, return_counts=True)
-        together = 2.0 ** (0.6 * (self.kind // 2)) * np.where(self.kind % 2, columns**0.5, 1)
-        self.examples = 1 / (together * repeats[cell] ** 0.7)
+        cells_per_example = 2.0 ** (0.6 * (self.gap_class // 2)) * np.where(self.gap_class % 2, columns**0.5, 1)
+        self.examples = 1 / (cells_per_example * repeats[cell] ** 0.7)
         self.column_examples = np.bincount(self.column, self.examples, columns).astype(float)
 
     def factors(self, actual: Floats, expected: Floats) -> Floats:
         """(column, class) what to multiply the expected sizes by, for their sums to be the actual ones."""
         table = np.tile(self.column_factors(actual, expected)[:, None], self.shape[1])
         unit = self._column_means(expected * table[self.place])
-        by_kind = self._ratios(self.kind, self.shape[1], actual / unit, expected * table[self.place] / unit)
-        table *= by_kind
+        by_class = self._ratios(self.gap_class, self.shape[1], actual / unit, expected * table[self.place] / unit)
+        table *= by_class
         both = np.ravel_multi_index(self.place, self.shape)
         return table * self._ratios(both, table.size, actual, expected * table[self.place]).reshape(self.shape)
 
@@ -69,7 +69,7 @@ class Tally:
         counts = np.maximum(np.bincount(self.column, minlength=self.shape[0]), 1)
         return np.bincount(self.column, sizes, self.shape[0]) / counts
 
-    def leanings(self, signed: Floats, size: Floats) -> Floats:
+    def signed_means(self, signed: Floats, size: Floats) -> Floats:
         """(column, class) the mean of a signed amount, in units of the size."""
         both = np.ravel_multi_index(self.place, self.shape)
         return self._ratios(both, self.shape[0] * self.shape[1], signed + size, size).reshape(self.shape) - 1
@@ -95,7 +95,7 @@ class Tally:
 
         overall = LAPLACE + departures(0 * self.column, 1, LAPLACE)[0]
         table = overall + departures(self.column, self.shape[0], overall)[:, None]
-        table = table + departures(self.kind, self.shape[1], overall)
+        table = table + departures(self.gap_class, self.shape[1], overall)
         # Like Student's t, for the doubt about the spreads themselves.
         table *= 1 + 3 / (examples.sum() + 5)
         middle = len(SCORES) // 2
