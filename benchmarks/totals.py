@@ -3,8 +3,8 @@
 python benchmarks/totals.py TABLE.parquet COLUMN... [--register]
 
 The rows are cut into outages of 3 to 100 rows, which are dealt to five rounds. Each round hides its outages in one
-column, so that every reading is hidden once. With --register the column is rounded to whole numbers and added up to a
-register, which is filled alone.
+column, so that every reading is hidden once. With --register the column is added up to a register, which shows
+thousandths of its mean and is filled alone.
 """
 
 import argparse
@@ -42,7 +42,8 @@ def totals(table, column):
 
 def register(table, column):
     """Return how often a register's 90% intervals hold it, and its stated error over the real one."""
-    truth, held, stated, real = table[column].clip(lower=0).round().cumsum().rename("register"), [], 0.0, 0.0
+    amounts = table[column].clip(lower=0)
+    truth, held, stated, real = (1000 * amounts / amounts.mean()).round().cumsum().rename("register"), [], 0.0, 0.0
     for hidden in outages(len(table)):
         result = gw.reconstruct(truth.mask(hidden))
         held += list(truth.between(*result.interval(0.9))[hidden])

@@ -47,6 +47,8 @@ def test_means_that_are_too_far_apart_are_drawn_together_and_exact_cells_stay():
     panel = panel_of(truth[:, None])
     correction = MeanCorrection.fit(panel, 0, rows[:0], rows, means, truth)
     assert correction.corrected(panel, rows, means, 1 + means) == pytest.approx(truth)
+    scaled = correction.in_units(np.array([25.4])).corrected(panel, rows, 25.4 * means, 25.4 + 25.4 * means)
+    assert scaled == pytest.approx(25.4 * truth)
     assert correction.corrected(panel, rows, means, 0 * means) == pytest.approx(means)
 
 

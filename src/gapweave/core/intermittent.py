@@ -5,7 +5,7 @@ on the whole, but too low in light rain and too high in heavy rain, so the total
 are therefore recalibrated by a power, and combined with a regression on the neighbouring gauges in their own units.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -15,12 +15,12 @@ from gapweave.core.filters import Direction
 from gapweave.core.panel import Floats, Indices, Panel
 from gapweave.core.practice import Practice
 
-_LEAST_SHARE_OF_ZEROS, _LEAST_COEFFICIENT_OF_VARIATION = 0.3, 1.7
+_LEAST_SHARE_OF_ZEROS, _LEAST_COEFFICIENT_OF_VARIATION = 0.2, 1.7
 _FEWEST_AMOUNTS = 20
 _MOST_NEIGHBOURS, _LEAST_CORRELATION, _ROWS_TO_CORRELATE = 6, 0.3, 20_000
 _POWERS = np.linspace(0.4, 1, 13)
 # In expected errors. It leaves a cell alone that follows exactly from the others.
-_LARGEST_CORRECTION = 10
+_LARGEST_CORRECTION = 100
 
 
 @dataclass(frozen=True)
@@ -105,6 +105,14 @@ class MeanCorrection:
             # A total depends more on bias than single cells show, and the regression has none over all the readings.
             weight = 1 - (1 - float(np.clip(slope, 0, 1))) ** 2
         return cls(column, float(factors[best]), float(_POWERS[best]), regression, weight)
+
+    def in_units(self, unit: Floats) -> Self:
+        """Return the correction for columns whose readings are each so many times those of the fit."""
+        own, regression = float(unit[self.column]), self.regression
+        if regression:
+            normals, coefficients = regression.normals * unit[regression.columns], regression.coefficients * own
+            regression = replace(regression, normals=normals, coefficients=coefficients)
+        return replace(self, factor=self.factor * own ** (1 - self.power), regression=regression)
 
     def corrected(self, panel: Panel, rows: Indices, means: Floats, errors: Floats) -> Floats:
         """Correct the means of the column's cells in these rows, whose expected absolute errors are given."""

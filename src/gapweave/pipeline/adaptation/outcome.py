@@ -46,7 +46,7 @@ def rescaled(calibration: Calibration, unit: Floats | float, error_ratio: Floats
     spread_powers = calibration.spread_powers.copy()
     spread_powers[0] *= unit
     scale, typical = (calibration.scale.T * error_ratio).T, (calibration.typical.swapaxes(1, 2) * unit * error_ratio)
-    corrections = calibration.corrections if np.all(unit == 1) else ()
+    corrections = tuple(each.in_units(unit * np.ones_like(calibration.floor)) for each in calibration.corrections)
     in_units = replace(
         calibration, spread_powers=spread_powers, least=calibration.least * unit, corrections=corrections
     )
