@@ -53,7 +53,7 @@ class Moments(NamedTuple):
 
     @classmethod
     def total(cls, parts: list["Moments"]) -> "Moments":
-        return cls(*map(sum, zip(*parts, strict=True)))
+        return cls._make(map(sum, zip(*parts, strict=True)))
 
     def dynamics(
         self, summaries: PastSummaries, previous: tuple[Dynamics | None, Dynamics | None] = (None, None)

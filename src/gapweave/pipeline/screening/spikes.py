@@ -160,8 +160,8 @@ class _SpikeTest:
         readings, errors = self.readings, np.stack([self.past.errors, self.future.errors])
         usable = accepted & ~np.isnan(errors)
         roots = np.sqrt(np.fmax(np.abs(errors), 0)) * usable
-        overall = float(roots.sum()) / max(np.count_nonzero(usable), 1)
-        totals, counts = (readings.window_sums(*terms, (_AROUND, _NEARBY)) for terms in (roots, usable))
+        overall = float(roots.sum()) / max(int(usable.sum()), 1)
+        totals, counts = (readings.window_sums(terms[0], terms[1], (_AROUND, _NEARBY)) for terms in (roots, usable))
         seasonal = around = (totals[0] + 2 * overall) / (counts[0] + 2)
         if self.seasons:
             both = (usable[0] & usable[1]).astype(np.float32)
@@ -169,7 +169,7 @@ class _SpikeTest:
                 readings.same_phase(terms, self.seasons[0]).sum(axis=0) for terms in (both * roots.mean(axis=0), both)
             )
             seasonal = (total + around) / (count + 1)
-        sizes = (totals[1] + 2 * around) / (counts[1] + 2), around, seasonal, overall
+        sizes: tuple[Floats | float, ...] = (totals[1] + 2 * around) / (counts[1] + 2), around, seasonal, overall
         scale = sum(weight * size**2 for weight, size in zip(_SCALE_WEIGHTS, sizes, strict=True))
         # An event that shakes the related columns too is real, and an error within the last digit is none.
         shaken = 0.8 * overall**2 * np.fmin(self.past.echo, self.future.echo)
