@@ -55,7 +55,10 @@ def _edge_gaps(panel: Panel, at_edge: Mask, copies: float, rng: np.random.Genera
     divided = replace(panel, offsets=np.union1d(panel.offsets, cuts))
     piece = rng.permutation(len(divided.sizes))[:count]
     chosen = rng.integers(len(events), size=len(piece))
-    length = np.minimum(lengths[chosen], divided.sizes[piece, None] // 2)
-    start = np.where(events[chosen, None] % 2, divided.offsets[piece + 1, None] - length, divided.offsets[piece, None])
+    # A copy adjoins any real gap at that end, so that it hides readings even if every group lacks its ends.
+    near = Neighbours.of(divided)
+    first, stop = np.maximum(near.after[divided.offsets[piece]], 0), near.before[divided.offsets[piece + 1] - 1] + 1
+    length = np.minimum(lengths[chosen], (stop - first) // 2)
+    start = np.where(events[chosen, None] % 2, stop - length, first)
     runs = Runs(np.tile(np.arange(panel.columns), len(piece)), start.ravel(), (start + length).ravel())
     return runs.paint(np.ones_like(runs.start), at_edge.shape) > 0, divided.offsets

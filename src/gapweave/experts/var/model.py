@@ -1,10 +1,11 @@
 """A vector autoregression on the rows of a regular panel with gaps, fitted by stochastic EM."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from gapweave.core import blocks
 from gapweave.core.baseline import Baseline
 from gapweave.core.filters import Direction
 from gapweave.core.geometry import Neighbours
@@ -21,6 +22,8 @@ _RUN_IN = 2
 _SETTLED = 0.02
 _DRAW_STEPS = 4
 _CELLS_TO_HALVE, _ROWS_TO_HALVE = 100_000, 4_000
+# The trailing means of the second half need so many earlier rows.
+_LEAD_ROWS = 2 * _SPANS[-1]
 _MEAN_STEPS = 20
 # Draws keep the variances from shrinking; at full size, their noise costs more accuracy than it saves.
 _DRAW_SIZE = 0.7
@@ -56,22 +59,19 @@ class VectorAutoregression:
         known, weights = baseline.known(departures.times), _row_weights(departures, usual_step)
         completed = filled - usual + _borrowed_noise(panel, filled - explained, rng)
         completed = completed[np.searchsorted(real, np.arange(departures.rows))]
-        # The halves of a large panel are drawn side by side.
-        pieces = [(departures.stretch(rows), rows) for rows in _halves(departures)]
+        pieces = _pieces(departures, weights)
 
-        def first_moments(piece: tuple[Panel, slice]) -> Moments:
-            return _moments(summaries, piece[0], completed[piece[1]], known[piece[1]], weights[piece[1]])
+        def first_moments(piece: _Piece) -> Moments:
+            return _moments(summaries, piece.panel, completed[piece.rows], known[piece.rows], piece.weights)
 
-        def drawn_moments(job: tuple[tuple[Panel, slice], np.random.Generator]) -> Moments:
-            (piece, rows), generator = job
-            return process._drawn_moments(
-                process._posterior(piece, known[rows], weights[rows]), weights[rows], generator
-            )
+        def drawn_moments(job: tuple[_Piece, np.random.Generator]) -> Moments:
+            piece, generator = job
+            posterior = process._posterior(piece.panel, known[piece.rows], weights[piece.rows])
+            return process._drawn_moments(posterior, piece.weights, generator)
 
         moments = Moments.total(in_threads("Fitting", first_moments, pieces))
-        process = cls(baseline, *moments.dynamics(summaries), usual_step, 1.0, 1 / panel.rows)._with_opening_weight(
-            moments
-        )
+        process = cls(baseline, *moments.dynamics(summaries), usual_step, 1.0, 1 / panel.rows)
+        process = process._with_opening_weight(moments)
         for _ in range(0 if panel.observed.all() else rounds):
             jobs = list(zip(pieces, rng.spawn(len(pieces)), strict=True))
             previous, process = process, process._improved(Moments.total(in_threads("Fitting", drawn_moments, jobs)))
@@ -143,9 +143,24 @@ class VectorAutoregression:
         return replace(self, opening_weight=float(min(len(moments.squares) / (spread + 1e-30), 1)))
 
 
-def _halves(panel: Panel) -> list[slice]:
+class _Piece(NamedTuple):
+    """Some rows of a panel, with their weights in the fit. Those that only lead up to the others have none."""
+
+    rows: slice
+    panel: Panel
+    weights: Floats
+
+
+def _pieces(panel: Panel, weights: Floats) -> list[_Piece]:
+    """Halve a large panel, so that two threads can draw its gaps."""
     is_large = panel.values.size > _CELLS_TO_HALVE and panel.rows > _ROWS_TO_HALVE
-    return [slice(panel.rows // 2), slice(panel.rows // 2, None)] if is_large else [slice(None)]
+    pieces = []
+    for block in blocks.blocks(panel, -(-panel.rows // (1 + is_large)), _LEAD_ROWS):
+        rows = slice(block.wider.start, block.rows.stop)
+        pieces.append(
+            _Piece(rows, panel.stretch(rows), weights[rows] * (np.arange(panel.rows)[rows] >= block.rows.start))
+        )
+    return pieces
 
 
 def _with_run_in(panel: Panel, summaries: PastSummaries) -> tuple[Panel, Indices]:
@@ -201,7 +216,7 @@ def _borrowed_noise(panel: Panel, residuals: Floats, rng: np.random.Generator) -
 
 def _moments(summaries: PastSummaries, panel: Panel, completed: Floats, known: Floats, weights: Floats) -> Moments:
     operator = SummaryOperator(summaries, panel)
-    informative = panel.observed.any(axis=1) & (operator.back.room >= (_RUN_IN + 1) * summaries.lags)
+    informative = panel.observed.any(axis=1) & (weights > 0) & (operator.back.room >= (_RUN_IN + 1) * summaries.lags)
     inputs = np.concatenate([*operator.apply(completed), known, completed], axis=1)
     inputs *= np.sqrt(weights * informative)[:, None]
     return Moments(inputs.T @ inputs, int(informative.sum()), completed.T @ completed, panel.rows)
