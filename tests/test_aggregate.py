@@ -1,5 +1,7 @@
 """Sums and means by period, and the grades of fills."""
 
+from itertools import islice
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from command_line import fill, refusal
 from scipy.signal import lfilter
 
 import gapweave as gw
+from gapweave.pipeline.copula import recombined
 
 _ = np.nan
 
@@ -121,3 +124,11 @@ def test_the_sum_of_a_register_is_its_rise_also_where_a_stream_repeats_its_last_
     result = imputer.reconstruct(register.mask(np.arange(240) % 24 == 7))
     assert result.data.iloc[7] == register.iloc[6]
     assert result.aggregate(None)["value"][0] == pytest.approx(register.iloc[-1] - register.iloc[0], rel=0.01)
+
+
+def test_recombined_scores_are_normal_and_vary_in_sums_as_independent_draws_do():
+    rng = np.random.default_rng(0)
+    drawn = np.array(list(islice(recombined(rng.standard_normal((48, 2000), dtype=np.float32), rng), 400)))
+    assert np.quantile(drawn, [0.005, 0.05, 0.75]) == pytest.approx([-2.576, -1.645, 0.674], abs=0.02)
+    assert drawn.sum(axis=1).std() == pytest.approx(2000**0.5, rel=0.3)
+    assert (drawn**2).sum(axis=1).std() == pytest.approx(4000**0.5, rel=0.3)

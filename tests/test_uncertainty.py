@@ -115,7 +115,10 @@ def test_the_mean_is_unbiased_on_rain_and_so_are_draws(method):
     for values, noise in ((result.data, 0.08), (np.mean(result.draws(16), axis=0), 0.12)):
         assert values[hidden].mean() == pytest.approx(truth[~hidden].mean(), rel=noise)
         assert values.min() >= 0
-    assert not result.cautions
+    (caution,) = result.cautions
+    low, high = map(int, re.findall(r"[-+]\d+", caution))
+    assert -20 < low < -2
+    assert 2 < high < 20
 
 
 def test_the_default_says_how_far_it_undercounts_rain():

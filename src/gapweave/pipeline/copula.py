@@ -10,6 +10,7 @@ from gapweave.core import interpolation
 from gapweave.core.calendar import UNDATED
 from gapweave.core.calibration import Calibration
 from gapweave.core.geometry import Neighbours
+from gapweave.core.intermittent import intermittent_columns
 from gapweave.core.panel import Floats, Mask, Panel
 
 # Each cell's variance is estimated from this many draws at a time.
@@ -43,25 +44,31 @@ def normal_scores(
         transform = model.layout.transform
         lacking = np.nan_to_num(transform.forward(model.fill(panel)) - transform.forward(fills))[cells]
         gap = np.unique(Neighbours.of(panel).before[cells] * panel.columns + column, return_inverse=True)[1]
+        # The Gaussian model's fills of rain are medians, so any method differs from them one way without being wrong.
+        share = np.where(np.isin(column, intermittent_columns(panel)), 0, _COMMON_SHARE)
     while True:
         noise = rng.standard_normal((_BATCH, *panel.values.shape), dtype=np.float32)
         paths = model.surprises(panel, noise) if isinstance(model, GaussianModel) else _random_walks(panel, noise)
         errors = paths[:, cells]
         if lacking is not None:
             own, common = (rng.standard_normal((_BATCH, each.max(initial=0) + 1))[:, each] for each in (gap, column))
-            errors = errors + lacking * (own * np.sqrt(1 - _COMMON_SHARE) + common * np.sqrt(_COMMON_SHARE))
+            errors = errors + lacking * (own * np.sqrt(1 - share) + common * np.sqrt(share))
         for score in _standardised(errors):
             level = rng.standard_normal(panel.columns)[column]
             yield score * np.sqrt(1 - level_variance) + level * np.sqrt(level_variance)
 
 
 def recombined(scores: Floats, rng: np.random.Generator) -> Iterator[Floats]:
-    """Yield endless standard normal scores with the sample correlations of these (draw, cell) ones, at little cost."""
-    unit = 1 / np.linalg.norm(scores, axis=0)
+    """Yield endless standard normal scores with the sample correlations of these (draw, cell) ones, at little cost.
+
+    The weights have unit length. A random length would make all cells extreme at once, and so widen a total of rain.
+    """
+    unit, freedom = 1 / np.linalg.norm(scores, axis=0), len(scores) - 1
     while True:
         weights = rng.standard_normal(len(scores), dtype=np.float32)
+        cosines = (weights / np.linalg.norm(weights) @ scores * unit).astype(float)
         # A pair of opposite draws keeps their mean where it belongs.
-        yield (drawn := (weights @ scores * unit).astype(float))
+        yield (drawn := _normal_from_t(cosines * np.sqrt(freedom / (1 - cosines**2)), freedom))
         yield -drawn
 
 
@@ -75,6 +82,9 @@ def _standardised(draws: Floats) -> Floats:
     """Make (draw, cell) normals of unknown variance standard. Each divided by the others' RMS is Student's t."""
     squares = draws.astype(float) ** 2
     others = (squares.sum(axis=0) - squares) / (len(draws) - 1)
+    return _normal_from_t(draws / np.sqrt(others + 1e-300), len(draws) - 1)
+
+
+def _normal_from_t(values: Floats, degrees_of_freedom: int) -> Floats:
     scores = np.linspace(-5, 5, 201)
-    quantiles = scipy.special.stdtrit(len(draws) - 1, scipy.special.ndtr(scores))
-    return np.interp(draws / np.sqrt(others + 1e-300), quantiles, scores)
+    return np.interp(values, scipy.special.stdtrit(degrees_of_freedom, scipy.special.ndtr(scores)), scores)
