@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import repeat
 
 import numpy as np
 import scipy
@@ -39,21 +40,14 @@ def normal_scores(
     model = Gaussian().fit(panel, rng) if panel.observed.any(axis=0).all() else None
     column = np.nonzero(cells)[1]
     level_variance = 1 / (_READINGS_PER_EXAMPLE * (calibration.examples[column] + 2))
-    lacking, gap = None, np.zeros(len(column), dtype=int)
+    omissions: Iterator[Floats | float] = repeat(0.0)
     if isinstance(model, GaussianModel) and calibration.scatter:
-        transform = model.layout.transform
-        lacking = np.nan_to_num(transform.forward(model.fill(panel)) - transform.forward(fills))[cells]
-        gap = np.unique(Neighbours.of(panel).before[cells] * panel.columns + column, return_inverse=True)[1]
-        # The Gaussian model's fills of rain are medians, so any method differs from them one way without being wrong.
-        share = np.where(np.isin(column, intermittent_columns(panel)), 0, _COMMON_SHARE)
+        lacking = np.subtract(*map(model.layout.transform.forward, (model.fill(panel), fills)))
+        omissions = _random_multiples(np.nan_to_num(lacking[cells]), panel, cells, rng)
     while True:
         noise = rng.standard_normal((_BATCH, *panel.values.shape), dtype=np.float32)
         paths = model.surprises(panel, noise) if isinstance(model, GaussianModel) else _random_walks(panel, noise)
-        errors = paths[:, cells]
-        if lacking is not None:
-            own, common = (rng.standard_normal((_BATCH, each.max(initial=0) + 1))[:, each] for each in (gap, column))
-            errors = errors + lacking * (own * np.sqrt(1 - share) + common * np.sqrt(share))
-        for score in _standardised(errors):
+        for score in _standardised(paths[:, cells] + next(omissions)):
             level = rng.standard_normal(panel.columns)[column]
             yield score * np.sqrt(1 - level_variance) + level * np.sqrt(level_variance)
 
@@ -70,6 +64,17 @@ def recombined(scores: Floats, rng: np.random.Generator) -> Iterator[Floats]:
         # A pair of opposite draws keeps their mean where it belongs.
         yield (drawn := _normal_from_t(cosines * np.sqrt(freedom / (1 - cosines**2)), freedom))
         yield -drawn
+
+
+def _random_multiples(lacking: Floats, panel: Panel, cells: Mask, rng: np.random.Generator) -> Iterator[Floats]:
+    """Yield (draw, cell) batches of ``lacking`` times a standard normal for each gap, in part its column's."""
+    column = np.nonzero(cells)[1]
+    gap = np.unique(Neighbours.of(panel).before[cells] * panel.columns + column, return_inverse=True)[1]
+    # The Gaussian model's fills of rain are medians, so any method differs from them one way without being wrong.
+    share = np.where(np.isin(column, intermittent_columns(panel)), 0, _COMMON_SHARE)
+    while True:
+        own, common = (rng.standard_normal((_BATCH, each.max(initial=0) + 1))[:, each] for each in (gap, column))
+        yield lacking * (own * np.sqrt(1 - share) + common * np.sqrt(share))
 
 
 def _random_walks(panel: Panel, noise: Floats) -> Floats:
