@@ -88,3 +88,14 @@ def test_a_result_does_not_see_later_changes_to_its_table():
     result = gw.reconstruct(table, "linear")
     table.loc[0] = 99.0, "other"
     assert result.draws(1)[0].loc[0].tolist() == [1.0, "text"]
+
+
+@pytest.mark.parametrize("beside", [{}, {"remark": "text"}, {"a": 1, "b": 2, "c": 3}])
+def test_naming_the_axes_of_a_result_renames_no_other_table(beside):
+    table = pd.DataFrame({"x": [1.0, np.nan, 3.0, 4.0, 6.0], **beside}, pd.date_range("2024", periods=5))
+    result = gw.reconstruct(table, "linear")
+    tables = [table, result.data, result.was_filled, *result.interval(0.9)]
+    for number, each in enumerate(tables):
+        each.index.name = each.columns.name = number
+    assert [(each.index.name, each.columns.name) for each in tables] == [(number, number) for number in range(5)]
+    assert result.draws(1)[0].index.name is None

@@ -38,11 +38,14 @@ def _array_column(array: np.ndarray, position: int) -> pd.Series:
 
 
 class PandasTable(FrameTable):
-    """A pandas DataFrame or Series."""
+    """A pandas DataFrame or Series.
+
+    The name of an index can be changed in place, so every table that is kept or returned has its own view of one.
+    """
 
     def __init__(self, data: pd.DataFrame | pd.Series) -> None:
         # Unlike ``copy``, this shares the data wherever pandas copies on write.
-        original, index = data.set_axis(data.index), data.index
+        original, index = data.set_axis(data.index.view()), data.index
         names = [data.name] if isinstance(data, pd.Series) else data.columns.tolist()
         levels = [pd.Series(index.get_level_values(level)) for level in range(index.nlevels)]
         super().__init__(original, ColumnList(names, _PandasColumns(original)), levels, len(index))
@@ -54,7 +57,7 @@ class PandasTable(FrameTable):
         return (self._block if is_whole else self.original.take(positions, axis=1).to_numpy()).T
 
     def from_block(self, block: Floats) -> pd.DataFrame:
-        data = pd.DataFrame(block, self.original.index, self.original.columns, copy=False)
+        data = pd.DataFrame(block, self.original.index.view(), self.original.columns.view(), copy=False)
         data.attrs = dict(self.original.attrs)
         return data
 
@@ -81,22 +84,22 @@ class PandasTable(FrameTable):
         else:
             # Aligning the indexes of Series would take most of the time on a wide table.
             data = pd.DataFrame({at: _unindexed(column) for at, column in own.items()}, copy=True)
-            data.columns = self.original.columns
-        data.index = self._new_index(changed) if self.levels[0] in changed else self.original.index
+            data.columns = self.original.columns.view()
+        data.index = self._new_index(changed) if self.levels[0] in changed else self.original.index.view()
         data.attrs = dict(self.original.attrs)
         return data
 
     def rearranged(self, changed: Mapping[int, pd.Series], columns: Sequence[int | pd.Series]) -> pd.DataFrame:
         own = [changed.get(each, self.columns[each]) if isinstance(each, int) else each for each in columns]
-        data = pd.DataFrame(dict(enumerate(map(_unindexed, own))), copy=True).set_axis(self.original.index)
+        data = pd.DataFrame(dict(enumerate(map(_unindexed, own))), copy=True).set_axis(self.original.index.view())
         data.columns = pd.Index([column.name for column in own]).set_names(self.original.columns.names[:1])
         data.attrs = dict(self.original.attrs)
         return data
 
     def marks_like(self, data: Any, marks: np.ndarray) -> pd.DataFrame | pd.Series:
         if isinstance(data, pd.Series):
-            return pd.Series(marks[:, 0], data.index, name=data.name)
-        return pd.DataFrame(marks, data.index, data.columns)
+            return pd.Series(marks[:, 0], data.index.view(), name=data.name)
+        return pd.DataFrame(marks, data.index.view(), data.columns.view())
 
     def _new_index(self, changed: Mapping[int, pd.Series]) -> pd.Index:
         levels, names = [changed[at] for at in self.levels], self.original.index.names
