@@ -309,3 +309,12 @@ def test_totals_may_name_the_variables_of_a_long_table():
     wide = pd.DataFrame({"kwh": kwh.mask(kwh == 5), "dial": kwh.cumsum()})
     filled = gw.fill(wide.reset_index().melt("day"), "linear", totals={"kwh": "dial"})
     assert filled["value"][:8].tolist() == kwh.tolist()
+
+
+def test_suspect_readings_do_not_hide_that_a_column_adds_up_to_a_register():
+    table, peaks = meter(), np.isin(np.arange(480), [30, 80, 200, 330]) * 40.0
+    table["kwh"] += peaks
+    table["register"] = (table["register"] + peaks.cumsum()).round(2).where(table.index.hour == 23)
+    result = gw.reconstruct(table.assign(kwh=gappy(table, length=4)["kwh"]), "linear", screen="keep")
+    assert any("4 suspect readings" in note for note in result.notes)
+    assert result.data["kwh"].sum() == pytest.approx(table["kwh"].sum())

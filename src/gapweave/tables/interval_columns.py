@@ -58,11 +58,17 @@ def column_named(parsed: ParsedTable, name: object) -> int:
 
 
 def amounts(parsed: ParsedTable) -> Floats:
-    """Return the panel's values as terms of a total. A closed hour, or a kept word like "trace", adds nothing."""
+    """Return the panel's values as terms of a total.
+
+    A closed hour, or a kept word like "trace", adds nothing. A suspect reading is unknown, like a gap.
+    """
     values = np.where(parsed.timeline.expected[:, None], parsed.panel.values, 0)
     for column, value_column in enumerate(parsed.value_columns):
         if value_column.kept is not None:
-            values[np.append(value_column.kept, False)[parsed.timeline.source], column] = 0
+            is_word = np.append(value_column.kept, False)
+            if value_column.suspects:
+                is_word[value_column.suspects.rows] = False
+            values[is_word[parsed.timeline.source], column] = 0
     return values
 
 
