@@ -178,3 +178,13 @@ def test_random_waits_and_nights_are_no_gaps():
     waits = 1 + np.random.default_rng(0).exponential(200, ROWS)
     assert gw.gaps(irregular(waits)).empty
     assert gw.gaps(irregular(waits + 16 * 3600 * (ROW % 150 == 149))).empty
+
+
+def test_means_stay_means_where_a_fitted_model_is_replaced():
+    rng, rows = np.random.default_rng(0), np.arange(2000)
+    x, skewed, hidden = rng.normal(size=len(rows)), rng.lognormal(0, 1, len(rows)), rows % 50 < 10
+    fitted = pd.DataFrame({"x": x, "y": 8 + 2 * x}) + rng.normal(0, 0.05, (len(rows), 2))
+    model = gw.Imputer("gaussian", estimate="mean", screen="off").fit(fitted)
+    result = model.reconstruct(fitted.assign(y=np.where(hidden, np.nan, skewed)))
+    assert any("'y', so gaussian was fitted" in note for note in result.notes)
+    assert result.data["y"][hidden].sum() == pytest.approx(skewed[hidden].sum(), rel=0.15)

@@ -62,3 +62,18 @@ def test_the_total_of_outages_follows_the_neighbours_and_its_doubt_is_stated():
     assert -25 < low < 100 * excess < high < 25
     draws = np.array([each["a"][hidden & (truth.sum(axis=1) == 0)] for each in result.draws(5)])
     assert (draws == 0).mean() > 0.95
+
+
+@pytest.fixture(scope="module")
+def fitted_gauges():
+    rain = pd.DataFrame(gauges(), pd.date_range("2024", periods=ROWS, freq="h"))
+    gappy = rain.copy()
+    gappy.iloc[np.arange(ROWS) % 50 < 6, 0] = np.nan
+    return gw.Imputer("gaussian", estimate="mean").fit(rain), gappy
+
+
+@pytest.mark.parametrize("unit", [25.4, 1 / 25.4, 1000])
+def test_a_fitted_model_follows_rain_into_another_unit(fitted_gauges, unit):
+    model, gappy = fitted_gauges
+    usual, converted = (model.transform(gappy * each)[0][gappy[0].isna()] / each for each in (1, unit))
+    assert (converted - usual).abs().sum() < 0.05 * usual.sum()

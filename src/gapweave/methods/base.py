@@ -30,6 +30,11 @@ class Estimates:
     spread: Floats | None = None
     median: Floats | None = None
 
+    @property
+    def central(self) -> Floats:
+        """The medians, whichever the ``values`` are. Spreads and absolute errors are measured from these."""
+        return self.values if self.median is None else self.median
+
 
 @dataclass(frozen=True)
 class Model(ABC):

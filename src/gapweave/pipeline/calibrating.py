@@ -38,7 +38,7 @@ def distribution_of(
     calibration: Calibration, panel: Panel, estimates: Estimates, cells: Mask
 ) -> PredictiveDistribution:
     """Return the predictive distribution of these missing cells of the panel."""
-    median = estimates.values if estimates.median is None else estimates.median
+    median = estimates.central
     if calibration.scatter:
         spread = calibration.scatter.spread(panel, median, cells)
     else:

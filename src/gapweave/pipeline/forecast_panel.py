@@ -102,7 +102,7 @@ class ForecastPanel:
         panel, calibration, (row, column) = self.panel, model.calibration, np.nonzero(self.wanted)
         if model.inner.practice:
             calibration = rescaled(calibration, AdaptedEstimates.of(estimates).unit)
-        median = estimates.values if estimates.median is None else estimates.median
+        median = estimates.central
         # Drivers are known ahead, and so do not end the silence.
         lead = silences(panel.hiding(self.future[:, None] & ~self.wanted.any(axis=0)))[row]
         kind = class_of_lead(lead) if model.inner.practice else gap_class(panel)[self.wanted]

@@ -18,7 +18,7 @@ from gapweave.core.panel import Mask, Panel
 from gapweave.core.past import Past
 from gapweave.methods.base import Estimates, Model
 from gapweave.pipeline.adaptation.behaviour import Behaviour, Sizes
-from gapweave.pipeline.adaptation.conversion import Conversion
+from gapweave.pipeline.adaptation.conversion import EVIDENT_AMOUNT_RATIO, Conversion, beyond
 from gapweave.pipeline.adaptation.levels import Levels, moved
 from gapweave.pipeline.adaptation.outcome import AdaptedEstimates, Finding
 from gapweave.pipeline.adaptation.phases import PhaseAlignment
@@ -67,9 +67,10 @@ class Adaptation:
         rng = np.random.default_rng([seed, 6])
         test, conversion = ModelTest.of(checked[1], rng), Conversion.of(*checked, only_evident=True)
         tried = conversion.predict(predict, test.gappy) if conversion else AdaptedEstimates.of(predict(test.gappy))
-        if not conversion and (possible := Conversion.of(*checked, only_evident=False)):
+        if (possible := Conversion.of(*checked, only_evident=False)) and possible.goes_beyond(conversion):
             converted = possible.predict(predict, test.gappy)
-            conversion, tried = (possible, converted) if test.prefers(converted, tried) else (None, tried)
+            if test.prefers(converted, tried):
+                conversion, tried = possible, converted
         fallbacks = test.fallbacks(tried, test.expected(model.calibration, tried), rng)
         final = conversion.predict(predict_wanted, panel) if conversion else predict_wanted(panel)
         final, tried = fallbacks.applied(final, panel), fallbacks.applied(tried, test.gappy)
@@ -129,6 +130,7 @@ class Adaptation:
         sample = _sample(panel)
         sizes = self.behaviour.running_sizes(sample, Past.fresh(sample))
         unlike = _often(self.behaviour.unlike(sizes, _MARGIN), sample)
+        unlike |= beyond(self.behaviour.amount_ratios(sample), EVIDENT_AMOUNT_RATIO)
         return (self.behaviour, sample, sizes, unlike) if unlike.any() else None
 
 

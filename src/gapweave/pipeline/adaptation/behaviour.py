@@ -8,6 +8,7 @@ import numpy as np
 from gapweave.core import blocks, interpolation
 from gapweave.core.baseline import Baseline
 from gapweave.core.correlation import correlations
+from gapweave.core.intermittent import intermittent_columns
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.past import Past, side_by_side
 from gapweave.core.scaling import Scaler
@@ -17,6 +18,8 @@ _SAMPLE_CELLS, _MOST_SAMPLE_ROWS, _MOST_RELATED_COLUMNS = 200_000, 20_000, 200
 # A running size counts once it rests on so many readings. A lull takes longer to show than a burst.
 _FEWEST_READINGS, _FEWEST_FOR_A_LULL = 5, 10
 _LULL = 4.0
+# Fewer readings of rain may all belong to one drizzle, or to one storm.
+_FEWEST_AMOUNTS = 50
 _MOST_SHIFTS_TRIED, _ROWS_MATCHED = 48, 600
 
 
@@ -103,6 +106,18 @@ class Behaviour:
             greatest = greatest * np.maximum(sizes.values[0] / (greatest[0] + 1e-9), 1)
         burst = (sizes.values > margin * greatest + 1e-9).any(axis=0) & (sizes.readings >= _FEWEST_READINGS)
         return burst | ((sizes.values[0] < least[0] / _LULL) & (sizes.changes >= _FEWEST_FOR_A_LULL))
+
+    def amount_ratios(self, panel: Panel) -> Floats:
+        """Return how many times those at the fit the amounts of each intermittent column are, or NaN for another.
+
+        How much rain moves depends on how often it falls. Its mean square over its mean depends only on the wet rows.
+        """
+        columns, ratios = intermittent_columns(panel), np.full(panel.columns, np.nan)
+        is_judged = (panel.values[:, columns] > 0).sum(axis=0) >= _FEWEST_AMOUNTS
+        columns = columns[is_judged & (self.extremes[0, columns] == 0) & (self.scaler.centre[columns] > 0)]
+        values, mean, deviation = panel.values[:, columns], self.scaler.centre[columns], self.scaler.scale[columns]
+        ratios[columns] = np.nansum(values**2, axis=0) / np.nansum(values, axis=0) / (mean + deviation**2 / mean)
+        return ratios
 
     def clock_shift(self, panel: Panel) -> tuple[float, Floats]:
         """Return the steps to add to the times to match the seasons best, and each column's share of misfit left."""

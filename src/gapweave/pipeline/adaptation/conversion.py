@@ -15,6 +15,8 @@ from gapweave.tables.wording import counted
 
 # A conversion is worth a test from the first figure on, and needs none from the second.
 _POSSIBLE_FACTOR, _EVIDENT_FACTOR = 1.5, 30.0
+# The typical amount of rain changes less with the season than its moves do, and an inch is 25.4 mm.
+EVIDENT_AMOUNT_RATIO = 12.0
 _POSSIBLE_MISFIT_LEFT, _EVIDENT_MISFIT_LEFT = 0.8, 0.5
 # A single shower or spike says nothing of the unit.
 _FEWEST_CHANGES = 8
@@ -40,7 +42,13 @@ class Conversion:
         """Estimate it from a sample and the sizes of its moves, in which some columns are ``unlike`` the fit's."""
         centre, factor = np.zeros(panel.columns), np.ones(panel.columns)
         least = _EVIDENT_FACTOR if only_evident else _POSSIBLE_FACTOR
-        for column in np.flatnonzero(unlike & (sizes.changes.max(axis=0) >= _FEWEST_CHANGES)).tolist():
+        ratios = behaviour.amount_ratios(panel)
+        converted = unlike & beyond(ratios, EVIDENT_AMOUNT_RATIO if only_evident else _POSSIBLE_FACTOR)
+        powers = 10.0 ** np.log10(ratios).round()
+        factor[converted] = np.where(beyond(ratios / powers, _POSSIBLE_FACTOR), ratios, powers)[converted]
+        for column in np.flatnonzero(
+            unlike & np.isnan(ratios) & (sizes.changes.max(axis=0) >= _FEWEST_CHANGES)
+        ).tolist():
             size = float(np.average(sizes.values[0, :, column], weights=sizes.readings[:, column]))
             lowest, usual, highest = behaviour.sizes[:, 0, column]
             if size > 0 and usual > 0 and not (lowest <= size <= highest or 1 / least < size / usual < least):
@@ -52,6 +60,10 @@ class Conversion:
         # A clock moves all columns, so none may be the worse for it.
         shifted &= not only_evident or left.max() < 1.2
         return cls(units, shift * shifted.any(), shifted) if shifted.any() or (factor != 1).any() else None
+
+    def goes_beyond(self, other: Self | None) -> bool:
+        """Whether it converts or shifts any column otherwise than the other conversion does."""
+        return not other or bool(((self.units.scale != other.units.scale) | (self.shifted != other.shifted)).any())
 
     def predict(self, predict: Callable[[Panel], Estimates], panel: Panel) -> AdaptedEstimates:
         units = self.units
@@ -78,6 +90,11 @@ class Conversion:
             sentence = f"The moves of {{}} are about {rounded:g} times those at the fit, as after a change of unit."
             found.append(Finding(self.units.scale == factor, sentence + _ADAPTED))
         return found
+
+
+def beyond(ratios: Floats, factor: float) -> Mask:
+    """Mark the ratios that differ from 1 by at least this factor, in either direction."""
+    return (ratios >= factor) | (ratios <= 1 / factor)
 
 
 def _change_of_unit(behaviour: Behaviour, column: int, size: float, mean: float) -> tuple[float, float]:

@@ -14,7 +14,7 @@ from gapweave.core.scaling import Scaler
 from gapweave.methods.base import Estimates, Model
 from gapweave.methods.simple import LinearModel
 from gapweave.pipeline.adaptation.outcome import AdaptedEstimates, Finding, rescaled
-from gapweave.pipeline.calibrating import distribution_of
+from gapweave.pipeline.calibrating import distribution_of, estimating
 
 _HIDDEN_SHARE, _FEWEST_ROWS_TO_REFIT, _FEWEST_CELLS_TO_CALIBRATE = 0.2, 100, 10
 # Another way of filling takes over only if its error is at most this share of the model's.
@@ -59,7 +59,7 @@ class ModelTest:
 
     def prefers(self, challenger: Estimates, holder: Estimates) -> bool:
         """Whether the challenger is clearly better for some column, and on the whole."""
-        ratios = self.errors(challenger.values) / self.errors(holder.values)
+        ratios = self.errors(challenger.central) / self.errors(holder.central)
         return bool(ratios.min() < _CLEAR_GAIN and np.log(ratios).sum() < 0)
 
     def expected(self, calibration: Calibration | None, tried: AdaptedEstimates) -> Floats | None:
@@ -75,7 +75,7 @@ class ModelTest:
         # Imported only here, so that a simple method does not wait for SciPy's linear algebra to load.
         from gapweave.methods.gaussian import Gaussian
 
-        errors, gappy = self.errors(tried.values), self.gappy
+        errors, gappy = self.errors(tried.central), self.gappy
         line = self.errors(interpolation.linear(gappy))
         is_worse, has_gaps = self.exceeds(errors, line), self.gaps >= _FEWEST_GAPS_FOR_A_LINE
         failed = is_worse & has_gaps | (errors > 10 * line if expected is None else self.exceeds(errors, expected))
@@ -85,8 +85,9 @@ class ModelTest:
         unreliable = (failed | has_gaps & (expected is None)) & varying
         if not unreliable.any() or not gappy.regular or gappy.rows < _FEWEST_ROWS_TO_REFIT:
             return lines
-        refit = Fallbacks(lines.by_refit, varying, varying, Gaussian(rounds=2).fit(_only(gappy, varying), rng))
-        new = self.errors(refit.applied(tried, gappy).values)
+        stand_in = estimating(Gaussian(rounds=2), "median" if tried.median is None else "mean")
+        refit = Fallbacks(lines.by_refit, varying, varying, stand_in.fit(_only(gappy, varying), rng))
+        new = self.errors(refit.applied(tried, gappy).central)
         by_refit = unreliable & (new < line) & np.where(failed, new < _CLEAR_GAIN * errors, self.exceeds(errors, new))
         return replace(refit, by_line=lines.by_line & ~by_refit, by_refit=by_refit)
 
@@ -97,7 +98,7 @@ class ModelTest:
         if (expected := self.expected(calibration, tried)) is None:
             if calibration and not calibration.scatter:
                 return replace(final, calibration=rescaled(calibration, final.unit))
-            trials = [Trial(self.sample, self.hidden, tried.values)] * int(
+            trials = [Trial(self.sample, self.hidden, tried.central)] * int(
                 self.hidden.sum() >= _FEWEST_CELLS_TO_CALIBRATE
             )
             return (
@@ -106,7 +107,7 @@ class ModelTest:
                 else final
             )
         assert calibration
-        errors = self.errors(tried.values)
+        errors = self.errors(tried.central)
         # A quiet table is no reason for alarm, so narrowing takes more evidence than widening.
         off = self.exceeds(errors, expected) | self.exceeds(expected, 2 * errors)
         ratio = np.where(off | (replaced & (self.gaps > 0)), errors / expected, 1)
@@ -130,18 +131,19 @@ class Fallbacks:
     refitted: Model | None
 
     def applied(self, estimates: Estimates, panel: Panel) -> AdaptedEstimates:
-        values = estimates.values.copy()
+        values, medians = estimates.values.copy(), estimates.central.copy()
         if self.by_line.any():
             lines = LinearModel(np.nanmean(panel.values[:, self.by_line], axis=0)).fill(_only(panel, self.by_line))
-            values[:, self.by_line] = lines
+            values[:, self.by_line] = medians[:, self.by_line] = lines
         if self.refitted and self.by_refit.any():
-            values[:, self.by_refit] = self.refitted.fill(_only(panel, self.varying))[:, self.by_refit[self.varying]]
-        findings = Finding(self.by_line, _INTERPOLATED), Finding(self.by_refit, _REFITTED)
-        return AdaptedEstimates.of(with_fills(estimates, values, self.by_line | self.by_refit), *findings)
+            new, chosen = self.refitted.assess(_only(panel, self.varying)), self.by_refit[self.varying]
+            values[:, self.by_refit], medians[:, self.by_refit] = new.values[:, chosen], new.central[:, chosen]
+        replaced = replace(estimates, values=values, median=None if estimates.median is None else medians)
+        return AdaptedEstimates.of(replaced, Finding(self.by_line, _INTERPOLATED), Finding(self.by_refit, _REFITTED))
 
 
 def with_fills(estimates: Estimates, values: Floats, cells: Mask) -> Estimates:
-    """Return the estimates with these values in these cells or columns, as the fills and as the medians."""
+    """Return the estimates with these values in these cells, as the fills and as the medians."""
     median = None if estimates.median is None else np.where(cells, values, estimates.median)
     return replace(estimates, values=np.where(cells, values, estimates.values), median=median)
 
