@@ -10,6 +10,7 @@ import gapweave as gw
 from gapweave.core.calendar import UNDATED
 from gapweave.core.intermittent import MeanCorrection, NeighbourRegression, intermittent_columns
 from gapweave.core.panel import Panel
+from gapweave.pipeline import copula
 
 ROWS = 2000
 
@@ -77,3 +78,17 @@ def test_a_fitted_model_follows_rain_into_another_unit(fitted_gauges, unit):
     model, gappy = fitted_gauges
     usual, converted = (model.transform(gappy * each)[0][gappy[0].isna()] / each for each in (1, unit))
     assert (converted - usual).abs().sum() < 0.05 * usual.sum()
+
+
+@pytest.mark.parametrize(("spell", "least", "most"), [(1, 0.95, 1.05), (8, 1.1, 2)])
+def test_the_draws_of_a_lone_gauge_s_gaps_vary_more_if_wet_spells_last(spell, least, most, monkeypatch):
+    rng, hidden = np.random.default_rng(0), np.arange(ROWS) % 200 < 50
+    rain = np.repeat(rng.random(ROWS // spell) < 0.1, spell) * rng.lognormal(0, 0.5, ROWS)
+
+    def spread_of_gap_totals():
+        draws = np.array(gw.reconstruct(np.where(hidden, np.nan, rain), "gaussian").draws(100))
+        return draws[:, hidden].reshape(100, -1, 50).sum(axis=2).std(axis=0).mean()
+
+    with_common_term = spread_of_gap_totals()
+    monkeypatch.setattr(copula, "_SHARE_OF_A_GAP", 0)
+    assert least < with_common_term / spread_of_gap_totals() < most

@@ -12,7 +12,7 @@ from gapweave.core.calendar import UNDATED
 from gapweave.core.calibration import Calibration
 from gapweave.core.geometry import Neighbours
 from gapweave.core.intermittent import intermittent_columns
-from gapweave.core.panel import Floats, Mask, Panel
+from gapweave.core.panel import Floats, Indices, Mask, Panel
 
 # Each cell's variance is estimated from this many draws at a time.
 _BATCH = 16
@@ -20,6 +20,8 @@ _BATCH = 16
 _READINGS_PER_EXAMPLE = 4
 # Gaps that recur at one time of day all err the same way, which practice gaps at random times cannot show.
 _COMMON_SHARE = 0.3
+# Of the variance of a lone rain gauge's scores, if every wet row were followed by another.
+_SHARE_OF_A_GAP = 0.25
 
 
 def normal_scores(
@@ -40,16 +42,19 @@ def normal_scores(
     model = Gaussian().fit(panel, rng) if panel.observed.any(axis=0).all() else None
     column = np.nonzero(cells)[1]
     level_variance = 1 / (_READINGS_PER_EXAMPLE * (calibration.examples[column] + 2))
+    gap = np.unique(Neighbours.of(panel).before[cells] * panel.columns + column, return_inverse=True)[1]
+    gap_variance = _gap_variances(panel, calibration)[column]
     omissions: Iterator[Floats | float] = repeat(0.0)
     if isinstance(model, GaussianModel) and calibration.scatter:
         lacking = np.subtract(*map(model.layout.transform.forward, (model.fill(panel), fills)))
-        omissions = _random_multiples(np.nan_to_num(lacking[cells]), panel, cells, rng)
+        omissions = _random_multiples(np.nan_to_num(lacking[cells]), panel, column, gap, rng)
     while True:
         noise = rng.standard_normal((_BATCH, *panel.values.shape), dtype=np.float32)
         paths = model.surprises(panel, noise) if isinstance(model, GaussianModel) else _random_walks(panel, noise)
         for score in _standardised(paths[:, cells] + next(omissions)):
-            level = rng.standard_normal(panel.columns)[column]
-            yield score * np.sqrt(1 - level_variance) + level * np.sqrt(level_variance)
+            if gap_variance.any():
+                score = _mixed(score, rng.standard_normal(gap.max() + 1)[gap], gap_variance)
+            yield _mixed(score, rng.standard_normal(panel.columns)[column], level_variance)
 
 
 def recombined(scores: Floats, rng: np.random.Generator) -> Iterator[Floats]:
@@ -66,15 +71,36 @@ def recombined(scores: Floats, rng: np.random.Generator) -> Iterator[Floats]:
         yield -drawn
 
 
-def _random_multiples(lacking: Floats, panel: Panel, cells: Mask, rng: np.random.Generator) -> Iterator[Floats]:
+def _gap_variances(panel: Panel, calibration: Calibration) -> Floats:
+    """Return for each column the share of a score's variance that all the cells of a gap have in common.
+
+    The zeros of an intermittent column hide how long its wet and dry spells last, so the Gaussian model draws too few
+    gaps that are wholly dry or very wet. That matters only where no neighbouring gauge shows which it was.
+    """
+    shares = np.zeros(panel.columns)
+    with_neighbours = [each.column for each in calibration.corrections if each.regression]
+    for column in np.setdiff1d(intermittent_columns(panel), with_neighbours).astype(int):
+        is_wet = np.sign(panel.values[:, column])
+        following = is_wet[1:][(is_wet[:-1] > 0) & ~np.isnan(is_wet[1:])]
+        usual = np.nanmean(is_wet)
+        shares[column] = _SHARE_OF_A_GAP * max((following.sum() / max(len(following), 1) - usual) / (1 - usual), 0)
+    return shares
+
+
+def _random_multiples(
+    lacking: Floats, panel: Panel, column: Indices, gap: Indices, rng: np.random.Generator
+) -> Iterator[Floats]:
     """Yield (draw, cell) batches of ``lacking`` times a standard normal for each gap, in part its column's."""
-    column = np.nonzero(cells)[1]
-    gap = np.unique(Neighbours.of(panel).before[cells] * panel.columns + column, return_inverse=True)[1]
     # The Gaussian model's fills of rain are medians, so any method differs from them one way without being wrong.
     share = np.where(np.isin(column, intermittent_columns(panel)), 0, _COMMON_SHARE)
     while True:
         own, common = (rng.standard_normal((_BATCH, each.max(initial=0) + 1))[:, each] for each in (gap, column))
-        yield lacking * (own * np.sqrt(1 - share) + common * np.sqrt(share))
+        yield lacking * _mixed(own, common, share)
+
+
+def _mixed(own: Floats, common: Floats, share: Floats) -> Floats:
+    """Combine two standard normals into one, of whose variance the ``common`` one has this share."""
+    return own * np.sqrt(1 - share) + common * np.sqrt(share)
 
 
 def _random_walks(panel: Panel, noise: Floats) -> Floats:
