@@ -113,6 +113,12 @@ def test_a_mistyped_keyword_is_named_with_the_right_one(function, arguments):
         function(sensors(20), *arguments, time_zone="UTC")
 
 
+@pytest.mark.parametrize("method", ["fit", "fit_transform", "transform", "update", "forecast", "reconstruct"])
+def test_an_imputer_s_methods_name_a_mistyped_keyword_too(method):
+    with pytest.raises(gw.OptionError, match=f"^Imputer.{method} has no keyword masks=. Did you mean mask="):
+        getattr(gw.Imputer("linear"), method)(sensors(20), masks=None)
+
+
 def test_a_mistyped_keyword_is_still_a_type_error():
     with pytest.raises(TypeError, match=r"Imputer has no keyword maxgap=\. Did you mean max_gap="):
         gw.Imputer(maxgap=2)

@@ -124,6 +124,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         self.using, self.holidays = using, holidays
         self.estimate, self.max_gap, self.edges, self.bounds, self.seed = estimate, max_gap, edges, bounds, seed
 
+    @checking_keywords
     def fit(self, X: Any, y: Any = None, *, mask: Any = None, time: Any = None, using: Any = None) -> Self:
         """Learn from a table, and forget any stream.
 
@@ -166,6 +167,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         indicated = gappy_positions(parsed) if add_indicator else []
         return self._adopt(fitted, StreamState(), indicated, named, fit_notes(fitted, parsed))
 
+    @checking_keywords
     def fit_transform(self, X: Any, y: Any = None, *, mask: Any = None, time: Any = None, using: Any = None) -> Any:
         """Learn from a table, and fill it.
 
@@ -187,6 +189,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         X = in_memory(X)
         return self.fit(X, mask=mask, time=time, using=using).transform(X, mask=mask, time=time, using=using)
 
+    @checking_keywords
     def transform(
         self,
         X: Any,
@@ -243,6 +246,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         missing = were_missing(output.parsed, output.rows.source, fitted.schema, self.indicated_)
         return with_indicators(output.written[0], missing, fitted.schema, self.indicated_)
 
+    @checking_keywords
     def update(
         self, rows: Any, *, mask: Any = None, time: Any = None, using: Any = None, allow_jump: bool = False
     ) -> Any:
@@ -274,6 +278,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         """
         return self.transform(rows, mask=mask, time=time, using=using, resume=True, allow_jump=allow_jump)
 
+    @checking_keywords
     def forecast(
         self, X: Any, horizon: int | None = None, *, mask: Any = None, time: Any = None, using: Any = None
     ) -> Any:
@@ -322,6 +327,7 @@ class Imputer(TransformerMixin, BaseEstimator):
         self._state = StreamState()
         return self
 
+    @checking_keywords
     def reconstruct(self, X: Any, *, mask: Any = None, time: Any = None, using: Any = None) -> Reconstruction:
         """Fill a table as ``transform`` does, and also give the notes, intervals and expected errors.
 

@@ -123,3 +123,8 @@ def test_the_note_on_groups_holds_for_a_table_with_fewer_than_the_fit():
     (note,) = gw.reconstruct(few, "linear", by="id").notes
     assert "pooled" in note
     assert gw.Imputer("linear", by="id").fit(table).reconstruct(few).notes == [note]
+
+
+def test_labels_that_look_alike_but_code_an_accent_differently_are_noted():
+    table = pd.DataFrame({"site": ["S\u00fcd"] * 3 + ["Su\u0308d"] * 3, "x": [1.0, None, 3, 4, None, 6]})
+    assert any("taken for different groups" in note for note in gw.reconstruct(table, "linear", by="site").notes)

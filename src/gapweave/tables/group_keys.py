@@ -1,6 +1,7 @@
 """Find the columns that tell a table's groups apart, and number and label the groups."""
 
 from collections.abc import Sequence
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -75,16 +76,16 @@ def _cell_text(label: object) -> str:
 
 
 def label_notes(table: Table, by: Sequence[int]) -> list[str]:
-    """Return a note for each ``by`` column with labels that differ only in case or spaces, and may be one group."""
+    """Return a note for each ``by`` column with labels that differ only in how they are typed, and may be one group."""
     notes = []
     for at in (at for at in by if not is_number(table.columns[at])):
         spellings: dict[str, list[str]] = {}
         for label in table.columns[at].unique():
             if isinstance(label, str):
-                spellings.setdefault("".join(label.casefold().split()), []).append(label)
+                spellings.setdefault("".join(normalize("NFKC", label).casefold().split()), []).append(label)
         if alike := [" and ".join(map(quoted, each)) for each in spellings.values() if len(each) > 1]:
             notes.append(
-                f"Labels of {table.label(at)} that differ only in case or spaces were taken for different groups: "
-                f"{listed(alike)}. If they name one series, spell them alike."
+                f"Labels of {table.label(at)} that differ only in case or spaces, or in the coding of a letter, were "
+                f"taken for different groups: {listed(alike)}. If they name one series, spell them alike."
             )
     return notes
