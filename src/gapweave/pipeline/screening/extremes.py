@@ -55,8 +55,7 @@ def _beyond_range(readings: Readings, fitted_range: Floats | None) -> tuple[Floa
         limits = np.fmax(_FAR, np.abs(([low, high] - median) / ([lower_quartile, upper_quartile] - median)))
     low, high, lower_limit, upper_limit = readings.repeated(np.stack([low, high, *limits]))
     beyond = np.maximum(values - high, low - values) / np.where(high > low, high - low, np.inf)
-    limit: Floats = np.where(values > high, upper_limit, lower_limit)
-    return beyond, limit
+    return beyond, np.asarray(np.where(values > high, upper_limit, lower_limit))
 
 
 def _order_statistics(ordered: Floats, first: Indices, size: Indices) -> Floats:
