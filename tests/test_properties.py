@@ -15,7 +15,7 @@ SEEDS = range(int(os.environ.get("GAPWEAVE_TABLES", "4")))
 
 
 # Tables that were once filled badly: a shower at the edge of a gap, a season in few cycles, a fill of exactly zero.
-HARD_SEEDS = 1066, 1221, 1469, 1530, 1659, 1685, 1763
+HARD_SEEDS = 21, 249, 505, 974, 1066, 1221, 1469, 1530, 1659, 1685, 1763
 
 
 @pytest.fixture(scope="module", params=sorted({*SEEDS, *HARD_SEEDS}))
@@ -59,6 +59,11 @@ def test_the_default_is_never_far_worse_than_a_simple_rule(case):
     lengths = gap_lengths(Panel.of_series(table.gappy.to_numpy()))
     gaps = table.hidden.sum(axis=0) ** 2 / np.maximum(lengths.sum(axis=0), 1)
     allowed = 1.3 * best + (best + 1) / np.maximum(gaps, 1) ** 0.75 + 0.02
+    # But no luck makes the last season right all through a gap of many seasons.
+    is_seasonal = (by_season := errors(table, simple_fills(table)[-1])) < 0.3 * errors(table, simple_fills(table)[0])
+    allowed = np.where(
+        is_seasonal & (lengths.max(axis=0) > 3 * table.season), np.minimum(allowed, by_season + 0.4), allowed
+    )
     assert not (errors(table, filled) > allowed).any(), table.description
 
 

@@ -68,7 +68,7 @@ def test_the_default_gives_what_it_gives_for_the_long_table():
     values = np.random.default_rng(0).normal(size=(3, 20)).cumsum(axis=1)
     values[[0, 1, 1], [4, 9, 10]] = NAN
     table = wide(pd.Index(range(2000, 2020), name="year"), values)
-    long = table.stack().rename("value").reset_index()
+    long = table.stack(future_stack=True).rename("value").reset_index()
     np.testing.assert_allclose(gw.fill(table).to_numpy().ravel(), gw.fill(long, by="place")["value"])
 
 

@@ -6,7 +6,8 @@ from gapweave.core.panel import Floats, Panel
 
 _FEWEST_CYCLES = 3
 _LEAST_PROMINENCE, _SURE_PROMINENCE = 0.1, 0.6
-_LEAST_CONTRAST = 0.02
+_LEAST_CONTRAST, _CLEAR_CONTRAST = 0.02, 0.2
+_CELLS_OF_A_SMALL_TABLE = 5_000
 
 
 def find_seasons(panel: Panel) -> tuple[float, ...]:
@@ -21,16 +22,26 @@ def find_seasons(panel: Panel) -> tuple[float, ...]:
     if longest < 2:
         return ()
     correlation = autocorrelation(panel.values, 2 * longest)
-    noise = 1 / np.sqrt(panel.observed.sum())
     candidates = [float(period) for period in panel.calendar.periods if period <= longest]
     found = _clearest_period(correlation, longest, panel.rows)
     if found and all(abs(found / period - 1) > 0.1 for period in candidates):
         candidates += [found, *_stronger_multiple(correlation, found, longest)]
     seasons: list[float] = []
     for period in sorted(candidates):
-        if len(seasons) < 2 and _contrast(panel.values, period, seasons) > max(_LEAST_CONTRAST, 3 * noise):
+        if len(seasons) < 2 and _is_seasonal(panel.values, period, seasons):
             seasons.append(period)
     return tuple(seasons)
+
+
+def _is_seasonal(values: Floats, period: float, shorter: list[float]) -> bool:
+    """Whether the columns show the season together or, in a small table, one of them shows it beyond doubt."""
+    readings = np.maximum((~np.isnan(values)).sum(axis=0), 1)
+    if _contrast(values, period, shorter) > max(_LEAST_CONTRAST, 3 / np.sqrt(readings.sum())):
+        return True
+    columns = range(values.shape[1]) if values.shape[1] > 1 and values.size <= _CELLS_OF_A_SMALL_TABLE else ()
+    return any(
+        _contrast(values[:, [at]], period, shorter) > _CLEAR_CONTRAST + 3 / np.sqrt(readings[at]) for at in columns
+    )
 
 
 def autocorrelation(values: Floats, lags: int) -> Floats:
@@ -101,7 +112,9 @@ def _contrast(values: Floats, period: float, shorter: list[float]) -> float:
     means = (sums[stride:] - sums[:-stride]) / np.where(counts > 0, counts, np.nan)
     correlation = autocorrelation(means[stride:] - means[:-stride], int(cycles[-1] + period) + 1)
     in_step, out_of_step = (correlation[np.rint(lags).astype(int)] for lags in (cycles, cycles[:, None] + offsets))
+    # A jagged profile may happen to resemble itself at those few lags, but not at all the lags of a cycle.
+    usual = out_of_step.mean() if nested else min(out_of_step.mean(), max(correlation[1 : round(period)].mean(), 0))
     # Changes over a stride overlap, so fewer of them are independent.
-    return float(in_step.mean() - out_of_step.mean()) - 2 * np.sqrt(
+    return float(in_step.mean() - usual) - 2 * np.sqrt(
         (stride - 1) / len(values) / len(cycles) / min(values.shape[1], 4)
     )

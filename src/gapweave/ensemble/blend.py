@@ -14,6 +14,8 @@ _CELLS_TO_WEIGH = 20_000
 # The prior weights count as this many cells of a kind.
 _PRIOR_CELLS = 200
 _FEWEST_CELLS = 10
+# For one column, the weights of all count as this many of its own readings.
+_PRIOR_READINGS = 100
 # The weights of all gaps together are the prior up to 32 rows. Longer gaps have that of the next shorter ones.
 _SHORT_BINS = 3
 
@@ -26,11 +28,14 @@ class Blend:
         names: The names of the estimates that are blended.
         weights: (kind of gap, estimate), non-negative and summing to 1. The last two serve all longer gaps too.
         typical_error: (kind of gap,) the blend's mean absolute error in validation.
+        by_column: (column, estimate) weights of each column's own, if it has any. Their sum is the share that they take
+            from those of the kind of gap.
     """
 
     names: tuple[str, ...]
     weights: Floats
     typical_error: Floats
+    by_column: Floats | None = None
 
     @classmethod
     def fit(cls, features: Features, truth: Floats, importance: Floats, erring_together: int = 1) -> Self:
@@ -58,7 +63,22 @@ class Blend:
 
     def estimate(self, features: Features) -> Floats:
         estimates = np.array([features.estimates[name] for name in self.names])
-        return np.einsum("ec,ce->c", estimates, self.weights[_kind(features.gap_class, len(self.weights) // 2)])
+        weights = self.weights[_kind(features.gap_class, len(self.weights) // 2)]
+        if self.by_column is not None:
+            own = self.by_column[features.column]
+            weights = weights * (1 - own.sum(axis=1, keepdims=True)) + own
+        return np.einsum("ec,ce->c", estimates, weights)
+
+    def with_column_weights(self, features: Features, truth: Floats, importance: Floats, columns: int) -> Self:
+        """Give each column weights of its own, as far as its cells are enough. Rain needs others than a temperature."""
+        errors = np.stack([features.estimates[name] for name in self.names], axis=1) - truth[:, None]
+        by_column = np.zeros((columns, len(self.names)))
+        for column in np.flatnonzero(np.bincount(features.column) >= _FEWEST_CELLS):
+            own = features.column == column
+            readings = len(np.unique(features.row[own]))
+            share = readings / (readings + _PRIOR_READINGS)
+            by_column[column] = share * least_absolute_weights(errors[own], importance[own])
+        return replace(self, by_column=by_column)
 
     def error(self, features: Features) -> Floats:
         return self.typical_error[_kind(features.gap_class, len(self.weights) // 2)]
@@ -69,7 +89,13 @@ class Blend:
 
     def shrunk_towards(self, name: str, share: float) -> Self:
         """Keep this share of the weights, and give the rest to one estimate."""
-        return replace(self, weights=share * self.weights + (1 - share) * (np.array(self.names) == name))
+        weights, by_column = (
+            share * self.weights + (1 - share) * (chosen := np.array(self.names) == name),
+            self.by_column,
+        )
+        if by_column is not None:
+            by_column = share * by_column + (1 - share) * by_column.sum(axis=1, keepdims=True) * chosen
+        return replace(self, weights=weights, by_column=by_column)
 
 
 def _kind(gap_class: Indices, bins: int) -> Indices:

@@ -17,7 +17,7 @@ from gapweave.ensemble.settings import EnsembleSettings
 _CELLS_TO_SCALE = 20_000
 # Few enough to stay in the cache. A power of two would make the transposes many times slower.
 _CELLS_AT_ONCE = 2500
-_FEWEST_CELLS_TO_TRAIN = 5000
+FEWEST_CELLS_TO_TRAIN = 5000
 _PRIOR_CELLS_OF_SIZE = 10
 # Neighbouring cells err together, so only long stretches of time are really held out.
 _STRETCHES = 20
@@ -117,7 +117,7 @@ class Corrector:
         """Return the corrector, the held-out cells, and the prediction of each by the network that never saw it."""
         some = slice(None, None, -(-len(truth) // _CELLS_TO_SCALE))
         encoder = Encoder.fit(blend, features[some], truth[some])
-        if len(truth) < _FEWEST_CELLS_TO_TRAIN:
+        if len(truth) < FEWEST_CELLS_TO_TRAIN:
             corrector = cls(encoder, (), 0.0)
             return corrector, np.arange(len(truth)), corrector.predict(features)
         inputs, estimate, size = _encode_all(encoder, features)

@@ -10,6 +10,7 @@ from gapweave.core.panel import Indices, Mask, Panel
 from gapweave.core.practice import practice_gaps
 
 _LEAST_SHARE_AT_EDGES = 0.02
+_MOST_DRAWS, _LEAST_YIELD = 20, 0.25
 
 
 def validation_gaps(
@@ -30,7 +31,12 @@ def validation_gaps(
     inner = pattern & ~at_edge
     # The share is given for the wanted columns, and the gaps are laid down for all.
     dilution = inner.mean() / inner[:, wanted].mean() if (inner & wanted).any() else 1
-    hidden = practice_gaps(panel, rng, share * dilution * max(1 - edge_share, 0.1), inner)
+    inner_share = share * max(1 - edge_share, 0.1)
+    # The copies of a few long gaps fall so seldom that a round would often hide next to nothing.
+    for _ in range(_MOST_DRAWS):
+        hidden = practice_gaps(panel, rng, inner_share * dilution, inner)
+        if hidden[:, wanted].sum() >= _LEAST_YIELD * inner_share * (~missing[:, wanted]).sum():
+            break
     if not every_column:
         hidden &= wanted | pattern.any(axis=0)
     if not edge_share:

@@ -7,9 +7,9 @@ import numpy as np
 
 from gapweave.core.blocks import LEAST_CONTEXT
 from gapweave.core.panel import Floats, Indices, Mask
-from gapweave.core.wandering import wandering, widening
+from gapweave.core.wandering import beyond_chance, wandering, widening
 from gapweave.ensemble.blend import Blend
-from gapweave.ensemble.corrector import Corrector
+from gapweave.ensemble.corrector import FEWEST_CELLS_TO_TRAIN, Corrector
 from gapweave.ensemble.features import Features
 from gapweave.ensemble.limits import Limits
 from gapweave.ensemble.settings import EnsembleSettings
@@ -20,8 +20,6 @@ _OUTAGES_FOR_HALF_THE_CORRECTION = 400
 # On a random walk, a blend beats the last value in validation by up to this much in log error, per unit of hindsight.
 _GAIN_BY_HINDSIGHT = 3.0
 _BLEND_FOLDS = 3
-# A column that keeps to its level often seems to wander by the first, and hardly ever by the second.
-_WANDERING_BY_CHANCE = 0.3, 0.8
 
 
 @dataclass(frozen=True)
@@ -78,8 +76,16 @@ class Stacker:
         transform, width, rule = clusters[0].transform, clusters[0].sample.columns, task.query.simple_rule
         # Errors count in each column's own units, whatever root was taken of it.
         slope = transform.importance(np.mean(list(features.estimates.values()), axis=0), features.column)
-        together = width if settings.blends_by_row else 1
-        blend = _shrunk_to_prior(Blend.fit(features, truth, slope * validation.weight, together), len(truth), settings)
+
+        def blend_of(cells: Indices | slice) -> Blend:
+            own = features[cells], truth[cells], (slope * validation.weight)[cells]
+            blend = Blend.fit(*own, width if settings.blends_by_row else 1)
+            # With more cells, the networks learn how the columns differ.
+            if settings.prior and len(transform.unit) > 1 and len(truth) < FEWEST_CELLS_TO_TRAIN:
+                blend = blend.with_column_weights(*own, len(transform.unit))
+            return _shrunk_to_prior(blend, len(truth), settings)
+
+        blend = blend_of(slice(None))
         skill = _skill(features, truth, blend, rule, slope, validation.hindsight)
         importance = slope * np.sqrt(validation.weight)
         if settings.discounts_outages:
@@ -88,14 +94,17 @@ class Stacker:
             blend.shrunk_towards(rule, skill), features, truth, importance, len(transform.unit), settings, skill, rng
         )
         if not corrector.networks:
-            predicted[0] = _blended_out_of_fold(
-                features, truth, slope * validation.weight, rule, skill, settings, together
-            )
+            # On few cells a blend overfits, so each is estimated by one that was fitted without its stretch of time.
+            order = np.argsort(features.row, kind="stable")
+            for fold in np.array_split(order, _BLEND_FOLDS):
+                predicted[0, fold] = (
+                    blend_of(np.setdiff1d(order, fold)).shrunk_towards(rule, skill).estimate(features[fold])
+                )
 
         def present(*names: str | None) -> tuple[str, ...]:
             return tuple(name for name in names if name in features.estimates)
 
-        limits = Limits.of(clusters, present(*settings.range_guides))
+        limits = Limits.of(clusters, present(*settings.range_guides), validation)
         long_range, anchor = (next(iter(present(*names)), None) for names in (settings.long_range, [settings.anchor]))
         longest = 2 ** int(features.gap_class.max() // 2)
         stacker = cls(corrector, limits, rule, skill, len(truth), width, longest, long_range, anchor)
@@ -107,10 +116,8 @@ class Stacker:
             ends = features[at_ends]
             deepest = float(np.quantile(hindsight[ends.column] / ends.context["nearness"], 0.9))
             # Only in a column that wanders is the last reading a guide to the far end of a gap.
-            lost = (1 - _skill(ends, truth[at_ends], blend, rule, slope[at_ends], deepest)) * np.interp(
-                wanders, _WANDERING_BY_CHANCE, (0, 1)
-            )
-            stacker = replace(stacker, skill_at_ends=1 - lost)
+            lost = 1 - _skill(ends, truth[at_ends], blend, rule, slope[at_ends], deepest)
+            stacker = replace(stacker, skill_at_ends=1 - lost * beyond_chance(wanders))
         predicted = stacker._restrained(predicted, features[held_out])
         is_long = clusters[0].sample.sizes.max() > LEAST_CONTEXT
         return replace(stacker, hindsight=hindsight if is_long else None), held_out, predicted
@@ -124,9 +131,8 @@ class Stacker:
         predicted, context = self._restrained(self.corrector.predict(features), features), features.context
         if self.hindsight is not None:
             # A gap that opens or closes a record is a forecast, and its copies within the record were easier.
-            predicted[1:] *= np.where(
-                _is_open(features), widening(self.hindsight[features.column] / context["nearness"]), 1
-            )
+            factor = widening(self.hindsight[features.column] / context["nearness"])
+            predicted[1:] *= np.where(_is_open(features), factor, 1)
         return predicted
 
     def _restrained(self, predicted: Floats, features: Features) -> Floats:
@@ -162,27 +168,6 @@ def _shrunk_to_prior(blend: Blend, cells: int, settings: EnsembleSettings) -> Bl
     """Shrink the weights towards the prior estimate, as far as the cells of validation are too few to tell them."""
     prior = next((name for name in settings.prior if name in blend.names), None)
     return blend.shrunk_towards(prior, cells**2 / (cells**2 + settings.prior_cells**2)) if prior else blend
-
-
-def _blended_out_of_fold(
-    features: Features,
-    truth: Floats,
-    importance: Floats,
-    rule: str,
-    skill: float,
-    settings: EnsembleSettings,
-    together: int,
-) -> Floats:
-    """Estimate each cell by a blend fitted without its stretch of time. On few cells, a blend overfits."""
-    estimates, order = np.empty(len(truth)), np.argsort(features.row, kind="stable")
-    features = replace(features, references={}, contrasts={}, spreads={}, context={})
-    for fold in np.array_split(order, _BLEND_FOLDS):
-        rest = np.setdiff1d(order, fold)
-        blend = _shrunk_to_prior(
-            Blend.fit(features[rest], truth[rest], importance[rest], together), len(truth), settings
-        )
-        estimates[fold] = blend.shrunk_towards(rule, skill).estimate(features[fold])
-    return estimates
 
 
 def _near_anchor(estimate: Floats, spreads: Floats, anchor: Floats, anchor_error: Floats) -> Floats:

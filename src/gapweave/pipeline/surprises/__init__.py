@@ -11,6 +11,7 @@ from gapweave.core.calibration import PredictiveDistribution
 from gapweave.core.panel import Floats, Mask, Panel
 from gapweave.core.shrinkage import LAPLACE, SCORES
 from gapweave.pipeline.adaptation.outcome import Finding
+from gapweave.pipeline.surprises.ends import least_errors_at_ends
 from gapweave.pipeline.surprises.extremes import beyond_drivers, beyond_records
 from gapweave.pipeline.surprises.jumps import Jumps
 
@@ -72,6 +73,10 @@ def widened(
     jumps = Jumps.none(wanted) if causal else Jumps.of(panel, fills, wanted)
     of_records = beyond_records(panel, wanted, causal)
     of_drivers, outside = beyond_drivers(panel, wanted, fitted_range)
+    of_ends = np.zeros(len(of_drivers)) if causal else least_errors_at_ends(panel, wanted)
+    if of_ends.any():
+        stated = distribution.expected[1].sum(axis=0) / distribution.unit
+        of_ends = np.sqrt(np.maximum(of_ends**2 - stated**2, 0)) / 2
     for spreads in jumps.below, jumps.above, of_records, of_drivers:
         spreads[..., is_exact] = 0
     outside &= np.bincount(distribution.column, of_drivers, panel.columns) > 0
@@ -82,9 +87,9 @@ def widened(
         yield Finding(np.any(outside, axis=0), _DRIVER, tuple(np.flatnonzero(outside.any(axis=1))))
 
     found = tuple(each for each in findings() if each.columns.any())
-    if not found and not of_drivers.any():
+    if not found and not of_drivers.any() and not of_ends.any():
         return distribution
-    extra = np.hypot(of_records, of_drivers)
+    extra = np.hypot(of_records, np.hypot(of_drivers, of_ends))
     return WidenedDistribution(**_fields_of(distribution), extra=extra, jumps=jumps, findings=found)
 
 
