@@ -219,9 +219,9 @@ def test_no_look_ahead():
     assert imputer.transform(walk[250:305]) == pytest.approx(imputer.transform(walk[250:])[:55])
 
 
-@pytest.mark.parametrize("gap", [slice(250, None), slice(100, 220)])
-def test_a_shower_at_the_edge_of_a_long_gap_is_not_carried_through_it(gap):
-    rng = np.random.default_rng(3)
+@pytest.mark.parametrize(("gap", "seed"), [(slice(250, None), 3), (slice(250, None), 8), (slice(100, 220), 3)])
+def test_a_shower_at_the_edge_of_a_long_gap_is_not_carried_through_it(gap, seed):
+    rng = np.random.default_rng(seed)
     rain = np.convolve(rng.exponential(3, 300) * (rng.random(300) < 0.06), [1, 0.5], "same").round(1)
     rain[gap.start - 2 : gap.start] = 3, 14
     table = pd.DataFrame({"rain": rain, "level": rng.normal(size=300).cumsum()})

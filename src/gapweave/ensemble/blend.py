@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from gapweave.core.gem import least_absolute_weights
-from gapweave.core.panel import Floats, Indices
+from gapweave.core.panel import Floats, Indices, Mask
 from gapweave.ensemble.features import Features
 
 _CELLS_TO_WEIGH = 20_000
@@ -16,6 +16,7 @@ _PRIOR_CELLS = 200
 _FEWEST_CELLS = 10
 # For one column, the weights of all count as this many of its own readings.
 _PRIOR_READINGS = 100
+_LONGEST_SHORT_GAP = 8
 # The weights of all gaps together are the prior up to 32 rows. Longer gaps have that of the next shorter ones.
 _SHORT_BINS = 3
 
@@ -29,7 +30,7 @@ class Blend:
         weights: (kind of gap, estimate), non-negative and summing to 1. The last two serve all longer gaps too.
         typical_error: (kind of gap,) the blend's mean absolute error in validation.
         by_column: (column, estimate) weights of each column's own, if it has any. Their sum is the share that they take
-            from those of the kind of gap.
+            from those of the kind of gap. They serve only short gaps, since they favour what is right beside a reading.
     """
 
     names: tuple[str, ...]
@@ -63,18 +64,23 @@ class Blend:
 
     def estimate(self, features: Features) -> Floats:
         estimates = np.array([features.estimates[name] for name in self.names])
+        return np.einsum("ec,ce->c", estimates, self.weights_at(features))
+
+    def weights_at(self, features: Features) -> Floats:
+        """(cell, estimate) the weights for these cells."""
         weights = self.weights[_kind(features.gap_class, len(self.weights) // 2)]
         if self.by_column is not None:
-            own = self.by_column[features.column]
+            own = self.by_column[features.column] * _is_short(features)[:, None]
             weights = weights * (1 - own.sum(axis=1, keepdims=True)) + own
-        return np.einsum("ec,ce->c", estimates, weights)
+        return weights
 
     def with_column_weights(self, features: Features, truth: Floats, importance: Floats, columns: int) -> Self:
         """Give each column weights of its own, as far as its cells are enough. Rain needs others than a temperature."""
         errors = np.stack([features.estimates[name] for name in self.names], axis=1) - truth[:, None]
         by_column = np.zeros((columns, len(self.names)))
-        for column in np.flatnonzero(np.bincount(features.column) >= _FEWEST_CELLS):
-            own = features.column == column
+        is_short = _is_short(features)
+        for column in np.flatnonzero(np.bincount(features.column, is_short) >= _FEWEST_CELLS):
+            own = is_short & (features.column == column)
             readings = len(np.unique(features.row[own]))
             share = readings / (readings + _PRIOR_READINGS)
             by_column[column] = share * least_absolute_weights(errors[own], importance[own])
@@ -89,13 +95,15 @@ class Blend:
 
     def shrunk_towards(self, name: str, share: float) -> Self:
         """Keep this share of the weights, and give the rest to one estimate."""
-        weights, by_column = (
-            share * self.weights + (1 - share) * (chosen := np.array(self.names) == name),
-            self.by_column,
-        )
+        chosen, by_column = np.array(self.names) == name, self.by_column
+        weights = share * self.weights + (1 - share) * chosen
         if by_column is not None:
             by_column = share * by_column + (1 - share) * by_column.sum(axis=1, keepdims=True) * chosen
         return replace(self, weights=weights, by_column=by_column)
+
+
+def _is_short(features: Features) -> Mask:
+    return features.gap_class // 2 <= np.log2(_LONGEST_SHORT_GAP)
 
 
 def _kind(gap_class: Indices, bins: int) -> Indices:

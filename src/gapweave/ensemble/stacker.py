@@ -20,6 +20,7 @@ _OUTAGES_FOR_HALF_THE_CORRECTION = 400
 # On a random walk, a blend beats the last value in validation by up to this much in log error, per unit of hindsight.
 _GAIN_BY_HINDSIGHT = 3.0
 _BLEND_FOLDS = 3
+_CARRYING_THE_LAST_READING = "linear", "cubic"
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ class Stacker:
         long_range, anchor: The names of the estimates that ``EnsembleSettings`` describes, if there are such.
         hindsight: Each column's look-ahead bias per row of lead. It widens intervals at the ends of long records.
         skill_at_ends: Each column's skill in the gaps that open or close a record, which are forecasts.
+        steadiness: From 0 to 1, how surely each column keeps to its level, if no networks tell the columns apart.
     """
 
     corrector: Corrector
@@ -66,6 +68,7 @@ class Stacker:
     anchor: str | None
     hindsight: Floats | None = None
     skill_at_ends: Floats | None = None
+    steadiness: Floats | None = None
 
     @classmethod
     def fit(
@@ -111,6 +114,7 @@ class Stacker:
         if "closes_group" not in features.context:
             return stacker, held_out, stacker._restrained(predicted, features[held_out])
         wanders = in_table_order(clusters, [wandering(each.sample) for each in clusters])
+        stacker = stacker if corrector.networks else replace(stacker, steadiness=1 - beyond_chance(wanders))
         hindsight = wanders / clusters[0].sample.rows
         if len(at_ends := np.flatnonzero(_is_open(features))):
             ends = features[at_ends]
@@ -142,6 +146,11 @@ class Stacker:
         examples = self.cells / _cells_out_together(features, self.width)
         damping = _row_is_out(features) / (1 + examples / _OUTAGES_FOR_HALF_THE_CORRECTION)
         estimate = estimate + damping * (self.blend.estimate(features) - estimate)
+        if self.long_range and self.steadiness is not None:
+            # Other columns may have earned the last reading a weight. A steady one soon returns to its level.
+            carried = self.blend.weights_at(features) @ np.isin(self.blend.names, _CARRYING_THE_LAST_READING)
+            share = _is_open(features) * self.steadiness[features.column] * (1 - features.context["nearness"]) * carried
+            estimate += share * (features.estimates[self.long_range] - features.estimates[self.simple_rule])
         if self.long_range:
             validated = np.minimum(self.longest / 2.0 ** (features.gap_class // 2), 1)
             estimate += (1 - validated) * (features.estimates[self.long_range] - estimate)

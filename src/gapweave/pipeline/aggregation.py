@@ -54,7 +54,7 @@ def period_tables(output: Output, requests: Sequence[tuple[Any, str]], level: fl
         return [periods.figures(values[how], gaps, output.kinds, how) for periods, how in divisions]
 
     means = figures_of(output.means())
-    completions = islice(output.quick_draws(), draws_for(level) if level and output.filled.any() else 0)
+    completions = islice(output.quick_draws(), draws_for(level)) if level and output.filled.any() else ()
     draws = list(map(figures_of, completions))
     tables = []
     for (periods, _), value, *drawn in zip(divisions, means, *draws, strict=True):
