@@ -29,7 +29,7 @@ def wandering(panel: Panel) -> Floats:
 
 def beyond_chance(wanders: Floats | float) -> Floats:
     """From 0 to 1, how sure it is that so much ``wandering`` is real."""
-    return np.interp(wanders, _BY_CHANCE, (0, 1))
+    return np.asarray(np.interp(wanders, _BY_CHANCE, (0, 1)))
 
 
 def walk_variance(readings: Floats) -> float:

@@ -12,7 +12,7 @@ _FEWEST_READINGS, _SHORTEST_GAP = 100, 4
 def least_errors_at_ends(panel: Panel, wanted: Mask) -> Floats:
     """Return for each wanted cell the mean error of a random walk, or 0 where a later or another reading tells more."""
     errors, observed = np.zeros(wanted.shape), panel.observed
-    is_empty = ~observed.any(axis=1, keepdims=True)
+    is_empty = np.asarray(~observed.any(axis=1, keepdims=True))
     outages = Runs.of(is_empty, panel.offsets)
     for start, stop in zip(outages.start, outages.stop, strict=True):
         if stop - start < _SHORTEST_GAP:
