@@ -40,7 +40,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/product: pyproject.toml requirements-dev.txt | $(BIN)/python
-	$(BIN)/pip install --quiet --constraint requirements-dev.txt --editable .
+	$(BIN)/pip install --quiet --no-compile --constraint requirements-dev.txt --editable .
 	touch $@
 
 .venv/development: .venv/product
